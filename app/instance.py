@@ -136,7 +136,8 @@ async def open_instance(
     settings: Settings, role: Role, credentials: Credentials | None = None
 ) -> AsyncIterator[Instance]:
     async with AsyncExitStack() as stack:
-        database = await stack.enter_async_context(Database(settings.database_url, settings.database_pool_size))
+        database = Database(settings.database_url, settings.database_pool_size, settings.lease_seconds)
+        await stack.enter_async_context(database)
         await migrate(database)
         clock = DatabaseClock(database)
         await clock.sync()

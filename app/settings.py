@@ -22,6 +22,7 @@ from engine.http.client import DEFAULT_MAX_RESPONSE_BYTES
 from engine.limits import Limits
 from engine.sandbox import ScriptLimits
 from scheduler.blobs import DEFAULT_THRESHOLD
+from scheduler.database_url import DatabaseUrl
 
 _PREFIX = "ONCEWARD_"
 _LISTED = BeforeValidator(lambda given: given.replace(",", " ").split() if isinstance(given, str) else given)
@@ -49,7 +50,7 @@ def _default_data_dir() -> Path:
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, str_strip_whitespace=True)
 
-    database_url: str = Field(default="", pattern=r"^(postgres(ql)?://.*)?$", repr=False)
+    database_url: str = Field(default="", repr=False)
     database_pool_size: int = Field(default=10, ge=2)
     data_dir: Path = Field(default_factory=_default_data_dir)
     api_key: SecretStr | None = None
@@ -104,6 +105,13 @@ class Settings(BaseSettings):
     @property
     def workflow_environment(self) -> dict[str, str | None]:
         return {name: os.environ.get(name) for name in self.env_allow}
+
+    @field_validator("database_url")
+    @classmethod
+    def _readable(cls, url: str) -> str:
+        if url:
+            DatabaseUrl.parse(url)
+        return url
 
     @field_validator("env_allow")
     @classmethod

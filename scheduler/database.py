@@ -1,7 +1,7 @@
 """Connections that run named queries, and tell an outage from any other error."""
 
 import asyncio
-import json
+import functools
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 import asyncpg
 
 import sql
+from scheduler.connecting import CONNECT_ERRORS, Connector, reason_of
 from scheduler.errors import Unavailable
 from scheduler.loops import backoff
 
@@ -21,6 +22,7 @@ Row: TypeAlias = asyncpg.Record
 _T = TypeVar("_T")
 
 _CONNECT_SECONDS = 5
+_LEAST_SECONDS = 2
 _STATEMENT_SECONDS = 30
 _CURSOR_ROWS = 500
 _OUTAGES = (
@@ -30,15 +32,30 @@ _OUTAGES = (
     asyncpg.InsufficientResourcesError,
     asyncpg.ReadOnlySQLTransactionError,
     asyncpg.IdleInTransactionSessionTimeoutError,
+    # A newer release has altered a table or a type, which a new connection knows.
+    asyncpg.InvalidCachedStatementError,
+    asyncpg.OutdatedSchemaCacheError,
 )
+
+
+class TimeLimits:
+    """A silent connection looks like a slow statement, so one that ran out of time gets twice as long next time."""
+
+    def __init__(self, seconds: float) -> None:
+        self.usual = seconds
+        self.extended: dict[str, float] = {}  # by statement
+
+    def extend(self, statement: str, too_short: float) -> None:
+        self.extended[statement] = min(2 * too_short, _STATEMENT_SECONDS)
 
 
 class Session:
     """One connection. Values of type jsonb are Python values; those of type json stay text."""
 
-    def __init__(self, connection: "Connection", timeout: float | None) -> None:
+    def __init__(self, connection: "Connection", limits: TimeLimits | None) -> None:
         self._connection = connection
-        self._timeout = timeout
+        self._limits = limits
+        self.timed_out = False
 
     async def fetch(self, name: str, *args: object) -> list[Row]:
         return await self._ask(self._connection.fetch, sql.query(name), *args)
@@ -60,8 +77,10 @@ class Session:
 
     async def iterate(self, name: str, *args: object) -> AsyncIterator[Row]:
         """For results too large to hold. Needs a transaction."""
-        cursor = await self._ask(self._connection.cursor, sql.query(name), *args)
-        while rows := await self._ask(cursor.fetch, _CURSOR_ROWS):
+        # A statement with a name would outlive the transaction, in a session that a pooler may share.
+        statement = await self._ask(functools.partial(self._connection.prepare, name=""), sql.query(name))
+        cursor = await self._ask(lambda _, timeout: statement.cursor(*args, timeout=timeout), name)
+        while rows := await self._ask(lambda _, timeout: cursor.fetch(_CURSOR_ROWS, timeout=timeout), name):
             for row in rows:
                 yield row
 
@@ -76,16 +95,24 @@ class Session:
             raise
         await self.execute("database.commit")
 
-    async def _ask(self, method: Callable[..., Awaitable[_T]], *args: object) -> _T:
+    async def _ask(self, method: Callable[..., Awaitable[_T]], statement: str, *args: object) -> _T:
+        limits, began = self._limits, time.monotonic()
+        seconds = limits.extended.get(statement, limits.usual) if limits else None
         try:
-            return await method(*args, timeout=self._timeout)
+            answer = await method(statement, *args, timeout=seconds)
         except Exception as error:
             if not isinstance(error, _OUTAGES) and self._is_open():
                 raise
+            if limits and seconds and isinstance(error, TimeoutError):
+                self.timed_out = True
+                limits.extend(statement, seconds)
             # A connection that has gone silent would hang the pool's polite clean-up too.
             with suppress(asyncpg.InterfaceError):
                 self._connection.terminate()
-            raise Unavailable(_reason(error)) from error
+            raise Unavailable(reason_of(error)) from error
+        if limits and limits.extended and time.monotonic() - began < limits.usual:
+            limits.extended.pop(statement, None)
+        return answer
 
     def _is_open(self) -> bool:
         try:
@@ -95,11 +122,18 @@ class Session:
 
 
 class Database:
-    def __init__(self, url: str, pool_size: int = 10) -> None:
-        self._url = url
+    def __init__(self, url: str, pool_size: int = 10, lease_seconds: float = math.inf) -> None:
+        # Silence must be noticed in time to connect anew and renew a lease.
+        self.silence_seconds = min(max(lease_seconds / 3, _LEAST_SECONDS), _STATEMENT_SECONDS)
+        self._limits = TimeLimits(self.silence_seconds)
+        self._connector = Connector(url, min(self.silence_seconds, _CONNECT_SECONDS))
         self._pool = asyncpg.create_pool(
-            url, min_size=0, max_size=pool_size, timeout=_CONNECT_SECONDS, init=_set_codecs, reset=_keep_as_is
+            min_size=0, max_size=pool_size, connect=self._connector.connect, reset=_keep_as_is
         )
+
+    @property
+    def through_pooler(self) -> bool:
+        return self._connector.through_pooler
 
     async def __aenter__(self) -> Self:
         await self._pool
@@ -127,9 +161,12 @@ class Database:
     async def session(self, *, slow: bool = False) -> AsyncIterator[Session]:
         """`slow` lifts the time limit on statements, for work on whole tables."""
         connection = await _connected(self._pool.acquire(), _STATEMENT_SECONDS)
+        session = Session(connection, None if slow else self._limits)
         try:
-            yield Session(connection, None if slow else _STATEMENT_SECONDS)
+            yield session
         finally:
+            if session.timed_out:  # the others took the same way, and each would cost as long to find out
+                await self._pool.expire_connections()
             with suppress(*_OUTAGES):
                 await self._pool.release(connection, timeout=_CONNECT_SECONDS)
 
@@ -141,11 +178,11 @@ class Database:
     @asynccontextmanager
     async def listening(self, channel: str, on_message: Callable[[str], None]) -> AsyncIterator[Session]:
         """A connection of its own, outside the pool."""
-        connection = await _connected(asyncpg.connect(self._url))
+        connection = await self._connector.connect()
         try:
             listen = connection.add_listener(channel, lambda _connection, _pid, _channel, text: on_message(str(text)))
             await _connected(listen)
-            yield Session(connection, _CONNECT_SECONDS)
+            yield Session(connection, TimeLimits(_CONNECT_SECONDS))
         finally:
             connection.terminate()
 
@@ -167,16 +204,8 @@ async def _connected(attempt: Awaitable[_T], seconds: float = _CONNECT_SECONDS) 
     try:
         async with asyncio.timeout(seconds):
             return await attempt
-    except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
-        raise Unavailable(_reason(error)) from error
-
-
-def _reason(error: Exception) -> str:
-    return str(error) or "no answer in time"
-
-
-async def _set_codecs(connection: "Connection") -> None:
-    await connection.set_type_codec("jsonb", schema="pg_catalog", encoder=json.dumps, decoder=json.loads)
+    except CONNECT_ERRORS as error:
+        raise Unavailable(reason_of(error)) from error
 
 
 async def _keep_as_is(_: "Connection") -> None:

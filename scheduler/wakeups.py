@@ -1,6 +1,7 @@
 """Hints between instances that there is something to look at. Any may be lost: polling is the guarantee.
 
 NOTIFY holds a server-wide lock through its commit, so hints are merged and sent apart from the writes they announce.
+LISTEN needs a session of its own, so behind a pooler they pass through a small table instead.
 """
 
 import asyncio
@@ -13,6 +14,7 @@ from scheduler.loops import Loop
 _CHANNEL = "onceward"
 _MERGE_SECONDS = 0.002
 _PING_SECONDS = 2.0
+_READ_SECONDS = 0.025
 _TOPICS_PER_MESSAGE = 50  # a message may have 8,000 bytes
 
 
@@ -51,11 +53,18 @@ class Wakeups:
         if topics:
             starts = range(0, len(topics), _TOPICS_PER_MESSAGE)
             messages = ["\n".join([self._instance, *topics[i : i + _TOPICS_PER_MESSAGE]]) for i in starts]
-            await self._database.fetch("database.notify", _CHANNEL, messages)
+            query = "database.leave_hints" if self._database.through_pooler else "database.notify"
+            await self._database.fetch(query, _CHANNEL, messages)
             await asyncio.sleep(_MERGE_SECONDS)
         return 3600
 
     async def _listen(self) -> NoReturn:
+        (hints,) = await self._database.fetch("database.hints_after", None)
+        while self._database.through_pooler:
+            await asyncio.sleep(_READ_SECONDS)
+            (hints,) = await self._database.fetch("database.hints_after", hints["last_id"])
+            for message in hints["messages"]:
+                self._receive(message)
         async with self._database.listening(_CHANNEL, self._receive) as session:
             while True:
                 await asyncio.sleep(_PING_SECONDS)

@@ -11,6 +11,9 @@ commit
 -- name: rollback
 rollback
 
+-- name: session
+select pg_backend_pid() as pid, current_setting('transaction_read_only')::boolean as read_only
+
 -- name: now
 select extract(epoch from onceward.now())::float8
 
@@ -34,6 +37,25 @@ insert into onceward.migrations (version) values ($1)
 
 -- name: notify
 select pg_notify($1, payload) from unnest($2::text[]) payload
+
+-- name: leave_hints
+-- Only the last thousand are kept. Instances with a direct connection listen instead.
+with sent as (
+    insert into onceward.hints (message) select unnest($2::text[]) returning id, message
+),
+pruned as (
+    delete from onceward.hints
+    where id in (
+        select id from onceward.hints
+        where id between (select min(id) - 2000 from sent) and (select max(id) - 1000 from sent)
+        for update skip locked
+    )
+)
+select pg_notify($1, message) from sent
+
+-- name: hints_after
+select coalesce(max(id), 0) as last_id, array(select message from onceward.hints where id > $1) as messages
+from onceward.hints
 
 -- name: is_migrated
 select to_regclass('onceward.events') is not null
