@@ -1,6 +1,7 @@
 """One server process: builds its parts, and runs their background loops."""
 
 import asyncio
+import functools
 import os
 import secrets
 import socket
@@ -42,7 +43,7 @@ from scheduler.database import Database
 from scheduler.log import Log
 from scheduler.loops import Loop
 from scheduler.migrate import migrate
-from scheduler.schedules import RUN, Dispatcher, Planner
+from scheduler.schedules import RUN, Dispatcher, Planner, bury_run
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
 
@@ -124,9 +125,10 @@ class Instance:
             starts.prepare, self.database, self.host, self.catalog, runtime, self.settings.poll_timeout_seconds
         )
         dispatch = Dispatcher(self.database, self.clock, planner, polls.prepare).handle
-        lease_seconds, ahead = self.settings.lease_seconds, self.settings.claim_ahead_seconds
+        lease, ahead = self.settings.lease_seconds, self.settings.claim_ahead_seconds
+        bury = functools.partial(bury_run, self.log)
         self._workers.append(
-            Worker(self.log, wakeups, RUN, dispatch, slots=_RUN_SLOTS, lease_seconds=lease_seconds, ahead=ahead)
+            Worker(self.log, wakeups, RUN, dispatch, slots=_RUN_SLOTS, lease_seconds=lease, ahead=ahead, bury=bury)
         )
         self._loops += [planner.loop, *upkeep_loops(self.log, self.settings)]
 

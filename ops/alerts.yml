@@ -33,7 +33,7 @@ groups:
         annotations: {summary: "Scheduled runs start more than a second late."}
 
       - alert: OncewardRunsMissed
-        expr: sum by (reason) (increase(onceward_runs_missed_total{reason=~"late|limit|unpublished"}[15m])) > 0
+        expr: sum by (reason) (increase(onceward_runs_missed_total{reason=~"late|limit|unpublished|crashed"}[15m])) > 0
         labels: {severity: warning}
         annotations: {summary: "Scheduled runs did not happen."}
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 
 from scheduler import batch
@@ -24,7 +24,6 @@ class Transaction:
         self.session = session
         self.written: list[Write] = []
         self.hints: set[str] = set()  # wake-ups to send after the commit
-        self.after_commit: list[Callable[[], None]] = []
         self._instance = instance
 
     async def append(self, *writes: Write) -> None:
@@ -64,12 +63,13 @@ class Log:
         self._announce(transaction.written)
         for topic in transaction.hints:
             self._wakeups.send(topic)
-        for callback in transaction.after_commit:
-            callback()
 
     async def read(self, stream: str, after_seq: int = 0) -> list[Event]:
         rows = await self.database.fetch("log.read_stream", stream, after_seq)
         return await self.blobs.load([Event.of(row) for row in rows])
+
+    async def read_without_data(self, stream: str) -> list[Event]:
+        return [Event.of(row) for row in await self.database.fetch("log.read_stream_without_data", stream)]
 
     def _announce(self, writes: Iterable[Write]) -> None:
         for write in writes:

@@ -18,7 +18,7 @@ _DISCARDED = (Entry("task.discarded"), _CANCEL, entry_of(events.ExecutionFinishe
 
 
 async def streams(database: Database, workflow_id: str | None = None) -> list[str]:
-    """With no workflow, also those of runs and listeners."""
+    """With no workflow, also those of listeners."""
     return [row["stream"] for row in await database.fetch("actions.dead_letters", workflow_id)]
 
 
@@ -47,7 +47,7 @@ def is_dead(history: Sequence[Event]) -> bool:
 
 
 async def _dead(log: Log, stream: str) -> list[Event]:
-    history = [Event.of(row) for row in await log.database.fetch("actions.history_without_data", stream)]
+    history = await log.read_without_data(stream)
     if not history:
         raise NotFound(f"there is no {_named(stream)}")
     if not is_dead(history):

@@ -21,6 +21,7 @@ WHY_MISSED = {
     "paused": "the schedule was paused",
     "withdrawn": "its rule was changed or removed",
     "unpublished": "its workflow was not published",
+    "crashed": "starting it crashed five times",
 }
 
 

@@ -10,6 +10,7 @@ from scheduler.clock import database_time
 from scheduler.log import Log
 from scheduler.loops import Loop
 from scheduler.schedules import Changes
+from scheduler.schedules.metrics import count_misses
 
 _QUARANTINE = timedelta(days=1)
 _BATCH = 500
@@ -22,6 +23,7 @@ def upkeep_loops(log: Log, settings: Settings) -> list[Loop]:
     return [
         Loop("orphaned schedules", functools.partial(tend_orphans, log)),
         Loop("finished schedules", functools.partial(remove_finished, log, settings.retain_history)),
+        Loop("missed runs", functools.partial(count_misses, log.database)),  # lest they pile up where nobody scrapes
     ]
 
 

@@ -14,6 +14,7 @@ from app.queries.status import TASK_KINDS
 from scheduler.clock import DatabaseClock
 from scheduler.database import Database
 from scheduler.errors import Unavailable
+from scheduler.schedules.metrics import count_misses
 from scheduler.worker import Worker
 
 COUNT_LIMIT = 100_000
@@ -56,6 +57,7 @@ class Readings:
 
     async def _timed_survey(self) -> list[Gauge]:
         try:
+            await count_misses(self._database)
             return await survey(self._database)
         except Unavailable:
             return []

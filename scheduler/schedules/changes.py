@@ -1,6 +1,5 @@
 """Every change to schedules. The caller holds their rows, and each change commits together with its events."""
 
-import functools
 import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +9,7 @@ from datetime import datetime, timedelta
 from scheduler.clock import format_instant
 from scheduler.errors import Behind
 from scheduler.log import Transaction, read_streams
-from scheduler.schedules import metrics, planning, runs
+from scheduler.schedules import planning, runs
 from scheduler.schedules.model import Definition, Schedule
 from scheduler.schedules.planning import WINDOW, Plan
 from scheduler.schedules.runs import Occasion, Pending, Reason
@@ -68,7 +67,7 @@ class Changes:
             next_at = schedule.next_at or definition.timetable.first_after(self.now, schedule.origin)
             schedule.next_at = next_at if next_at and definition.timetable.allows(next_at) else None
         else:
-            self._pass_over(schedule, "withdrawn")
+            self._note(schedule, *planning.abandon(schedule, self.now))
             schedule.origin, schedule.next_at = definition.timetable.begin(self.now)
         schedule.definition, schedule.problem, schedule.quarantined_at = definition, None, None
         schedule.revision += 1
@@ -79,7 +78,7 @@ class Changes:
     async def remove(self, schedules: Sequence[Schedule], spare: Callable[[Pending], bool] = lambda _: False) -> None:
         await self._withdraw([run for run in await self.lock_runs(schedules) if not spare(run)], "withdrawn")
         for schedule in schedules:
-            self._pass_over(schedule, "withdrawn")
+            self._note(schedule, *planning.abandon(schedule, self.now))
             self._note(schedule, _described("schedule.deleted", schedule))
             self._removed.add(schedule.id)
 
@@ -91,7 +90,8 @@ class Changes:
 
     def resume(self, schedule: Schedule) -> None:
         if schedule.paused:
-            self._pass_over(schedule, "paused")
+            with suppress(Exception):  # if it cannot be planned, its lateness policy decides them once it can
+                self.follow(schedule, planning.pass_over_pause(schedule, self.now))
             schedule.paused = False
             self._note(schedule, Entry("schedule.resumed"))
             self._transaction.hints.add(PLANNING)
@@ -131,8 +131,6 @@ class Changes:
         refusals = await self._transaction.append_each(writes)
         if behind := [refusal for refusal in refusals.values() if isinstance(refusal, Behind)]:
             raise behind[0]
-        written = [entry for place, write in enumerate(writes) if place not in refusals for entry in write.entries]
-        self._transaction.after_commit.append(functools.partial(metrics.count_misses, written))
 
     def _note(self, schedule: Schedule, *entries: Entry) -> None:
         self._touched[schedule.id] = schedule
@@ -179,10 +177,6 @@ class Changes:
         for run in pending:
             instants = runs.remaining(histories[run.stream]) if run.occasion else [run.instant]
             self._writes.append(runs.miss(run.stream, instants, reason))
-
-    def _pass_over(self, schedule: Schedule, reason: Reason) -> None:
-        with suppress(Exception):  # whatever keeps one from being planned, it can still be mended or deleted
-            self.follow(schedule, planning.pass_over(schedule, self.now, "paused" if schedule.paused else reason))
 
 
 async def reconcile(

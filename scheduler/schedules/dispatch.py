@@ -52,9 +52,7 @@ class Run:
         await self.end(self._outcome("run.duplicate", stream))
 
     async def miss(self, reason: Reason, **facts: str) -> None:
-        entry = runs.missed(reason, Gap(self.instant, self.instant, 1), **facts)
-        await self.end(entry)
-        metrics.count_misses([entry])
+        await self.end(runs.missed(reason, Gap(self.instant, self.instant, 1), **facts))
 
     async def end(self, outcome: Entry, *also: Write) -> None:
         await self._lease.append([outcome], DONE if self._is_last else None, also)

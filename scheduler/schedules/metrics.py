@@ -1,15 +1,18 @@
 """What an operator watches. The labels are bounded: the log says which schedule it was."""
 
-from collections.abc import Iterable
 from typing import get_args
 
 from prometheus_client import Counter, Histogram
 
-from scheduler.schedules.runs import MISSED, Reason
-from scheduler.writes import Entry
+from scheduler.database import Database
+from scheduler.schedules.runs import Reason
+
+_BATCH = 10_000
+_POLL_SECONDS = 15.0
 
 _missed = Counter("onceward_runs_missed", "Runs that did not happen", ["reason"])
-_missed_for = {reason: _missed.labels(reason) for reason in get_args(Reason)}  # from zero, so that the first one shows
+for _reason in get_args(Reason):
+    _missed.labels(_reason)  # from zero, so that the first one shows
 
 dispatch_lag = Histogram(
     "onceward_dispatch_lag_seconds",
@@ -18,7 +21,9 @@ dispatch_lag = Histogram(
 )
 
 
-def count_misses(committed: Iterable[Entry]) -> None:
-    for entry in committed:
-        if entry.type == MISSED:
-            _missed_for[entry.facts["reason"]].inc(entry.facts["count"])
+async def count_misses(database: Database) -> float:
+    """Takes committed misses that no other instance has taken, so that the sum over instances has each once."""
+    taken = await database.fetch("schedules.take_uncounted_misses", _BATCH)
+    for row in taken:
+        _missed.labels(row["reason"]).inc(row["runs"])
+    return 0 if sum(row["events"] for row in taken) == _BATCH else _POLL_SECONDS

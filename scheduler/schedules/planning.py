@@ -5,6 +5,7 @@ judged together, once, by whoever holds the schedule's row.
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import islice
@@ -12,6 +13,7 @@ from itertools import islice
 from scheduler.schedules import runs
 from scheduler.schedules.model import Schedule
 from scheduler.schedules.runs import Pending, Reason
+from scheduler.schedules.timetable import Gap
 from scheduler.writes import Entry, Write
 
 WINDOW = timedelta(seconds=30)
@@ -41,15 +43,25 @@ def plan_together(group: Sequence[Schedule], pending: Mapping[str, Sequence[Pend
     return [_plan(schedule, pending[schedule.id], now, keep if schedule is newest else 0) for schedule in group]
 
 
-def pass_over(schedule: Schedule, now: datetime, reason: Reason) -> Plan:
+def pass_over_pause(schedule: Schedule, now: datetime) -> Plan:
     """Gives up the instants that have come and were never planned."""
     gap, _, next_at = schedule.definition.timetable.pass_over(schedule.next_at, now)
-    return Plan(next_at, notes=[runs.missed(reason, gap)] if gap else [])
+    return Plan(next_at, notes=[runs.missed("paused", gap)] if gap else [])
+
+
+def abandon(schedule: Schedule, now: datetime) -> list[Entry]:
+    """Accounts for the instants that have come and were never planned, when their rule is changed or removed."""
+    gap = None
+    with suppress(Exception):  # whatever keeps one from being planned, it can still be mended or deleted
+        if (first := schedule.next_at) and first <= now:
+            gap = Gap(first, first, 1)  # all that is known if the rule cannot be read
+            gap = schedule.definition.timetable.pass_over(first, now).gap
+    return [runs.missed("paused" if schedule.paused else "withdrawn", gap)] if gap else []
 
 
 def _plan(schedule: Schedule, pending: Sequence[Pending], now: datetime, keep: int | None) -> Plan:
     if schedule.paused:
-        return pass_over(schedule, now, "paused")
+        return pass_over_pause(schedule, now)
     plan = Plan(schedule.next_at) if keep is None else _judge(schedule, pending, now, keep)
     if plan.next_at is None:
         return plan

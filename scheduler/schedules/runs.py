@@ -19,7 +19,7 @@ RUN = "run"  # the kind of task
 MISSED = "run.missed"
 
 Occasion = Literal["late", "backfill", "manual"]
-Reason = Literal["late", "limit", "paused", "withdrawn", "overlap", "unpublished"]
+Reason = Literal["late", "limit", "paused", "withdrawn", "overlap", "unpublished", "crashed"]
 
 
 class Pending(NamedTuple):

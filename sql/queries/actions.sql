@@ -1,9 +1,3 @@
--- name: history_without_data
--- A dead letter's data may be what kills.
-select id, stream, seq, type, version, at, instance, epoch, dedup_key, subject, schedule_id, task_state, task_due,
-       facts, '{}' as data
-from onceward.events where stream = $1 order by seq
-
 -- name: dead_letters
 select stream from onceward.tasks
 where state = 'dead' and ($1::text is null or kind = 'execution' and subject = $1)

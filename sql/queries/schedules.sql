@@ -56,7 +56,7 @@ select stream, (select coalesce(max(seq), 0) from onceward.events e where e.stre
 from unnest($1::text[]) streams (stream)
 
 -- name: pending_runs
-select stream from onceward.tasks where kind = 'run' and schedule_id = any ($1::text[]) and state <> 'dead'
+select stream from onceward.tasks where kind = 'run' and schedule_id = any ($1::text[])
 
 -- name: lock_pending_runs
 select stream from onceward.tasks where kind = 'run' and schedule_id = any ($1::text[]) order by stream for update
@@ -94,7 +94,7 @@ select s.*, judged.status, pending.instant as pending_instant,
 from onceward.schedules s
 cross join lateral (
     select min(right(stream, 24)) as instant from onceward.tasks
-    where kind = 'run' and schedule_id = s.id and state <> 'dead'
+    where kind = 'run' and schedule_id = s.id
 ) pending
 cross join lateral (
     select case when s.quarantined_at is not null then 'quarantined'
@@ -130,6 +130,14 @@ from onceward.events
 where schedule_id = $1 and type = 'run.missed'
 group by 1
 order by 1
+
+-- name: take_uncounted_misses
+with taken as (
+    delete from onceward.uncounted_misses
+    where ctid = any (array(select ctid from onceward.uncounted_misses limit $1 for update skip locked))
+    returning *
+)
+select reason, sum(runs) as runs, count(*) as events from taken group by reason
 
 -- name: lock_finished_before
 select * from onceward.schedules s

@@ -1,11 +1,13 @@
 """Instances in this process, on a real database whose clock stands still until a test moves it."""
 
 import json
+from collections import Counter
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime, timedelta
 
 import asyncpg
 import pytest
+from prometheus_client import REGISTRY
 
 from app import integrity
 from app.instance import Role, open_instance
@@ -14,6 +16,7 @@ from app.settings import Settings
 from app.workflows.editing import new_workflow_id
 from scheduler.clock import format_instant
 from scheduler.schedules import Planner
+from scheduler.schedules.metrics import count_misses
 from scheduler.wakeups import Wakeups
 from tests.support.waiting import soon
 from tests.support.workflows import chain, node, webhook
@@ -47,6 +50,11 @@ def trigger(*expressions, name="Timer", **parameters):
     return node(name, "scheduleTrigger", {"rule": {"interval": rules}, **parameters})
 
 
+def _misses_counted():
+    (family,) = (each for each in REGISTRY.collect() if each.name == "onceward_runs_missed")
+    return Counter({each.labels["reason"]: each.value for each in family.samples if each.name.endswith("_total")})
+
+
 class Timeline:
     """Nothing runs except during `live`, so the time between two calls of it is an outage."""
 
@@ -55,6 +63,7 @@ class Timeline:
         self.desk = desk  # an instance that only edits
         self.schedules = desk.schedules
         self.connection = connection
+        self._counted_before = _misses_counted()
 
     async def move_to(self, seconds):
         """A little past the second, so that the next whole one is too far off to be claimed ahead."""
@@ -130,6 +139,11 @@ class Timeline:
         misses = await self.facts("run.missed", schedule_id)
         described = [(each["reason"], second_of(each["from"]), second_of(each["to"]), each["count"]) for each in misses]
         return sorted(described, key=lambda each: each[1])
+
+    async def counted(self):
+        """How far the metric of misses has risen during the test, by reason."""
+        await count_misses(self.desk.database)
+        return _misses_counted() - self._counted_before
 
     async def inputs(self):
         """The items that each execution began with."""

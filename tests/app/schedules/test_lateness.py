@@ -1,27 +1,12 @@
 """An outage leaves runs that were planned and instants that never were. They get one verdict."""
 
-from collections import Counter
-
 import pytest
-from prometheus_client import REGISTRY
 from structlog.testing import capture_logs
 
 from tests.support.timeline import at, cron, once, second_of, trigger
 from tests.support.workflows import wait, webhook
 
 EVERY_TEN_SECONDS = cron("*/10 * * * * *")
-
-
-@pytest.fixture
-def counted():
-    """Gives how far the metric has risen during the test, by reason."""
-
-    def read():
-        (family,) = (each for each in REGISTRY.collect() if each.name == "onceward_runs_missed")
-        return Counter({each.labels["reason"]: each.value for each in family.samples if each.name.endswith("_total")})
-
-    before = read()
-    return lambda: read() - before
 
 
 @pytest.mark.parametrize("instances", [1, 3])
@@ -33,13 +18,13 @@ def counted():
         ("catch_up", [20, 30, 40, 50, 60, 70, 80], {"limit": 1}),
     ],
 )
-async def test_one_outage_has_one_result(timeline, counted, instances, policy, started, missed):
+async def test_one_outage_has_one_result(timeline, instances, policy, started, missed):
     """Of the planned runs 10 and 20 are beyond the grace period, and 30 is within it."""
     await timeline.create(EVERY_TEN_SECONDS, misfire=policy, catchUpLimit=7)
     await timeline.live(0)
     await timeline.live(85, instances=instances)
     assert await timeline.started() == started
-    assert (await timeline.show())["missed"] == counted() == missed
+    assert (await timeline.show())["missed"] == await timeline.counted() == missed
     covered = [
         second for _, first, last, _ in await timeline.missed() for second in range(int(first), int(last) + 1, 10)
     ]
@@ -115,7 +100,7 @@ async def test_jitter_delays_a_run_without_making_it_late_or_changing_its_key(ti
     assert keys == [f"{schedule_id}:{at(3600)}"]
 
 
-async def test_a_run_of_an_unpublished_workflow_is_missed_and_later_ones_start(timeline, counted):
+async def test_a_run_of_an_unpublished_workflow_is_missed_and_later_ones_start(timeline):
     await timeline.create(EVERY_TEN_SECONDS, target={"workflowId": await timeline.publish(workflow_id="w")})
     await timeline.unpublish("w")
     await timeline.live(10)
@@ -123,7 +108,7 @@ async def test_a_run_of_an_unpublished_workflow_is_missed_and_later_ones_start(t
     await timeline.live(20)
     assert await timeline.started() == [20]
     assert await timeline.missed() == [("unpublished", 10, 10, 1)]
-    assert counted() == {"unpublished": 1}
+    assert await timeline.counted() == {"unpublished": 1}
 
 
 async def test_late_dispatch_and_clock_skew_are_warned_of_once(timeline):
@@ -136,13 +121,13 @@ async def test_late_dispatch_and_clock_skew_are_warned_of_once(timeline):
     ]
 
 
-async def test_a_run_that_overlaps_is_missed(timeline, counted):
+async def test_a_run_that_overlaps_is_missed(timeline):
     target = {"workflowId": await timeline.publish(webhook(), wait("Wait", 3600))}
     await timeline.create(EVERY_TEN_SECONDS, target=target, overlap="skip")
     await timeline.live(10, 20)
     assert await timeline.started() == [10]
     assert await timeline.missed() == [("overlap", 20, 20, 1)]
-    assert counted() == {"overlap": 1}
+    assert await timeline.counted() == {"overlap": 1}
 
 
 @pytest.mark.parametrize("policy", ["skip", "coalesce", "catch_up"])

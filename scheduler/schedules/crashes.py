@@ -1,0 +1,24 @@
+"""What becomes of a run that has crashed too often."""
+
+from dataclasses import replace
+
+from scheduler.database import patiently
+from scheduler.errors import Behind, Stale
+from scheduler.log import Log
+from scheduler.schedules import runs
+from scheduler.writes import DONE, Write
+
+
+async def bury_run(log: Log, death: Write) -> None:
+    """It is missed, and leaves no dead letter: an instant has one outcome, and a backfill starts it after all.
+
+    So is the rest of a series, whose runs have the same target and would crash in turn.
+    """
+    history = await patiently(lambda: log.read_without_data(death.stream))
+    if not (instants := runs.remaining(history)):
+        raise Stale
+    entries = [*death.entries, *runs.miss(death.stream, instants, "crashed").entries]
+    try:
+        await log.append(replace(death, entries=entries, move=DONE, after_seq=history[-1].seq))
+    except Behind:  # its owner has got somewhere after all
+        raise Stale from None
