@@ -9,6 +9,7 @@ from engine.credentials import Credential, Reference, reference_of
 from engine.effects import Effects
 from engine.errors import FatalError, NodeError
 from engine.expressions import Memo, Options, Resolved, Scope
+from engine.expressions.template import take_apart
 from engine.expressions.variables import Variables
 from engine.labels import Labels
 from engine.responses import Response, is_streaming
@@ -17,16 +18,20 @@ from engine.runtime import Runtime
 from engine.state import Attempt, Execution, NodeRun
 from engine.static_data import Change, Data, Kind
 from engine.values import Item, Json, Outputs, fields_of
+from engine.workflow import per_node
+
+_parameters_taken_apart = per_node(lambda node: take_apart(node.parameters))
 
 
 class NodeContext:
     """One try of one node run. A restart runs the node again, so `key`s must come out the same each time."""
 
-    def __init__(self, execution: Execution, step: Step, effects: Effects, runtime: Runtime) -> None:
+    def __init__(self, execution: Execution, step: Step, effects: Effects, runtime: Runtime, memo: Memo) -> None:
         self._execution = execution
         self._step = step
         self._effects = effects
         self._runtime = runtime
+        self._memo = memo
         self.node = execution.workflow.nodes[step.node]
         self.settings = execution.workflow.settings
         self.timezone = execution.workflow.timezone(runtime.timezone)
@@ -59,6 +64,8 @@ class NodeContext:
         self, template: Json, indexes: Sequence[int] | None = None, **options: Unpack[Options]
     ) -> Resolved:
         """Evaluates the expressions in `template` for each input item, or for those at `indexes`."""
+        if template is self.node.parameters:
+            template = _parameters_taken_apart(self.node)
         return await self._runtime.evaluator.resolve(
             template, self._scope(), range(len(self.items)) if indexes is None else indexes, **options
         )
@@ -77,7 +84,7 @@ class NodeContext:
             self._step,
             self.timezone,
             self.now(),
-            Memo.of(self._effects),
+            self._memo,
             self._runtime.public_url,
             self.labels,
         )

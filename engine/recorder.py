@@ -19,7 +19,7 @@ class Recorder:
         self._execution = execution
         self._journal = journal
         self._hooks = hooks
-        self._on_signal = on_signal
+        self.on_signal: Callable[[], None] | None = on_signal
         self._buffer: list[Event] = []
         self._signals_expected = False
         self._signals_received = 0
@@ -99,7 +99,8 @@ class Recorder:
             for signal in signals:
                 self._execution.apply(signal)
             self._signals_received += len(signals)
-            self._on_signal()
+            if self.on_signal:
+                self.on_signal()
             return False
         del self._buffer[: len(batch) - len(unapplied)]
         for event in unapplied:

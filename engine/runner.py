@@ -5,6 +5,7 @@ import asyncio
 from engine import events
 from engine.effects import Effects, last_answer
 from engine.errors import HandedOver, OutOfTime, Suspended
+from engine.expressions import Memo
 from engine.recorder import Recorder
 from engine.responses import respond, respond_failed
 from engine.runtime import Journal, Runtime
@@ -25,6 +26,7 @@ class Runner:
         self._runtime = runtime
         self._recorder = Recorder(execution, journal, runtime.hooks, self._on_signal)
         self._effects = Effects(execution, self._recorder, journal, runtime)
+        self._memo = Memo()
         self._stand_ins = StandIns(execution, trial) if (trial := execution.created.trial) else None
         self._interruption: asyncio.Timeout | None = None
 
@@ -38,6 +40,7 @@ class Runner:
             while not await self._recorder.close(await self._advance()):
                 pass
         finally:
+            self._recorder.on_signal = None  # or the two, and all the execution's data, wait for the cycle collector
             self._runtime.hooks.after_workflow(execution)
 
     def look_for_signals(self) -> None:
@@ -76,7 +79,7 @@ class Runner:
         most_buffered = 1 if execution.created.trial else _MAX_BUFFERED_EVENTS  # someone is watching a trial
         while (step := execution.agenda.next) and not execution.canceled:
             self._effects.check_may_go_on()
-            await run_step(step, self._effects, self._runtime, self._stand_ins)
+            await run_step(step, self._effects, self._runtime, self._memo, self._stand_ins)
             if self._recorder.buffered >= most_buffered or execution.size - committed_size > _MAX_BUFFERED_BYTES:
                 committed_size = execution.size
                 await self._recorder.commit()

@@ -9,6 +9,7 @@ from engine.agenda import Step
 from engine.context import NodeContext
 from engine.effects import Effects
 from engine.errors import Failure, FatalError, Halt, NodeError
+from engine.expressions import Memo
 from engine.nodes import node_type_of
 from engine.runtime import Runtime
 from engine.trial import StandIns
@@ -24,7 +25,7 @@ class _Outcome(NamedTuple):
     given: events.Given | None = None
 
 
-async def run_step(step: Step, effects: Effects, runtime: Runtime, stand_ins: StandIns | None) -> None:
+async def run_step(step: Step, effects: Effects, runtime: Runtime, memo: Memo, stand_ins: StandIns | None) -> None:
     execution, clock = effects.execution, runtime.clock
     node = execution.workflow.nodes[step.node]
     runtime.hooks.before_node(execution, node)
@@ -37,7 +38,7 @@ async def run_step(step: Step, effects: Effects, runtime: Runtime, stand_ins: St
         elif stand_ins and (found := stand_ins.find(step)):
             outputs, note, tolerated, given = _Outcome(found.outputs, given=found.given)
         else:
-            outputs, note, tolerated, given = await _try_node(step, effects, runtime)
+            outputs, note, tolerated, given = await _try_node(step, effects, runtime, memo)
         size = runtime.limits.measure(execution, outputs)
         seconds = round(clock.now() - started_at, 6)
         event = events.NodeFinished(node.name, started_at, seconds, outputs, size, note, tolerated, given)
@@ -47,12 +48,12 @@ async def run_step(step: Step, effects: Effects, runtime: Runtime, stand_ins: St
     runtime.hooks.after_node(execution, execution.runs[-1])
 
 
-async def _try_node(step: Step, effects: Effects, runtime: Runtime) -> _Outcome:
+async def _try_node(step: Step, effects: Effects, runtime: Runtime, memo: Memo) -> _Outcome:
     execution = effects.execution
     while True:
         if execution.attempt.not_before:
             await effects.pause(execution.attempt.not_before, "retry")
-        context = NodeContext(execution, step, effects, runtime)
+        context = NodeContext(execution, step, effects, runtime, memo)
         node = context.node
         try:
             outputs = await _execute(context)

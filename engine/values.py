@@ -6,6 +6,7 @@ library's codec because it is the one that keeps NUL characters and lone surroga
 
 import json
 import math
+from _json import encode_basestring, make_encoder
 from collections.abc import Sequence
 from typing import Any, NoReturn, NotRequired, TypeAlias, TypedDict
 
@@ -54,7 +55,7 @@ def passed_on(items: Sequence[Item]) -> list[Item]:
 
 def dump_json(value: Json) -> str:
     """Compact JSON that UTF-8 can always carry: a lone surrogate is written as its escape."""
-    text = _encoder.encode(value)
+    text = "".join(_encode(value, 0))
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
@@ -90,5 +91,6 @@ def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON value")
 
 
-_encoder = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"))
+# What `json.dumps` builds anew for every call, at several times the cost of encoding a small value.
+_encode = make_encoder(None, json.JSONEncoder().default, encode_basestring, None, ":", ",", False, False, False)
 _TOO_DEEP = f"JSON is nested more than {MAX_NESTING} levels deep"

@@ -1,7 +1,8 @@
 """A workflow in n8n's export format, read into a graph."""
 
+import weakref
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,6 +20,7 @@ STICKY_NOTE = "n8n-nodes-base.stickyNote"
 MAX_INPUTS = 100
 
 _YEAR_SECONDS = 366 * 86400
+_T = TypeVar("_T")
 
 # Names are stored in queryable columns, which cannot hold NUL.
 Name = Annotated[str, StringConstraints(min_length=1, max_length=512, pattern=r"^[^\x00]*$")]
@@ -88,6 +90,19 @@ class Node(_Exported):
     def fails_on_unknown_outcome(self) -> bool:
         options = self.parameters.get("options")
         return isinstance(options, dict) and bool(options.get("failOnUnknownOutcome"))
+
+
+def per_node(derive: Callable[[Node], _T]) -> Callable[[Node], _T]:
+    """Works something out once for each node, and keeps it while the node lives. It must not refer to the node."""
+    known: dict[int, _T] = {}
+
+    def remembered(node: Node) -> _T:
+        if (identity := id(node)) not in known:
+            known[identity] = derive(node)
+            weakref.finalize(node, known.pop, identity)
+        return known[identity]
+
+    return remembered
 
 
 class OwnSettings(_Exported):

@@ -1,8 +1,9 @@
 """Sends many appends to the database in one statement."""
 
-import json
 from collections.abc import Sequence
 from typing import NamedTuple
+
+import msgspec
 
 from scheduler.database import Session
 from scheduler.errors import Behind, Duplicate, Outdated, Overlapping, Refused, Stale
@@ -10,7 +11,7 @@ from scheduler.writes import Statement, Write
 
 _REFUSALS = {"stale": Stale, "behind": Behind, "outdated": Outdated}
 _CONFLICTS = {"duplicate": Duplicate, "overlapping": Overlapping}  # these name another stream
-_encode_facts = json.JSONEncoder(allow_nan=False, check_circular=False).encode
+_encode_facts = msgspec.json.Encoder().encode
 
 
 class Append(NamedTuple):
@@ -48,10 +49,9 @@ async def send(session: Session, instance: str, appends: Sequence[Append]) -> di
                     len(write.entries),
                 )
             )
-            entries += [
-                (len(writes), place, entry.type, entry.version, entry.progress, _encode_facts(entry.facts), entry.data)
-                for place, entry in enumerate(write.entries, 1)
-            ]
+            for place, entry in enumerate(write.entries, 1):
+                facts = _encode_facts(entry.facts).decode()
+                entries.append((len(writes), place, entry.type, entry.version, entry.progress, facts, entry.data))
             append_id = None  # finding the first write is enough to recognise a retry
             if write.companion:
                 companions.append((position, write.companion))

@@ -97,14 +97,13 @@ class GroupCommit:
         characters = 0
         while self._queue and len(group) + len(later) < most and characters < _MAX_CHARACTERS:
             pending = self._queue.popleft()
-            writes = pending.append.writes
-            names = {name for write in writes for name in (write.stream, write.dedup_key, write.alone_at) if name}
-            if taken.isdisjoint(names):
-                group.append(pending)
-                characters += sum(len(entry.data) for write in writes for entry in write.entries)
-            else:
-                later.append(pending)
-            taken |= names
+            names: list[str | None] = []
+            for write in pending.append.writes:
+                names += write.stream, write.dedup_key, write.alone_at
+                for entry in write.entries:
+                    characters += len(entry.data)
+            (group if taken.isdisjoint(names) else later).append(pending)
+            taken.update(filter(None, names))
         self._queue.extendleft(reversed(later))
         return group
 

@@ -4,7 +4,6 @@ import itertools
 from collections import deque
 from dataclasses import dataclass, field
 from typing import ClassVar
-from weakref import WeakKeyDictionary
 
 from engine.agenda import Source, Step
 from engine.errors import NodeError
@@ -19,16 +18,11 @@ class Memo:
     """What is worth keeping from one node run to the next, for as long as one `Execution` object lives."""
 
     _numbers: ClassVar = itertools.count()
-    _by_owner: ClassVar[WeakKeyDictionary[object, "Memo"]] = WeakKeyDictionary()
 
     def __init__(self) -> None:
         self.number = next(self._numbers)  # the sandbox caches items under it
         self.lineage = Lineage()
         self.connected_outputs: dict[tuple[str, str], int] = {}
-
-    @classmethod
-    def of(cls, owner: object) -> "Memo":
-        return cls._by_owner.get(owner) or cls._by_owner.setdefault(owner, cls())
 
 
 @dataclass(slots=True)

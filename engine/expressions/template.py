@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 from operator import itemgetter
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from engine.values import Json
 
@@ -17,10 +17,16 @@ _OPENING = re.compile(r"(?<!\\)(?:\\\\)*\{\{")
 _CLOSING = re.compile(r"(?<!\\)(?:\\\\)*\}\}")
 
 
-def take_apart(template: Json) -> tuple[list[Parts], Filler]:
-    """The strings that hold expressions, and a function that builds the template's value from one value for each."""
+class Template(NamedTuple):
+    strings: list[Parts]  # those that hold expressions
+    fill: Filler  # builds the template's value from one value for each of them
+
+
+def take_apart(template: Json | Template) -> Template:
+    if isinstance(template, Template):
+        return template
     strings: list[Parts] = []
-    return strings, _filler(template, strings) or (lambda _: template)
+    return Template(strings, _filler(template, strings) or (lambda _: template))
 
 
 @functools.lru_cache(maxsize=4096)

@@ -25,7 +25,9 @@ def fixed(value: Json, name: str) -> Json:
 
 def choice(parameters: Mapping[str, Json], name: str, *supported: str) -> str:
     """A fixed choice. Exports leave out a default, so the first of `supported` must be that."""
-    value = fixed(parameters.get(name, supported[0]), name)
+    if name not in parameters:
+        return supported[0]
+    value = fixed(parameters[name], name)
     if value not in supported:
         raise NodeError(f'"{name}" is {dump_json(value)}, which is not supported (supported: {", ".join(supported)})')
     return str(value)

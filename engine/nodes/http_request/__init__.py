@@ -1,22 +1,39 @@
 """HTTP Request: one call for each item, or one for each of its pages."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from engine.context import NodeContext
 from engine.errors import FatalError, NodeError
+from engine.expressions.template import Template, take_apart
 from engine.nodes.base import NodeType
 from engine.nodes.http_request.answers import CallFailed, check_status, items_of
 from engine.nodes.http_request.authentication import credential_of, credential_type, for_item
 from engine.nodes.http_request.calls import call
 from engine.nodes.http_request.draft import Draft, draft_of
 from engine.nodes.http_request.layout import group, layout_problems, parameters_of, request_template
-from engine.nodes.http_request.pagination import pagination_of
+from engine.nodes.http_request.pagination import Pagination, pagination_of
 from engine.nodes.http_request.pool import run_each
 from engine.nodes.http_request.reading import defined, number
 from engine.values import Item, Json, Outputs, paired
-from engine.workflow import Node, Workflow
+from engine.workflow import Node, Workflow, per_node
 
 MAX_CALLS_IN_FLIGHT = 50
+
+
+class _Plan(NamedTuple):
+    parameters: dict[str, Json]
+    authenticates: bool
+    pagination: Pagination | None
+    request: dict[str, Json]
+    taken_apart: Template
+
+
+@per_node
+def _plan_of(node: Node) -> _Plan:
+    parameters = parameters_of(node)
+    request = request_template(parameters)
+    return _Plan(parameters, bool(credential_type(parameters)), pagination_of(parameters), request, take_apart(request))
 
 
 class HttpRequest(NodeType):
@@ -31,10 +48,11 @@ class HttpRequest(NodeType):
             yield from pagination.problems()
 
     async def execute(self, context: NodeContext) -> Outputs:
-        parameters = parameters_of(context.node)
-        credential, pagination = await credential_of(context, parameters), pagination_of(parameters)
+        plan = _plan_of(context.node)
+        credential = await credential_of(context, plan.parameters) if plan.authenticates else None
+        pagination = plan.pagination
         outcomes: dict[int, list[Item] | NodeError] = {}
-        drafts = await _drafts(context, parameters, outcomes)
+        drafts = await _drafts(context, plan, outcomes)
 
         async def fetch(index: int) -> list[Item]:
             draft, own_credential = drafts[index], credential and await for_item(context, credential, index)
@@ -62,16 +80,13 @@ class HttpRequest(NodeType):
         return [list(_output(context, outcomes))]
 
 
-async def _drafts(
-    context: NodeContext, parameters: dict[str, Json], outcomes: dict[int, list[Item] | NodeError]
-) -> dict[int, Draft]:
+async def _drafts(context: NodeContext, plan: _Plan, outcomes: dict[int, list[Item] | NodeError]) -> dict[int, Draft]:
     """All are made before any is sent, so that a node that is bound to fail on its input changes nothing outside."""
-    template = request_template(parameters)
-    resolved = await context.resolve(template, keep_undefined=True)
+    resolved = await context.resolve(plan.taken_apart, keep_undefined=True)
     drafts = {}
     for index, item in enumerate(context.items):
         try:
-            drafts[index] = draft_of(defined(template, resolved[index]), item, context.node.type_version)
+            drafts[index] = draft_of(defined(plan.request, resolved[index]), item, context.node.type_version)
         except NodeError as error:
             if context.fails_node(error):
                 raise

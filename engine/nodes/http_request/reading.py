@@ -12,6 +12,8 @@ from engine.values import Json, parse_json
 
 def defined(template: Json, resolved: Json) -> Json:
     """Leaves out the parameters whose expression gave `undefined`."""
+    if resolved is template:
+        return resolved
     if isinstance(template, dict):
         return {name: defined(template[name], value) for name, value in resolved.items() if value is not UNDEFINED}
     return list(map(defined, template, resolved)) if isinstance(template, list) else resolved
