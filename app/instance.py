@@ -40,9 +40,12 @@ from engine.sandbox import ScriptPool
 from scheduler.admission.admitter import Admitter
 from scheduler.clock import DatabaseClock
 from scheduler.database import Database
+from scheduler.heartbeat import Heartbeat
+from scheduler.lease import while_owner
 from scheduler.log import Log
 from scheduler.loops import Loop
 from scheduler.migrate import migrate
+from scheduler.outage import Outage
 from scheduler.schedules import RUN, Dispatcher, Planner, bury_run
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
@@ -86,7 +89,8 @@ class Instance:
         count_executions(runtime)
 
         self._workers = [self.host.worker]
-        self._loops = [Loop("clock", clock.sync), *wakeups.loops, *self.callers.loops, self.backlog.loop]
+        self._outage = Outage(clock.sync)
+        self._loops = [Loop("clock", self._outage.watch), *wakeups.loops, *self.callers.loops, self.backlog.loop]
         self._loops += retention_loops(settings, self.log)
         self._presence = Presence(database, self.name, role.value, clock.datetime())
         self._loops.append(self._presence.loop)
@@ -103,15 +107,16 @@ class Instance:
 
     @asynccontextmanager
     async def working(self) -> AsyncIterator[None]:
-        tasks = [asyncio.create_task(loop.run()) for loop in self._loops]
-        try:
-            yield
-        finally:
-            await self.stop()
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
-            await self._presence.leave()
+        async with Heartbeat(self.settings.database_url, self._workers).beating():
+            tasks = [asyncio.create_task(loop.run(self._outage.is_on)) for loop in self._loops]
+            try:
+                yield
+            finally:
+                await self.stop()
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+                await self._presence.leave()
 
     async def stop(self) -> None:
         """Fails readiness, takes no more work, and finishes or hands over what is running."""
@@ -145,7 +150,7 @@ async def open_instance(
         await clock.sync()
         evaluator = Evaluator(environment=settings.workflow_environment, timezone=settings.timezone)
         await stack.enter_async_context(evaluator)
-        guard = AddressGuard(settings.outgoing_allow, settings.outgoing_deny)
+        guard = AddressGuard(settings.outgoing_allow, settings.outgoing_deny, while_owner)
         http = await stack.enter_async_context(HttpClient(guard, settings.max_response_bytes))
         credentials = credentials or CredentialStore(database, Keyring(settings))
         runtime = Runtime(

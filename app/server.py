@@ -6,7 +6,7 @@ import gc
 import signal
 import socket
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import structlog
 import uvicorn
@@ -99,10 +99,19 @@ async def serve(
             on_ready(activations)
             await told_to_stop.wait()
             _logger.info("stopping")
+            told_to_stop.clear()
+            await _drain(instance, told_to_stop)
             server.should_exit = True
             await _wind_down(instance, serving)
             watching.cancel()
     _logger.info("stopped")
+
+
+async def _drain(instance: Instance, told_again: asyncio.Event) -> None:
+    """Fails readiness and works on, since a proxy takes a while to send its callers elsewhere."""
+    instance.stopping = True
+    with suppress(TimeoutError):
+        await asyncio.wait_for(told_again.wait(), instance.settings.drain_seconds)
 
 
 async def _wind_down(instance: Instance, serving: asyncio.Task[None]) -> None:

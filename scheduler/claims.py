@@ -11,6 +11,7 @@ class Claim(NamedTuple):
     stream: str
     epoch: int
     history: list[Event]
+    asked_at: float  # by the monotonic clock; the lease began later
 
 
 async def claim_due(log: Log, kind: str, state: str, *, limit: int, ahead: float, lease_seconds: float) -> list[Claim]:
@@ -33,4 +34,4 @@ def add_claim(write: Write, lease_seconds: float) -> None:
 async def read_claims(transaction: Transaction, written: Sequence[Write]) -> list[Claim]:
     streams = [write.stream for write in written]
     histories = await read_streams(transaction.session, streams) if streams else {}
-    return [Claim(stream, histories[stream][-1].epoch or 0, histories[stream]) for stream in streams]
+    return [Claim(stream, histories[stream][-1].epoch or 0, histories[stream], transaction.began) for stream in streams]

@@ -1,8 +1,11 @@
 """One instance's hold on one task."""
 
+import asyncio
 import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import takewhile
 
 from scheduler.database import patiently
@@ -10,21 +13,36 @@ from scheduler.errors import Behind, Stale
 from scheduler.log import Log
 from scheduler.writes import Entry, Event, Move, Write
 
+# The part of a lease that its owner relies on. A renewal leaves at least 0.85 (tasks.renew_if_owner).
+TRUSTED = 0.75
+
+_DOUBT_POLL_SECONDS = 0.05
+
+current_lease = ContextVar["Lease | None"]("current_lease", default=None)
+
+
+async def while_owner() -> None:
+    """Comes before an outside call. Returns once the task that makes it is sure to have no other owner."""
+    if lease := current_lease.get():
+        # If the task turns out to be gone, the worker cancels this wait.
+        while time.monotonic() >= lease.trusted_until:  # noqa: ASYNC110 (rare, and so not worth an event for each lease)
+            await asyncio.sleep(_DOUBT_POLL_SECONDS)
+
 
 class Notice:
     """Tells a task's handler something, even if it only starts to listen afterwards."""
 
     def __init__(self) -> None:
         self._listener: Callable[[], None] | None = None
-        self._given = False
+        self.given = False
 
     def listen(self, listener: Callable[[], None]) -> None:
         self._listener = listener
-        if self._given:
+        if self.given:
             listener()
 
     def give(self) -> None:
-        self._given = True
+        self.given = True
         if self._listener:
             self._listener()
 
@@ -36,10 +54,13 @@ class Notice:
 class Lease:
     """Every append names the claim's epoch, so an owner that has been replaced writes nothing: it gets `Stale`."""
 
-    def __init__(self, log: Log, stream: str, epoch: int, seq: int, free_slots: Callable[[int], None]) -> None:
+    def __init__(
+        self, log: Log, stream: str, epoch: int, seq: int, trusted_until: float, free_slots: Callable[[int], None]
+    ) -> None:
         self.stream = stream
         self.epoch = epoch
         self.seq = seq
+        self.trusted_until = trusted_until  # by the monotonic clock
         self.held = True
         self.letting_go = False  # an append that ends the claim is on its way
         self.progressed = False

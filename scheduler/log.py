@@ -1,6 +1,7 @@
 """The append-only log. Every event, and so every change to a task, goes through here."""
 
 import math
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
@@ -22,6 +23,7 @@ class Transaction:
 
     def __init__(self, session: Session, instance: str) -> None:
         self.session = session
+        self.began = time.monotonic()
         self.written: list[Write] = []
         self.hints: set[str] = set()  # wake-ups to send after the commit
         self._instance = instance

@@ -11,6 +11,8 @@ import structlog
 from scheduler import metrics
 from scheduler.errors import StoreUnavailable, Unavailable
 
+_UNEXPLAINED_AFTER = 8
+
 _logger = structlog.get_logger()
 
 
@@ -30,18 +32,20 @@ class Loop:
     def wake(self) -> None:
         self._woken.set()
 
-    async def run(self) -> NoReturn:
-        failures = 0
+    async def run(self, in_outage: Callable[[], bool] = lambda: False) -> NoReturn:
+        """An outage is reported once for the instance, and not by each loop that meets it."""
+        failures = unexplained = 0
         while True:
             self._woken.clear()
             try:
                 pause = await self._one_pass()
             except Exception as error:
                 failures += 1
-                self._report(error, failures)
+                unexplained = 0 if isinstance(error, Unavailable) and in_outage() else unexplained + 1
+                self._report(error, unexplained)
                 await asyncio.sleep(backoff(failures, first=0.1, longest=1))
                 continue
-            failures = 0
+            failures = unexplained = 0
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause):
                     await self._woken.wait()
@@ -49,9 +53,9 @@ class Loop:
     def _report(self, error: Exception, failures: int) -> None:
         if not isinstance(error, Unavailable):
             metrics.pass_failures.inc()
-        if failures.bit_count() > 1:  # ever fewer lines while it lasts
+        if failures.bit_count() != 1:  # ever fewer lines while it lasts
             return
         if not isinstance(error, Unavailable):
             _logger.exception("a background pass failed", loop=self._name, failures=failures)
-        elif failures == 1 and not isinstance(error, StoreUnavailable):  # a store reports its own
-            _logger.warning("the database is unavailable", loop=self._name, reason=str(error))
+        elif failures >= _UNEXPLAINED_AFTER and not isinstance(error, StoreUnavailable):  # a store reports its own
+            _logger.warning("a background pass gets no answer", loop=self._name, failures=failures, reason=str(error))

@@ -1,9 +1,10 @@
-"""Runs the tasks of one kind: claims them, keeps their leases alive, and hands them back when it stops."""
+"""Runs the tasks of one kind: claims them, minds their leases, and hands them back when it stops."""
 
 import asyncio
 import functools
 import json
 import math
+import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TypeAlias
@@ -11,14 +12,16 @@ from typing import TypeAlias
 import structlog
 
 from scheduler.claims import Claim, claim_due
-from scheduler.database import patiently
+from scheduler.database import Database, patiently
 from scheduler.errors import Stale, Unavailable
-from scheduler.lease import Lease
+from scheduler.lease import TRUSTED, Lease, current_lease
 from scheduler.log import Log
 from scheduler.loops import Loop
-from scheduler.reaper import Bury, after_crash, reap
+from scheduler.reaper import DEAD_AFTER, RELEASED, Bury, Reaper, after_crash, count_crashes
+from scheduler.renewal import Renewal, renew
+from scheduler.suspects import Dock
 from scheduler.wakeups import Wakeups
-from scheduler.writes import BLOCKED, READY, Entry, Event, Move, Write
+from scheduler.writes import BLOCKED, READY, Event, Move, Write
 
 # A handler that returns without having moved its task hands it to the next instance.
 Handler: TypeAlias = Callable[[Lease, list[Event]], Awaitable[None]]
@@ -29,7 +32,8 @@ _CLAIM_BATCH = 200
 _LONGEST_LEAD = 10.0
 _SECONDS_PER_CLAIM = 0.001  # about twice what it takes in bench/scenarios/schedule_burst.py
 _RELEASE_PATIENCE = 2.0
-_RELEASED = Entry("task.released", progress=True)
+_CLEARING_POLL_SECONDS = 0.05
+_LOSS_REPORT_SECONDS = 60
 
 _logger = structlog.get_logger()
 
@@ -46,8 +50,13 @@ class Worker:
         lease_seconds: float,
         ahead: float = 0,
         bury: Bury | None = None,
+        strict: bool = False,
     ) -> None:
-        """With no `slots` it only creates tasks for others. Tasks are claimed `ahead` seconds before they are due."""
+        """With no `slots` it only creates tasks for others. Tasks are claimed `ahead` seconds before they are due.
+
+        `strict` is for users' work, which may kill in any way: results make up for only so many crashes, and a
+        suspect's last try runs alone.
+        """
         self._log = log
         self.kind = kind
         self._handler = handler
@@ -57,16 +66,15 @@ class Worker:
         self._ahead = ahead
         self._accepting = slots > 0
         self._starved = False
-        self._suspect: Lease | None = None
+        self._strict = strict
+        self._dock = Dock()
+        self._loss_reported_at = -math.inf
         self._running: dict[Lease, asyncio.Task[None]] = {}
         self._by_stream: dict[str, Lease] = {}
         self.after_handler: list[Callable[[list[Event]], None]] = []  # each gets the history that the handler got
         self._claimer = Loop(f"{kind} claimer", self.claim)
-        self.loops = [
-            self._claimer,
-            Loop(f"{kind} heartbeat", self.heartbeat),
-            Loop(f"{kind} reaper", functools.partial(reap, log, kind, bury)),
-        ]
+        self.reaper = Reaper(log, kind, lease_seconds, self._by_stream, self._bury, strict=strict)
+        self.loops = [self._claimer, Loop(f"{kind} reaper", self.reaper.one_pass)]
         wakeups.subscribe(self._on_wakeup)
 
     @property
@@ -81,12 +89,13 @@ class Worker:
             return
         write.move = Move("running", after=self.lease_seconds)
         self._free -= 1
+        asked_at = time.monotonic()
         try:
             await commit(write)
         except BaseException:
             self._free_slots(1)
             raise
-        self._start(Lease(self._log, write.stream, 1, len(write.entries), self._free_slots), work)
+        self._start(self._lease(write.stream, 1, len(write.entries), asked_at), work)
 
     @contextmanager
     def spare_slots(self, wanted: int) -> Iterator[int]:
@@ -101,8 +110,8 @@ class Worker:
     def run_claims(self, claims: Sequence[Claim]) -> list[Lease]:
         self._free -= len(claims)
         leases = []
-        for stream, epoch, history in claims:
-            leases.append(Lease(self._log, stream, epoch, history[-1].seq, self._free_slots))
+        for stream, epoch, history, asked_at in claims:
+            leases.append(self._lease(stream, epoch, history[-1].seq, asked_at))
             self._start(leases[-1], functools.partial(self._resume, history))
         return leases
 
@@ -115,30 +124,35 @@ class Worker:
         )
         # A little later than it could be, so that one claim takes all that falls due in that while.
         waits = {row["state"]: row["seconds"] - 0.8 * ahead for row in rows}
-        # One suspect at a time, so that a task which kills its instance takes no other to the dead letters.
-        if waits.get("suspect", 1) <= 0 and (self._suspect is None or self._suspect.progressed):
-            self._suspect = next(iter(await self._claim("suspect", 1, ahead)), None)
+        if self._dock.review() and waits.get("suspect", 1) <= 0:
+            await self._try_suspect(ahead)
+        else:
+            self._dock.stop_clearing()
+        if self._dock.keeps_others_out:
+            return _CLEARING_POLL_SECONDS
         wait = waits.get("waiting", math.inf)
         self._starved = wait <= 0 and self._free <= 0
         if wait > 0:
             return min(wait, _POLL_SECONDS)
         if self._starved:
             return _POLL_SECONDS
-        claimed = await self._claim("waiting", min(self._free, _CLAIM_BATCH), ahead)
+        claimed = self.run_claims(await self._claim("waiting", min(self._free, _CLAIM_BATCH), ahead))
         return 0 if claimed else 0.02  # another instance has them locked
 
-    async def heartbeat(self) -> float:
-        leases = list(self._by_stream.values())
-        if leases:
-            streams, epochs = [lease.stream for lease in leases], [lease.epoch for lease in leases]
-            rows = await self._log.database.fetch("tasks.renew_if_owner", streams, epochs, self.lease_seconds)
-            lengths = {row["stream"]: row["seq"] for row in rows}
-            for lease in leases:
-                if lease.stream not in lengths:
-                    self._abandon(lease)
-                elif lengths[lease.stream] > lease.seq:
-                    lease.signalled.give()
-        return self.lease_seconds / 4
+    async def renew(self, database: Database) -> Renewal:
+        """Changes nothing here, so another thread may call it."""
+        return await renew(database, list(self._by_stream.copy().values()), self.lease_seconds)
+
+    def heed(self, renewal: Renewal) -> None:
+        trusted_until = renewal.asked_at + TRUSTED * self.lease_seconds
+        for lease, held in renewal.leases.items():
+            if held is None:
+                self._abandon(lease)
+                continue
+            if held.fresh:
+                lease.trusted_until = max(lease.trusted_until, trusted_until)
+            if held.seq > lease.seq:
+                lease.signalled.give()
 
     async def stop(self, grace_seconds: float) -> None:
         """Asks each handler to return, and cuts off those that have not by the end of the grace period."""
@@ -153,7 +167,7 @@ class Worker:
         for task in cut_off.values():
             task.cancel()
         # What cannot be released now comes free when its lease ends.
-        releases = (lease.give_up(_RELEASED, READY, _RELEASE_PATIENCE) for lease in cut_off)
+        releases = (lease.give_up(RELEASED, READY, _RELEASE_PATIENCE) for lease in cut_off)
         await asyncio.gather(*cut_off.values(), *releases, return_exceptions=True)
 
     async def _lead(self) -> float:
@@ -162,18 +176,31 @@ class Worker:
         crowd: int = await self._log.database.fetchval("tasks.count_due_soon", self.kind, _LONGEST_LEAD, most)
         return self._ahead + crowd * _SECONDS_PER_CLAIM
 
-    async def _claim(self, state: str, limit: int, ahead: float) -> list[Lease]:
+    async def _try_suspect(self, ahead: float) -> None:
+        crashes = self._strict and await self._log.database.fetchval("tasks.crashes_of_next_suspect", self.kind)
+        last_try = (crashes or 0) >= DEAD_AFTER - 1
+        if last_try and not self._dock.clear_the_room(occupied=bool(self._running or self.slots_in_use)):
+            return
+        claims = await self._claim("suspect", 1, ahead)
+        self._dock.stop_clearing()
+        for claim, lease in zip(claims, self.run_claims(claims), strict=True):
+            self._dock.seat(lease, claim.history, alone=last_try)
+
+    async def _claim(self, state: str, limit: int, ahead: float) -> list[Claim]:
         self._free -= limit
         try:
-            claims = await claim_due(
+            return await claim_due(
                 self._log, self.kind, state, limit=limit, ahead=ahead, lease_seconds=self.lease_seconds
             )
         finally:
             self._free += limit
-        return self.run_claims(claims)
 
     def _has_spare_slots(self) -> bool:
-        return self._accepting and self._free > 0 and not self._starved  # no jumping the queue
+        """While tasks starve there is no jumping the queue."""
+        return self._accepting and self._free > 0 and not self._starved and not self._dock.keeps_others_out
+
+    def _lease(self, stream: str, epoch: int, seq: int, asked_at: float) -> Lease:
+        return Lease(self._log, stream, epoch, seq, asked_at + TRUSTED * self.lease_seconds, self._free_slots)
 
     async def _resume(self, history: list[Event], lease: Lease) -> None:
         await self._handler(lease, await self._log.blobs.load_patiently(history, lease.idle))
@@ -182,12 +209,16 @@ class Worker:
 
     def _start(self, lease: Lease, work: Work) -> None:
         if earlier := self._by_stream.get(lease.stream):
+            if earlier.epoch > lease.epoch:  # the answer to this claim came after the task had been claimed again
+                self._free_slots(1)
+                return
             self._abandon(earlier)
         self._by_stream[lease.stream] = lease
         self._running[lease] = task = asyncio.create_task(self._run(lease, work))
         task.add_done_callback(lambda _: self._forget(lease))
 
     async def _run(self, lease: Lease, work: Work) -> None:
+        current_lease.set(lease)
         try:
             try:
                 if self._accepting:
@@ -198,15 +229,15 @@ class Worker:
                 _logger.exception("a task failed", stream=lease.stream)
                 await self._count_failure(lease, error)
             if lease.held:
-                await lease.give_up(_RELEASED, READY)
+                await lease.give_up(RELEASED, READY)
         except Stale:
-            _logger.info("a task was taken away", stream=lease.stream, epoch=lease.epoch)
+            self._report_loss(lease)
 
     async def _count_failure(self, lease: Lease, error: Exception) -> None:
         if isinstance(error, Unavailable):  # not the task's fault
             return
-        (row,) = await patiently(lambda: self._log.database.fetch("tasks.claims_without_progress", [lease.stream]))
-        entry, move = after_crash("task.failed", row["claims"], error=type(error).__name__)
+        crashes = await patiently(lambda: count_crashes(self._log.database, [lease.stream], self._strict))
+        entry, move = after_crash("task.failed", *crashes[lease.stream], error=type(error).__name__)
         entry = entry._replace(data=json.dumps({"message": str(error)[:1000]}))  # it may quote users' data
         if move.state == "dead":
             await self._bury(Write(lease.stream, [entry], move, needs_task=True, epoch=lease.epoch))
@@ -217,8 +248,15 @@ class Worker:
     def _abandon(self, lease: Lease) -> None:
         """Stops work whose task has another owner. One that let go by itself is left to finish."""
         if lease.held and not lease.letting_go and (task := self._running.get(lease)):
-            _logger.warning("a lease was lost", stream=lease.stream, epoch=lease.epoch)
+            self._report_loss(lease)
             task.cancel()
+
+    def _report_loss(self, lease: Lease) -> None:
+        """Tasks go in crowds, and the log has each one's story, so a line now and then is enough."""
+        write = _logger.debug
+        if time.monotonic() - self._loss_reported_at >= _LOSS_REPORT_SECONDS:
+            self._loss_reported_at, write = time.monotonic(), _logger.info
+        write("a task was taken away", stream=lease.stream, epoch=lease.epoch)
 
     def _forget(self, lease: Lease) -> None:
         del self._running[lease]
@@ -226,8 +264,8 @@ class Worker:
         lease.stopping.close()
         if self._by_stream.get(lease.stream) is lease:
             del self._by_stream[lease.stream]
-        if self._suspect is lease:
-            self._suspect = None
+        if self._dock.vacate(lease):
+            self._claimer.wake()
         self._free_slots(1)
 
     def _free_slots(self, count: int) -> None:

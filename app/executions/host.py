@@ -64,6 +64,7 @@ class Host:
             slots=slots,
             lease_seconds=settings.lease_seconds,
             bury=self._relatives.bury,
+            strict=True,
         )
 
     async def start(

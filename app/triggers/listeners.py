@@ -16,7 +16,7 @@ from engine.values import Item
 from engine.workflow import Node
 from scheduler.database import patiently
 from scheduler.errors import Outdated, Stale
-from scheduler.lease import Lease
+from scheduler.lease import Lease, while_owner
 from scheduler.log import Log
 from scheduler.loops import backoff
 from scheduler.writes import DONE, Entry, Event, Write
@@ -72,6 +72,7 @@ class Listener:
                 return await self._renew()
             # An instance that has been replaced must not take the session away from its successor.
             await self._log.append(fence(self._lease))
+            await while_owner()
             try:
                 await self._listen()
             except Stale:

@@ -63,9 +63,10 @@ class HttpClient:
     async def send(self, request: Request, secrets: Secrets | None = None) -> Result:
         """Raises nothing: a timeout, a refused address or a malformed request is a result too."""
         seconds = request.get("timeout", DEFAULT_TIMEOUT_SECONDS)
+        await self.guard.clearance()
         try:
-            async with asyncio.timeout(seconds):
-                answer = await self._follow(first_hop(request, secrets), request)
+            async with asyncio.timeout(seconds) as timeout:
+                answer = await self._follow(first_hop(request, secrets), request, timeout)
         except TimeoutError:
             return _Failed("ECONNABORTED", f"timeout of {seconds * 1000:.0f}ms exceeded").result
         except BadRequest as error:
@@ -74,7 +75,7 @@ class HttpClient:
             return failed.result
         return redacted(answer, secrets) if secrets and answer["status"] >= 300 else answer
 
-    async def _follow(self, hop: Hop, request: Request) -> Answer:
+    async def _follow(self, hop: Hop, request: Request, timeout: asyncio.Timeout) -> Answer:
         """aiohttp would follow redirects too, but it would take a credential's headers along to any host."""
         limit = request.get("max_redirects", DEFAULT_MAX_REDIRECTS)
         verify_tls = request.get("verify_tls", True)
@@ -85,6 +86,7 @@ class HttpClient:
         while limit and answer["status"] in _REDIRECTS and "location" in answer["headers"]:
             if (followed := followed + 1) > limit:
                 raise _Failed("ERR_TOO_MANY_REDIRECTS", f"the request was redirected more than {limit} times")
+            await self._await_clearance(timeout)
             try:
                 hop = redirected(hop, answer["status"], answer["headers"]["location"])
                 answer = await self._exchange(hop, verify_tls)
@@ -94,6 +96,14 @@ class HttpClient:
                 failed.result["unsent"] = False  # the server that redirected may have acted
                 raise
         return answer
+
+    async def _await_clearance(self, timeout: asyncio.Timeout) -> None:
+        """The wait is not the server's doing, so the request's clock stands still."""
+        loop, deadline = asyncio.get_running_loop(), timeout.when()
+        paused_at = loop.time()
+        timeout.reschedule(None)
+        await self.guard.clearance()
+        timeout.reschedule(deadline and deadline + loop.time() - paused_at)
 
     async def _exchange(self, hop: Hop, verify_tls: bool) -> Answer:
         try:

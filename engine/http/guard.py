@@ -1,9 +1,9 @@
-"""Which addresses a workflow may connect to."""
+"""Which addresses a workflow may connect to, and when."""
 
 import asyncio
 import errno
 import socket
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 from aiohttp import AddrInfoType
@@ -15,10 +15,21 @@ _DENIED_BY_DEFAULT = [ip_network(each) for each in ("169.254.0.0/16", "fe80::/10
 _NAT64 = IPv6Network("64:ff9b::/96")
 
 
+async def _at_once() -> None:
+    """For a host that shares its work with no other."""
+
+
 class AddressGuard:
     """The narrowest range that holds an address decides. Among equals `deny` wins, then `allow`, then the default."""
 
-    def __init__(self, allow: Iterable[Network] = (), deny: Iterable[Network] = ()) -> None:
+    def __init__(
+        self,
+        allow: Iterable[Network] = (),
+        deny: Iterable[Network] = (),
+        clearance: Callable[[], Awaitable[None]] = _at_once,
+    ) -> None:
+        """`clearance` is awaited before anything is sent. It waits while another instance may have the work."""
+        self.clearance = clearance
         ranked = [(deny, False), (allow, True), (_DENIED_BY_DEFAULT, False)]
         rules = [(network, verdict) for networks, verdict in ranked for network in networks]
         self._rules = sorted(rules, key=lambda rule: -rule[0].prefixlen)

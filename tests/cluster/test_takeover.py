@@ -40,7 +40,7 @@ def test_a_frozen_instance_writes_and_sends_nothing_when_it_wakes_and_its_caller
 
     frozen.thaw()
     assert caller.result().json == {"done": True}
-    eventually(lambda: frozen.logged("a task was taken away") or frozen.logged("a lease was lost"))
+    eventually(lambda: frozen.logged("a task was taken away"))
     assert cluster.event_types(execution_id) == history
     assert recording_upstream.paths == ["/first", "/first", "/second"]
 

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from scheduler.errors import Stale
-from scheduler.reaper import DEAD_AFTER, SUSPECT_AFTER, reap
+from scheduler.reaper import DEAD_AFTER, SUSPECT_AFTER
 from scheduler.writes import DONE, Entry, Move, Write
 from tests.support.scheduler import LEASE_SECONDS, job
 from tests.support.waiting import soon
@@ -16,9 +16,9 @@ SIGNAL = Entry("job.signal")
 class Holder:
     """A worker whose handler only keeps its leases, so that the test can act as their owner."""
 
-    def __init__(self, peer, slots=10):
+    def __init__(self, peer, slots=10, **options):
         self.log = peer.log
-        self.worker = peer.worker(self._hold, slots)
+        self.worker = peer.worker(self._hold, slots, **options)
         self.leases, self.interrupted = [], []
 
     async def claim(self):
@@ -26,6 +26,9 @@ class Holder:
         await self.worker.claim()
         await asyncio.sleep(0)  # lets the handlers start
         return self.leases[before:]
+
+    async def beat(self):
+        self.worker.heed(await self.worker.renew(self.log.database))
 
     async def _hold(self, lease, history):
         self.leases.append(lease)
@@ -36,14 +39,14 @@ class Holder:
             raise
 
 
-async def holder(world, name="a", slots=10):
-    return Holder(await world.peer(name), slots)
+async def holder(world, name="a", slots=10, **options):
+    return Holder(await world.peer(name), slots, **options)
 
 
-async def crash(world, log):
+async def crash(world, survivor):
     """Lets every lease run out, and every back-off after it."""
     await world.advance(LEASE_SECONDS + 1)
-    await reap(log, "job")
+    await survivor.worker.reaper.reap()
     await world.advance(60)
 
 
@@ -83,7 +86,7 @@ async def test_a_stale_owners_append_is_refused(world):
     a, b = await holder(world, "a"), await holder(world, "b")
     await a.log.append(job("x"))
     (old,) = await a.claim()
-    await crash(world, b.log)
+    await crash(world, b)
     with pytest.raises(Stale):
         await old.append([RESULT])
     (new,) = await b.claim()
@@ -101,8 +104,8 @@ async def test_heartbeats_keep_a_task_for_many_lease_lengths(world):
     await a.claim()
     for _ in range(6):
         await world.advance(LEASE_SECONDS / 2)
-        await a.worker.heartbeat()
-        await reap(b.log, "job")
+        await a.beat()
+        await b.worker.reaper.reap()
         assert await b.claim() == []
     assert await world.types("job:x") == ["job.created", "task.claimed"]
 
@@ -111,10 +114,10 @@ async def test_an_owner_stops_working_when_its_heartbeat_finds_the_task_gone(wor
     a, b = await holder(world, "a"), await holder(world, "b")
     await a.log.append(job("x"))
     leases = await a.claim()
-    await crash(world, b.log)
+    await crash(world, b)
     await b.claim()
     due_at = (await world.task("job:x"))["due_at"]
-    await a.worker.heartbeat()
+    await a.beat()
     await asyncio.sleep(0)
     assert a.interrupted == leases
     assert (await world.task("job:x"))["due_at"] == due_at
@@ -145,10 +148,10 @@ async def test_a_heartbeat_finds_a_signal_whose_hint_was_lost(world):
     await a.log.append(job("x"))
     (lease,) = await a.claim()
     lease.signalled.listen(lambda: noticed.append(True))
-    await a.worker.heartbeat()
+    await a.beat()
     await (await world.peer("b")).log.append(Write.signal("job:x", SIGNAL))
     assert not noticed
-    await a.worker.heartbeat()
+    await a.beat()
     assert noticed
 
 
@@ -157,7 +160,7 @@ async def test_a_task_that_keeps_crashing_backs_off_and_is_dead_lettered(world):
     await a.log.append(job("x"))
     for _ in range(DEAD_AFTER):
         assert len(await (await holder(world)).claim()) == 1
-        await crash(world, a.log)
+        await crash(world, a)
     assert await a.claim() == []
     moves = await world.sql.fetch(
         "select task_state, extract(epoch from task_due - at) from onceward.events where facts ? 'crashes' order by seq"
@@ -177,7 +180,7 @@ async def test_crashes_do_not_count_against_a_task_that_gets_somewhere(world):
     for _ in range(DEAD_AFTER + 1):
         (lease,) = await a.claim()
         await lease.append([RESULT])
-        await crash(world, a.log)
+        await crash(world, a)
     assert (await world.task("job:x"))["state"] == "waiting"
 
 
@@ -186,7 +189,7 @@ async def test_suspects_run_one_at_a_time_until_they_get_somewhere(world):
     await a.log.append(job(1), job(2))
     for _ in range(SUSPECT_AFTER):
         assert len(await a.claim()) == 2
-        await crash(world, a.log)
+        await crash(world, a)
     (first,) = await a.claim()
     assert await a.claim() == []
     await first.append([RESULT])

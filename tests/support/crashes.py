@@ -58,7 +58,7 @@ def add_fruitless_claims(cluster, execution_id, count):
     claim = f"""
         insert into onceward.events
             (at, stream, seq, epoch, version, progress, type, subject, instance, task_state, task_due, facts, data)
-        select at, stream, seq + 1, epoch + 1, 1, false, 'task.claimed', subject, instance,
+        select at, stream, seq + 1, epoch + 1, 1, false, 'task.claimed', subject, 'gone',
                'running', at, '{{}}', '{{}}'
         from onceward.events where stream = {stream} order by seq desc limit 1;
     """

@@ -60,11 +60,13 @@ class Session:
         """All the statements take effect, or none does."""
         try:
             if self._connection is None or self._connection.is_closed():
+                await self._guard.clearance()
                 async with asyncio.timeout(self._connect_seconds):
                     self._connection = await connect(self._data, self._guard)
         except (*_DRIVER_ERRORS, ValueError, OverflowError) as error:
             cause = "timed out" if isinstance(error, TimeoutError) else error
             return {"error": f"cannot connect to Postgres: {cause}", "statement": 0, "in_doubt": False}
+        await self._guard.clearance()
         transaction = _Transaction(self._connection, request, self._max_bytes)
         try:
             await transaction.run()

@@ -156,7 +156,7 @@ def test_a_replaced_holder_starts_nothing_and_a_stopping_one_hands_over(cluster,
     second = cluster.start()
     eventually(lambda: broker.said(ACKNOWLEDGED))
     first.thaw()
-    eventually(lambda: first.logged("a task was taken away") or first.logged("a lease was lost"))
+    eventually(lambda: first.logged("a task was taken away"))
     assert [each["instance"] for each in workflow.events("execution.created")] == [second.name]
 
     sent = [str(number) for number in range(100)]

@@ -1,0 +1,30 @@
+"""Extends leases, and tells what became of each."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from scheduler.database import Database
+from scheduler.lease import Lease
+
+
+class Held(NamedTuple):
+    seq: int  # the stream's length, which shows signals whose hint was lost
+    fresh: bool  # or else its row was locked, and it ends when it did before
+
+
+class Renewal(NamedTuple):
+    asked_at: float  # by the monotonic clock
+    leases: dict[Lease, Held | None]  # None if the task is over, or has another owner
+
+    @property
+    def is_complete(self) -> bool:
+        return all(held.fresh for held in self.leases.values() if held)
+
+
+async def renew(database: Database, leases: Sequence[Lease], lease_seconds: float) -> Renewal:
+    asked_at = time.monotonic()
+    streams, epochs = [lease.stream for lease in leases], [lease.epoch for lease in leases]
+    rows = await database.fetch("tasks.renew_if_owner", streams, epochs, lease_seconds) if leases else []
+    held = {row["stream"]: Held(row["seq"], row["fresh"]) for row in rows}
+    return Renewal(asked_at, {lease: held.get(lease.stream) for lease in leases})
