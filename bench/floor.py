@@ -4,16 +4,22 @@ Each request shares two commits, which write four events, a task row and an exec
 """
 
 import asyncio
+import gc
 import itertools
 import json
 import socket
-import subprocess
 import sys
 from contextlib import asynccontextmanager, contextmanager
 
 import asyncpg
 import uvicorn
-from litestar import Litestar, Request, post
+from litestar import Litestar, Request, Response, post
+
+from bench.contenders import Contender, stored_by_id
+from bench.load import closed_loop
+from bench.processes import serving
+from bench.workloads import GREETING
+from tests.support.postgres import fresh_database
 
 SCHEMA = """
 create schema floor;
@@ -67,32 +73,30 @@ def floor_app(database_url):
         for statement in (OPEN, FINISH):
             connection = await asyncpg.connect(database_url, server_settings={"enable_seqscan": "off"})
             statements[statement] = SharedStatement(connection, statement)
+        await connection.execute(SCHEMA)
         yield
 
     @post("/webhook/hello", status_code=200)
-    async def hello(request: Request) -> dict[str, str]:
+    async def hello(request: Request) -> Response[dict[str, str]]:
         stream, body = next(ids), await request.json()
         await statements[OPEN].submit(stream, {"headers": dict(request.headers), "body": body})
         greeting = {"greeting": "Hello, " + body["name"]}
         await statements[FINISH].submit(stream, greeting)
-        return greeting
+        return Response(greeting, headers={"x-execution-id": str(stream)})
 
     return Litestar([hello], lifespan=[connected], logging_config=None, openapi_config=None)
 
 
 @contextmanager
-def floor(cluster):
-    """Gives the floor's URL. It shares the cluster's database."""
-    cluster.execute(SCHEMA)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        command = [sys.executable, "-m", __name__, cluster.database_url, str(listener.fileno())]
-        with subprocess.Popen(command, pass_fds=[listener.fileno()]) as process:
-            try:
-                yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-            finally:
-                process.kill()
+def floor(postgres_url):
+    succeeded = "select id from floor.executions where id = any ($1::text[]::bigint[]) and status = 'success'"
+    with fresh_database(postgres_url) as database, serving([sys.executable, "-m", __name__, database]) as (url, pid):
+        contender = Contender("floor", GREETING, [f"{url}/webhook/hello"], stored_by_id(database, succeeded))
+        closed_loop(contender.urls, GREETING, callers=1, calls=1)  # is answered once it has started
+        yield contender._replace(pids=(pid,), database_url=database)
 
 
 if __name__ == "__main__":
+    gc.freeze()
     config = uvicorn.Config(floor_app(sys.argv[1]), log_level="error", access_log=False, proxy_headers=False)
     uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[2]))])

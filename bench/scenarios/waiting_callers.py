@@ -6,7 +6,7 @@ import psutil
 
 from app.connections import allow_all_open_files
 from bench.lab import lab
-from bench.scenarios.idle import megabytes
+from bench.processes import megabytes
 from tests.support.waiting import eventually
 
 _SAMPLE_SECONDS = 3
@@ -17,13 +17,13 @@ def scenario(callers: int = 5000, kilobytes: int = 20):
     allow_all_open_files()
     with lab() as cluster:
         front = cluster.start("--role", "webhook", "--load", "examples/hello.json")
-        idle = megabytes(front)
+        idle = megabytes(front.process.pid)
         answers = cluster.background(asyncio.run, _greet_all(front.url, callers, "x" * kilobytes * 1000))
         eventually(lambda: answers.done() or cluster.column("select count(*) from onceward.executions") == [callers])
         process = psutil.Process(front.process.pid)
         process.cpu_percent()
         time.sleep(_SAMPLE_SECONDS)
-        busy, waiting = process.cpu_percent(), megabytes(front)
+        busy, waiting = process.cpu_percent(), megabytes(front.process.pid)
         cluster.start("--role", "worker")
         right = sum(answers.result())
     return [

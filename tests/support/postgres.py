@@ -54,22 +54,22 @@ def docker_answers():
 
 
 @contextmanager
-def fresh_database(server_url):
+def fresh_database(server_url, template="template0"):
     name = f"onceward_test_{uuid.uuid4().hex}"
-    query(server_url, f"CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8'")
+    query(server_url, f"CREATE DATABASE {name} TEMPLATE {template} ENCODING 'UTF8'")
     try:
         yield urlsplit(server_url)._replace(path=f"/{name}").geturl()
     finally:
         query(server_url, f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
 
 
-def query(url, statement):
+def query(url, statement, *args):
     """The first value that a statement returns, for code that is not async."""
 
     async def run():
         connection = await asyncpg.connect(url)
         try:
-            return await connection.fetchval(statement)
+            return await connection.fetchval(statement, *args)
         finally:
             await connection.close()
 
