@@ -1,4 +1,4 @@
-"""Writes a scenario's rows as JSON, tables and a plot, each with the machine and the versions."""
+"""Prints a scenario's rows, and saves them as JSON, tables and a plot, each with the machine and the versions."""
 
 import json
 import os
@@ -16,10 +16,18 @@ from rich.table import Table
 from rich.text import Text
 
 from app import VERSION
-from bench.figures import shown, tables
+from bench.figures import Figure, shown, tables
 
 
-def report(folder, name, rows, *, flags, versions):
+def report(name, rows):
+    """Prints the tables, but for those over time."""
+    Console().print(Text(name, "bold"))
+    for columns, group in tables(rows):
+        if columns[0] != "minute":
+            Console().print(_table(columns, group, box.SIMPLE_HEAD))
+
+
+def save(folder, name, rows, *, flags, versions):
     about = {"hardware": _hardware(), "versions": _our_versions() | versions, "flags": flags}
     caption = [", ".join(f"{key} {value}" for key, value in part.items()) for part in about.values()]
     folder.mkdir(parents=True, exist_ok=True)
@@ -30,8 +38,6 @@ def report(folder, name, rows, *, flags, versions):
         page.print(f"# {name}\n", *(f"- {line}" for line in caption if line), sep="\n", markup=False)
         for columns, group in tables(rows):
             page.print(_table(columns, group, box.MARKDOWN))
-            if columns[0] != "minute":
-                Console().print(_table(columns, group, box.SIMPLE_HEAD))
 
     from bench.plot import plot  # slow to import
 
@@ -48,7 +54,7 @@ def _table(columns, rows, lines):
 
 
 def _as_json(value):
-    return asdict(value) | {"median": value.median, "met": value.met} if hasattr(value, "met") else str(value)
+    return asdict(value) | {"median": value.median, "met": value.met} if isinstance(value, Figure) else str(value)
 
 
 def _hardware():

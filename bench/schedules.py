@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from statistics import median, quantiles
 
 from app.schedules.editing import MAX_BATCH
+from bench.figures import Figure
 from tests.support.waiting import eventually
 from tests.support.workflows import chain, node, webhook
 
@@ -21,7 +22,7 @@ def instant(seconds):
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
 
 
-def measure(cluster, server, name, schedules, *, runs, until):
+def measure(cluster, server, name, schedules, *, runs, until, p99_ms=None, worst_ms=None):
     """`schedules` lack a name and a target. Together they have `runs` runs, the last of them at `until`."""
     workflow_id = server.publish(chain(webhook(name), node("Work", "noOp")))
     bodies = [{"name": f"{name}-{n}", "target": {"workflowId": workflow_id}, **s} for n, s in enumerate(schedules)]
@@ -37,8 +38,8 @@ def measure(cluster, server, name, schedules, *, runs, until):
     return {
         "runs": runs,
         "median ms": median(delays),
-        "p99 ms": quantiles(delays, n=100, method="inclusive")[-1],
-        "worst ms": max(delays),
+        "p99 ms": Figure([quantiles(delays, n=100, method="inclusive")[-1]], at_most=p99_ms),
+        "worst ms": Figure([max(delays)], at_most=worst_ms),
     }
 
 
@@ -53,4 +54,4 @@ def steady(cluster, server, name, *, rate, seconds, spread):
         }
         for number in range(rate)
     ]
-    return measure(cluster, server, name, schedules, runs=rate * seconds, until=first + seconds)
+    return measure(cluster, server, name, schedules, runs=rate * seconds, until=first + seconds, p99_ms=20)

@@ -19,7 +19,8 @@ from bench.floor import floor
 from bench.lab import cluster_on
 from bench.peers import install
 from bench.peers.n8n import start_n8n
-from bench.report import report
+from bench.report import report, save
+from bench.scenarios import WITH_N8N
 from bench.turns import load_rows, per_round, take_turns
 from bench.workloads import GREETING
 from tests.support.postgres import query
@@ -50,9 +51,12 @@ class Stage:
         return failed
 
     def _play(self, name, scenario, flags):
+        if name not in WITH_N8N:
+            self.stop_n8n()
         self._versions = {"deployment": self.url} if self.url else {"Postgres": self._postgres_version}
         rows = scenario(self, **flags) if "stage" in inspect.signature(scenario).parameters else scenario(**flags)
-        report(self._out, name, rows, flags=flags, versions=self._versions)
+        report(name, rows)
+        save(self._out, name, rows, flags=flags, versions=self._versions)
 
     @cached_property
     def folder(self):
@@ -80,13 +84,15 @@ class Stage:
         self._versions[library] = install.LIBRARIES[library][0].partition("==")[2]
         return install.python_with(library, self._peers_folder)
 
-    def n8n(self, *, fresh=False):
-        if fresh or not self._n8n:
-            self._n8n_stack.close()
-            self._n8n = None
+    def n8n(self):
+        if not self._n8n:
             self._n8n = self._n8n_stack.enter_context(start_n8n(self._peers_folder, self.postgres_url))
         self._versions |= self._n8n.versions
         return self._n8n
+
+    def stop_n8n(self):
+        self._n8n = None
+        self._n8n_stack.close()
 
     @property
     def _peers_folder(self):

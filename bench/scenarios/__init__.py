@@ -10,7 +10,8 @@ import pkgutil
 
 FOR_ANY_DEPLOYMENT = ("greeting", "one-caller", "fixed-rate", "expression", "code", "ten-nodes")
 # Memory comes first because it needs an n8n that has done nothing yet.
-WITH_PEERS = ("memory", *FOR_ANY_DEPLOYMENT, "http-steps", "drain")
+WITH_N8N = ("memory", *FOR_ANY_DEPLOYMENT)
+WITH_PEERS = (*WITH_N8N, "http-steps", "drain")
 
 
 def by_name():

@@ -4,6 +4,7 @@ import psutil
 
 from app.executions.journal import execution_stream, replay
 from app.workflows.catalog import Catalog
+from bench.figures import Figure
 from bench.lab import lab
 from scheduler.blobs import Blobs
 from scheduler.writes import Event
@@ -16,10 +17,14 @@ def scenario(items: int = 10_000, turns: int = 1000):
     with lab() as cluster:
         for name, document, count in [("items", many_items(), items), ("loop turns", many_turns(), turns)]:
             small, large = (measure(cluster, document, each) for each in (count, 10 * count))
-            ratios = {key: large[key] / small[key] for key in small}
+            # Linear is ten times, and noise gets half as much again.
+            ratios = {
+                f"times the {key}": Figure([large[key] / small[key]], at_most=15) for key in ("s", "MB", "log MB")
+            }
             rows += [{"of": f"{count:,} {name}", **small}, {"of": f"{10 * count:,} {name}", **large}]
-            rows.append({"of": "ratio", **ratios})
-        rows.append({"of": "10,000 events", **measure(cluster, many_turns(), 5000)})
+            rows.append({"ten times the": name, **ratios})
+        long = measure(cluster, many_turns(), 5000)
+        rows.append({"of": "10,000 events", **long, "replay s": Figure([long["replay s"]], at_most=1)})
     return rows
 
 

@@ -1,10 +1,10 @@
 import tempfile
 import time
 from pathlib import Path
-from statistics import median
 
 import psutil
 
+from bench.figures import Figure
 from tests.support.cluster import API_KEY, Server
 from tests.support.workflows import chain, edit_fields, webhook
 
@@ -13,10 +13,9 @@ def scenario(starts: int = 5):
     """Seconds from a warm start to the first answer, embedded Postgres included, and memory when idle."""
     with tempfile.TemporaryDirectory(prefix="onceward-bench-") as folder:
         _first, *warm = (start(Path(folder), path=f"in{number}") for number in range(starts + 1))
-    names = ("ready, s", "idle MB", "idle MB with a sandbox")
-    return [
-        {"figure": name, "median": median(each), "worst": max(each)} for name, *each in zip(names, *warm, strict=True)
-    ]
+    ready, bare, sandboxed = map(list, zip(*warm, strict=True))
+    sizes = {"idle MB": Figure(bare), "with a sandbox": Figure(sandboxed, at_most=200)}
+    return [{"of": "Onceward", "seconds until ready": Figure(ready, at_most=3), **sizes}]
 
 
 def start(folder, path):

@@ -18,7 +18,8 @@ def scenario(stage, seconds: int = 4, rounds: int = 2, callers: int = 64):
         server = cluster.start()
         entrants = [[onceward(cluster, [server], workload) for workload in _WORKLOADS]]
         if "n8n" in stage.against:
-            entrants.append(map(stage.n8n(fresh=True).serving, _WORKLOADS))
+            stage.stop_n8n()  # earlier scenarios have made it grow
+            entrants.append(map(stage.n8n().serving, _WORKLOADS))
         sides = [[stack.enter_context(each) for each in side] for side in entrants]
         time.sleep(3 * seconds)
         sizes = {first.name: {"idle": [megabytes(*first.pids)], "under load": []} for first, *_ in sides}

@@ -1,7 +1,7 @@
 import time
 from functools import partial
-from statistics import median
 
+from bench.figures import Figure
 from bench.lab import lab
 from tests.support.console import logged_in
 from tests.support.filler import console_pages, fill, questions
@@ -32,4 +32,4 @@ def timed(path, ask, rounds):
             raise SystemExit(f"{path} gave {reply.status}: {reply.body}")
     data = None if path.startswith("/console") else reply.json.get("data")
     rows = len(data) if isinstance(data, list) else 1
-    return {"rows": rows, "median ms": median(milliseconds), "worst ms": max(milliseconds)}
+    return {"rows": rows, "ms": Figure(milliseconds, at_most=200)}

@@ -2,9 +2,9 @@ import http.client
 import time
 from statistics import median
 
-from rich.progress import track
-
+from bench.figures import Figure
 from bench.lab import lab
+from bench.turns import progress
 from tests.support.workflows import chain, graph, webhook
 
 _PER_WORKFLOW = 100
@@ -17,7 +17,7 @@ def scenario(routes: int = 10_000, calls: int = 500):
     with lab() as few, lab() as many:
         links = {"few": _link(few, 0), "many": _link(many, routes)}
         times = {(name, size): [] for name in _CALLS for size in links}
-        for name, size in track([*times] * calls, "Calling", transient=True):
+        for name, size in [*times] * calls:
             times[name, size].append(_milliseconds(links[size], *_CALLS[name]))
     medians = {key: median(each) for key, each in times.items()}
     return [
@@ -25,7 +25,7 @@ def scenario(routes: int = 10_000, calls: int = 500):
             "call": name,
             "median ms, 2 routes": medians[name, "few"],
             f"with {routes:,} more": medians[name, "many"],
-            "ratio": medians[name, "many"] / medians[name, "few"],
+            "ratio": Figure([medians[name, "many"] / medians[name, "few"]], at_most=1.1),
         }
         for name in _CALLS
     ]
@@ -35,7 +35,7 @@ def _link(cluster, others):
     server = cluster.start()
     server.publish(chain(webhook("api/orders")))
     server.publish(chain({**webhook("orders/:id"), "webhookId": "shop"}))
-    for start in track(range(0, others, _PER_WORKFLOW), "Publishing", transient=True):
+    for start in progress(range(0, others, _PER_WORKFLOW), "Publishing"):
         numbers = range(start, min(start + _PER_WORKFLOW, others))
         hooks = [{**webhook(":id" if n % 2 else f"api/{n}"), "name": str(n), "webhookId": f"hook{n}"} for n in numbers]
         server.publish(graph(hooks, []))

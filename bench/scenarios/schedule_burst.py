@@ -10,4 +10,5 @@ def scenario(runs: int = 10_000, instances: int = 1, lead_seconds: int = 20):
         server, *_ = (cluster.start() for _ in range(instances))
         due = int(time.time()) + lead_seconds
         schedules = [{"schedule": {"kind": "one_off", "at": instant(due)}}] * runs
-        return [{"instances": instances, **measure(cluster, server, "burst", schedules, runs=runs, until=due)}]
+        delays = measure(cluster, server, "burst", schedules, runs=runs, until=due, worst_ms=5000)
+    return [{"instances": instances, **delays}]
