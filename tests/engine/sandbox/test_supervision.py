@@ -126,3 +126,11 @@ async def test_the_process_exits_when_its_parent_is_killed(code, request):
             return True
 
     await until(has_exited)
+
+
+@pytest.mark.parametrize("home", ["/dev/null/unwritable", ""])
+async def test_the_sandbox_needs_no_account_to_find_its_home(home, monkeypatch):
+    monkeypatch.setenv("HOME", home)
+    async with Evaluator() as evaluator:
+        assert await value(evaluator, "2 * 3") == 6
+        assert (home or "/dev/null") in [sandbox.environ()["HOME"] for sandbox in sandboxes()]
