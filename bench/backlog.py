@@ -19,7 +19,7 @@ _FILL_BATCH = 5000
 _LOOK_SECONDS = 1
 # A database is copied only while nobody is connected to it.
 _DISCONNECT = "select count(pg_terminate_backend(pid)) from pg_stat_activity where datname = $1"
-_DONE = """
+GREETED = """
     select array[count(*), extract(epoch from max(x.stopped_at) - min(x.started_at))]::float8[]
     from onceward.executions x
     join onceward.events call on call.stream = 'execution:' || x.id and call.type = 'execution.created'
@@ -72,4 +72,4 @@ def onceward_backlog(stage, count):
         front.stop()
         if cluster.column("select count(*) from onceward.executions where status = 'new'") != [count]:
             raise SystemExit("Onceward did not take the whole backlog")
-        yield Backlog("Onceward", cluster.database_url, worker, "select exists (select from onceward.tasks)", _DONE)
+        yield Backlog("Onceward", cluster.database_url, worker, "select exists (select from onceward.tasks)", GREETED)

@@ -15,6 +15,7 @@ from tests.support.cluster import API_KEY
 from tests.support.postgres import query
 
 _PUBLISH_SECONDS = 30
+_LOOK_AGAIN_SECONDS = 0.5
 
 
 class Contender(NamedTuple):
@@ -30,10 +31,14 @@ class Contender(NamedTuple):
         return self.on_record(loop(self.urls, self.workload, **size))
 
     def on_record(self, load):
-        counted = load._replace(answers=self.stored(load.answers))
-        if not counted.answers:
+        """An execution can end after its answer, so this looks again for as long as more turn up."""
+        earlier, stored = None, self.stored(load.answers)
+        while stored not in (load.answers, earlier):
+            time.sleep(_LOOK_AGAIN_SECONDS)
+            earlier, stored = stored, self.stored(load.answers)
+        if not stored:
             raise SystemExit(f"{self.name}: of {load.sent} calls, {len(load.answers)} were right and none is stored")
-        return counted
+        return load._replace(answers=stored)
 
 
 class Api(NamedTuple):

@@ -49,10 +49,12 @@ def closed_loop(urls, workload, *, callers, seconds=None, calls=None):
 
     async def drive(run):
         async def keep_calling(url):
+            await run.call(url, time.perf_counter())
             while run.sent < calls if calls else time.perf_counter() < run.began + seconds:
                 await run.call(url, time.perf_counter())
 
-        await asyncio.gather(*map(keep_calling, itertools.islice(itertools.cycle(urls), callers)))
+        count = min(callers, calls or callers)
+        await asyncio.gather(*(keep_calling(urls[number % len(urls)]) for number in range(count)))
 
     return _Run(workload).measure(drive)
 

@@ -15,6 +15,7 @@ FILL_BATCH = 5000
 async def fill(driver, count):
     queries = Queries(driver)
     await queries.install()
+    await queries.optimize_autovacuum()
     names = [f"caller-{number}".encode() for number in range(int(count))]
     for start in range(0, len(names), FILL_BATCH):
         batch = names[start : start + FILL_BATCH]
