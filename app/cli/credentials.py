@@ -8,7 +8,7 @@ from typing import Annotated, TypeAlias, TypeVar
 import typer
 
 from app.cli.database import log_for, run_on_database
-from app.cli.output import AsJson, print_json, print_note, print_table, print_text
+from app.cli.output import AsJson, list_by_default, print_json, print_note, print_table, print_text
 from app.credentials.editing import CredentialEditor, described
 from app.credentials.keyring import Keyring
 from app.credentials.store import NAME
@@ -29,12 +29,6 @@ _Data: TypeAlias = Annotated[
 ]
 
 
-@cli.callback(invoke_without_command=True)
-def list_by_default(context: typer.Context, as_json: AsJson = False) -> None:
-    if context.invoked_subcommand is None:
-        index(as_json)
-
-
 @cli.command("list")
 def index(as_json: AsJson = False) -> None:
     """List credentials, without their data."""
@@ -45,6 +39,9 @@ def index(as_json: AsJson = False) -> None:
         print_json(found)
     else:
         print_table(["Id", "Name", "Type", "Changed"], ([c["id"], c["name"], c["type"], c["updatedAt"]] for c in found))
+
+
+list_by_default(cli, index)
 
 
 @cli.command()

@@ -33,8 +33,8 @@ def executions(
     labels: filters.Labels = None,
     sent_key: filters.SentKey = None,
     modes: filters.Modes = None,
-    since: filters.Since = None,
-    until: filters.Until = None,
+    since: filters.CreatedSince = None,
+    until: filters.CreatedUntil = None,
     limit: filters.Limit = 20,
     as_json: AsJson = False,
 ) -> None:

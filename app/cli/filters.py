@@ -27,6 +27,10 @@ def _option(name: str, metavar: str, help_text: str) -> object:
 ExecutionId: TypeAlias = Annotated[int, typer.Argument(metavar="ID", min=0, max=2**63 - 1, help="An execution's id.")]
 Since: TypeAlias = Annotated[str | None, _option("--since", "TIME", "Such as 2h, 09:00, yesterday or 2030-01-31.")]
 Until: TypeAlias = Annotated[str | None, _option("--until", "TIME", "Before this time.")]
+CreatedSince: TypeAlias = Annotated[
+    str | None, _option("--since", "TIME", "Created since then, whenever they ended. Such as 2h, 09:00 or yesterday.")
+]
+CreatedUntil: TypeAlias = Annotated[str | None, _option("--until", "TIME", "Created before this time.")]
 Workflow: TypeAlias = Annotated[str | None, _option("--workflow", "WORKFLOW", "Its id or name.")]
 Schedule: TypeAlias = Annotated[str | None, _option("--schedule", "SCHEDULE", "Its id or name.")]
 Statuses: TypeAlias = Annotated[list[str] | None, _option("--status", "STATUS", "Such as error or waiting,running.")]

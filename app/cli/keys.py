@@ -6,18 +6,12 @@ from typing import Annotated, TypeVar
 import typer
 
 from app.cli.database import log_for, run_on_database
-from app.cli.output import AsJson, print_json, print_note, print_table, print_text
+from app.cli.output import AsJson, list_by_default, print_json, print_note, print_table, print_text
 from app.keys.store import DEFAULT, Keys, described
 
 cli = typer.Typer(help="Create and revoke API keys.")
 
 _T = TypeVar("_T")
-
-
-@cli.callback(invoke_without_command=True)
-def list_by_default(context: typer.Context, as_json: AsJson = False) -> None:
-    if context.invoked_subcommand is None:
-        index(as_json)
 
 
 @cli.command("list")
@@ -30,6 +24,9 @@ def index(as_json: AsJson = False) -> None:
         rows = ([k["name"], "read-only" if k["readOnly"] else "full", k["createdAt"], k["revokedAt"]] for k in found)
         print_table(["Name", "Access", "Created", "Revoked"], rows)
         print_note(f'An instance also takes its own ONCEWARD_API_KEY, as the full key "{DEFAULT.name}".')
+
+
+list_by_default(cli, index)
 
 
 @cli.command()

@@ -99,3 +99,12 @@ def _printable(text: str) -> str:
     """A name can neither break a line nor steer the terminal."""
     shown = _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
     return shown.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
+
+
+def list_by_default(group: typer.Typer, index: Callable[..., None]) -> None:
+    """Without a subcommand, the group lists."""
+
+    @group.callback(invoke_without_command=True)
+    def run(context: typer.Context, as_json: AsJson = False) -> None:
+        if context.invoked_subcommand is None:
+            index(as_json=as_json)

@@ -7,7 +7,7 @@ import typer
 
 from app.cli import filters
 from app.cli.database import log_for, run_on_database
-from app.cli.output import AsJson, Styled, print_json, print_note, print_table, print_text
+from app.cli.output import AsJson, Styled, list_by_default, print_json, print_note, print_table, print_text
 from app.settings import Settings
 from app.times import calendar_of
 from app.workflows.editing import Edit, Editor
@@ -20,12 +20,6 @@ cli = typer.Typer(help="List, publish and pause workflows.")
 _Keys: TypeAlias = Annotated[
     list[str], typer.Argument(metavar="WORKFLOW...", help="Ids or names. All change, or none.")
 ]
-
-
-@cli.callback(invoke_without_command=True)
-def list_by_default(context: typer.Context, as_json: AsJson = False) -> None:
-    if context.invoked_subcommand is None:
-        index(as_json=as_json)
 
 
 @cli.command("list")
@@ -51,6 +45,9 @@ def index(
             print_note("There are more: raise --limit, or narrow the list with --name.")
 
     run_on_database(work)
+
+
+list_by_default(cli, index)
 
 
 @cli.command()

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from app.errors import BadInput, Gone
 from app.executions.journal import EXECUTION, execution_id_of, execution_stream
 from app.queries import filters
+from app.queries.event_types import known
 from engine.derived import without_resume_signatures
 from engine.events import ExecutionCreated
 from engine.values import Json
@@ -57,7 +58,7 @@ async def event_filter(
         else None,
         filters.workflow_id(workflow_id),
         await filters.schedule_id(database, schedule_id),
-        [filters.matching("type", name, _TYPE, "a type such as node.failed or run.*") for name in names],
+        [known(filters.matching("type", name, _TYPE, "a type such as node.failed or run.*")) for name in names],
         *filters.period(since, until),
     )
 

@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
+from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
 
@@ -73,6 +75,8 @@ class ScheduleEditor:
                     raise Conflict(
                         f"{spec.path}name: a different schedule is called {shown(spec.name)}; edit or delete it"
                     )
+                if holder is schedule and schedule.next_at is None:
+                    raise _never_runs(spec, changes.now)
                 outcomes.append(Created(holder.id, spec.name, holder is schedule))
         return outcomes
 
@@ -82,6 +86,9 @@ class ScheduleEditor:
         async with self._changing(drafts) as changes:
             schedule = await _lock_own(changes, key)
             spec = read_spec((written(schedule) if keep_the_rest else {"name": schedule.name}) | body)
+            end_at = spec.definition.end_at
+            if end_at and end_at < changes.now and end_at != schedule.definition.end_at:
+                raise BadInput(f"endAt: {format_instant(end_at)} has passed; to stop a schedule, pause or delete it")
             if spec.name != schedule.name or not spec.definition.same_as(schedule.definition) or schedule.problem:
                 schedule.name, schedule.subject = spec.name, spec.target.get("workflowId")
                 try:
@@ -197,6 +204,15 @@ class ScheduleEditor:
         if any(row["type"] in types for row in rows):
             return None
         return f"there is no such credential of the type {' or '.join(types)}"  # it may be a secret, so is not quoted
+
+
+def _never_runs(spec: Spec, now: datetime) -> BadInput:
+    end_at, timetable = spec.definition.end_at, spec.definition.timetable
+    if end_at and end_at < now:
+        return BadInput(f"{spec.path}endAt: {format_instant(end_at)} has passed, so the schedule would never run")
+    if replace(timetable, end_at=None).begin(now)[1]:
+        return BadInput(f"{spec.path}endAt: comes before the first instant, so the schedule would never run")
+    return BadInput(f"{spec.path}startAt: comes after the last instant, so the schedule would never run")
 
 
 async def _publish_target(edit: Edit, workflow_id: str, field: str) -> None:

@@ -167,3 +167,6 @@ select id, name from onceward.workflows where deleted_at is null order by lower(
 select seq from onceward.events
 where stream = $1 and seq < $2 and type || '' = 'call.started' and facts ->> 'key' = $3
 order by seq desc limit 1
+
+-- name: dead_triggers
+select stream from onceward.tasks where kind = 'trigger' and state = 'dead' order by stream limit $1

@@ -88,18 +88,18 @@ for update of s skip locked
 select * from onceward.schedules where quarantined_at < $1 order by quarantined_at limit $2 for update skip locked
 
 -- name: list
--- Also serves one schedule, by $1. A run's stream ends with its instant.
+-- Also serves one schedule, by $1. A run's stream ends with its instant, and has a revision before that if it is in turn.
 select s.*, judged.status, pending.instant as pending_instant,
        last_run.facts as last_run, last_run.status as last_status, last_miss.facts as last_miss
 from onceward.schedules s
 cross join lateral (
-    select min(right(stream, 24)) as instant from onceward.tasks
-    where kind = 'run' and schedule_id = s.id
+    select count(*) as tasks, min(right(stream, 24)) filter (where split_part(stream, ':', 3) ~ '^[0-9]+$') as instant
+    from onceward.tasks where kind = 'run' and schedule_id = s.id
 ) pending
 cross join lateral (
     select case when s.quarantined_at is not null then 'quarantined'
                 when s.problem is not null then 'unplannable'
-                when s.finished_at is not null and pending.instant is null then 'finished'
+                when s.finished_at is not null and pending.tasks = 0 then 'finished'
                 when s.paused then 'paused'
                 else 'active'
            end as status

@@ -8,7 +8,7 @@ import typer
 
 from app.cli import filters
 from app.cli.database import log_for, run_on_database
-from app.cli.output import AsJson, print_json, print_note, print_record, print_table, print_text
+from app.cli.output import AsJson, list_by_default, print_json, print_note, print_record, print_table, print_text
 from app.cli.schedules import options
 from app.cli.schedules.runs import runs
 from app.errors import BadInput
@@ -33,12 +33,6 @@ class _Desk(NamedTuple):
     editor: ScheduleEditor
     timezone: str
     now: datetime
-
-
-@cli.callback(invoke_without_command=True)
-def list_by_default(context: typer.Context, as_json: AsJson = False) -> None:
-    if context.invoked_subcommand is None:
-        index(as_json=as_json)
 
 
 @cli.command("create", help="Create a schedule. Creating the same one again changes nothing.")
@@ -111,6 +105,9 @@ def index(
         print_table(["Name", "When", "Target", "Status", "Next run", "Last run"], map(_summary, schedules))
     if len(rows) > limit:
         print_note("There are more: raise --limit, or narrow the list with --prefix.")
+
+
+list_by_default(cli, index)
 
 
 @cli.command()

@@ -3,6 +3,9 @@ from urllib.parse import quote
 
 import pytest
 
+from scheduler.log import Log
+from scheduler.wakeups import Wakeups
+from scheduler.writes import Entry, Move, Write
 from tests.support.console import logged_in, words_of
 from tests.support.crashes import copy_of_first_events
 from tests.support.waiting import eventually
@@ -169,6 +172,17 @@ def test_a_dead_letter_needs_attention_until_it_is_dealt_with(server, shared_clu
     visitor.act(f"/executions/{dead}/{action}")
     assert server.execution(dead, until=[status])
     assert "· dead letter" not in visitor.text("")
+
+
+def test_the_first_dead_listeners_are_offered_for_requeueing(cluster):
+    async def bury(database):
+        streams = ["job:other", *(f"trigger:w:listener:{number:02}" for number in range(51))]
+        deaths = (Write(stream, [Entry("task.dead")], Move("dead"), after_seq=0) for stream in streams)
+        await Log(database, Wakeups(database, "test"), "test").append(*deaths)
+
+    cluster.on_database(bury)
+    page = logged_in(cluster.start("--role", "webhook")).get("/instances").body.decode()
+    assert re.findall(r'name="stream" value="(.*?)"', page) == [f"trigger:w:listener:{n:02}" for n in range(50)]
 
 
 def test_a_repeated_call_is_shown_with_its_request_and_key(server, shared_cluster, visitor, recording_upstream):

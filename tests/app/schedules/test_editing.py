@@ -84,6 +84,40 @@ async def test_start_and_end_dates_are_included_and_an_end_can_be_moved(timeline
     assert (await timeline.started())[3:] == [63]
 
 
+@pytest.mark.parametrize(
+    ("schedule", "dates", "message"),
+    [
+        (EVERY_TEN_SECONDS, {"endAt": at(-1)}, "endAt: 2030-01-07T11:59:59.000Z has passed"),
+        (EVERY_TEN_SECONDS, {"startAt": at(11), "endAt": at(19)}, "endAt: comes before the first instant"),
+        (once(10), {"endAt": at(9)}, "endAt: comes before the first instant"),
+        (once(10), {"startAt": at(11), "endAt": at(19)}, "startAt: comes after the last instant"),
+    ],
+)
+async def test_dates_that_leave_no_run_are_refused(timeline, schedule, dates, message):
+    with pytest.raises(BadInput, match=message):
+        await timeline.create(schedule, **dates)
+    assert await timeline.column("select id from onceward.schedules") == []
+
+
+async def test_an_end_that_has_passed_can_be_repeated_and_kept_but_not_set(timeline):
+    fields = {"target": {"workflowId": await timeline.publish()}, "endAt": at(20)}
+    schedule_id = await timeline.create(EVERY_TEN_SECONDS, **fields)
+    await timeline.move_to(30)
+    assert await timeline.create(EVERY_TEN_SECONDS, **fields) == schedule_id
+    await timeline.edit(graceSeconds=90)
+    with pytest.raises(BadInput, match=r"endAt: .* has passed"):
+        await timeline.edit(endAt=at(5))
+
+
+async def test_the_next_run_is_never_one_out_of_turn(timeline):
+    await timeline.create(EVERY_TEN_SECONDS)
+    await timeline.schedules.backfill("job", {"from": at(-200), "to": at(0)})
+    await timeline.schedules.run_now("job")
+    assert (await timeline.show())["nextRun"] == at(10)
+    await timeline.plan()
+    assert (await timeline.show())["nextRun"] == at(10)
+
+
 async def test_run_now_works_while_paused_and_each_time(timeline):
     await timeline.create(cron("0 9 * * *"))
     await timeline.schedules.pause("job")
@@ -104,7 +138,7 @@ async def test_a_backfill_runs_in_order_what_has_not_run(timeline):
 
 
 async def test_a_backfill_goes_on_where_a_stopped_instance_left_it_and_a_pause_withdraws_the_rest(timeline):
-    await timeline.create(cron("* * * * * *"), endAt=at(0))
+    await timeline.create(cron("* * * * * *"), endAt=at(1))
     await timeline.schedules.backfill("job", {"from": at(-999), "to": at(0)})
     for _ in range(2):
         before = len(await timeline.facts("run.started"))

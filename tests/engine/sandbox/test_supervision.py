@@ -10,18 +10,13 @@ from engine.errors import NodeError
 from engine.expressions import Evaluator
 from engine.sandbox import Limits, pool
 from tests.support.expressions import value
+from tests.support.scripts import has_exited, until
 
 ENDLESS = "(() => { while (true); })()"
 
 
 def sandboxes(parent=None):
     return [child for child in psutil.Process(parent).children() if child.name() == "deno"]
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
 
 
 @pytest.mark.parametrize(
@@ -96,6 +91,7 @@ import asyncio, sys, time
 from engine.expressions import Evaluator
 from engine.sandbox import Limits
 from tests.support.expressions import value
+from tests.support.scripts import has_exited, until
 
 async def main():
     evaluator = Evaluator(limits=Limits(seconds=2))
@@ -118,14 +114,7 @@ async def test_the_process_exits_when_its_parent_is_killed(code, request):
     (orphan,) = sandboxes(parent.pid)
     parent.kill()
     await parent.wait()
-
-    def has_exited():
-        try:
-            return orphan.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    await until(has_exited)
+    await until(lambda: has_exited(orphan))
 
 
 @pytest.mark.parametrize("home", ["/dev/null/unwritable", ""])

@@ -3,11 +3,10 @@
 import asyncio
 import sys
 
-import psutil
 import pytest
 
 from engine.sandbox import pool
-from tests.support.scripts import SLEEP, Running, limited, script_processes, until
+from tests.support.scripts import SLEEP, Running, has_exited, limited, script_processes, until
 from tests.support.servers import serving
 
 ENDLESS = "while (true);"
@@ -151,11 +150,4 @@ async def test_a_stuck_script_dies_with_a_killed_parent(request):
     await until(lambda: orphan.cpu_times().user > used + 0.1)
     parent.kill()
     await parent.wait()
-
-    def has_exited():
-        try:
-            return orphan.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    await until(has_exited)
+    await until(lambda: has_exited(orphan))
