@@ -12,6 +12,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
 import asyncpg
@@ -38,8 +39,13 @@ def environment(**settings):
 
 def onceward(*arguments, **settings):
     """Runs a command to its end."""
-    command = [sys.executable, "-m", "app", *map(str, arguments)]
-    return subprocess.run(command, cwd=ROOT, env=environment(**settings), capture_output=True, text=True, check=False)
+    command = [*map(str, arguments)]
+    with NamedTemporaryFile("r") as out, NamedTemporaryFile("r") as errors:
+        process = Forked(command, ROOT, environment(**settings), out, errors)
+        try:
+            return subprocess.CompletedProcess(command, process.wait(), out.read(), errors.read())
+        finally:
+            process.kill()  # if the test is cut off
 
 
 def spawn(arguments, **options):
@@ -214,20 +220,20 @@ def clock_ahead_by(seconds):
 
 
 @contextmanager
-def fresh_cluster(postgres_url, folder):
-    with fresh_database(postgres_url) as url, closing(Cluster(url, folder)) as cluster:
+def fresh_cluster(postgres_url, folder, template="template0"):
+    with fresh_database(postgres_url, template) as url, closing(Cluster(url, folder)) as cluster:
         yield cluster
 
 
 @pytest.fixture
-def cluster(postgres_url, tmp_path):
-    with fresh_cluster(postgres_url, tmp_path) as cluster:
+def cluster(postgres_url, migrated_template, tmp_path):
+    with fresh_cluster(postgres_url, tmp_path, migrated_template) as cluster:
         yield cluster
 
 
 @pytest.fixture(scope="module")
-def shared_cluster(postgres_url, tmp_path_factory):
-    with fresh_cluster(postgres_url, tmp_path_factory.mktemp("cluster")) as cluster:
+def shared_cluster(postgres_url, migrated_template, tmp_path_factory):
+    with fresh_cluster(postgres_url, tmp_path_factory.mktemp("cluster"), migrated_template) as cluster:
         yield cluster
 
 

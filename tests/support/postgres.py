@@ -15,6 +15,8 @@ from docker.errors import DockerException
 
 from app.embedded import embedded_postgres
 from app.embedded.binaries import OLDEST_MAJOR
+from scheduler.database import Database
+from scheduler.migrate import migrate
 
 
 @pytest.fixture(scope="session")
@@ -31,6 +33,26 @@ def database_url(postgres_url):
         yield url
 
 
+@pytest.fixture(scope="session")
+def migrated_template(postgres_url):
+    """The name of a database to copy, which costs a fraction of a migration."""
+
+    async def prepare(url):
+        async with Database(url) as database:
+            await migrate(database)
+
+    with fresh_database(postgres_url) as url:
+        _run(prepare(url))
+        yield urlsplit(url).path.lstrip("/")
+
+
+@pytest.fixture
+def migrated_url(postgres_url, migrated_template):
+    """A new database that has the schema."""
+    with fresh_database(postgres_url, migrated_template) as url:
+        yield url
+
+
 @contextmanager
 def any_postgres():
     if url := os.environ.get("ONCEWARD_TEST_DATABASE_URL"):
@@ -39,10 +61,17 @@ def any_postgres():
         from testcontainers.postgres import PostgresContainer  # slow to import
 
         with PostgresContainer(f"postgres:{OLDEST_MAJOR}", driver=None) as container:
-            yield container.get_connection_url()
+            yield _without_fsync(container.get_connection_url())
     else:
         with tempfile.TemporaryDirectory(prefix="onceward-test-") as folder, embedded_postgres(Path(folder)) as url:
-            yield url
+            yield _without_fsync(url)
+
+
+def _without_fsync(url):
+    """Only a crash of the machine could tell, and the server is thrown away."""
+    query(url, "ALTER SYSTEM SET fsync = off")
+    query(url, "SELECT pg_reload_conf()")
+    return url
 
 
 def docker_answers():
@@ -73,6 +102,10 @@ def query(url, statement, *args):
         finally:
             await connection.close()
 
+    return _run(run())
+
+
+def _run(coroutine):
     # With a factory the runner leaves the thread's current loop, which is pytest-asyncio's, in place.
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        return runner.run(run())
+        return runner.run(coroutine)

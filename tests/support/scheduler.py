@@ -9,7 +9,6 @@ import pytest
 from app import integrity
 from scheduler.database import Database
 from scheduler.log import Log
-from scheduler.migrate import migrate
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
 from scheduler.writes import READY, Entry, Write
@@ -78,11 +77,10 @@ def note(name, *types, **conditions):
 
 
 @pytest.fixture
-async def world(database_url):
-    async with Database(database_url) as database:
-        await migrate(database)
+async def world(migrated_url):
+    async with Database(migrated_url) as database:
         async with AsyncExitStack() as stack:
-            world = World(database_url, stack)
+            world = World(migrated_url, stack)
             world.sql = await world.connect()
             yield world
         assert (await integrity.verify(database)).problems == []

@@ -7,7 +7,6 @@ import pytest
 
 from scheduler.database import Database
 from scheduler.log import Log
-from scheduler.migrate import migrate
 from scheduler.retention import sweep
 from scheduler.wakeups import Wakeups
 from scheduler.writes import DONE, READY, Entry, Write
@@ -52,9 +51,8 @@ class Storage:
 
 
 @pytest.fixture
-async def storage(database_url):
-    async with Database(database_url) as database:
-        await migrate(database)
-        connection = await asyncpg.connect(database_url)
+async def storage(migrated_url):
+    async with Database(migrated_url) as database:
+        connection = await asyncpg.connect(migrated_url)
         yield Storage(database, connection)
         await connection.close()

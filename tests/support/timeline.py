@@ -166,6 +166,6 @@ async def open_timeline(database_url):
 
 
 @pytest.fixture
-async def timeline(database_url):
-    async with open_timeline(database_url) as timeline:
+async def timeline(migrated_url):
+    async with open_timeline(migrated_url) as timeline:
         yield timeline

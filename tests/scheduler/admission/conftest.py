@@ -6,7 +6,6 @@ from scheduler.admission.admitter import Admitter
 from scheduler.admission.gates import Limits
 from scheduler.database import Database
 from scheduler.log import Log
-from scheduler.migrate import migrate
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
 from scheduler.writes import DONE, READY, Entry, Write
@@ -69,9 +68,8 @@ class Desk:
 
 
 @pytest.fixture
-async def desk(database_url, request):
-    async with Database(database_url) as database:
-        await migrate(database)
+async def desk(migrated_url, request):
+    async with Database(migrated_url) as database:
         yield Desk(database)
         if not getattr(request.module, "FAKES_ROWS", False):
             assert (await integrity.verify(database)).problems == []
