@@ -1,8 +1,11 @@
 """Starts `onceward` in a process of its own, forked from one that has done the imports, which are most of a start."""
 
+import gc
 import multiprocessing
 import os
 import sys
+
+from litestar import Litestar
 
 import app.cli
 import app.server  # noqa: F401 (the command imports both late)
@@ -10,8 +13,10 @@ from app.__main__ import main
 from engine.nodes import node_types
 
 node_types()
+Litestar(logging_config=None, openapi_config=None)  # imports its plugins
+gc.freeze()  # or each process would copy every page that its collector walks over
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload([__name__, "pytest"])
+_context.set_forkserver_preload(["pytest", __name__])
 
 
 class Forked:
