@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple, Self
 
 from scheduler.database import Row
@@ -93,12 +94,15 @@ class Event(NamedTuple):
 
     @classmethod
     def of(cls, row: Row) -> Self:
-        return cls._make([row[name] for name in cls._fields])
+        return cls._make(_columns(row))
 
     @property
     def is_bookkeeping(self) -> bool:
         """Written by the scheduler about who owns the task, and not by the work itself."""
         return self.type.startswith("task.")
+
+
+_columns = itemgetter(*Event._fields)
 
 
 def kind_of(stream: str) -> str:

@@ -1,6 +1,7 @@
 """Starts runs. Each is claimed a little early, prepared, and let go by a timer."""
 
 import asyncio
+import functools
 import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -20,6 +21,8 @@ from scheduler.schedules.runs import Pending, Reason
 from scheduler.schedules.timetable import Gap
 from scheduler.writes import DONE, Entry, Event, Write
 
+# Runs that share an instant take turns at one thread, so each gets as far as its commit beforehand.
+_HEAD_START_SECONDS = 0.04
 _LATE_DISPATCH_SECONDS = 2.0
 _WARNING_PAUSE_SECONDS = 60
 _TURN_POLL_SECONDS = 0.1
@@ -36,6 +39,7 @@ class Run:
     occasion: str | None  # None for a run in its turn
     target: str
     overlap: OverlapPolicy
+    until_due: Callable[[], Awaitable[None]]  # comes before anything that others could see
     _lease: Lease
     _is_last: bool
 
@@ -55,13 +59,14 @@ class Run:
         await self.end(runs.missed(reason, Gap(self.instant, self.instant, 1), **facts))
 
     async def end(self, outcome: Entry, *also: Write) -> None:
+        await self.until_due()
         await self._lease.append([outcome], DONE if self._is_last else None, also)
 
     def _outcome(self, event_type: str, started: str) -> Entry:
         return Entry(event_type, {"instant": format_instant(self.instant), "started": started}, progress=True)
 
 
-Start: TypeAlias = Callable[[], Awaitable[None]]
+Start: TypeAlias = Callable[[], Awaitable[None]]  # is called a moment before the run is due
 Prepare: TypeAlias = Callable[[Run], Awaitable[Start]]  # does ahead of the instant all that can be done then
 
 
@@ -76,26 +81,25 @@ class Dispatcher:
     async def handle(self, lease: Lease, history: list[Event]) -> None:
         """The handler of run tasks."""
         planned, task, instants = history[0], Pending.of(lease.stream), runs.remaining(history)
+        due, overlap = planned.task_due or task.instant, planned.facts["overlap"]
+        until_due = functools.partial(self._clock.sleep_until, due.timestamp())
         series = [
-            Run(task.schedule_id, at, task.occasion, planned.data, planned.facts["overlap"], lease, at == instants[-1])
+            Run(task.schedule_id, at, task.occasion, planned.data, overlap, until_due, lease, at == instants[-1])
             for at in instants
         ]
-        due = planned.task_due or task.instant
         start_first = await self._prepare(series[0])
-        await self._sleep_until(due, lease)
-        stopping = asyncio.Event()
-        lease.stopping.listen(stopping.set)
-        if stopping.is_set():
+        await self._sleep_until(due.timestamp() - _HEAD_START_SECONDS, lease)
+        if lease.stopping.given:
             return None
         if task.occasion is None and not await self._may_start(series[0], planned, claimed_late=history[-1].at > due):
             return await series[0].miss("late")
         if planned.facts["misfire"] == "catch_up" and task.in_sequence:
             alone = planned.facts.get("oldest") == planned.facts["instant"]
-            while not alone and not stopping.is_set() and await self._follows_others(task):
+            while not alone and not lease.stopping.given and await self._follows_others(task):
                 with lease.idle():
                     await asyncio.sleep(_TURN_POLL_SECONDS)
         for run in series:
-            if stopping.is_set():
+            if lease.stopping.given:
                 return None
             start = start_first if run is series[0] else await self._prepare(run)
             await start()
@@ -103,12 +107,13 @@ class Dispatcher:
             self._note_lag(task, self._clock.now() - due.timestamp())
         return None
 
-    async def _sleep_until(self, due: datetime, lease: Lease) -> None:
+    async def _sleep_until(self, moment: float, lease: Lease) -> None:
         """Ends early if the instance stops, so that another has the run in time."""
         with suppress(TimeoutError):
             async with asyncio.timeout(None) as nap:
                 lease.stopping.listen(lambda: None if nap.expired() else nap.reschedule(0))
-                await self._clock.sleep_until(due.timestamp())
+                await self._clock.sleep_until(moment)
+        lease.stopping.close()  # the nap is over, and cannot be ended again
 
     async def _may_start(self, run: Run, planned: Event, *, claimed_late: bool) -> bool:
         """A run that may be part of an outage is judged together with the rest of it.
