@@ -181,8 +181,6 @@ async def _spawn(
     heap_megabytes = limits.memory_megabytes * 3 // 4
     # If this process dies, nobody enforces the time limit, so the script has a later one of its own.
     orphan_milliseconds = round(limits.seconds * 2000)
-    # Deno can do without its cache, but not without a place for it, and a container's user may have no account to ask.
-    home = os.environ.get("HOME") or os.devnull
     child = await asyncio.create_subprocess_exec(
         find_deno_bin(),
         "run",
@@ -190,7 +188,8 @@ async def _spawn(
         f"--v8-flags=--max-old-space-size={heap_megabytes},--max-semi-space-size=4",
         str(_SCRIPTS / script),
         str(orphan_milliseconds),
-        env={"DENO_NO_UPDATE_CHECK": "1", "NO_COLOR": "1", "HOME": home, **environment},
+        # Deno would look for its cache in the user's account, and a container's user may have none.
+        env={"DENO_DIR": os.devnull, "DENO_NO_UPDATE_CHECK": "1", "NO_COLOR": "1", **environment},
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.PIPE,

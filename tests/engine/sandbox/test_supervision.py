@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -82,7 +83,7 @@ async def test_a_killed_process_costs_no_request(evaluator):
 async def test_the_process_has_no_permissions_and_none_of_our_environment(evaluator):
     await value(evaluator, "1 * 1")
     (process,) = sandboxes()
-    assert set(process.environ()) == {"DENO_NO_UPDATE_CHECK", "NO_COLOR", "TZ"}
+    assert set(process.environ()) == {"DENO_DIR", "DENO_NO_UPDATE_CHECK", "NO_COLOR", "TZ"}
     assert not [flag for flag in process.cmdline() if flag.startswith(("--allow", "-A"))]
 
 
@@ -117,9 +118,7 @@ async def test_the_process_exits_when_its_parent_is_killed(code, request):
     await until(lambda: has_exited(orphan))
 
 
-@pytest.mark.parametrize("home", ["/dev/null/unwritable", ""])
-async def test_the_sandbox_needs_no_account_to_find_its_home(home, monkeypatch):
-    monkeypatch.setenv("HOME", home)
-    async with Evaluator() as evaluator:
-        assert await value(evaluator, "2 * 3") == 6
-        assert (home or "/dev/null") in [sandbox.environ()["HOME"] for sandbox in sandboxes()]
+async def test_the_process_keeps_no_cache_and_so_needs_no_home(evaluator):
+    await value(evaluator, "1 * 1")
+    (process,) = sandboxes()
+    assert [file.path for file in process.open_files() if "cache" in Path(file.path).name] == []
