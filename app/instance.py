@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from enum import StrEnum
 
+from app.compatibility import leaving_the_unknown
 from app.credentials.editing import CredentialEditor
 from app.credentials.keyring import Keyring
 from app.credentials.store import CredentialStore
@@ -41,6 +42,7 @@ from scheduler.admission.admitter import Admitter
 from scheduler.clock import DatabaseClock
 from scheduler.database import Database
 from scheduler.heartbeat import Heartbeat
+from scheduler.holders import Holders
 from scheduler.lease import while_owner
 from scheduler.log import Log
 from scheduler.loops import Loop
@@ -91,7 +93,7 @@ class Instance:
         self._workers = [self.host.worker]
         self._outage = Outage(clock.sync)
         self._loops = [Loop("clock", self._outage.watch), *wakeups.loops, *self.callers.loops, self.backlog.loop]
-        self._loops += retention_loops(settings, self.log)
+        self._loops += [*retention_loops(settings, self.log), *Holders(database).loops]
         self._presence = Presence(database, self.name, role.value, clock.datetime())
         self._loops.append(self._presence.loop)
         if works:
@@ -129,7 +131,7 @@ class Instance:
         polls = Polls(
             starts.prepare, self.database, self.host, self.catalog, runtime, self.settings.poll_timeout_seconds
         )
-        dispatch = Dispatcher(self.database, self.clock, planner, polls.prepare).handle
+        dispatch = leaving_the_unknown(Dispatcher(self.database, self.clock, planner, polls.prepare).handle)
         lease, ahead = self.settings.lease_seconds, self.settings.claim_ahead_seconds
         bury = functools.partial(bury_run, self.log)
         self._workers.append(

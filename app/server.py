@@ -12,6 +12,8 @@ import structlog
 import uvicorn
 
 from app.connections import GuardedProtocol, allow_all_open_files, close_stalled
+from app.credentials.key_check import check_keys
+from app.credentials.keyring import Keyring
 from app.errors import Refusal
 from app.instance import Instance, Role, open_instance
 from app.settings import Settings
@@ -72,6 +74,7 @@ async def serve(
 ) -> None:
     allow_all_open_files()
     async with open_instance(settings, role) as instance:
+        await check_keys(instance.database, Keyring(settings))
         with acting_as(started_by):
             activations = await publish_all(instance.editor, files)
         config = uvicorn.Config(

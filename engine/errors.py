@@ -48,6 +48,10 @@ class CorruptHistory(Exception):
     """The events could not have been written by running this workflow."""
 
 
+class UnknownEvent(CorruptHistory):
+    """A newer release has written it."""
+
+
 class Halt(Exception):
     """Leaves a node without failing it. Nodes let it pass."""
 

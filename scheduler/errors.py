@@ -9,6 +9,10 @@ class StoreUnavailable(Unavailable):
     """A blob store outside the database did not answer, or refused."""
 
 
+class Unsuitable(Exception):
+    """This release cannot use the database as it is. The message tells a person what to do."""
+
+
 class BadBlob(Exception):
     """A blob is missing, or is not what was stored. Asking again will not help."""
 

@@ -7,8 +7,15 @@ A migration is a numbered folder whose files run in the order of their names. A 
 import functools
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 _ROOT = Path(__file__).parent
+
+
+class Migration(NamedTuple):
+    version: int
+    needs: int  # the oldest migration that a release must know to run on the result: its own, or `-- needs: N`
+    script: str
 
 
 @functools.cache
@@ -20,8 +27,10 @@ def query(name: str) -> str:
     return dict(zip(parts[::2], parts[1::2], strict=True))[statement].strip()
 
 
-def migrations() -> dict[int, str]:
-    return {
-        int(folder.name): "\n".join(file.read_text("utf-8") for file in sorted(folder.glob("*.sql")))
-        for folder in sorted((_ROOT / "migrations").glob("[0-9]*"))
-    }
+def migrations() -> list[Migration]:
+    found = []
+    for folder in sorted((_ROOT / "migrations").glob("[0-9]*")):
+        script = "\n".join(file.read_text("utf-8") for file in sorted(folder.glob("*.sql")))
+        stated = re.search(r"^-- needs: (\d+)$", script, flags=re.MULTILINE)
+        found.append(Migration(int(folder.name), int(stated[1] if stated else folder.name), script))
+    return found

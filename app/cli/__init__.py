@@ -23,7 +23,7 @@ from app.cli.output import print_note
 from app.embedded import EmbeddedPostgresError
 from app.errors import Refusal
 from engine.errors import InvalidWorkflow
-from scheduler.errors import BadBlob, StoreUnavailable, Unavailable
+from scheduler.errors import BadBlob, StoreUnavailable, Unavailable, Unsuitable
 
 cli = typer.Typer(
     name="onceward",
@@ -54,7 +54,7 @@ cli.add_typer(keys.cli, name="keys", rich_help_panel="Definitions")
 def run_command() -> None:
     try:
         cli(prog_name="onceward")
-    except (Refusal, InvalidWorkflow, EmbeddedPostgresError, StoreUnavailable, BadBlob) as error:
+    except (Refusal, InvalidWorkflow, EmbeddedPostgresError, StoreUnavailable, BadBlob, Unsuitable) as error:
         print_note(*f"onceward: {error}".split("\n"))
     except Unavailable as error:
         print_note(f"onceward: the database is unavailable: {error}")

@@ -15,7 +15,7 @@ from app.storage import blobs_for
 from scheduler.actors import act_as
 from scheduler.database import Database
 from scheduler.log import Log
-from scheduler.migrate import migrate
+from scheduler.migrate import migrate, require_migrated
 from scheduler.wakeups import Wakeups
 
 _T = TypeVar("_T")
@@ -41,10 +41,7 @@ def run_on_database(work: Callable[[Database, Settings], Awaitable[_T]], *, crea
     async def run(settings: Settings) -> _T:
         act_as(local_user())
         async with Database(settings.database_url) as database:
-            if create:
-                await migrate(database)
-            elif not await database.fetchval("database.is_migrated"):
-                raise NotFound("this database holds no Onceward log; `onceward serve` creates it")
+            await (migrate if create else require_migrated)(database)
             return await work(database, settings)
 
     given = read_settings()

@@ -2,6 +2,7 @@
 
 import secrets
 
+from app.credentials.key_check import require_database_key
 from app.credentials.keyring import Keyring
 from app.credentials.kinds import checked_data
 from app.credentials.store import NAME
@@ -22,6 +23,7 @@ class CredentialEditor:
         credential_id, name = credential_id or secrets.token_hex(8), _checked_name(name)
         sealed = self._keyring.seal(credential_id, type_name, checked_data(type_name, data))
         async with self._log.transaction() as transaction:
+            await require_database_key(transaction.session, self._keyring)
             (row,) = await transaction.session.fetch("credentials.create", credential_id, name, type_name, *sealed)
             await _note(transaction, row, "credential.created")
         return row
@@ -33,6 +35,7 @@ class CredentialEditor:
             name, type_name = _checked_name(changes.get("name", row["name"])), changes.get("type", row["type"])
             sealed = row["key_id"], row["sealed"]
             if "data" in changes or type_name != row["type"]:
+                await require_database_key(transaction.session, self._keyring)
                 data = changes.get("data")
                 if changes.get("isPartialData") and isinstance(data, dict):
                     data = self._keyring.open(row) | data
@@ -63,6 +66,8 @@ class CredentialEditor:
                 )
                 await _note(transaction, row, "credential.reencrypted")
                 changed += 1
+            if not problems:
+                await transaction.session.execute("credentials.replace_key", self._keyring.current_id)
         return changed, problems
 
 

@@ -23,6 +23,8 @@ class Keyring:
         keys = filter(None, [settings.encryption_key, *settings.old_encryption_keys])
         self._ciphers = {_key_id(key): AESGCM(base64.b64decode(key.get_secret_value())) for key in keys}
         self._current = settings.encryption_key
+        self.ids = list(self._ciphers)
+        self.has_current = self._current is not None
 
     @property
     def current_id(self) -> str:

@@ -44,7 +44,7 @@ class Server:
 
     def ensure_running(self) -> None:
         # One that is starting, stopping or dying, whoever began that, gets there first.
-        self._wait_until(lambda: self._is_ready() or self._is_gone(), "become ready")
+        self._wait_until(lambda: self._is_ready() or self.is_gone(), "become ready")
         if self._is_ready():
             return
         self._remove_stale_pid_files()
@@ -68,7 +68,7 @@ class Server:
     def _is_ready(self) -> bool:
         return _PidFile.read(self.cluster).status == "ready" and self.address.answers()
 
-    def _is_gone(self) -> bool:
+    def is_gone(self) -> bool:
         return not self._has_processes() and not self.address.answers()
 
     def _remove_stale_pid_files(self) -> None:

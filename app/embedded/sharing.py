@@ -5,15 +5,22 @@ Two locks decide. Whoever arrives or leaves holds the *gate*, a lock on the fold
 """
 
 import fcntl
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+import structlog
 
 from app.embedded.address import address_of
 from app.embedded.cluster import create_cluster
 from app.embedded.errors import EmbeddedPostgresError
 from app.embedded.locks import is_locked, locked
 from app.embedded.server import Server
+
+_WATCH_SECONDS = 1
+
+_logger = structlog.get_logger()
 
 
 @contextmanager
@@ -33,12 +40,37 @@ def embedded_postgres(data_dir: Path) -> Iterator[str]:
                 stack.callback(_stop_if_unused, server, folder, users)
                 stack.enter_context(locked(users, fcntl.LOCK_SH))
                 server.ensure_running()
+            stack.enter_context(_kept_running(server, folder))
         except OSError as error:
             raise EmbeddedPostgresError(
                 f"Postgres cannot be kept in {folder}: {error}. "
                 "Run as that directory's owner, or choose another with ONCEWARD_DATA_DIR."
             ) from error
         yield server.address.url
+
+
+@contextmanager
+def _kept_running(server: Server, folder: Path) -> Iterator[None]:
+    leaving = threading.Event()
+
+    def watch() -> None:
+        while not leaving.wait(_WATCH_SECONDS):
+            if server.is_gone() and server.cluster.exists():
+                _logger.warning("the embedded Postgres has stopped, and is started again")
+                try:
+                    with locked(folder):
+                        server.ensure_running()
+                except (OSError, EmbeddedPostgresError) as error:
+                    _logger.error("the embedded Postgres did not start", reason=str(error))
+                    leaving.wait(10 * _WATCH_SECONDS)
+
+    watcher = threading.Thread(target=watch, name="postgres-watcher", daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        leaving.set()
+        watcher.join()
 
 
 def _stop_if_unused(server: Server, folder: Path, users: Path) -> None:

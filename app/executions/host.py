@@ -5,6 +5,7 @@ import functools
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
+from app.compatibility import leaving_the_unknown
 from app.executions.callers import Callers
 from app.executions.cause import Cause
 from app.executions.ids import ExecutionIds
@@ -15,7 +16,7 @@ from app.flow_control import FlowControl
 from app.settings import Settings
 from app.workflows.catalog import Catalog
 from engine import events
-from engine.errors import JournalFailed
+from engine.errors import JournalFailed, UnknownEvent
 from engine.runner import Runner
 from engine.runtime import Runtime
 from engine.state import Execution, fold
@@ -60,7 +61,7 @@ class Host:
             log,
             wakeups,
             EXECUTION,
-            self._resume,
+            leaving_the_unknown(self._resume),
             slots=slots,
             lease_seconds=settings.lease_seconds,
             bury=self._relatives.bury,
@@ -121,7 +122,8 @@ class Host:
         try:
             await runner.run()
         except JournalFailed as failure:
-            raise failure.__cause__ or failure from None
+            if not isinstance(failure.__cause__, UnknownEvent):  # a newer release's signal, so it is handed over
+                raise failure.__cause__ or failure from None
 
     def _wind_down(self, execution: Execution, runner: Runner) -> None:
         """There may be no other instance to answer this one's callers, so their executions get time to finish."""

@@ -12,6 +12,7 @@ from engine.events import Mode
 from engine.values import Json
 from scheduler.clock import database_time, format_instant
 from scheduler.database import Database, Row
+from scheduler.holders import old_snapshot
 from scheduler.schedules.runs import RUN
 
 TASK_KINDS = (EXECUTION, RUN, TRIGGER)
@@ -19,6 +20,7 @@ COUNTED = 10_000  # of each standing, so that a huge backlog is reported as quic
 
 _SILENT_AFTER = 4 * BEAT
 _OVERDUE_AFTER = timedelta(seconds=30)
+_SNAPSHOT_OLD_AFTER = timedelta(minutes=15)
 _FAILURES_WITHIN = timedelta(hours=24)
 _MOST_SCHEDULES = 20
 
@@ -56,6 +58,9 @@ async def status(database: Database) -> dict[str, Json]:
         unplanned_since = await session.fetchval("overview.planning_overdue_since", _OVERDUE_AFTER)
         failures = await session.fetchval("overview.failures", get_args(Mode), _FAILURES_WITHIN, COUNTED)
     problems = [f'The schedule "{row["name"]}" cannot run: {row["problem"]}' for row in troubled]
+    if holder := await old_snapshot(database, _SNAPSHOT_OLD_AFTER):
+        who = f"process {holder['pid']} of the role {holder['role']} ({holder['application'] or 'no name'})"
+        problems.append(f"An old transaction holds back vacuum, which slows claims: {who}.")
     if unplanned_since:
         problems.insert(0, "Schedules are due that no worker has planned.")
     if not any(each["live"] and each["role"] != "webhook" for each in known):

@@ -1,5 +1,6 @@
 """The worker that runs the tasks of listeners and hooks."""
 
+from app.compatibility import leaving_the_unknown
 from app.credentials.editing import CredentialEditor
 from app.executions.host import Host
 from app.triggers.hooks import HookKeeper
@@ -31,4 +32,4 @@ def trigger_worker(
         else:
             await Listener(log, host, catalog, runtime, lease, history[0]).run()
 
-    return Worker(log, wakeups, TRIGGER, handle, slots=_SLOTS, lease_seconds=lease_seconds)
+    return Worker(log, wakeups, TRIGGER, leaving_the_unknown(handle), slots=_SLOTS, lease_seconds=lease_seconds)

@@ -5,7 +5,7 @@ import re
 import secrets
 import string
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 
 from app.errors import BadInput, Conflict, NotFound
@@ -47,6 +47,10 @@ def content_of(document: Json) -> Json:
     return {key: value for key, value in document.items() if key not in _SERVER_FIELDS}
 
 
+def draft_text(document: Json, name: str) -> str:
+    return dump_json({**content_of(document), "name": name})
+
+
 class Editor:
     def __init__(self, log: Log, clock: DatabaseClock, timezone: str) -> None:
         self._log = log
@@ -76,13 +80,28 @@ class Edit:
             raise NotFound(f"there is no workflow {workflow_id}")
         return row
 
+    async def lock_several(self, drafts: Mapping[str, str]) -> None:
+        """Comes first, and locks in the order that appends do. One that is published as given is not held up."""
+        if not drafts:
+            return
+        await self._session.execute("workflows.take_turn_to_import")
+        changing = []
+        for workflow_id, text in drafts.items():
+            row = await self._session.fetchrow("workflows.lock", workflow_id)
+            if row and row["published_version_id"] == row["draft_version_id"]:
+                (stored,) = await self._session.fetch("workflows.version", row["draft_version_id"])
+                if stored["document"] == text:
+                    continue
+            changing.append(workflow_stream(workflow_id))
+        await self._session.execute("workflows.lock_streams", changing)
+
     async def find(self, workflow_id: str) -> Row | None:
         return await self._session.fetchrow("workflows.list", workflow_id, "", None, None, 1)
 
     async def save(self, workflow_id: str, document: Json) -> None:
         """Makes `document` the draft, creating the workflow if need be. The same document makes no new version."""
         name = name_of(parse_workflow(document))
-        text, version_id = dump_json({**content_of(document), "name": name}), uuid.uuid4()
+        text, version_id = draft_text(document, name), uuid.uuid4()
         if not await self._session.fetchval("workflows.create_if_absent", workflow_id, name, version_id):
             (row,) = await self._session.fetch("workflows.lock", workflow_id)
             (draft,) = await self._session.fetch("workflows.version", row["draft_version_id"])

@@ -11,7 +11,7 @@ from app.credentials.store import CredentialStore
 from app.errors import Conflict
 from app.workflows.activation import Activation, NoTrigger
 from app.workflows.catalog import Catalog
-from app.workflows.editing import WORKFLOW_ID, Edit, Editor
+from app.workflows.editing import WORKFLOW_ID, Edit, Editor, draft_text, name_of
 from app.workflows.files import WorkflowFile, blaming
 from app.workflows.references import children_first, credentials_of, types_for, workflows_of
 from engine.errors import NodeError
@@ -30,8 +30,8 @@ class Imported:
 
 
 async def import_all(editor: Editor, files: Sequence[WorkflowFile], *, publish: bool, replace: bool) -> list[Imported]:
-    """`files` come in the order of their ids, so that two imports at once take their locks in the same order."""
     async with editor.edit() as edit:
+        await edit.lock_several({file.id: _draft_text(file) for file in files})
         imported = {file.id: await _save(edit, file, replace) for file in files}
         for file in children_first(files) if publish else ():
             await _publish(edit, imported[file.id])
@@ -59,6 +59,11 @@ async def missing_for(file: WorkflowFile, catalog: Catalog, credentials: Credent
         except NodeError as error:
             missing.append(str(error))
     return missing
+
+
+def _draft_text(file: WorkflowFile) -> str:
+    with blaming(file.where):
+        return draft_text(file.document, name_of(file.workflow))
 
 
 async def _save(edit: Edit, file: WorkflowFile, replace: bool) -> Imported:

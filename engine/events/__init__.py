@@ -4,7 +4,7 @@ Fields are plain JSON, and times are seconds since the epoch. The fields named i
 log keeps them where SQL can read them.
 """
 
-from engine.events.base import Event, decode
+from engine.events.base import Event, decode, versions
 from engine.events.lifecycle import (
     Ancestry,
     CancelRequested,
@@ -85,4 +85,5 @@ __all__ = [
     "Trial",
     "WaitStarted",
     "decode",
+    "versions",
 ]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, dataclass_transform
 
-from engine.errors import CorruptHistory
+from engine.errors import CorruptHistory, UnknownEvent
 from engine.values import Json
 
 _TYPES: dict[str, type["Event"]] = {}
@@ -32,11 +32,15 @@ class Event:
         return {name: data.pop(name) for name in self.FACTS if name in data}, data
 
 
+def versions() -> dict[str, int]:
+    return {name: cls.VERSION for name, cls in _TYPES.items()}
+
+
 def decode(type_name: str, version: int, stored: dict[str, Json]) -> Event:
     """Fields that a later release added are passed over; a change that cannot be ignored raises `VERSION`."""
     cls = _TYPES.get(type_name)
     if cls is None or version > cls.VERSION:
-        raise CorruptHistory(f"this release does not know {type_name} version {version}")
+        raise UnknownEvent(f"this release does not know {type_name} version {version}")
     if not stored.keys() <= cls.__dataclass_fields__.keys():
         stored = {name: value for name, value in stored.items() if name in cls.__dataclass_fields__}
     try:

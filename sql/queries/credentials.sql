@@ -20,3 +20,15 @@ select * from onceward.credentials where id = $1 or name = $2
 
 -- name: list
 select id, name, type, created_at, updated_at from onceward.credentials where id > $1 order by id limit $2
+
+-- name: under_none_of
+select name from onceward.credentials where key_id <> all ($1::text[]) order by name
+
+-- name: database_key
+select key_id from onceward.encryption_key
+
+-- name: offer_key
+insert into onceward.encryption_key (key_id) values ($1) on conflict do nothing
+
+-- name: replace_key
+insert into onceward.encryption_key (key_id) values ($1) on conflict (only_row) do update set key_id = $1

@@ -21,19 +21,23 @@ select extract(epoch from onceward.now())::float8
 -- The lock makes instances that start together take turns.
 select pg_advisory_xact_lock(hashtextextended('onceward.migrations', 0));
 set local client_min_messages = warning;
+set local lock_timeout = '500ms';
 do $$ begin
     if to_regnamespace('onceward') is null then create schema onceward; end if;
-end $$;
-create table if not exists onceward.migrations (
-    version    integer primary key,
-    applied_at timestamptz not null default now()
-)
+    if to_regclass('onceward.migrations') is null then
+        create table onceward.migrations (
+            version    integer primary key,
+            needs      integer not null,  -- a release that does not know this migration must not run
+            applied_at timestamptz not null default now()
+        );
+    end if;
+end $$
 
 -- name: applied_migrations
-select version from onceward.migrations
+select version, needs from onceward.migrations
 
 -- name: note_migration
-insert into onceward.migrations (version) values ($1)
+insert into onceward.migrations (version, needs) values ($1, $2)
 
 -- name: notify
 select pg_notify($1, payload) from unnest($2::text[]) payload
@@ -59,3 +63,30 @@ from onceward.hints
 
 -- name: is_migrated
 select to_regclass('onceward.events') is not null
+
+-- name: major_version
+select current_setting('server_version_num')::integer / 10000
+
+-- name: evict_silent
+-- Only Onceward's own sessions, and only while they hold locks and Postgres waits for them. A role may end its own.
+with silent as materialized (
+    select pid, client_addr from pg_stat_activity a
+    where datname = current_database() and usename = current_user and application_name ~ '^onceward( |$)'
+      and xact_start is not null and wait_event in ('ClientRead', 'ClientWrite')
+      and state_change < clock_timestamp() - make_interval(secs => $1)
+      and (backend_xid is not null or exists (select from pg_locks l where l.pid = a.pid and l.locktype = 'advisory'))
+)
+select pid, host(client_addr) as client from silent where pg_terminate_backend(pid)
+
+-- name: old_snapshot
+select * from (
+    select pid, usename::text as role, application_name as application,
+           extract(epoch from clock_timestamp() - xact_start)::integer as seconds,
+           greatest(age(backend_xmin), age(backend_xid)) as transactions
+    from pg_stat_activity
+    where pid <> pg_backend_pid() and usename is not null
+      and (backend_xid is not null or backend_xmin is not null and coalesce(datname = current_database(), true))
+) holders
+where make_interval(secs => seconds) > $1 or transactions > $2
+order by transactions desc, seconds desc nulls last
+limit 1

@@ -1,6 +1,7 @@
 -- name: begin_rebuild
 -- Appends lock tasks before they insert events. Readers go on; writers wait.
-begin; lock onceward.tasks, onceward.executions in exclusive mode
+-- Under another name it is not evicted while it folds a long stream.
+begin; set local application_name = 'onceward-rebuild'; lock onceward.tasks, onceward.executions in exclusive mode
 
 -- name: empty_derived_tables
 delete from onceward.tasks; delete from onceward.tickets; delete from onceward.executions; delete from onceward.labels

@@ -54,3 +54,10 @@ select published_version_id as version_id,
        exists (select from onceward.gates where name = 'workflow:' || w.id and paused) as paused
 from onceward.workflows w
 where id = $1 and published_version_id is not null
+
+-- name: take_turn_to_import
+select pg_advisory_xact_lock(hashtextextended('onceward.imports', 0))
+
+-- name: lock_streams
+-- In the order in which onceward.append takes them.
+select pg_advisory_xact_lock(key) from (select hashtextextended(stream, 0) as key from unnest($1::text[]) stream order by 1) keys

@@ -1,6 +1,7 @@
-"""Cursors into a log that has since been replaced by an earlier one."""
+"""Work and cursors after a log has been replaced by an earlier one."""
 
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -12,14 +13,49 @@ from scheduler.log import Log
 from scheduler.migrate import migrate
 from scheduler.tail import ExpiredCursor, read_after
 from scheduler.wakeups import Wakeups
-from tests.support.cluster import fresh_cluster
+from tests.support.cluster import Cluster, fresh_cluster, last_output
+from tests.support.postgres import fresh_database
 from tests.support.scheduler import note
 from tests.support.waiting import eventually
-from tests.support.workflows import chain, edit_fields, webhook
+from tests.support.workflows import chain, edit_fields, http_post, wait, webhook
 
 
 def run(*command):
     return subprocess.run(command, check=True, capture_output=True).stdout
+
+
+def test_a_dump_of_a_busy_cluster_carries_on_in_another_database(tmp_path, recording_upstream):
+    tools, upstream = find_binaries(Account.for_new_cluster()).directory, recording_upstream
+    end = edit_fields("End", {"ok": True})
+    with embedded_postgres(tmp_path / "data") as url, fresh_database(url) as restored_url:
+        with fresh_cluster(url, tmp_path) as cluster:
+            server = cluster.start()
+            calls = (http_post(name, f"{upstream.url}/{name}") for name in ("done", "in-flight"))
+            server.publish(chain(webhook("calls", "onReceived"), *calls, end, onceward={"concurrency": 1}))
+            server.publish(chain(webhook("waits", "onReceived"), wait("Pause", 3600), end))
+            hourly = {"kind": "interval", "seconds": 3600}
+            target = {"http": {"method": "POST", "url": f"{upstream.url}/hourly"}}
+            schedule = {"name": "hourly", "schedule": hourly, "target": target, "graceSeconds": 3000}
+            assert server.api("POST", "/schedules", schedule).status == 201
+            upstream.hold("/in-flight")
+            running = server.call("calls", headers={"idempotency-key": "k"}).execution_id
+            upstream.wait_for("/in-flight")
+            queued, waiting = server.call("calls").execution_id, server.call("waits").execution_id
+            server.execution(waiting, until=["waiting"])
+            run(tools / "pg_dump", "--format=custom", "--file", tmp_path / "dump", cluster.database_url)
+        run(tools / "pg_restore", "--exit-on-error", "--no-owner", "--dbname", restored_url, tmp_path / "dump")
+
+        with closing(Cluster(restored_url, tmp_path)) as cluster:
+            cluster.advance_clock(3601)
+            server = cluster.start()
+            for execution_id in (running, queued, waiting):
+                assert last_output(server.execution(execution_id)) == [{"ok": True}]
+            upstream.wait_for("/hourly")
+            assert server.call("calls", headers={"idempotency-key": "k"}).execution_id == running
+            assert int(server.call("waits").execution_id) > int(waiting)
+    first, repeat, of_queued = (call for call in upstream.calls if call.path == "/in-flight")
+    assert first == repeat != of_queued
+    assert (upstream.paths.count("/done"), upstream.paths.count("/hourly")) == (2, 1)
 
 
 def test_after_a_dump_is_restored_beneath_a_running_server_old_cursors_get_410(tmp_path):

@@ -2,6 +2,11 @@ import base64
 
 import pytest
 
+from app.credentials.editing import CredentialEditor
+from app.credentials.key_check import check_keys
+from app.credentials.keyring import Keyring
+from app.errors import Conflict
+from app.settings import Settings
 from tests.support.cluster import last_output
 from tests.support.workflows import chain, node, webhook
 
@@ -114,15 +119,34 @@ def test_a_secret_is_in_no_table_log_or_answer(cluster):
 def test_a_key_is_rotated(cluster):
     before = cluster.start(encryption_key=OLD_KEY)
     credential_id = create(before, "Rotated")
-    after = cluster.start(encryption_key=NEW_KEY)
+    with pytest.raises(AssertionError, match='wrong encryption key: the one that encrypted the credential "Rotated"'):
+        cluster.start(encryption_key=NEW_KEY)
+    during = cluster.start(encryption_key=NEW_KEY, old_encryption_keys=OLD_KEY)
     before.stop()
-    publish_caller(after, "rotated", {"id": credential_id})
-    assert "ONCEWARD_OLD_ENCRYPTION_KEYS" in error_of(after, "rotated")
+    publish_caller(during, "rotated", {"id": credential_id})
+    assert sent_key(during, "rotated") == SECRET
     assert cluster.command("reencrypt", encryption_key=NEW_KEY).returncode == 1
 
     done = cluster.command("reencrypt", encryption_key=NEW_KEY, old_encryption_keys=f"{NEW_KEY}, {OLD_KEY}")
     assert (done.returncode, done.stdout) == (0, "Credentials encrypted anew: 1. Left under another key: 0.\n")
-    assert sent_key(after, "rotated") == SECRET
+    assert sent_key(cluster.start(encryption_key=NEW_KEY), "rotated") == SECRET
+
+
+async def test_the_first_key_is_the_databases_even_before_there_is_a_credential(world):
+    log = (await world.peer()).log
+    keyless, first, second = (Keyring(Settings(encryption_key=key)) for key in (None, OLD_KEY, NEW_KEY))
+    await check_keys(log.database, keyless)
+    await check_keys(log.database, first)
+    for wrong in (keyless, second):
+        with pytest.raises(Conflict, match="wrong encryption key"):
+            await check_keys(log.database, wrong)
+    with pytest.raises(Conflict, match="wrong encryption key"):
+        await CredentialEditor(log, second).create("A", "crypto", {})
+
+    await CredentialEditor(log, second).reencrypt()
+    await check_keys(log.database, second)
+    with pytest.raises(Conflict, match="wrong encryption key"):
+        await check_keys(log.database, first)
 
 
 def test_without_a_key_nothing_is_stored(cluster):

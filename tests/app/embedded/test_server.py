@@ -21,6 +21,12 @@ def crash(cluster):
     wait_until(lambda: not is_locked(cluster))
 
 
+@pytest.fixture(autouse=True)
+def _unwatched(monkeypatch):
+    """A server that a test has killed stays down."""
+    monkeypatch.setattr("app.embedded.sharing._WATCH_SECONDS", 3600)
+
+
 @pytest.fixture
 def stopped(data_dir):
     with embedded_postgres(data_dir) as url:
@@ -49,6 +55,16 @@ def test_the_next_user_revives_a_killed_server_for_everyone(data_dir, cluster):
         with embedded_postgres(data_dir):
             pass
         assert query(url, "TABLE kept") == 7
+
+
+def test_a_user_that_stays_revives_a_killed_server(data_dir, cluster, monkeypatch):
+    monkeypatch.setattr("app.embedded.sharing._WATCH_SECONDS", 0.01)
+    with embedded_postgres(data_dir) as url:
+        query(url, "CREATE TABLE kept AS SELECT 7")
+        os.kill(server_pid(cluster), signal.SIGKILL)
+        wait_until((cluster.parent / "server.log.previous").exists)
+        with embedded_postgres(data_dir):  # only to wait until it is ready
+            assert query(url, "TABLE kept") == 7
 
 
 def refuses(url):

@@ -1,0 +1,166 @@
+"""Postgres as it is run in production: TLS, plain roles, a pooler in front, and a standby beside it."""
+
+import asyncio
+import socket
+import uuid
+from contextlib import closing
+
+import asyncpg
+import pytest
+
+from scheduler.database import Database
+from scheduler.errors import Unavailable, Unsuitable
+from scheduler.migrate import migrate
+from scheduler.wakeups import Wakeups
+from tests.support.cluster import Cluster, last_output
+from tests.support.mosquitto import free_port
+from tests.support.own_postgres import own_site
+from tests.support.servers import self_signed
+from tests.support.waiting import eventually, soon
+from tests.support.workflows import chain, edit_fields, http_post, wait, webhook
+
+LOGIN = "plain:p@ss"
+
+
+@pytest.fixture(scope="module")
+def site():
+    with own_site() as site:
+        yield site
+
+
+@pytest.fixture(scope="module")
+def postgres(site):
+    postgres = site.postgres()
+    postgres.query("create role plain login password 'p@ss'")
+    return postgres
+
+
+@pytest.fixture
+def name(postgres):
+    """A database in which the role has been given the schema, and may create no other."""
+    name = f"app_{uuid.uuid4().hex}"
+    postgres.query(f"create database {name}")
+    postgres.query("create schema onceward authorization plain", name)
+    return name
+
+
+@pytest.fixture(scope="module")
+def pooler(site, postgres):
+    return site.pgbouncer(postgres, *LOGIN.split(":"))
+
+
+async def connect(url):
+    async with Database(url) as database:
+        await migrate(database)
+
+
+def test_a_plain_role_needs_only_the_address_of_pgbouncer(postgres, pooler, name, tmp_path, recording_upstream):
+    pooled = f"postgres://{LOGIN}@127.0.0.1:{pooler.port}/{name}?pgbouncer=true&connection_limit=1"
+    postgres.query(f"alter database {name} set jit = on")
+    with closing(Cluster(f"postgres://plain:p%40ss@127.0.0.1:{postgres.port}/{name}", tmp_path)) as cluster:
+        front, worker = (cluster.start("--role", role, database_url=pooled) for role in ("webhook", "worker"))
+        steps = webhook(), http_post("Call", recording_upstream.url, "={{ $json.body }}"), wait("Pause", 0.01)
+        front.publish(chain(*steps, onceward={"concurrency": 4}))
+        replies = [cluster.background(front.call, "in", {"n": n}) for n in range(20)]
+        assert [reply.result().json["got"] for reply in replies] == [{"n": n} for n in range(20)]
+        assert len(recording_upstream.calls) == 20
+        for path in ("/executions?status=success", "/events?type=call.started", "/schedules", "/workflows"):
+            assert front.api("GET", path).status == 200
+        for command in ("rebuild", "verify", "status"):
+            assert cluster.fork(command, database_url=pooled) == 0
+        assert [line for each in (front, worker) for line in each.logged() if line["level"] != "info"] == []
+
+        front.kill(), worker.kill()
+        assert cluster.wait(state_left_in_sessions(pooler, name)) == {(0, "on", 0)}
+
+
+async def state_left_in_sessions(pooler, name):
+    connection = await asyncpg.connect(
+        host="127.0.0.1", port=pooler.port, user="plain", database=name, statement_cache_size=0
+    )
+    state = """select (select count(*) from pg_prepared_statements), current_setting('jit'),
+                      (select count(*) from pg_listening_channels())"""
+    try:
+        return {tuple(await connection.fetchrow(state)) for _ in range(8)}
+    finally:
+        await connection.close()
+
+
+async def test_hints_pass_through_a_pooler_and_only_a_direct_connection_prepares(postgres, pooler, name):
+    async with (
+        Database(f"postgres://{LOGIN}@127.0.0.1:{pooler.port}/{name}") as pooled,
+        Database(f"postgres://{LOGIN}@127.0.0.1:{postgres.port}/{name}") as direct,
+    ):
+        await migrate(pooled)
+        sender, heard = Wakeups(pooled, "sender"), set()
+        loops = list(sender.loops)
+        for label, database in {"pooled": pooled, "direct": direct}.items():
+            receiver = Wakeups(database, label)
+            receiver.subscribe(lambda topic, label=label: heard.add((label, topic)))
+            loops += receiver.loops
+
+        async def both_have_heard():
+            sender.send("job")
+            return heard == {("pooled", "job"), ("direct", "job")}
+
+        tasks = [asyncio.create_task(loop.run()) for loop in loops]
+        await soon(both_have_heard)
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+        async with direct.session() as session:
+            await session.fetchval("database.now")
+            await session.run_script("select 1 / count(*) from pg_prepared_statements")  # fails if there is none
+
+
+async def test_the_certificate_and_its_name_are_checked_as_sslmode_says(site, postgres, name, tmp_path):
+    def url(host, options):
+        return f"postgresql://{LOGIN}@{host}:{postgres.port}/{name}?connect_timeout=30&keepalives=1&{options}"
+
+    self_signed(tmp_path / "other.pem")
+    ours, other = f"sslrootcert={site.certificate}", f"sslrootcert={tmp_path / 'other.pem'}"
+    await connect(url("127.0.0.1", "sslmode=require"))
+    await connect(url("127.0.0.1", f"sslmode=verify-ca&{ours}"))
+    await connect(url("localhost", f"sslmode=verify-full&{ours}"))
+    await connect(url("localhost", f"sslmode=require&channel_binding=require&{ours}"))
+    for host, options, cause in [
+        ("127.0.0.1", f"sslmode=verify-full&{ours}", "not valid for '127.0.0.1'"),
+        ("localhost", f"sslmode=verify-full&{other}", "certificate verify failed"),
+        ("localhost", f"channel_binding=require&{other}", "certificate verify failed"),
+        ("localhost", "sslmode=disable", "no encryption"),
+        ("localhost", "sslmod=require", 'unrecognized configuration parameter "sslmod"'),
+    ]:
+        with pytest.raises(Unavailable, match=cause):
+            await connect(url(host, options))
+
+
+async def test_a_role_without_a_schema_is_told_what_it_needs(postgres):
+    url = f"postgresql://{LOGIN}@127.0.0.1:{postgres.port}/postgres"
+    with pytest.raises(Unsuitable, match="CREATE SCHEMA onceward AUTHORIZATION"):
+        await connect(url)
+    await asyncio.to_thread(postgres.query, "grant create on database postgres to plain")
+    await connect(url)
+
+
+def test_the_primary_is_found_behind_other_hosts_and_again_after_a_failover(site, tmp_path):
+    primary = site.postgres()
+    standby = site.postgres(follows=primary)
+    primary.query("alter system set synchronous_standby_names = '*'")
+    primary.query("select pg_reload_conf()")
+    eventually(lambda: primary.query("select sync_state = 'sync' from pg_stat_replication"))
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        ports = free_port(), silent.getsockname()[1], standby.port, primary.port
+        url = f"postgresql://onceward@{','.join(f'127.0.0.1:{port}' for port in ports)}/postgres"
+        with closing(Cluster(primary.url(), tmp_path)) as cluster:
+            server = cluster.start(database_url=url)
+            server.publish(chain(webhook(mode="onReceived"), wait("Pause", 3600), edit_fields("End", {"ok": True})))
+            waiting = server.call().execution_id
+            server.execution(waiting, until=["waiting"])
+
+            primary.crash()
+            assert server.request("GET", "/healthz/readiness").status == 503
+            standby.query("select pg_promote()")
+            cluster.move_to(standby.url())
+            eventually(lambda: server.request("GET", "/healthz/readiness").status == 200)
+            cluster.advance_clock(3600)
+            assert last_output(server.execution(waiting)) == [{"ok": True}]
