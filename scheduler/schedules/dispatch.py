@@ -19,13 +19,13 @@ from scheduler.schedules import metrics, runs
 from scheduler.schedules.planner import Planner
 from scheduler.schedules.runs import Pending, Reason
 from scheduler.schedules.timetable import Gap
+from scheduler.schedules.turns import Turns
 from scheduler.writes import DONE, Entry, Event, Write
 
 # Runs that share an instant take turns at one thread, so each gets as far as its commit beforehand.
 _HEAD_START_SECONDS = 0.04
 _LATE_DISPATCH_SECONDS = 2.0
 _WARNING_PAUSE_SECONDS = 60
-_TURN_POLL_SECONDS = 0.1
 
 _logger = structlog.get_logger()
 
@@ -72,7 +72,7 @@ Prepare: TypeAlias = Callable[[Run], Awaitable[Start]]  # does ahead of the inst
 
 class Dispatcher:
     def __init__(self, database: Database, clock: DatabaseClock, planner: Planner, prepare: Prepare) -> None:
-        self._database = database
+        self._turns = Turns(database)
         self._clock = clock
         self._planner = planner
         self._prepare = prepare
@@ -95,9 +95,12 @@ class Dispatcher:
             return await series[0].miss("late")
         if planned.facts["misfire"] == "catch_up" and task.in_sequence:
             alone = planned.facts.get("oldest") == planned.facts["instant"]
-            while not alone and not lease.stopping.given and await self._follows_others(task):
+            if not alone and not await self._turns.has_come(task):
+                if _is_suspect(history):  # an instance runs one at a time, and the run ahead may be one too
+                    return None
                 with lease.idle():
-                    await asyncio.sleep(_TURN_POLL_SECONDS)
+                    while not lease.stopping.given and not await self._turns.comes_soon(task):
+                        pass
         for run in series:
             if lease.stopping.given:
                 return None
@@ -131,13 +134,13 @@ class Dispatcher:
             return True
         return not is_late
 
-    async def _follows_others(self, task: Pending) -> bool:
-        rows = await self._database.fetch("schedules.pending_runs", [task.schedule_id])
-        others = (Pending.of(row["stream"]) for row in rows)
-        return any(other.in_sequence and other.instant < task.instant for other in others)
-
     def _note_lag(self, task: Pending, seconds: float) -> None:
         metrics.dispatch_lag.observe(seconds)
         if seconds > _LATE_DISPATCH_SECONDS and self._clock.now() - self._warned_at > _WARNING_PAUSE_SECONDS:
             self._warned_at = self._clock.now()
             _logger.warning("runs are starting late", schedule=task.schedule_id, seconds=round(seconds, 1))
+
+
+def _is_suspect(history: list[Event]) -> bool:
+    """Whether the claim that ends this history took the task as one."""
+    return [event.task_state for event in history if event.task_state][-2] == "suspect"

@@ -1,8 +1,11 @@
 """An outage leaves runs that were planned and instants that never were. They get one verdict."""
 
+from datetime import datetime
+
 import pytest
 from structlog.testing import capture_logs
 
+from scheduler.writes import Entry, Move, Write
 from tests.support.timeline import at, cron, once, second_of, trigger
 from tests.support.workflows import wait, webhook
 
@@ -54,6 +57,19 @@ async def test_the_run_that_is_due_now_waits_for_the_catch_up(timeline):
     await timeline.plan()
     await timeline.live(62, instances=2)
     assert await timeline.started() == list(range(1, 63))
+
+
+async def test_a_catch_up_goes_on_when_its_runs_are_suspects_in_the_wrong_order(timeline):
+    await timeline.create(EVERY_TEN_SECONDS, misfire="catch_up", endAt=at(20))
+    await timeline.plan()
+    first, second = await timeline.column("select stream from onceward.tasks order by stream")
+    for stream, due in ((second, 21), (first, 22)):
+        suspected = Move("suspect", at=datetime.fromisoformat(at(due)))
+        await timeline.desk.log.append(
+            Write(stream, [Entry("task.expired", {"crashes": 2})], suspected, needs_task=True)
+        )
+    await timeline.live(25)
+    assert await timeline.started() == [10, 20]
 
 
 async def test_a_year_of_outage_costs_one_event(timeline):
