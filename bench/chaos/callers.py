@@ -1,0 +1,83 @@
+"""Webhook callers behind a load balancer. They do as the manual says: after 503, 504 or silence, the same key again."""
+
+import asyncio
+import json
+import time
+from collections import Counter
+
+import aiohttp
+from yarl import URL
+
+from bench.chaos.records import Answer
+
+_MOST_AT_ONCE = 300
+_TRY_AGAIN = (503, 504)
+_PAUSE_SECONDS = 0.5
+_TICK_SECONDS = 0.05
+
+
+class Callers:
+    def __init__(self, session, seats, records):
+        self.executions = 0  # that the orders sent so far stand for
+        self._session = session
+        self._seats = seats
+        self._records = records
+        self._open = Counter()
+        self._under_way = set()
+
+    async def send(self, orders, per_second, enough):
+        """Keeps to the rate, in executions, as far as the cluster does."""
+        began = time.monotonic()
+        while not enough():
+            while self.executions < (time.monotonic() - began) * per_second and len(self._under_way) < _MOST_AT_ONCE:
+                order = next(orders)
+                self._records.orders.append(order)
+                self.executions += order.executions
+                for _ in range(order.copies or 1):
+                    self._under_way.add(asyncio.create_task(self._place(order)))
+            await asyncio.sleep(_TICK_SECONDS)
+            self.still_waiting()
+
+    def still_waiting(self):
+        for task in [task for task in self._under_way if task.done()]:
+            self._under_way.remove(task)
+            task.result()
+        return len(self._under_way)
+
+    async def hang_up(self):
+        for task in self._under_way:
+            task.cancel()
+        await asyncio.gather(*self._under_way, return_exceptions=True)
+
+    async def _place(self, order):
+        body = {"cause": order.cause, "customer": order.customer}
+        answer = await self._insist(f"/webhook/{order.workflow}", order, body)
+        if "resume" in answer:
+            await self._insist(URL(answer["resume"]).path_qs, order, body, echo=order.cause)
+
+    async def _insist(self, path, order, body, echo=None):
+        headers = {"idempotency-key": order.cause} if order.copies else {}
+        while (reply := await self._post(path, body, headers)) is None:
+            if not order.copies:
+                return {}
+            await asyncio.sleep(_PAUSE_SECONDS)
+        status, execution, answer = reply
+        stream = execution and f"execution:{execution}"
+        self._records.answers.append(Answer(order.cause, status, stream, answer.get("cause", echo)))
+        return answer
+
+    async def _post(self, path, body, headers):
+        seat = min(self._seats, key=lambda seat: (not seat.is_ready, self._open[seat]))
+        self._open[seat] += 1
+        try:
+            async with self._session.post(seat.url + path, json=body, headers=headers) as reply:
+                text = await reply.read()
+        except (aiohttp.ClientError, TimeoutError):
+            return None
+        finally:
+            self._open[seat] -= 1
+        return (
+            None
+            if reply.status in _TRY_AGAIN
+            else (reply.status, reply.headers.get("x-execution-id"), json.loads(text))
+        )

@@ -1,0 +1,54 @@
+"""The figures of a run, and the evidence that a failed one leaves."""
+
+import json
+from collections import Counter
+
+from bench.chaos.plan import KINDS
+
+_SHOWN = 5
+
+
+def figures(records, seconds):
+    types = Counter(event.type for event in records.events)
+    faults = Counter(fault.kind for fault in records.faults)
+    outages = [fault for fault in records.faults if fault.kind in ("postgres_crash", "failover")]
+    stalls = [fault for fault in records.faults if fault.kind == "stall"]
+    misses = Counter()
+    for event in records.events:
+        if event.type == "run.missed":
+            misses[event.facts["reason"]] += event.facts["count"]
+    return {
+        "executions": len(records.executions),
+        "events": len(records.events),
+        "answers to callers": len(records.answers),
+        "calls to the upstream": len(records.calls),
+        "repeated calls": len(records.calls) - len(records.calls_by_step),
+        "takeovers": types["task.expired"],
+        "handovers": types["task.released"],
+        "scheduled runs started": types["run.started"],
+        **{f"runs missed: {reason}": count for reason, count in sorted(misses.items())},
+        "faults": sum(faults[kind] for kind in KINDS),
+        **{f"faults: {kind.replace('_', ' ')}": faults[kind] for kind in KINDS},
+        "unplanned stalls": sum(not any(_overlap(stall, outage) for outage in outages) for stall in stalls),
+        "seconds": round(seconds),
+    }
+
+
+def describe(violations):
+    """Empty if there are none."""
+    return "\n".join(
+        "\n  ".join([f"Violated: {check.replace('_', ' ')} ({len(found):,})", *found[:_SHOWN]])
+        for check, found in violations.items()
+        if found
+    )
+
+
+def keep_evidence(folder, records, violations):
+    (folder / "violations.json").write_text(json.dumps(violations, indent=2))
+    for name in ("events", "orders", "answers", "calls", "faults"):
+        with (folder / f"{name}.jsonl").open("w") as file:
+            file.writelines(json.dumps(row._asdict(), default=bytes.decode) + "\n" for row in getattr(records, name))
+
+
+def _overlap(one, other):
+    return one.began <= other.ended and other.began <= one.ended

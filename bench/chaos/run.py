@@ -1,0 +1,127 @@
+"""One run, from an empty database to a verdict."""
+
+import asyncio
+import functools
+import math
+import time
+from contextlib import AsyncExitStack, suppress
+from typing import NamedTuple
+
+import aiohttp
+
+from bench.chaos import aftermath, workloads
+from bench.chaos.callers import Callers
+from bench.chaos.checks import violations_in
+from bench.chaos.faults import Faults
+from bench.chaos.plan import plan_faults
+from bench.chaos.postgres import Postgres
+from bench.chaos.proxy import Proxy
+from bench.chaos.records import Records, read_log
+from bench.chaos.seats import Seat
+from bench.chaos.upstream import recording_upstream
+
+LEASE_SECONDS = 3
+_SETTLE_SECONDS = 90
+_MOST_FAULTS_PENDING = 4
+_RUNS_OPEN = """
+select exists (select from onceward.schedules where next_at < to_timestamp($1))
+    or (select min(right(stream, 24)::timestamptz) from onceward.tasks where kind = 'run') < to_timestamp($1)
+"""
+
+
+class Size(NamedTuple):
+    executions: int
+    faults: int
+    instances: int
+    seconds_per_fault: float
+
+
+async def run_chaos(seed, size, logs, show=lambda stage, executions, faults: None):
+    """Gives the records, and the violations by check. `show` is told how far it has come."""
+    records = Records(LEASE_SECONDS)
+    async with AsyncExitStack() as stack:
+        postgres = await stack.enter_async_context(Postgres(logs).running())
+        upstream_url = await stack.enter_async_context(recording_upstream(seed, records.calls))
+        seats = []
+        for number in range(1, size.instances + 1):
+            seats.append(Seat(number, await stack.enter_async_context(Proxy(postgres)), logs, LEASE_SECONDS))
+            stack.callback(seats[-1].kill)
+        await asyncio.gather(*(seat.start() for seat in seats))
+        ids = await asyncio.to_thread(workloads.publish_workflows, seats[0].server, upstream_url)
+        ids |= await asyncio.to_thread(workloads.create_schedules, seats[0].server, ids)
+        scheduled_from = math.ceil(time.time())
+
+        timeout, connector = aiohttp.ClientTimeout(3 * LEASE_SECONDS), aiohttp.TCPConnector(limit=0)
+        session = await stack.enter_async_context(aiohttp.ClientSession(timeout=timeout, connector=connector))
+        callers, faults = Callers(session, seats, records), Faults(seats, postgres, records)
+        stack.push_async_callback(callers.hang_up)
+
+        def stage(name):
+            show(name, callers.executions, faults.done)
+
+        async with asyncio.TaskGroup() as group:
+            watching = group.create_task(faults.watch_for_stalls())
+            await _drive(seed, size, callers, faults, stage)
+            stage("Settling")
+            records.scheduled = range(scheduled_from, math.ceil(time.time()))
+            await _settle(records.scheduled.stop, seats[0].server, callers, postgres)
+            watching.cancel()
+
+        stage("Checking")
+        async with postgres.connection() as connection:
+            records.events = await read_log(connection, ids)
+        await asyncio.to_thread(_leave_some_waiting, seats[0].server)
+        await asyncio.gather(*(seat.stop() for seat in seats))
+        violations, unverified = await asyncio.gather(
+            asyncio.to_thread(violations_in, records), aftermath.verify_passes(postgres)
+        )
+        stage("Rebuilding")
+        return records, violations | {
+            "instances_exit_only_when_told": [surprise for seat in seats for surprise in seat.surprises],
+            "verify_passes": unverified,
+            "rebuild_gives_the_same_state": await aftermath.rebuild_gives_the_same_state(postgres),
+        }
+
+
+async def _drive(seed, size, callers, faults, stage):
+    """Faults are spread evenly over the executions, and the callers go on until the last one is over."""
+
+    def enough():
+        stage("Driving")
+        return callers.executions >= size.executions and faults.done == size.faults
+
+    per_second = size.executions / (size.faults * size.seconds_per_fault)
+    async with asyncio.TaskGroup() as group:
+        group.create_task(callers.send(workloads.orders(seed), per_second, enough))
+        for place, fault in enumerate(plan_faults(seed, size.faults, size.instances)):
+            due = size.executions * (place + 0.5) / size.faults
+            while callers.executions < due or place - faults.done >= _MOST_FAULTS_PENDING:  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
+            group.create_task(faults.inject(fault))
+
+
+async def _settle(until, server, callers, postgres):
+    """Removes the schedules once their runs are over, and waits for the rest. What stays open, the checks will name."""
+
+    async def wait_while(holds):
+        while await holds():  # noqa: ASYNC110 (it watches other processes)
+            await asyncio.sleep(0.2)
+
+    async def is_kept(name):
+        return (await asyncio.to_thread(server.api, "DELETE", f"/schedules/{name}")).status >= 500
+
+    async def has_work():
+        return callers.still_waiting() or await connection.fetchval("select count(*) from onceward.tasks")
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_SETTLE_SECONDS), postgres.connection() as connection:
+            await wait_while(lambda: connection.fetchval(_RUNS_OPEN, until))
+            for name in workloads.SCHEDULES:
+                await wait_while(functools.partial(is_kept, name))
+            await wait_while(has_work)
+
+
+def _leave_some_waiting(server):
+    """So that there are tasks and tickets to rebuild."""
+    for _ in range(3):
+        server.call("approve")

@@ -1,0 +1,149 @@
+"""The workflows and schedules that are driven, and the calls that a seed stands for.
+
+Every execution's input names its `cause`, and every outside call names its execution. That is how records are matched.
+"""
+
+import itertools
+import json
+import random
+import time
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from tests.support.workflows import (
+    call_workflow,
+    called,
+    chain,
+    edit_fields,
+    fail,
+    http_post,
+    node,
+    wait,
+    wait_for_call,
+    webhook,
+)
+
+CUSTOMERS = 3
+
+
+class Workflow(NamedTuple):
+    share: int = 0  # of the webhook calls
+    calls: tuple[str, ...] = ()  # its nodes that call the upstream, in order
+    starts: str | None = None  # its sub-workflow or error workflow
+    status: str = "success"
+    echoes: bool = False  # its answer holds the cause
+    concurrency: int | None = None  # for each customer
+    per_second: int | None = None
+
+
+WORKFLOWS = {
+    "greet": Workflow(62, echoes=True),
+    "charge": Workflow(14, ("Charge",), echoes=True),
+    "remind": Workflow(4, ("Warn", "Remind")),
+    "approve": Workflow(3, ("Ship",), echoes=True),
+    "order": Workflow(6, starts="pack", echoes=True),
+    "pack": Workflow(calls=("Pack",)),
+    "book": Workflow(5, ("Open", "Close"), echoes=True, concurrency=2),
+    "mail": Workflow(4, per_second=15),
+    "refuse": Workflow(2, starts="alert", status="error"),
+    "alert": Workflow(calls=("Alert",)),
+    "tick": Workflow(calls=("Tick",)),
+    "sweep": Workflow(calls=("Begin", "End")),
+}
+
+
+class Schedule(NamedTuple):
+    workflow: str
+    seconds: int
+    cron: bool = False
+    misfire: str = "coalesce"
+    grace: int = 3600
+    overlap: str = "allow"
+
+
+SCHEDULES = {
+    "interval": Schedule("tick", 1),
+    "cron": Schedule("tick", 2, cron=True),
+    "catch-up": Schedule("tick", 2, misfire="catch_up", grace=1),
+    "skip-late": Schedule("tick", 1, misfire="skip", grace=1),
+    "coalesce": Schedule("tick", 1, grace=1),
+    "skip-overlap": Schedule("sweep", 1, overlap="skip"),
+    "queue-overlap": Schedule("sweep", 3, overlap="queue"),
+}
+
+
+class Order(NamedTuple):
+    """One cause that a caller brings."""
+
+    cause: str
+    workflow: str
+    customer: int
+    copies: int  # sent at once with one key; with 0 it is sent once, without a key
+
+    @property
+    def executions(self):
+        return 2 if WORKFLOWS[self.workflow].starts else 1
+
+
+def orders(seed):
+    chance = random.Random(f"orders {seed}")
+    shares = [workflow.share for workflow in WORKFLOWS.values()]
+    for number in itertools.count():
+        (name,) = chance.choices(list(WORKFLOWS), shares)
+        (copies,) = chance.choices((0, 1, 2), (0 if name == "approve" else 15, 80, 5))
+        yield Order(f"order-{number}", name, chance.randrange(CUSTOMERS), copies)
+
+
+def publish_workflows(server, upstream_url):
+    """Gives their ids by name."""
+    ids = {}
+
+    def publish(name, *nodes, **settings):
+        ids[name] = server.publish(chain(*nodes, name=name, **settings))
+
+    def post(name, **fields):
+        body = json.dumps({"execution": "{{ $execution.id }}", **fields})
+        return http_post(name, f"{upstream_url}/{name}", f"={body}")
+
+    cause, passed_on = "{{ $json.body.cause }}", "{{ $json.cause }}"
+    publish("greet", webhook("greet"), edit_fields("Greet", {"cause": f"={cause}"}))
+    publish("charge", webhook("charge"), post("Charge", cause=cause))
+    # A repeat that evaluated its body again would differ.
+    publish("remind", webhook("remind", "onReceived"), post("Warn", at="{{ $now }}"), wait("Wait", 1), post("Remind"))
+    ask = edit_fields("Ask", {"cause": f"={cause}", "resume": "={{ $execution.resumeUrl }}"})
+    publish("approve", webhook("approve"), ask, wait_for_call(), post("Ship"), onceward={"concurrency": 10_000})
+    publish("pack", called(), post("Pack", cause=cause))
+    publish("order", webhook("order"), call_workflow(ids["pack"]))
+    by_customer = {"concurrency": {"limit": WORKFLOWS["book"].concurrency, "key": "={{ $json.body.customer }}"}}
+    publish("book", webhook("book"), post("Open", cause=cause), post("Close", cause=passed_on), onceward=by_customer)
+    rate = {"rateLimit": {"limit": WORKFLOWS["mail"].per_second}}
+    publish("mail", webhook("mail", "onReceived"), node("Mail", "noOp"), onceward=rate)
+    publish("alert", node("On Error", "errorTrigger"), post("Alert"))
+    publish("refuse", webhook("refuse", "onReceived"), fail(), errorWorkflow=ids["alert"])
+    publish("tick", called(), post("Tick"))
+    publish("sweep", called(), post("Begin"), wait("Wait", 0.7), post("End"))
+    return ids
+
+
+def create_schedules(server, workflow_ids):
+    """Gives their ids by name. Each falls due when its `seconds` divide the Unix time."""
+    ids = {}
+    for name, schedule in SCHEDULES.items():
+        cron = {"kind": "cron", "expression": f"*/{schedule.seconds} * * * * *", "timezone": "UTC"}
+        document = {
+            "name": name,
+            "schedule": cron if schedule.cron else {"kind": "interval", "seconds": schedule.seconds},
+            "target": {"workflowId": workflow_ids[schedule.workflow], "input": {}, "instantField": "cause"},
+            "misfire": schedule.misfire,
+            "graceSeconds": schedule.grace,
+            "overlap": schedule.overlap,
+            "startAt": timestamp(time.time() // schedule.seconds * schedule.seconds),
+        }
+        created = server.api("POST", "/schedules", document)
+        assert created.status == 201, created.body
+        ids[name] = created.json["id"]
+    return ids
+
+
+def timestamp(seconds):
+    return datetime.fromtimestamp(seconds, UTC).isoformat()

@@ -1,0 +1,175 @@
+"""Each check passes a sound record, and fails it once it has been doctored."""
+
+import itertools
+
+import pytest
+
+from bench.chaos.checks import violations_in
+from bench.chaos.plan import KINDS, plan_faults
+from bench.chaos.records import Answer, Call, Event, Injected, Records
+from bench.chaos.workloads import SCHEDULES, WORKFLOWS, Order, orders, timestamp
+
+START = 6000  # an instant of every schedule
+CHARGE = "execution:charge"
+
+
+class Story:
+    """One instant of each schedule, and a charge whose instance is killed in the middle of the call."""
+
+    def __init__(self):
+        self.records = Records(lease=3, scheduled=range(START, START + 1))
+        self._ids = itertools.count(1)
+        for name, schedule in SCHEDULES.items():
+            self.execution(name, schedule.workflow, timestamp(START), START, schedule=name)
+        self.order("charge", "charge")
+        self.records.answers.append(Answer("charge", 200, CHARGE, "charge"))
+        self.log(CHARGE, "execution.created", 10, state="running", workflow="charge", cause="charge")
+        self.send(CHARGE, "Charge", 10)
+        self.records.faults.append(Injected("kill", "a", 10.05, 10.05))
+        self.log(CHARGE, "task.expired", 14, "b", state="waiting")
+        self.log(CHARGE, "task.claimed", 14, "b", 2, state="running")
+        self.send(CHARGE, "Charge", 14, "call.repeated", "b", 2)
+        self.log(CHARGE, "call.finished", 15, "b", 2, node="Charge")
+        self.log(CHARGE, "node.finished", 15, "b", 2, node="Charge")
+        self.log(CHARGE, "execution.finished", 15, "b", 2, state="done", status="success")
+
+    def log(self, stream, kind, at, by="a", epoch=1, state=None, workflow=None, schedule=None, cause=None, **facts):
+        number = next(self._ids)
+        event = Event(number, number, stream, kind, at, by, epoch, state, workflow, schedule, facts, cause)
+        self.records.events.append(event)
+
+    def send(self, stream, node, at, kind="call.started", *owner):
+        self.log(stream, kind, at, *owner, node=node, idempotency_key=f"{stream}/{node}")
+        self.records.calls.append(Call(stream, node, f"{stream}/{node}", b"{}", at + 0.01, at + 0.1))
+
+    def order(self, cause, workflow, copies=1):
+        self.records.orders.append(Order(cause, workflow, 0, copies))
+
+    def execution(self, name, workflow, cause, at, *, schedule=None, ends=True, **facts):
+        stream = f"execution:{name}"
+        about = {"workflow": workflow, "schedule": schedule, "cause": cause, **facts}
+        self.log(stream, "execution.created", at, state="running", **about)
+        for node in WORKFLOWS[workflow].calls:
+            self.send(stream, node, at)
+        if ends:
+            self.log(stream, "execution.finished", at + 0.2, state="done", status=WORKFLOWS[workflow].status)
+
+    def several(self, workflow, times, *, in_turn=True):
+        for number, at in enumerate(times):
+            self.order(f"order-{number}", workflow, copies=0)
+            self.execution(number, workflow, f"order-{number}", at, ends=in_turn)
+        for number in () if in_turn else range(len(times)):
+            self.log(f"execution:{number}", "execution.finished", 99, state="done", status="success")
+
+    def miss(self, schedule, reason, at):
+        self.forget(f"execution:{schedule}")
+        extent = {"from": timestamp(START), "to": timestamp(START)}
+        self.log("schedule:x", "run.missed", at, schedule=schedule, reason=reason, **extent)
+
+    def forget(self, stream):
+        for rows in (self.records.events, self.records.calls):
+            rows[:] = [row for row in rows if row.stream != stream]
+
+    def change(self, name, place, **fields):
+        rows = getattr(self.records, name)
+        rows[place] = rows[place]._replace(**fields)
+
+    def violations(self):
+        return {check: found for check, found in violations_in(self.records).items() if found}
+
+
+SOUND = {
+    "as it is": lambda s: None,
+    "a database fault touches everyone": lambda s: s.change("faults", 0, kind="failover", instance=None),
+    "a late run is skipped": lambda s: s.miss("skip-late", "late", START + 2),
+    "an overlapping run is skipped": lambda s: s.miss("skip-overlap", "overlap", START),
+    "a limit is reached": lambda s: s.several("book", [20, 20], in_turn=False),
+    "a rate is reached": lambda s: s.several("mail", [20] * 15 + [21]),
+}
+
+DOCTORED = {
+    "nothing_acknowledged_is_lost": {
+        "which the log does not have": lambda s: s.forget(CHARGE),
+        "answered with 500": lambda s: s.change("answers", 0, status=500),
+        "got the answer for other": lambda s: s.change("answers", 0, echo="other"),
+        "never made the call Tick": lambda s: s.records.calls.pop(0),
+        "did not start pack": lambda s: s.several("order", [20]),
+    },
+    "every_instant_ran_or_has_a_reason": {
+        "cron has 0 outcomes": lambda s: s.forget("execution:cron"),
+        "none of its instants": lambda s: s.execution(1, "tick", timestamp(START + 1), START + 1, schedule="cron"),
+        "s before": lambda s: s.change("events", 0, at=START - 0.01),
+        "as overlap, which its policy": lambda s: s.miss("interval", "overlap", START),
+        "as late, which its policy": lambda s: s.miss("skip-late", "late", START + 0.5),
+    },
+    "no_cause_has_two_executions": {
+        "execution:charge and execution:1": lambda s: s.execution(1, "charge", "charge", 20),
+        "execution:1 and execution:2": lambda s: [s.execution(n, "pack", n, 20, parent=CHARGE) for n in (1, 2)],
+    },
+    "no_stale_owner_wrote": {
+        "a wrote node.finished in epoch 2": lambda s: s.change("events", -2, instance="a"),
+        "b wrote node.finished in epoch 1": lambda s: s.change("events", -2, epoch=1),
+        "b claimed it while a had it": lambda s: s.records.events.pop(-6),
+    },
+    "no_limit_was_exceeded": {
+        "the log saw 3 at once": lambda s: s.several("book", [20, 30, 40], in_turn=False),
+        "the upstream saw 3 at once": lambda s: s.several("book", [20, 20, 20]),
+        "16 starts of mail": lambda s: s.several("mail", [20] * 15 + [20.9]),
+        "2 at once of queue-overlap": lambda s: s.execution(
+            1, "sweep", timestamp(START + 3), START + 0.05, schedule="queue-overlap"
+        ),
+    },
+    "calls_were_written_first": {
+        "did not have by then": lambda s: s.change("calls", 0, arrived=START - 1),
+        "another key than the log has": lambda s: s.change("calls", 0, key=None),
+        "2 different calls have the key": lambda s: s.change("calls", 0, key=s.records.calls[1].key),
+    },
+    "only_calls_in_flight_were_repeated": {
+        "another key or body": lambda s: s.change("calls", -1, body=b"[]"),
+        "3 times, and faults explain 1": lambda s: s.records.calls.append(s.records.calls[-1]),
+        "finished Charge 2 times": lambda s: s.change("events", -3, type="node.finished"),
+    },
+    "everything_ended": {
+        "stands at node.finished": lambda s: s.records.events.pop(),
+        "ended as error": lambda s: s.change("events", -1, facts={"status": "error"}),
+        "never answered": lambda s: s.records.answers.clear(),
+    },
+}
+
+
+@pytest.mark.parametrize("variant", SOUND)
+def test_a_sound_record_passes(variant):
+    story = Story()
+    SOUND[variant](story)
+    assert story.violations() == {}
+
+
+@pytest.mark.parametrize(("check", "finding"), [(check, finding) for check in DOCTORED for finding in DOCTORED[check]])
+def test_a_doctored_record_fails(check, finding):
+    story = Story()
+    DOCTORED[check][finding](story)
+    assert any(finding in violation for violation in story.violations()[check])
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Injected("kill", "b", 10.05, 10.05),
+        Injected("freeze", "a", 4, 8),
+        Injected("kill", "a", 13.5, 13.5),  # long after the answer
+        *(Injected(kind, "a", 9, 15) for kind in ("rolling_restart", "cut", "lost_answers", "clock_skew")),
+    ],
+)
+def test_a_repeat_is_not_excused_by_just_any_fault(fault):
+    story = Story()
+    story.records.faults = [fault]
+    assert list(story.violations()) == ["only_calls_in_flight_were_repeated"]
+
+
+def test_a_seed_fixes_the_faults_and_the_orders_and_every_kind_occurs():
+    def drawn(seed):
+        return plan_faults(seed, len(KINDS), 3), list(itertools.islice(orders(seed), 50))
+
+    assert drawn(1) == drawn(1)
+    assert all(one != other for one, other in zip(drawn(1), drawn(2), strict=True))
+    assert sorted(fault.kind for fault in drawn(2)[0]) == sorted(KINDS)
