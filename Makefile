@@ -4,11 +4,14 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt --editable
 DENO := cd engine/sandbox/js && ../../../$(BIN)/deno
 
-.PHONY: run test lint bench embedded
+.PHONY: run cluster test lint bench embedded
 .NOTPARALLEL:
 
 run: .venv/base.installed
 	@exec $(BIN)/onceward serve --examples
+
+cluster: .venv/base.installed
+	@exec $(BIN)/python -m ops.cluster --load examples
 
 test: .venv/dev.installed
 	$(BIN)/pytest -n 2

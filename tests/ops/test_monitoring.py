@@ -1,9 +1,7 @@
 """The alert rules and the dashboard, against promtool and a real /metrics."""
 
 import json
-import os
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -14,16 +12,15 @@ from tests.support.scrape import whole_scrape
 RULES = (ROOT / "ops/alerts.yml").read_text()
 PANELS = json.loads((ROOT / "ops/dashboard.json").read_text())["panels"]
 QUERIES = [target["expr"].replace("$__rate_interval", "5m") for panel in PANELS for target in panel["targets"]]
-MANUAL = (ROOT / "docs/telemetry.md").read_text()
+MANUAL = (ROOT / "docs/operations.md").read_text()
 
 
 @pytest.fixture
-def promtool():
-    if not shutil.which("promtool") and not os.environ.get("CI"):
-        pytest.skip("promtool is not installed")
+def promtool(program):
+    command = program("promtool")
 
     def run(*arguments, given=None):
-        done = subprocess.run(["promtool", *arguments], cwd=ROOT, input=given, capture_output=True, check=False)
+        done = subprocess.run([command, *arguments], cwd=ROOT, input=given, capture_output=True, check=False)
         assert done.returncode == 0, (done.stdout + done.stderr).decode()
 
     return run
