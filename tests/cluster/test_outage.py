@@ -1,5 +1,6 @@
 """The database goes away and comes back."""
 
+from tests.support.cluster import last_output
 from tests.support.outage import outage
 from tests.support.waiting import eventually
 from tests.support.workflows import chain, edit_fields, http_post, webhook
@@ -39,3 +40,33 @@ def test_an_execution_sits_out_an_outage_and_repeats_nothing(cluster, postgres_u
 
     assert caller.result().json["path"] == "/second"
     assert recording_upstream.paths == ["/first", "/second"]
+
+
+def test_an_outage_longer_than_the_lease_takes_nothing_from_the_living_and_costs_two_lines(
+    cluster, postgres_url, recording_upstream
+):
+    living, dying = cluster.start(lease_seconds=3), cluster.start(lease_seconds=3)
+    for path in ("living", "dying"):
+        calls = [http_post(name, f"{recording_upstream.url}/{path}/{name}") for name in ("first", "second")]
+        living.publish(chain(webhook(path, "onReceived"), *calls))
+    gates = [recording_upstream.hold(path) for path in ("/living/first", "/living/second", "/dying/first")]
+    kept, moved = living.call("living").execution_id, dying.call("dying").execution_id
+    eventually(lambda: len(recording_upstream.calls) == 2)
+    lines_before = len(living.logged())
+
+    with outage(cluster, postgres_url):
+        gates[0].set()
+        dying.kill()
+        eventually(lambda: cluster.column("select max(due_at) < onceward.now() from onceward.tasks") == [True])
+        eventually(lambda: living.logged("the database is unavailable"))
+
+    assert last_output(living.execution(moved))[0]["path"] == "/dying/second"
+    gates[1].set()
+    assert living.execution(kept)["status"] == "success"
+    assert [each for each in cluster.event_types(kept) if each.startswith("task.")] == []
+    assert [path for path in recording_upstream.paths if "living" in path] == ["/living/first", "/living/second"]
+    eventually(lambda: living.logged("the database is back"))
+    assert [line["event"] for line in living.logged()[lines_before:]] == [
+        "the database is unavailable",
+        "the database is back",
+    ]

@@ -1,8 +1,9 @@
 """Instances finish each other's work."""
 
 from tests.support.cluster import last_output
+from tests.support.crashes import held_commit
 from tests.support.waiting import eventually
-from tests.support.workflows import chain, edit_fields, http_post, node, wait, webhook
+from tests.support.workflows import call_workflow, called, chain, edit_fields, fail, http_post, node, wait, webhook
 
 
 def two_calls(upstream, mode="onReceived"):
@@ -43,6 +44,41 @@ def test_a_frozen_instance_writes_and_sends_nothing_when_it_wakes_and_its_caller
     eventually(lambda: frozen.logged("a task was taken away"))
     assert cluster.event_types(execution_id) == history
     assert recording_upstream.paths == ["/first", "/first", "/second"]
+
+
+def test_an_instance_that_froze_between_storing_a_request_and_sending_it_never_sends_it(cluster, recording_upstream):
+    frozen = cluster.start(lease_seconds=2)
+    frozen.publish(two_calls(recording_upstream))
+    with held_commit(cluster, after_seq=0, only="call.started") as until_held:
+        execution_id = frozen.call().execution_id
+        until_held()
+        frozen.freeze()
+    assert cluster.start().execution(execution_id)["status"] == "success"
+    assert "call.repeated" in cluster.event_types(execution_id)
+
+    frozen.thaw()
+    eventually(lambda: frozen.logged("a task was taken away"))
+    assert frozen.stop() == 0
+    assert recording_upstream.paths == ["/first", "/second"]
+
+
+def test_a_restart_leaves_finished_executions_alone_and_a_waiting_child_answers_its_parent(cluster):
+    server = cluster.start()
+    child = server.publish(chain(called(), wait("Wait", 3600), edit_fields("Last", {"rested": True})))
+    server.publish(chain(webhook("parent", "onReceived"), call_workflow(child)))
+    server.publish(chain(webhook("good"), edit_fields("Reply", {"ok": True})))
+    server.publish(chain(webhook("bad"), fail()))
+    parent = server.call("parent").execution_id
+    server.execution(parent, until=["waiting"])
+    finished = [server.call(path).execution_id for path in ("good", "bad")]
+    server.kill()
+    histories = [cluster.event_types(each) for each in finished]
+
+    cluster.advance_clock(3601)
+    server = cluster.start()
+    assert last_output(server.execution(parent)) == [{"rested": True}]
+    assert [server.execution(each)["status"] for each in finished] == ["success", "error"]
+    assert [cluster.event_types(each) for each in finished] == histories
 
 
 def test_a_webhook_instance_answers_for_a_worker_even_one_that_dies(cluster, recording_upstream):
@@ -125,3 +161,13 @@ def test_sigterm_still_answers_a_waiting_caller(cluster, recording_upstream):
     gate.set()
     assert caller.result().json == {"done": True}
     assert leaving.process.wait() == 0
+
+
+def test_sigterm_fails_readiness_and_serves_on_until_the_drain_is_over(cluster, recording_upstream):
+    leaving = cluster.start(drain_seconds=600)
+    leaving.publish(two_calls(recording_upstream, "lastNode"))
+    leaving.process.terminate()
+    eventually(lambda: leaving.request("GET", "/healthz/readiness").status == 503)
+    assert leaving.request("GET", "/healthz").status == 200
+    assert leaving.call().json == {"done": True}
+    assert leaving.stop() == 0  # a second signal ends the drain

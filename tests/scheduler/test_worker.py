@@ -1,53 +1,17 @@
 import asyncio
 import json
+import time
 
 import pytest
 
 from scheduler.errors import Stale
-from scheduler.reaper import DEAD_AFTER, SUSPECT_AFTER
+from scheduler.lease import while_owner
 from scheduler.writes import DONE, Entry, Move, Write
+from tests.support.holder import RESULT, crash, holder
 from tests.support.scheduler import LEASE_SECONDS, job
 from tests.support.waiting import soon
 
-RESULT = Entry("job.result", progress=True)
 SIGNAL = Entry("job.signal")
-
-
-class Holder:
-    """A worker whose handler only keeps its leases, so that the test can act as their owner."""
-
-    def __init__(self, peer, slots=10, **options):
-        self.log = peer.log
-        self.worker = peer.worker(self._hold, slots, **options)
-        self.leases, self.interrupted = [], []
-
-    async def claim(self):
-        before = len(self.leases)
-        await self.worker.claim()
-        await asyncio.sleep(0)  # lets the handlers start
-        return self.leases[before:]
-
-    async def beat(self):
-        self.worker.heed(await self.worker.renew(self.log.database))
-
-    async def _hold(self, lease, history):
-        self.leases.append(lease)
-        try:
-            await asyncio.Event().wait()
-        except asyncio.CancelledError:
-            self.interrupted.append(lease)
-            raise
-
-
-async def holder(world, name="a", slots=10, **options):
-    return Holder(await world.peer(name), slots, **options)
-
-
-async def crash(world, survivor):
-    """Lets every lease run out, and every back-off after it."""
-    await world.advance(LEASE_SECONDS + 1)
-    await survivor.worker.reaper.reap()
-    await world.advance(60)
 
 
 async def test_racing_instances_claim_each_task_once(world):
@@ -123,6 +87,72 @@ async def test_an_owner_stops_working_when_its_heartbeat_finds_the_task_gone(wor
     assert (await world.task("job:x"))["due_at"] == due_at
 
 
+@pytest.mark.parametrize("taken", [False, True])
+async def test_a_call_waits_while_the_lease_is_in_doubt_and_is_made_only_if_it_is_renewed(world, taken):
+    calls, about_to_call = [], asyncio.Event()
+
+    async def call(lease, history):
+        lease.trusted_until = time.monotonic()
+        about_to_call.set()
+        await while_owner()
+        calls.append(lease.stream)
+        await lease.append([RESULT], DONE)
+
+    async def is_over():
+        return worker.slots_in_use == 0
+
+    peer = await world.peer()
+    worker = peer.worker(call)
+    await peer.log.append(job("x"))
+    await worker.claim()
+    await about_to_call.wait()
+    assert calls == []
+    if taken:
+        await crash(world, await holder(world, "b"))
+    worker.heed(await worker.renew(peer.database))
+    await soon(is_over)
+    assert calls == ([] if taken else ["job:x"])
+
+
+async def test_a_lease_is_trusted_for_less_than_its_length_from_before_it_was_asked_for(world):
+    a = await holder(world)
+    await a.log.append(job("x"))
+    (lease,) = await a.claim()
+    assert time.monotonic() < lease.trusted_until < time.monotonic() + 0.85 * LEASE_SECONDS
+    before, renewal = lease.trusted_until, await a.worker.renew(a.log.database)
+    a.worker.heed(renewal._replace(asked_at=renewal.asked_at - LEASE_SECONDS))  # an answer that was long on its way
+    assert lease.trusted_until == before
+    a.worker.heed(renewal)
+    assert lease.trusted_until > before
+
+
+async def test_a_locked_task_is_not_trusted_any_longer_and_holds_up_no_other(world):
+    a, locker = await holder(world), await world.connect()
+    await a.log.append(job("locked"), job("free"))
+    trusted = {lease: lease.trusted_until for lease in await a.claim()}
+    await world.advance(LEASE_SECONDS / 2)
+    async with locker.transaction():
+        await locker.execute("select from onceward.tasks where stream = 'job:locked' for update")
+        renewal = await a.worker.renew(a.log.database)
+    a.worker.heed(renewal)
+    await asyncio.sleep(0)
+    assert [lease.stream for lease, before in trusted.items() if lease.trusted_until > before] == ["job:free"]
+    assert (renewal.is_complete, a.interrupted) == (False, [])
+
+
+async def test_a_late_answer_to_a_first_claim_leaves_a_second_one_alone(world):
+    a = await holder(world)
+
+    async def commit_and_be_overtaken(write):
+        await a.log.append(write)
+        await crash(world, a)
+        await a.claim()
+
+    await a.worker.open(job("x"), pytest.fail, commit_and_be_overtaken)
+    await asyncio.sleep(0)
+    assert ([lease.epoch for lease in a.leases], a.interrupted, a.worker.slots_in_use) == ([2], [], 1)
+
+
 @pytest.mark.parametrize("move", [DONE, Move("waiting")])
 async def test_finishing_and_parking_meet_a_signal_that_got_there_first(world, move):
     a = await holder(world)
@@ -153,47 +183,6 @@ async def test_a_heartbeat_finds_a_signal_whose_hint_was_lost(world):
     assert not noticed
     await a.beat()
     assert noticed
-
-
-async def test_a_task_that_keeps_crashing_backs_off_and_is_dead_lettered(world):
-    a = await holder(world)
-    await a.log.append(job("x"))
-    for _ in range(DEAD_AFTER):
-        assert len(await (await holder(world)).claim()) == 1
-        await crash(world, a)
-    assert await a.claim() == []
-    moves = await world.sql.fetch(
-        "select task_state, extract(epoch from task_due - at) from onceward.events where facts ? 'crashes' order by seq"
-    )
-    assert [tuple(row) for row in moves] == [
-        ("waiting", 0),
-        ("suspect", 1),
-        ("suspect", 2),
-        ("suspect", 4),
-        ("dead", None),
-    ]
-
-
-async def test_crashes_do_not_count_against_a_task_that_gets_somewhere(world):
-    a = await holder(world)
-    await a.log.append(job("x"))
-    for _ in range(DEAD_AFTER + 1):
-        (lease,) = await a.claim()
-        await lease.append([RESULT])
-        await crash(world, a)
-    assert (await world.task("job:x"))["state"] == "waiting"
-
-
-async def test_suspects_run_one_at_a_time_until_they_get_somewhere(world):
-    a = await holder(world)
-    await a.log.append(job(1), job(2))
-    for _ in range(SUSPECT_AFTER):
-        assert len(await a.claim()) == 2
-        await crash(world, a)
-    (first,) = await a.claim()
-    assert await a.claim() == []
-    await first.append([RESULT])
-    assert len(await a.claim()) == 1
 
 
 async def test_a_handler_that_raises_counts_as_a_crash_and_leaves_its_reason(world):

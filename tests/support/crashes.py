@@ -31,8 +31,8 @@ def copy_of_first_events(cluster, execution_id, count):
 
 
 @contextmanager
-def crash_before_commit(cluster, server, after_seq, only=""):
-    """Kills the server inside the first append that would take an execution past `after_seq`, and loses that append.
+def held_commit(cluster, after_seq, only=""):
+    """Holds up the first append that would take an execution past `after_seq`. Gives a way to wait for its backend.
 
     With `only`, the first such append that holds an event of this type.
     """
@@ -44,21 +44,28 @@ def crash_before_commit(cluster, server, after_seq, only=""):
         when (new.seq > {after_seq} and starts_with(new.stream, 'execution:') and starts_with(new.type, '{only}'))
         execute function hang()
     """)
-    yield
-    (backend,) = eventually(lambda: cluster.column(_BLOCKED))
-    server.kill()
-    cluster.execute("select pg_terminate_backend($1, 30000)", backend)
-    cluster.execute("drop function hang cascade; select pg_advisory_unlock(1)")
+    yield lambda: eventually(lambda: cluster.column(_BLOCKED))
+    cluster.execute("select pg_advisory_unlock(1); drop function hang cascade")
+
+
+@contextmanager
+def crash_before_commit(cluster, server, after_seq, only=""):
+    """Kills the server inside the append that `held_commit` finds, and loses that append."""
+    with held_commit(cluster, after_seq, only) as until_held:
+        yield
+        (backend,) = until_held()
+        server.kill()
+        cluster.execute("select pg_terminate_backend($1, 30000)", backend)
     cluster.expire_leases(server)
 
 
-def add_fruitless_claims(cluster, execution_id, count):
+def add_fruitless_claims(cluster, execution_id, count, with_results=False):
     """What the log would hold had that many more owners died with it. One commit, so no live instance comes between."""
     stream = f"'execution:{execution_id}'"
     claim = f"""
         insert into onceward.events
             (at, stream, seq, epoch, version, progress, type, subject, instance, task_state, task_due, facts, data)
-        select at, stream, seq + 1, epoch + 1, 1, false, 'task.claimed', subject, 'gone',
+        select at, stream, seq + 1, epoch + 1, 1, {with_results}, 'task.claimed', subject, 'gone',
                'running', at, '{{}}', '{{}}'
         from onceward.events where stream = {stream} order by seq desc limit 1;
     """

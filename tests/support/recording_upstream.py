@@ -21,6 +21,7 @@ class RecordingUpstream:
     def __init__(self):
         self.calls = []
         self.headers = []  # of each call
+        self.before_answer = lambda call: None
         self._holds = {}
         self._gates = []
         upstream = self
@@ -30,7 +31,8 @@ class RecordingUpstream:
                 body = self.rfile.read(int(self.headers.get("content-length", 0)))
                 gate = upstream._holds.pop(self.path, None)
                 upstream.headers.append(self.headers)
-                upstream.calls.append(Call(self.path, self.headers["idempotency-key"], body))
+                upstream.calls.append(call := Call(self.path, self.headers["idempotency-key"], body))
+                upstream.before_answer(call)
                 if gate:
                     gate.wait()
                 answer = json.dumps({"path": self.path, "got": json.loads(body or "null")}).encode()

@@ -25,9 +25,9 @@ class Peer:
         self.log = Log(database, self.wakeups, name)
         self.workers = []
 
-    def worker(self, handler, slots=10, **options):
+    def worker(self, handler, slots=10, lease_seconds=LEASE_SECONDS, **options):
         self.workers.append(
-            Worker(self.log, self.wakeups, "job", handler, slots=slots, lease_seconds=LEASE_SECONDS, **options)
+            Worker(self.log, self.wakeups, "job", handler, slots=slots, lease_seconds=lease_seconds, **options)
         )
         return self.workers[-1]
 

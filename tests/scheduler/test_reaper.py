@@ -1,0 +1,68 @@
+import pytest
+
+from scheduler import reaper
+from scheduler.claims import claim_due
+from tests.support.holder import Stopwatch, holder
+from tests.support.scheduler import LEASE_SECONDS, job
+
+
+@pytest.fixture
+def elapse(world, monkeypatch):
+    stopwatch = Stopwatch(monkeypatch, reaper)
+
+    async def elapse(seconds):
+        stopwatch.seconds += seconds
+        await world.advance(seconds)
+
+    return elapse
+
+
+async def test_a_dead_owners_task_is_free_a_pass_after_its_lease_ends(world, elapse):
+    dead, b = await holder(world, "dead"), await holder(world, "b")
+    await dead.log.append(job("x"))
+    await dead.claim()
+    for _ in range(4):
+        assert await b.worker.reaper.one_pass() <= 0.5
+        assert await b.claim() == []
+        await elapse(LEASE_SECONDS / 4)
+    await b.worker.reaper.one_pass()
+    assert len(await b.claim()) == 1
+
+
+async def test_outages_cost_a_live_owner_nothing_even_if_the_reaper_is_back_first(world, elapse):
+    a, b = await holder(world, "a"), await holder(world, "b")
+    await a.log.append(job("x"))
+    await a.claim()
+    await b.worker.reaper.one_pass()
+    for _ in range(reaper.DEAD_AFTER):
+        await elapse(3 * LEASE_SECONDS)
+        await b.worker.reaper.one_pass()
+        await elapse(LEASE_SECONDS / 4)
+        await b.worker.reaper.one_pass()
+        await (await holder(world, "just started")).worker.reaper.one_pass()
+        await a.beat()
+    assert await world.types("job:x") == ["job.created", "task.claimed"]
+
+
+async def test_after_an_outage_a_dead_owners_task_is_free_within_a_lease(world, elapse):
+    dead, b = await holder(world, "dead"), await holder(world, "b")
+    await dead.log.append(job("x"))
+    await dead.claim()
+    await b.worker.reaper.one_pass()
+    for seconds in (100 * LEASE_SECONDS, LEASE_SECONDS / 3, LEASE_SECONDS / 3):
+        await elapse(seconds)
+        await b.worker.reaper.one_pass()
+    assert len(await b.claim()) == 1
+
+
+async def test_a_claim_whose_answer_was_lost_is_released_before_it_counts_as_a_crash(world, elapse):
+    a = await holder(world)
+    await a.log.append(job("held"))
+    await a.claim()
+    await a.log.append(job("mislaid"))
+    await claim_due(a.log, "job", "waiting", limit=1, ahead=0, lease_seconds=LEASE_SECONDS)
+    await a.worker.reaper.one_pass()
+    assert (await world.types("job:mislaid"))[-1] == "task.claimed"
+    await elapse(0.7 * LEASE_SECONDS)
+    await a.worker.reaper.one_pass()
+    assert [(await world.types(f"job:{name}"))[-1] for name in ("held", "mislaid")] == ["task.claimed", "task.released"]
