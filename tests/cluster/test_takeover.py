@@ -120,6 +120,8 @@ def test_each_instant_of_a_schedule_starts_one_execution_across_instances(cluste
     instants = [last_output(execution)[0]["due"] for execution in found]
     assert len(set(instants)) == len(instants)
     assert {execution["mode"] for execution in found} == {"trigger"}
+    on_time = "select at >= (facts ->> 'instant')::timestamptz from onceward.events where type = 'run.started'"
+    assert all(cluster.column(on_time))
 
 
 def test_a_stop_reaches_a_call_in_flight_on_another_instance(cluster, recording_upstream):
