@@ -95,3 +95,29 @@ def test_an_outage_longer_than_the_lease_takes_nothing_from_the_living_and_is_lo
     said = [line["event"] for line in living.logged()[lines_before:]]
     assert set(said) == {"the database is unavailable", "the database is back"}
     assert len(said) <= 4  # a starved machine may see a second, short outage
+
+
+def test_an_instance_that_cannot_renew_makes_no_call_until_it_can(cluster, recording_upstream):
+    def refuse(name, change):
+        moment = f"before update on onceward.tasks for each row when ({change})"
+        cluster.execute(f"create trigger {name} {moment} execute function refuse()")
+
+    server = cluster.start(lease_seconds=1)
+    calls = (http_post(name, f"{recording_upstream.url}/{name}") for name in ("first", "second"))
+    server.publish(chain(webhook(mode="onReceived"), *calls))
+    cluster.execute("create function refuse() returns trigger language plpgsql as 'begin raise disk_full; end'")
+    refuse("takeovers", "old.state <> new.state")
+    gate = recording_upstream.hold("/first")
+    execution_id = server.call().execution_id
+    recording_upstream.wait_for("/first")
+
+    refuse("renewals", "old.state = new.state")
+    eventually(lambda: cluster.column("select due_at < now() from onceward.tasks") == [True])
+    gate.set()
+    long_stored = "select count(*) from onceward.events where type = 'call.started' and at < now() - interval '0.3 s'"
+    eventually(lambda: cluster.column(long_stored) == [2])
+    assert recording_upstream.paths == ["/first"]
+
+    cluster.execute("drop trigger renewals on onceward.tasks")
+    assert server.execution(execution_id)["status"] == "success"
+    assert recording_upstream.paths == ["/first", "/second"]

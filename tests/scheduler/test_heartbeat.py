@@ -20,24 +20,24 @@ async def owner(world):
     return owner
 
 
-def stand_still_until(database_url, condition):
+def stand_still_until(migrated_url, condition):
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(eventually, lambda: query(database_url, condition)).result()
+        thread.submit(eventually, lambda: query(migrated_url, condition)).result()
 
 
-async def test_leases_are_renewed_while_the_event_loop_is_busy_and_the_pool_is_exhausted(owner, database_url):
+async def test_leases_are_renewed_while_the_event_loop_is_busy_and_the_pool_is_exhausted(owner, migrated_url):
     three_leases_on = (
         "select due_at > (select max(task_due) + interval '0.6 s' from onceward.events) from onceward.tasks"
     )
     async with AsyncExitStack() as stack:
         for _ in range(10):
             await stack.enter_async_context(owner.log.database.session())
-        async with Heartbeat(database_url, [owner.worker]).beating():
-            stand_still_until(database_url, three_leases_on)
+        async with Heartbeat(migrated_url, [owner.worker]).beating():
+            stand_still_until(migrated_url, three_leases_on)
 
 
-async def test_an_event_loop_that_hangs_loses_its_leases_unless_it_comes_back_in_time(world, owner, database_url):
-    async with Heartbeat(database_url, [owner.worker], hang_seconds=0.1).beating():
+async def test_an_event_loop_that_hangs_loses_its_leases_unless_it_comes_back_in_time(world, owner, migrated_url):
+    async with Heartbeat(migrated_url, [owner.worker], hang_seconds=0.1).beating():
         await soon(lambda: world.sql.fetchval(f"select not ({_RUN_OUT})"))
-        stand_still_until(database_url, _RUN_OUT)
+        stand_still_until(migrated_url, _RUN_OUT)
         await soon(lambda: world.sql.fetchval(f"select not ({_RUN_OUT})"))
