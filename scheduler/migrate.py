@@ -1,7 +1,6 @@
 """Brings the schema up to date, safely beside other instances that do the same or are at work."""
 
 import asyncio
-import itertools
 
 import asyncpg
 import structlog
@@ -18,11 +17,13 @@ _logger = structlog.get_logger()
 
 async def migrate(database: Database) -> None:
     """Every writer queues behind a migration that waits for a lock, so it soon gives way and tries again."""
-    for attempt in itertools.count(1):
+    attempt = 0
+    while True:
         try:
-            while await _apply_next(database):
-                pass
+            if not await _apply_next(database):
+                return
         except (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
+            attempt += 1
             if attempt.bit_count() == 1:
                 _logger.warning("a migration waits for a table that is in use, perhaps by a backup", attempts=attempt)
             await asyncio.sleep(backoff(attempt, first=0.5, longest=10))
@@ -31,8 +32,6 @@ async def migrate(database: Database) -> None:
                 f"{error}. The role must own the schema onceward and what is in it, or be allowed to create it: "
                 "CREATE SCHEMA onceward AUTHORIZATION the_role"
             ) from None
-        else:
-            return
 
 
 async def require_migrated(database: Database) -> None:

@@ -14,7 +14,6 @@ from scheduler.database import Database, patiently
 from scheduler.errors import Unavailable
 from scheduler.holders import Holders
 from scheduler.log import Log
-from scheduler.loops import Loop
 from scheduler.wakeups import Wakeups
 from scheduler.writes import DONE, Entry, Write
 from tests.support.relay import Relay
@@ -87,16 +86,15 @@ async def test_a_peer_ends_the_transaction_of_a_frozen_instance_and_no_other(wor
         await session.run_script("begin; select from onceward.tasks for update")  # with no timeout of its own
         other = await world.peer("other")
         assert await claim(other.log) == []
-        world.run(Loop("eviction", lambda: evict(database)))
-        assert [each.stream for each in await soon(lambda: claim(other.log))] == ["job:locked"]
+
+        async def evict_and_claim():
+            await patiently(Holders(database).evict_silent)
+            return await claim(other.log)
+
+        assert [each.stream for each in await soon(evict_and_claim)] == ["job:locked"]
         with pytest.raises(Unavailable):
             await session.execute("database.commit")
     assert await stranger.execute("commit") == "COMMIT"
-
-
-async def evict(database):
-    await Holders(database).evict_silent()
-    return 0.05
 
 
 async def test_a_held_snapshot_is_named_and_claims_go_on_and_are_cheap_again_after_it(world, monkeypatch):
