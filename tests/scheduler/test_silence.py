@@ -53,9 +53,9 @@ async def claim(log):
 
 
 @pytest.mark.parametrize("lost", [slice(0, None, 2), slice(1, None, 2)], ids=["requests", "answers"])
-async def test_an_append_on_a_silent_connection_is_sent_again_on_a_new_one(world, database_url, lost, monkeypatch):
+async def test_an_append_on_a_silent_connection_is_sent_again_on_a_new_one(world, migrated_url, lost, monkeypatch):
     monkeypatch.setattr("scheduler.database._STATEMENT_SECONDS", 3600)  # only the lease can end the wait
-    hole = BlackHole(database_url)
+    hole = BlackHole(migrated_url)
     async with await asyncio.start_server(hole.serve, "127.0.0.1", 0) as server:
         login = urlencode({**hole.login, "sslmode": "disable", "connect_timeout": 60})
         url = f"postgresql://127.0.0.1:{server.sockets[0].getsockname()[1]}?{login}"
@@ -67,22 +67,22 @@ async def test_an_append_on_a_silent_connection_is_sent_again_on_a_new_one(world
     assert await world.types("note:x") == ["before", "after"]
 
 
-async def test_a_statement_that_is_only_slow_gets_longer_each_time(world, database_url):
+async def test_a_statement_that_is_only_slow_gets_longer_each_time(world, migrated_url):
     async def sleep():
         async with database.session() as session:
             await session.run_script("select pg_sleep(0.4)")
 
-    async with Database(database_url, lease_seconds=LEASE_SECONDS) as database:
+    async with Database(migrated_url, lease_seconds=LEASE_SECONDS) as database:
         with pytest.raises(Unavailable):
             await sleep()
         await asyncio.wait_for(patiently(sleep), DEADLINE_SECONDS)
 
 
-async def test_a_peer_ends_the_transaction_of_a_frozen_instance_and_no_other(world, database_url):
+async def test_a_peer_ends_the_transaction_of_a_frozen_instance_and_no_other(world, migrated_url):
     frozen, stranger = await world.peer("frozen"), await world.connect()
     await frozen.log.append(job("locked"))
     await stranger.execute("begin; select pg_current_xact_id()")
-    async with Database(database_url, lease_seconds=LEASE_SECONDS) as database, frozen.database.session() as session:
+    async with Database(migrated_url, lease_seconds=LEASE_SECONDS) as database, frozen.database.session() as session:
         await session.run_script("begin; select from onceward.tasks for update")  # with no timeout of its own
         other = await world.peer("other")
         assert await claim(other.log) == []
