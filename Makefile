@@ -13,8 +13,9 @@ run: .venv/base.installed
 cluster: .venv/base.installed
 	@exec $(BIN)/python -m ops.cluster --load examples
 
+# Tests also wait, so three workers keep two cores busy. Each file goes to one, which starts its shared servers once.
 test: .venv/dev.installed
-	$(BIN)/pytest -n 2
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist loadfile
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

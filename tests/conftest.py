@@ -1,3 +1,4 @@
+import gc
 import sys
 
 import pytest
@@ -19,6 +20,12 @@ settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("repeatable")
+
+
+def pytest_collection_finish():
+    """As in a server: what is loaded by now stays, so the collector need not walk it, nor run so often."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -69,7 +69,8 @@ def any_postgres():
 
 def _without_fsync(url):
     """Only a crash of the machine could tell, and the server is thrown away."""
-    query(url, "ALTER SYSTEM SET fsync = off")
+    for setting in ("fsync", "full_page_writes", "wal_init_zero"):
+        query(url, f"ALTER SYSTEM SET {setting} = off")
     query(url, "SELECT pg_reload_conf()")
     return url
 

@@ -153,7 +153,10 @@ class Timeline:
 
 @asynccontextmanager
 async def open_timeline(database_url):
-    settings = Settings(database_url=database_url, encryption_key="k" * 43 + "=", lease_seconds=120)
+    # Instances come and go here, and most of what one costs is warming up its connections.
+    settings = Settings(
+        database_url=database_url, encryption_key="k" * 43 + "=", lease_seconds=120, database_pool_size=3
+    )
     async with open_instance(settings, Role.WEBHOOK) as desk:
         connection = await asyncpg.connect(database_url)
         try:
