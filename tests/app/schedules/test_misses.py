@@ -8,7 +8,7 @@ from app.actions import dead_letters
 from scheduler.claims import claim_due
 from scheduler.clock import database_time
 from scheduler.errors import Stale
-from scheduler.reaper import DEAD_AFTER, SUSPECT_AFTER, after_crash, reap
+from scheduler.reaper import DEAD_AFTER, SUSPECT_AFTER, Reaper, after_crash
 from scheduler.schedules import RUN, Changes, bury_run, metrics
 from scheduler.writes import Entry, Write
 from tests.support.scrape import metric
@@ -23,7 +23,7 @@ DAY = 86400
 async def claimed(timeline, state="waiting"):
     """By an owner whose lease has already ended."""
     (claim,) = await claim_due(timeline.desk.log, RUN, state, limit=1, ahead=60, lease_seconds=0)
-    return claim
+    return claim.stream, claim.epoch
 
 
 async def test_a_run_that_keeps_failing_is_missed_and_a_backfill_starts_it_after_all(timeline):
@@ -47,11 +47,12 @@ async def test_a_run_that_keeps_failing_is_missed_and_a_backfill_starts_it_after
 async def test_what_is_left_of_a_series_that_keeps_killing_its_owner_is_missed(timeline):
     await timeline.create(DAILY)
     await timeline.schedules.backfill("job", {"from": at(-3 * DAY), "to": at(0), "force": True})
-    stream, epoch, _ = await claimed(timeline)
+    stream, epoch = await claimed(timeline)
     first = Entry("run.duplicate", {"instant": at(-3 * DAY), "started": "execution:1"}, progress=True)
     await timeline.desk.log.append(Write(stream, [first], needs_task=True, epoch=epoch))
+    reaper = Reaper(timeline.desk.log, RUN, 120, (), timeline.desk.log.append, strict=False)
     for crashes in range(DEAD_AFTER):
-        await reap(timeline.desk.log, RUN)
+        await reaper.reap()
         await claimed(timeline, "suspect" if crashes >= SUSPECT_AFTER else "waiting")
     await timeline.live(1, instances=2)
     assert [each["cause"] for each in await timeline.facts("task.dead")] == ["task.expired"]
@@ -63,7 +64,7 @@ async def test_what_is_left_of_a_series_that_keeps_killing_its_owner_is_missed(t
 async def test_runs_that_are_withdrawn_as_they_die_are_missed_once(timeline, days):
     await timeline.create(DAILY)
     await timeline.schedules.backfill("job", {"from": at((1 - days) * DAY), "to": at(0), "force": True})
-    stream, epoch, _ = await claimed(timeline)
+    stream, epoch = await claimed(timeline)
     await timeline.schedules.delete("job")
     entry, move = after_crash("task.expired", DEAD_AFTER)
     with pytest.raises(Stale):
