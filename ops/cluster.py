@@ -13,6 +13,7 @@ from pathlib import Path
 from string import Template
 from typing import Annotated
 
+import psutil
 import typer
 
 from app.embedded import EmbeddedPostgresError
@@ -22,7 +23,7 @@ from app.settings import Settings, read_settings, with_database
 from ops.processes import Instance, Process
 
 _CONFIGURATION = Path(__file__).parent / "nginx"
-_DRAIN_SECONDS = 1  # for nginx to take up a configuration without the instance
+_DRAIN_SECONDS = 1  # for nginx's old workers, which still know the instance, to stop taking calls
 _LOOK_SECONDS = 0.2
 _RETRY_SECONDS = 2
 
@@ -42,9 +43,13 @@ class Proxy(Process):
         await self.spawn([nginx, "-p", f"{self._folder}/", "-c", "nginx.conf"], os.environ)
         await self.until((self._folder / "nginx.pid").exists)
 
-    def route_to(self, addresses: Sequence[str]) -> None:
+    async def route_to(self, addresses: Sequence[str]) -> None:
+        """nginx takes up a configuration by starting new workers."""
+        master = psutil.Process(self.pid)
+        earlier = set(master.children())
         self._configure(addresses)
         self.send(signal.SIGHUP)
+        await self.until(lambda: self.has_ended or set(master.children()) - earlier)
 
     def _configure(self, addresses: Sequence[str]) -> None:
         text = Template((_CONFIGURATION / "local.conf").read_text()).substitute(
@@ -104,8 +109,8 @@ class Cluster:
             print(f"{refusal}; trying again in {_RETRY_SECONDS} s", file=sys.stderr)
             await asyncio.sleep(_RETRY_SECONDS)
             return
-        if old.role == "webhook":
-            self._proxy.route_to(self._addresses())
+        if old.role == "webhook" and not self._proxy.has_ended:
+            await self._proxy.route_to(self._addresses())
         await self._stop(old)
         print(f"{old.name} is replaced", flush=True)
 

@@ -53,21 +53,21 @@ def local(cluster, tmp_path, program):
         local.stop()
 
 
-def test_the_cluster_serves_through_a_restart_and_a_kill_and_leaves_nothing(local, cluster, recording_upstream):
+def test_the_cluster_serves_through_a_kill_and_a_restart_and_leaves_nothing(local, cluster, recording_upstream):
     check_that_calls_pass_unchanged(local)
     check_that_streams_are_not_held_back(local, recording_upstream)
+
+    os.kill(int(local.said(r"worker-1 is process (\d+), .*")), signal.SIGKILL)
+    local.said("worker-1 is replaced")
 
     restarted = threading.Event()
     greetings = cluster.background(greet_until, local, restarted)
     local.process.send_signal(signal.SIGUSR1)
-    local.said("worker-1 is replaced")
+    local.said("webhook-1 is replaced")
     restarted.set()
     assert greetings.result() == {200}
 
-    os.kill(int(local.said(r"webhook-1 is process (\d+), .*", times=2)), signal.SIGKILL)
-    local.said("webhook-1 is replaced", times=2)
-    eventually(lambda: local.call("hello", {"name": "Ada"}).status == 200)
-
+    # The worker's successor is starting now, and must be stopped too.
     children = psutil.Process(local.process.pid).children(recursive=True)
     local.process.send_signal(signal.SIGINT)
     assert local.process.wait(DEADLINE_SECONDS) == 0
