@@ -17,10 +17,9 @@ def scenario(items: int = 10_000, turns: int = 1000):
     with lab() as cluster:
         for name, document, count in [("items", many_items(), items), ("loop turns", many_turns(), turns)]:
             small, large = (measure(cluster, document, each) for each in (count, 10 * count))
+            grown = [key for key in ("s", "MB", "log MB") if small[key]]
             # Linear is ten times, and noise gets half as much again.
-            ratios = {
-                f"times the {key}": Figure([large[key] / small[key]], at_most=15) for key in ("s", "MB", "log MB")
-            }
+            ratios = {f"times the {key}": Figure([large[key] / small[key]], at_most=15) for key in grown}
             rows += [{"of": f"{count:,} {name}", **small}, {"of": f"{10 * count:,} {name}", **large}]
             rows.append({"ten times the": name, **ratios})
         long = measure(cluster, many_turns(), 5000)

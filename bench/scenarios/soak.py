@@ -6,14 +6,14 @@ import asyncpg
 from bench.contenders import onceward
 from bench.figures import Figure
 from bench.lab import stored_bytes
-from bench.processes import megabytes
+from bench.processes import cpu_seconds, megabytes
 from bench.turns import progress
 from bench.workloads import GREETING
 
 _SAMPLES = 120
 # In shares of the whole. What lies between them is the time to reach a plateau, and to catch up.
 _PHASES = {"before": (0.2, 0.35), "held": (0.35, 0.55), "after": (0.7, 0.85), "at the end": (0.85, 1)}
-_FIGURES = ("per second", "memory MB", "tables MB", "executions stored")
+_FIGURES = ("per second", "CPU ms each", "memory MB", "tables MB", "executions stored")
 
 
 def scenario(stage, minutes: float = 20, retain_seconds: int = 30, callers: int = 64):
@@ -30,16 +30,26 @@ def scenario(stage, minutes: float = 20, retain_seconds: int = 30, callers: int 
                 held = number in _numbers("held")
                 if held != holder.is_in_transaction():
                     cluster.wait(holder.execute("begin isolation level repeatable read; select" if held else "commit"))
-                load = contender.counted(callers=callers, seconds=seconds)
-                (executions,) = cluster.column("select count(*) from onceward.executions")
-                figures = load.rate, megabytes(*contender.pids), stored_bytes(cluster) / 1e6, executions
-                samples.append(
-                    {"minute": (time.monotonic() - began) / 60, **dict(zip(_FIGURES, figures, strict=True))}
-                    | {"p99 ms": load.p99_ms, "not counted": load.sent - len(load.answers)}
-                    | {"during": "held snapshot" if held else ""}
-                )
+                figures = _sample(stage, cluster, contender, callers=callers, seconds=seconds)
+                minute = (time.monotonic() - began) / 60
+                samples.append({"minute": minute, **figures, "during": "held snapshot" if held else ""})
         cluster.wait(holder.close())
     return samples + _summary(samples)
+
+
+def _sample(stage, cluster, contender, **size):
+    """If the rate falls and the CPU for each execution does not rise, something else has taken the cores."""
+    pids = stage.postgres_pid, *contender.pids
+    spent, load = cpu_seconds(*pids), contender.counted(**size)
+    return {
+        "per second": load.rate,
+        "CPU ms each": 1000 * (cpu_seconds(*pids) - spent) / len(load.answers),
+        "p99 ms": load.p99_ms,
+        "memory MB": megabytes(*contender.pids),
+        "tables MB": stored_bytes(cluster) / 1e6,
+        "executions stored": cluster.column("select count(*) from onceward.executions")[0],
+        "not counted": load.sent - len(load.answers),
+    }
 
 
 def _numbers(phase):
@@ -47,7 +57,7 @@ def _numbers(phase):
 
 
 def _summary(samples):
-    """Postgres keeps the space that the snapshot made it take, so tables are flat on either side, not across it."""
+    """Postgres may keep the space that the snapshot made it take, so tables are flat on either side, not across it."""
 
     def values(phase, figure):
         return [samples[number][figure] for number in _numbers(phase)]
@@ -60,6 +70,7 @@ def _summary(samples):
         *({"phase": phase, **{figure: Figure(values(phase, figure)) for figure in _FIGURES}} for phase in _PHASES),
         change("per second", "held", "before"),
         change("per second", "at the end", "before", at_least=0.9),
+        change("CPU ms each", "at the end", "before"),
         change("memory MB", "at the end", "before", at_most=1.1),
         change("executions stored", "at the end", "before", at_most=1.25),
         change("tables MB", "at the end", "after", at_most=1.05),

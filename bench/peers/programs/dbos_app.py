@@ -9,7 +9,8 @@ import uvloop
 from aiohttp import web
 from dbos import DBOS, SetWorkflowID
 
-POOL_SIZE = 20
+# A ping before each use of a connection would only slow it down here.
+POOL = {"sys_db_pool_size": 20, "db_engine_kwargs": {"pool_pre_ping": False}}
 # Its default of a second would leave the worker idle between batches.
 QUEUE = {"polling_interval_sec": 0.1, "worker_concurrency": 500}
 
@@ -63,8 +64,7 @@ async def migrate():
 
 
 async def main(command, url, *arguments):
-    config = {"name": "bench", "system_database_url": url, "sys_db_pool_size": POOL_SIZE}
-    DBOS(config=config | {"log_level": "ERROR", "enable_otlp": False})
+    DBOS(config={"name": "bench", "system_database_url": url, "log_level": "ERROR", "enable_otlp": False, **POOL})
     DBOS.launch()
     await {"serve": serve, "work": work, "migrate": migrate}[command](*arguments)
 
