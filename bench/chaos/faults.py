@@ -86,15 +86,15 @@ class Faults:
                     await soon(lambda: lose_one_of(_COMMITS))
                 proxy.doomed_types = set()
 
-    async def postgres_crash(self, _seat, _size):
+    async def postgres_crash(self, _seat, size):
         async with self._postgres_turn:
             with self._noted("postgres_crash"):
-                await self._postgres.crash()
+                await self._postgres.crash(self._outage(size))
 
-    async def failover(self, _seat, _size):
+    async def failover(self, _seat, size):
         async with self._postgres_turn:
             with self._noted("failover"):
-                await self._postgres.fail_over()
+                await self._postgres.fail_over(self._outage(size))
             await self._postgres.add_standby()
 
     async def held_snapshot(self, _seat, size):
@@ -127,6 +127,10 @@ class Faults:
                         await connection.execute("insert into pulse values (now())")
                         if time.time() - began > _PULSE_SECONDS + self._lease / 3:
                             self._records.faults.append(Injected("stall", None, began, time.time()))
+
+    def _outage(self, size):
+        """Mostly short, and sometimes longer than the lease."""
+        return 1.5 * self._lease * size**2
 
     @contextmanager
     def _noted(self, kind, seat=None):

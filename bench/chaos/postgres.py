@@ -76,18 +76,20 @@ class Postgres:
         async with self.connection(server) as connection:
             return await connection.fetchval(statement)
 
-    async def crash(self):
+    async def crash(self, seconds_down):
         """Returns when it commits again, which takes the standby too."""
         await _kill(self._primary.process)
+        await asyncio.sleep(seconds_down)
         for stale in (self._folder / str(self._primary.port) / "postmaster.pid", Path(f"{self.socket}.lock")):
             stale.unlink()
         self._primary = self._start(self._primary.port)
         await self.ask("insert into pulse values (now())")
 
-    async def fail_over(self):
+    async def fail_over(self, seconds_down):
         """The new primary commits alone until `add_standby`."""
         lost = self._primary
         await _kill(lost.process)
+        await asyncio.sleep(seconds_down)
         await self._require_standby("", self._standby)
         if not await self.ask("select pg_promote()", self._standby):
             raise RuntimeError("the standby was not promoted")

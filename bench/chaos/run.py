@@ -4,7 +4,7 @@ import asyncio
 import functools
 import math
 import time
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from typing import NamedTuple
 
 import aiohttp
@@ -21,11 +21,15 @@ from bench.chaos.seats import Seat
 from bench.chaos.upstream import recording_upstream
 
 LEASE_SECONDS = 3
-_SETTLE_SECONDS = 90
+_STUCK_SECONDS = 60
 _MOST_FAULTS_PENDING = 4
-_RUNS_OPEN = """
-select exists (select from onceward.schedules where next_at < to_timestamp($1))
-    or (select min(right(stream, 24)::timestamptz) from onceward.tasks where kind = 'run') < to_timestamp($1)
+_RUNS_LEFT = """
+select count(*) from (
+    select next_at from onceward.schedules
+    union all
+    select right(stream, 24)::timestamptz from onceward.tasks where kind = 'run'
+) due (instant)
+where instant < to_timestamp($1)
 """
 
 
@@ -103,22 +107,26 @@ async def _drive(seed, size, callers, faults, stage):
 async def _settle(until, server, callers, postgres):
     """Removes the schedules once their runs are over, and waits for the rest. What stays open, the checks will name."""
 
-    async def wait_while(holds):
-        while await holds():  # noqa: ASYNC110 (it watches other processes)
-            await asyncio.sleep(0.2)
-
     async def is_kept(name):
         return (await asyncio.to_thread(server.api, "DELETE", f"/schedules/{name}")).status >= 500
 
-    async def has_work():
-        return callers.still_waiting() or await connection.fetchval("select count(*) from onceward.tasks")
+    async def work_left():
+        return callers.still_waiting() + await connection.fetchval("select count(*) from onceward.tasks")
 
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_SETTLE_SECONDS), postgres.connection() as connection:
-            await wait_while(lambda: connection.fetchval(_RUNS_OPEN, until))
-            for name in workloads.SCHEDULES:
-                await wait_while(functools.partial(is_kept, name))
-            await wait_while(has_work)
+    async with postgres.connection() as connection:
+        await _dwindles(lambda: connection.fetchval(_RUNS_LEFT, until))
+        for name in workloads.SCHEDULES:
+            await _dwindles(functools.partial(is_kept, name))
+        await _dwindles(work_left)
+
+
+async def _dwindles(count):
+    """Waits for zero, however slow the machine is, unless the count has stopped falling."""
+    lowest, fell_at = math.inf, time.monotonic()
+    while (left := await count()) and time.monotonic() - fell_at < _STUCK_SECONDS:
+        if left < lowest:
+            lowest, fell_at = left, time.monotonic()
+        await asyncio.sleep(0.2)
 
 
 def _leave_some_waiting(server):

@@ -23,7 +23,7 @@ from tests.support.workflows import (
     webhook,
 )
 
-CUSTOMERS = 3
+CUSTOMERS = 4
 
 
 class Workflow(NamedTuple):
@@ -37,15 +37,15 @@ class Workflow(NamedTuple):
 
 
 WORKFLOWS = {
-    "greet": Workflow(62, echoes=True),
-    "charge": Workflow(14, ("Charge",), echoes=True),
-    "remind": Workflow(4, ("Warn", "Remind")),
-    "approve": Workflow(3, ("Ship",), echoes=True),
-    "order": Workflow(6, starts="pack", echoes=True),
+    "greet": Workflow(74, echoes=True),
+    "charge": Workflow(10, ("Charge",), echoes=True),
+    "remind": Workflow(3, ("Warn", "Remind")),
+    "approve": Workflow(2, ("Ship",), echoes=True),
+    "order": Workflow(5, starts="pack", echoes=True),
     "pack": Workflow(calls=("Pack",)),
-    "book": Workflow(5, ("Open", "Close"), echoes=True, concurrency=2),
-    "mail": Workflow(4, per_second=15),
-    "refuse": Workflow(2, starts="alert", status="error"),
+    "book": Workflow(3, ("Open", "Close"), echoes=True, concurrency=2),
+    "mail": Workflow(2, per_second=15),
+    "refuse": Workflow(1, starts="alert", status="error"),
     "alert": Workflow(calls=("Alert",)),
     "tick": Workflow(calls=("Tick",)),
     "sweep": Workflow(calls=("Begin", "End")),
