@@ -2,9 +2,8 @@
 
 import asyncio
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-from bench.chaos.postgres import OUTAGES
 from bench.chaos.records import Injected
 from tests.support.waiting import soon
 
@@ -12,7 +11,6 @@ _COMMITS = (
     *("execution.created", "execution.finished", "call.started", "call.finished", "child.started", "child.finished"),
     *("resume.called", "run.planned", "run.started", "task.claimed", "task.admitted", "task.expired"),
 )
-_PULSE_SECONDS = 0.2
 
 
 class Faults:
@@ -115,18 +113,6 @@ class Faults:
                 await seat.notices_its_clock()
                 await asyncio.sleep(1)
                 seat.set_clock(-seconds)
-
-    async def watch_for_stalls(self):
-        """A machine that cannot commit for a third of a lease is a fault too, though nobody planned it."""
-        while True:
-            with suppress(*OUTAGES):
-                async with self._postgres.connection() as connection:
-                    while True:
-                        began = time.time()
-                        await asyncio.sleep(_PULSE_SECONDS)
-                        await connection.execute("insert into pulse values (now())")
-                        if time.time() - began > _PULSE_SECONDS + self._lease / 3:
-                            self._records.faults.append(Injected("stall", None, began, time.time()))
 
     def _outage(self, size):
         """Mostly short, and sometimes longer than the lease."""

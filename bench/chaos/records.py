@@ -60,7 +60,7 @@ class Injected(NamedTuple):
     ended: float
 
 
-@dataclass
+@dataclass(repr=False)
 class Records:
     lease: float
     events: list[Event] = field(default_factory=list)

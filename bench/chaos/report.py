@@ -2,7 +2,9 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 
+from bench.chaos.checks import only_calls_in_flight_were_repeated
 from bench.chaos.plan import KINDS
 
 _SHOWN = 5
@@ -11,8 +13,7 @@ _SHOWN = 5
 def figures(records, seconds):
     types = Counter(event.type for event in records.events)
     faults = Counter(fault.kind for fault in records.faults)
-    outages = [fault for fault in records.faults if fault.kind in ("postgres_crash", "failover")]
-    stalls = [fault for fault in records.faults if fault.kind == "stall"]
+    without_stalls = replace(records, faults=[fault for fault in records.faults if fault.kind in KINDS])
     misses = Counter()
     for event in records.events:
         if event.type == "run.missed":
@@ -23,13 +24,13 @@ def figures(records, seconds):
         "answers to callers": len(records.answers),
         "calls to the upstream": len(records.calls),
         "repeated calls": len(records.calls) - len(records.calls_by_step),
+        "repeated only for a stall": len(list(only_calls_in_flight_were_repeated(without_stalls))),
         "takeovers": types["task.expired"],
         "handovers": types["task.released"],
         "scheduled runs started": types["run.started"],
         **{f"runs missed: {reason}": count for reason, count in sorted(misses.items())},
         "faults": sum(faults[kind] for kind in KINDS),
         **{f"faults: {kind.replace('_', ' ')}": faults[kind] for kind in KINDS},
-        "unplanned stalls": sum(not any(_overlap(stall, outage) for outage in outages) for stall in stalls),
         "seconds": round(seconds),
     }
 
@@ -48,7 +49,3 @@ def keep_evidence(folder, records, violations):
     for name in ("events", "orders", "answers", "calls", "faults"):
         with (folder / f"{name}.jsonl").open("w") as file:
             file.writelines(json.dumps(row._asdict(), default=bytes.decode) + "\n" for row in getattr(records, name))
-
-
-def _overlap(one, other):
-    return one.began <= other.ended and other.began <= one.ended

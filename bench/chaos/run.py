@@ -18,6 +18,7 @@ from bench.chaos.postgres import Postgres
 from bench.chaos.proxy import Proxy
 from bench.chaos.records import Records, read_log
 from bench.chaos.seats import Seat
+from bench.chaos.stalls import watch_for_stalls
 from bench.chaos.upstream import recording_upstream
 
 LEASE_SECONDS = 3
@@ -64,7 +65,7 @@ async def run_chaos(seed, size, logs, show=lambda stage, executions, faults: Non
             show(name, callers.executions, faults.done)
 
         async with asyncio.TaskGroup() as group:
-            watching = group.create_task(faults.watch_for_stalls())
+            watching = group.create_task(watch_for_stalls(records, postgres, seats))
             await _drive(seed, size, callers, faults, stage)
             stage("Settling")
             records.scheduled = range(scheduled_from, math.ceil(time.time()))

@@ -64,6 +64,7 @@ class Seat:
             "FAKETIME_TIMESTAMP_FILE": str(self._clock_file),
             "FAKETIME_CACHE_DURATION": "1",
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",  # setting a machine's clock leaves that one alone too
+            "FAKETIME_FORCE_MONOTONIC_FIX": "0",  # it upsets the timed waits by which Python's threads take turns
         }
         return spawn(arguments, env=env | faked, **options)
 

@@ -68,7 +68,7 @@ SCHEDULES = {
     "skip-late": Schedule("tick", 1, misfire="skip", grace=1),
     "coalesce": Schedule("tick", 1, grace=1),
     "skip-overlap": Schedule("sweep", 1, overlap="skip"),
-    "queue-overlap": Schedule("sweep", 3, overlap="queue"),
+    "queue-overlap": Schedule("sweep", 5, overlap="queue"),
 }
 
 

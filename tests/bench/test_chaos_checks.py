@@ -116,7 +116,7 @@ DOCTORED = {
         "the upstream saw 3 at once": lambda s: s.several("book", [20, 20, 20]),
         "16 starts of mail": lambda s: s.several("mail", [20] * 15 + [20.9]),
         "2 at once of queue-overlap": lambda s: s.execution(
-            1, "sweep", timestamp(START + 3), START + 0.05, schedule="queue-overlap"
+            1, "sweep", timestamp(START + 5), START + 0.05, schedule="queue-overlap"
         ),
     },
     "calls_were_written_first": {
