@@ -7,7 +7,7 @@ from engine.errors import NodeError
 from engine.expressions import UNDEFINED
 from engine.fields import get_field, remove_field
 from engine.nodes.itemwise import ItemwiseNode
-from engine.nodes.parameters import check_choice, choice, field_names, unsupported_options
+from engine.nodes.parameters import check_choice, check_option, choice, field_names, unsupported_options
 from engine.values import Item, Json
 from engine.workflow import Node, Workflow
 
@@ -21,13 +21,14 @@ class SplitOut(ItemwiseNode):
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
         check_choice(node.parameters, "include", *_INCLUDES)
+        check_option(node.parameters, "fieldToSplitOut", _names_to_split)
         options = node.parameters.get("options", {})
         yield from unsupported_options(options, ("destinationFieldName", "disableDotNotation", "includeBinary"))
 
     def transform(self, node: Node, parameters: dict[str, Json], item: Item) -> Iterator[Item]:
         options = parameters.get("options", {})
         dotted = not options.get("disableDotNotation")
-        names = [name.removeprefix("$json.") for name in field_names(parameters.get("fieldToSplitOut"))]
+        names = _names_to_split(parameters.get("fieldToSplitOut"))
         destinations = field_names(options.get("destinationFieldName"))
         if destinations and len(destinations) != len(names):
             raise NodeError("there must be as many destination field names as fields to split out")
@@ -50,6 +51,12 @@ class SplitOut(ItemwiseNode):
             if options.get("includeBinary") and "binary" in item:
                 made.setdefault("binary", item["binary"])
             yield made
+
+
+def _names_to_split(listed: Json) -> list[str]:
+    if not (names := field_names(listed)):
+        raise NodeError("no field to split out is named")
+    return [name.removeprefix("$json.") for name in names]
 
 
 def _elements(item: Item, name: str, dotted: bool) -> list[Json]:

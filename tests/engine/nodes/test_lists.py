@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.nodes import V, error_of, file_item, items, json_of, origins, run_node
+from tests.support.nodes import V, error_of, file_item, items, json_of, origins, problems, run_node
 from tests.support.workflows import node
 
 
@@ -57,6 +57,14 @@ async def test_files_are_gathered_and_split_again(runtime):
     split = await run_node(runtime, node("Split", "splitOut", {"fieldToSplitOut": "$binary"}), [gathered])
     expected = [file_item("a"), file_item("b", "data_1"), file_item("c", "data_2")]
     assert [item["binary"] for item in split.outputs[0]] == [item["binary"] for item in expected]
+
+
+async def test_splitting_without_a_field_name_drops_nothing_in_silence(runtime):
+    for name in ("", " , "):
+        (problem,) = problems(node("Split", "splitOut", {"fieldToSplitOut": name}))
+        assert "no field to split out" in str(problem)
+    subject = node("Split", "splitOut", {"fieldToSplitOut": "={{ $json.missing }}"})
+    assert "no field to split out" in await error_of(runtime, subject, items([1, 2]))
 
 
 async def test_splitting_a_nested_field_leaves_its_siblings(runtime):
