@@ -7,7 +7,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from app.errors import BadInput
-from app.schedules.fields import shown
+from app.fields import shown
 from engine.check import is_timezone
 from scheduler.clock import database_time
 from scheduler.database import Database

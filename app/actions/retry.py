@@ -11,9 +11,9 @@ from app.executions.cause import Cause
 from app.executions.host import PATIENCE_SECONDS
 from app.executions.journal import decode_all, execution_id_of, execution_stream, replay
 from app.executions.summary import summary_of
+from app.fields import shown
 from app.instance import Instance
 from app.queries.executions import find_execution
-from app.schedules.fields import shown
 from app.workflows.catalog import Published
 from engine.check import problems_of
 from engine.errors import InvalidWorkflow

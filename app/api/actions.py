@@ -8,9 +8,9 @@ from app.api.executions import CURSOR, ExecutionId
 from app.api.wire import Answer, AnyRequest, ThisInstance, answer, cursor_of, read_cursor, read_object
 from app.errors import BadInput
 from app.executions.journal import execution_stream
+from app.fields import Fields
 from app.instance import Instance
 from app.queries.executions import described, execution_filter, find_execution
-from app.schedules.fields import Fields
 
 _FILTERS = ("status", "mode", "workflowId", "scheduleId", "since", "until", "label")
 

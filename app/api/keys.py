@@ -7,8 +7,8 @@ from litestar.params import FromPath, FromQuery
 from pydantic import Field, TypeAdapter
 
 from app.api.wire import Answer, AnyRequest, Limit, ThisInstance, answer, page, read_cursor, read_object
+from app.fields import Fields
 from app.keys.store import NAME, described
-from app.schedules.fields import Fields
 
 _CURSOR: TypeAdapter[str] = TypeAdapter(Annotated[str, Field(pattern=f"^{NAME.pattern}$")])
 

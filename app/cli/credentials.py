@@ -13,7 +13,7 @@ from app.credentials.editing import CredentialEditor, described
 from app.credentials.keyring import Keyring
 from app.credentials.store import NAME
 from app.errors import BadInput, NotFound
-from app.schedules.fields import shown
+from app.fields import shown
 from app.settings import Settings
 from app.workflows.files import read_json
 from engine.values import Json, parse_json

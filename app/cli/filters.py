@@ -5,8 +5,8 @@ from typing import Annotated, TypeAlias
 import typer
 
 from app.errors import BadInput, NotFound
+from app.fields import shown
 from app.queries.executions import Filter, execution_filter
-from app.schedules.fields import shown
 from app.times import Calendar
 from engine.values import Json
 from scheduler.database import Database

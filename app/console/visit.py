@@ -16,8 +16,8 @@ from app.api.wire import AnyRequest
 from app.console.rendering import link, render
 from app.console.sessions import Session, find_session, form_token
 from app.errors import BadInput
+from app.fields import shown
 from app.instance import Instance
-from app.schedules.fields import shown
 from app.times import Calendar
 from scheduler.actors import act_as
 

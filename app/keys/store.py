@@ -7,7 +7,7 @@ import secrets
 from typing import NamedTuple
 
 from app.errors import BadInput, Conflict, NotFound
-from app.schedules.fields import shown
+from app.fields import shown
 from app.settings import Settings
 from engine.values import Json
 from scheduler.clock import format_instant

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from app.errors import BadInput
-from app.schedules.fields import Fields, shown
+from app.fields import Fields, shown
 from app.schedules.spec import KEY
 from app.workflows.editing import WORKFLOW_ID
 from scheduler.database import Database

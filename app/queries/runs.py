@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from app.credentials.store import NAME
 from app.errors import BadInput, NotFound
-from app.schedules.fields import shown
+from app.fields import shown
 from app.schedules.spec import KEY
 from engine.values import Json
 from scheduler.clock import format_instant

@@ -12,7 +12,7 @@ from asyncpg import UniqueViolationError
 
 from app.credentials.store import NAME as CREDENTIAL_KEY
 from app.errors import BadInput, Conflict
-from app.schedules.fields import Fields, shown
+from app.fields import Fields, shown
 from app.schedules.listing import no_such_schedule
 from app.schedules.spec import KEY, MAX_RUNS_AT_ONCE, Spec, read_spec, written
 from app.schedules.targets import CREDENTIAL_FIELDS, read_target, start_node

@@ -4,7 +4,7 @@ from typing import Literal
 
 from app.errors import NotFound
 from app.executions.journal import execution_id_of
-from app.schedules.fields import shown
+from app.fields import shown
 from app.schedules.spec import KEY, written
 from engine.values import Json
 from scheduler.clock import format_instant

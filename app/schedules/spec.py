@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple, get_args
 
 from app.errors import BadInput
-from app.schedules.fields import Fields, shown
+from app.fields import Fields, shown
 from app.schedules.targets import read_target
 from engine.values import Json, dump_json
 from scheduler.admission import OverlapPolicy

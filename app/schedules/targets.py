@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import NamedTuple, cast
 
 from app.errors import BadInput
-from app.schedules.fields import Fields, shown
+from app.fields import Fields, shown
 from app.workflows.editing import WORKFLOW_ID
 from app.workflows.entry import is_trigger
 from engine.check import nodes_of_kind
