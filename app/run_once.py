@@ -8,7 +8,7 @@ from app.drafts.manual import Draft, Wishes, manual_cause
 from app.executions.journal import execution_stream, replay
 from app.instance import Instance, Role, open_instance
 from app.settings import Settings
-from app.workflows.editing import WORKFLOW_ID
+from app.workflows import listing
 from app.workflows.files import WorkflowFile, blaming
 from app.workflows.references import sub_workflows_of
 from engine.credentials import Credentials
@@ -48,8 +48,8 @@ async def with_stored_children(database: Database, files: Sequence[WorkflowFile]
     found, asked = list(files), set[str]()
     while wanted := uncovered_calls(found) - asked:
         asked |= wanted
-        for workflow_id in filter(WORKFLOW_ID.fullmatch, wanted):
-            if row := await database.fetchrow("workflows.list", workflow_id, "", None, True, 1):
+        for workflow_id in wanted:
+            if row := await listing.look_up(database, workflow_id, published=True):
                 document = json.loads(row["published"])
                 workflow = parse_workflow(document, workflow_id=workflow_id)
                 found.append(WorkflowFile(f"workflow {workflow_id}", document, workflow))

@@ -9,7 +9,7 @@ from pydantic import Field, TypeAdapter
 from app.api.auth import CHANGES_NOTHING
 from app.api.wire import Answer, AnyRequest, Limit, ThisInstance, answer, page, read_cursor, read_object
 from app.schedules import listing, spec
-from app.workflows.editing import WORKFLOW_ID
+from app.workflows.listing import WORKFLOW_ID
 
 _NO_NUL = r"^[^\x00]*$"
 _CURSOR: TypeAdapter[str] = TypeAdapter(Annotated[str, Field(pattern=_NO_NUL)])

@@ -12,7 +12,9 @@ from app.actions.ending import delete_workflow
 from app.api.wire import Answer, AnyRequest, Limit, ThisInstance, answer, page, read_cursor, read_object, timestamp
 from app.errors import BadInput, NotFound
 from app.instance import Instance
-from app.workflows.editing import WORKFLOW_ID, new_workflow_id
+from app.workflows import listing
+from app.workflows.editing import new_workflow_id
+from app.workflows.listing import WORKFLOW_ID
 from engine.values import Json
 from scheduler.database import Row
 
@@ -40,7 +42,7 @@ class Workflows(Controller):
             if request.query_params.get(unknown):
                 raise BadInput(f"{unknown}: workflows can be filtered only by name and active")
         after = read_cursor(cursor, _WORKFLOW_CURSOR) or ""
-        rows = await instance.database.fetch("workflows.list", None, after, name, active, limit + 1)
+        rows = await listing.search(instance.database, after=after, name=name, published=active, limit=limit + 1)
         return page(rows, limit, lambda row: row["id"], [_shown(row) for row in rows[:limit]])
 
     @post()
@@ -109,7 +111,7 @@ class Workflows(Controller):
     async def versions(
         self, instance: ThisInstance, workflow_id: WorkflowId, limit: Limit = 100, cursor: FromQuery[str | None] = None
     ) -> Answer:
-        await _find(instance, workflow_id)
+        await listing.find(instance.database, workflow_id)
         before = read_cursor(cursor, _VERSION_CURSOR) or (None, None)
         rows = await instance.database.fetch("workflows.versions", workflow_id, *before, limit + 1)
         data = [
@@ -120,22 +122,15 @@ class Workflows(Controller):
 
     @get(["/{workflow_id:str}/{version_id:uuid}", "/{workflow_id:str}/versions/{version_id:uuid}"])
     async def version(self, instance: ThisInstance, workflow_id: WorkflowId, version_id: FromPath[UUID]) -> Answer:
-        await _find(instance, workflow_id)
+        await listing.find(instance.database, workflow_id)
         row = await instance.database.fetchrow("workflows.version", version_id)
         if row is None or row["workflow_id"] != workflow_id:
             raise NotFound(f"workflow {workflow_id} has no version {version_id}")
         return answer(_shown_version(workflow_id, version_id, row["document"], timestamp(row["created_at"])))
 
 
-async def _find(instance: Instance, workflow_id: str) -> Row:
-    row = await instance.database.fetchrow("workflows.list", workflow_id, "", None, None, 1)
-    if row is None:
-        raise NotFound(f"there is no workflow {workflow_id}")
-    return row
-
-
 async def _show(instance: Instance, workflow_id: str) -> Answer:
-    return answer(_shown(await _find(instance, workflow_id)))
+    return answer(_shown(await listing.find(instance.database, workflow_id)))
 
 
 def _shown(row: Row) -> Json:

@@ -11,11 +11,12 @@ from app.cli.database import log_for, run_on_database
 from app.cli.output import print_json, print_text, readable_json
 from app.credentials.keyring import Keyring
 from app.credentials.store import CredentialStore
-from app.errors import BadInput, NotFound
+from app.errors import BadInput
 from app.settings import Settings, read_settings
+from app.workflows import listing
 from app.workflows.activation import NoTrigger, activation_of
 from app.workflows.catalog import Catalog
-from app.workflows.editing import WORKFLOW_ID, Editor
+from app.workflows.editing import Editor
 from app.workflows.files import WorkflowFile, read_each, read_workflows
 from app.workflows.importing import Imported, import_all, missing_for
 from app.workflows.references import credentials_of, workflows_of
@@ -112,16 +113,8 @@ def _report(heading: str, details: Iterable[str]) -> None:
 async def _stored(database: Database, ids: list[str], published: bool) -> list[Row]:
     only_published = published or None
     if not ids:
-        return await database.fetch("workflows.list", None, "", None, only_published, None)
-    rows = []
-    for each in ids:
-        found = WORKFLOW_ID.fullmatch(each) and await database.fetch(
-            "workflows.list", each, "", None, only_published, 1
-        )
-        if not found:
-            raise NotFound(f"there is no {'published ' if published else ''}workflow {each}")
-        rows += found
-    return rows
+        return await listing.search(database, published=only_published)
+    return [await listing.find(database, each, published=only_published) for each in ids]
 
 
 def _write_each(documents: list[Json], folder: Path) -> None:

@@ -10,6 +10,7 @@ from app.cli.database import log_for, run_on_database
 from app.cli.output import AsJson, Styled, list_by_default, print_json, print_note, print_table, print_text
 from app.settings import Settings
 from app.times import calendar_of
+from app.workflows import listing
 from app.workflows.editing import Edit, Editor
 from engine.values import Json
 from scheduler.clock import DatabaseClock, format_instant
@@ -32,7 +33,7 @@ def index(
 
     async def work(database: Database, settings: Settings) -> None:
         calendar = await calendar_of(database, settings.timezone)
-        rows = await database.fetch("workflows.list", None, "", name, None, limit + 1)
+        rows = await listing.search(database, name=name, limit=limit + 1)
         found = [_described(row) for row in rows[:limit]]
         if as_json:
             print_json(found)

@@ -9,8 +9,8 @@ from app.drafts.pins import pins_of
 from app.errors import BadInput, NotFound
 from app.executions.cause import Cause
 from app.executions.journal import execution_stream, replay
+from app.workflows import listing
 from app.workflows.catalog import Catalog, Published
-from app.workflows.editing import WORKFLOW_ID
 from app.workflows.entry import chosen_trigger, first_outputs, is_trigger
 from engine import events
 from engine.check import problems_of
@@ -38,10 +38,7 @@ class Draft(NamedTuple):
 
 
 async def draft_of(database: Database, catalog: Catalog, workflow_id: str) -> Draft:
-    is_id = WORKFLOW_ID.fullmatch(workflow_id)
-    row = await database.fetchrow("workflows.list", workflow_id, "", None, None, 1) if is_id else None
-    if row is None:
-        raise NotFound(f"there is no workflow {workflow_id}")
+    row = await listing.find(database, workflow_id)
     return Draft(await catalog.version(str(row["draft_version_id"])), json.loads(row["draft"]))
 
 

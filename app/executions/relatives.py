@@ -9,7 +9,7 @@ from app.executions.cause import Cause
 from app.executions.ids import ExecutionIds
 from app.executions.journal import entry_of, execution_id_of, execution_stream
 from app.workflows.catalog import Catalog, Published
-from app.workflows.editing import WORKFLOW_ID
+from app.workflows.listing import WORKFLOW_ID
 from engine import events
 from engine.check import nodes_of_kind
 from engine.children import NO_ANCESTRY

@@ -7,7 +7,7 @@ from datetime import datetime
 from app.errors import BadInput
 from app.fields import Fields, shown
 from app.schedules.spec import KEY
-from app.workflows.editing import WORKFLOW_ID
+from app.workflows.listing import WORKFLOW_ID
 from scheduler.database import Database
 from scheduler.schedules.model import ID_PREFIX
 

@@ -18,11 +18,17 @@ def no_such_schedule(key: str) -> NotFound:
     return NotFound(f"there is no schedule {shown(key)}")
 
 
-async def find(database: Database, key: str) -> dict[str, Json]:
-    """By id or name, with the counts of its missed runs, as far back as the log reaches."""
+async def row_of(database: Database, key: str) -> Row:
+    """By id or name."""
     row = await database.fetchrow("schedules.list", key, "", "", None, None, 1) if KEY.fullmatch(key) else None
     if row is None:
         raise no_such_schedule(key)
+    return row
+
+
+async def find(database: Database, key: str) -> dict[str, Json]:
+    """With the counts of its missed runs, as far back as the log reaches."""
+    row = await row_of(database, key)
     misses = await database.fetch("schedules.misses", row["id"])
     return described(row) | {"missed": {each["reason"]: each["count"] for each in misses}}
 

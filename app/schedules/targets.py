@@ -5,8 +5,8 @@ from typing import NamedTuple, cast
 
 from app.errors import BadInput
 from app.fields import Fields, shown
-from app.workflows.editing import WORKFLOW_ID
 from app.workflows.entry import is_trigger
+from app.workflows.listing import WORKFLOW_ID
 from engine.check import nodes_of_kind
 from engine.http.hops import BadRequest, first_hop, parse_url
 from engine.nodes.base import TimedTrigger

@@ -11,8 +11,10 @@ from contextlib import asynccontextmanager, suppress
 from app.errors import BadInput, Conflict, NotFound
 from app.flow_control import check_key, limits_of
 from app.triggers import publishing
+from app.workflows import listing
 from app.workflows.activation import Activation, activation_of, is_manual_only
 from app.workflows.catalog import workflow_stream
+from app.workflows.listing import WORKFLOW_ID
 from engine.errors import InvalidWorkflow
 from engine.expressions import Evaluator
 from engine.values import Json, dump_json
@@ -24,7 +26,6 @@ from scheduler.database import Row
 from scheduler.log import Log, Transaction
 from scheduler.writes import Entry, Write
 
-WORKFLOW_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _NAME = re.compile(r"[^\x00\ud800-\udfff]{1,512}")
 # An export carries these, but they describe the server that it came from.
 _SERVER_FIELDS = frozenset(
@@ -96,7 +97,7 @@ class Edit:
         await self._session.execute("workflows.lock_streams", changing)
 
     async def find(self, workflow_id: str) -> Row | None:
-        return await self._session.fetchrow("workflows.list", workflow_id, "", None, None, 1)
+        return await listing.look_up(self._session, workflow_id)
 
     async def save(self, workflow_id: str, document: Json) -> None:
         """Makes `document` the draft, creating the workflow if need be. The same document makes no new version."""

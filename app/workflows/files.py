@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from app.errors import BadInput, Refusal
-from app.workflows.editing import WORKFLOW_ID, content_of, name_of
+from app.workflows.editing import content_of, name_of
+from app.workflows.listing import WORKFLOW_ID
 from engine.errors import InvalidWorkflow
 from engine.values import Json, parse_json
 from engine.workflow import Workflow, parse_workflow

@@ -11,8 +11,9 @@ from app.credentials.store import CredentialStore
 from app.errors import Conflict
 from app.workflows.activation import Activation, NoTrigger
 from app.workflows.catalog import Catalog
-from app.workflows.editing import WORKFLOW_ID, Edit, Editor, draft_text, name_of
+from app.workflows.editing import Edit, Editor, draft_text, name_of
 from app.workflows.files import WorkflowFile, blaming
+from app.workflows.listing import WORKFLOW_ID
 from app.workflows.references import children_first, credentials_of, types_for, workflows_of
 from engine.errors import NodeError
 from engine.workflow import parse_workflow

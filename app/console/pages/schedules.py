@@ -10,7 +10,6 @@ from app.errors import BadInput
 from app.queries import filters
 from app.queries.names import workflow_names
 from app.schedules import listing
-from app.schedules.spec import KEY
 
 _PAGE = 25
 _STRIP = 16
@@ -42,10 +41,8 @@ async def index(visit: ThisVisit) -> Page:
 @get("/schedules/{key:str}")
 async def show(visit: ThisVisit, key: str) -> Page:
     database = visit.instance.database
-    rows = await database.fetch("schedules.list", key, "", "", None, None, 1) if KEY.fullmatch(key) else []
-    if not rows:
-        raise listing.no_such_schedule(key)
-    (strip,) = await strips(database, rows, visit.zone, _RUNS, visit.number("before", NEWEST))
+    row = await listing.row_of(database, key)
+    (strip,) = await strips(database, [row], visit.zone, _RUNS, visit.number("before", NEWEST))
     return visit.page("schedule.html", strip=strip, workflows=await workflow_names(database, [strip.workflow_id]))
 
 
