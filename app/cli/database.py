@@ -7,10 +7,11 @@ from typing import TypeVar
 
 import uvloop
 
+from app.data_dir import with_database
 from app.errors import NotFound
 from app.instance import Instance, Role, open_instance
 from app.logs import configure_logs
-from app.settings import Settings, read_settings, with_database
+from app.settings import Settings, read_settings
 from app.storage import blobs_for
 from scheduler.actors import act_as
 from scheduler.database import Database

@@ -12,9 +12,10 @@ import typer
 import uvloop
 
 from app.cli.database import local_user
+from app.data_dir import with_database
 from app.instance import Role
 from app.logs import configure_logs
-from app.settings import Settings, read_settings, with_database
+from app.settings import Settings, read_settings
 from app.workflows.activation import Activation
 from app.workflows.files import read_workflows
 
