@@ -110,6 +110,11 @@ class Settings(BaseSettings):
             DatabaseUrl.parse(url)
         return url
 
+    @field_validator("public_url")
+    @classmethod
+    def _ready_for_a_path(cls, url: str) -> str:
+        return url.rstrip("/")
+
     @field_validator("env_allow")
     @classmethod
     def _not_our_own(cls, names: tuple[str, ...]) -> tuple[str, ...]:

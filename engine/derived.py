@@ -29,7 +29,7 @@ def resume_signature(execution: Execution) -> str:
 
 
 def resume_url(execution: Execution, public_url: str, path: str = RESUME_PATH) -> str:
-    return f"{public_url.rstrip('/')}{path}{execution.id}?signature={resume_signature(execution)}"
+    return f"{public_url}{path}{execution.id}?signature={resume_signature(execution)}"
 
 
 def pages_signature(execution_id: str, secret: str) -> str:
@@ -38,7 +38,7 @@ def pages_signature(execution_id: str, secret: str) -> str:
 
 
 def pages_url(execution_id: str, secret: str, base: str) -> str:
-    return f"{base.rstrip('/')}{FORM_WAITING_PATH}{execution_id}?signature={pages_signature(execution_id, secret)}"
+    return f"{base}{FORM_WAITING_PATH}{execution_id}?signature={pages_signature(execution_id, secret)}"
 
 
 def without_resume_signatures(text: str) -> str:

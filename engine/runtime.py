@@ -78,4 +78,4 @@ class Runtime:
     hooks: Hooks = field(default_factory=Hooks)
     credentials: Credentials = field(default_factory=FixedCredentials)
     limits: Limits = field(default_factory=Limits)
-    public_url: str = ""
+    public_url: str = ""  # with no slash at its end

@@ -84,7 +84,7 @@ def await_test_call(
         catalog = Catalog(database)
         armed = await arm(database, ExecutionIds(database), await draft_of(database, catalog, workflow_id), wishes)
         for method, path in armed.routes:
-            print_note(f"waiting for {method} {settings.public_url.rstrip('/')}{path}")
+            print_note(f"waiting for {method} {settings.public_url}{path}")
         stream = execution_stream(armed.execution_id)
         if not await _has_events(database, stream, 0, TEST_SECONDS):
             raise Conflict("no call came within two minutes. It must go to a running `onceward serve`.")

@@ -57,7 +57,7 @@ def serve(
 def _welcome(given: Settings, url: str, role: Role, activations: list[Activation]) -> None:
     if role == Role.WORKER:
         return
-    lines = [f"Onceward is serving {url}", f"The console is at {url.rstrip('/')}/console"]
+    lines = [f"Onceward is serving {url}", f"The console is at {url}/console"]
     if not given.api_key:
         missing = "Set ONCEWARD_API_KEY to open the API."
         lines.append(missing if given.database_url else f"The API key is in {given.data_dir / 'api-key'}")
@@ -69,6 +69,6 @@ def _welcome(given: Settings, url: str, role: Role, activations: list[Activation
             if method in ("POST", "PUT", "PATCH")
             else ""
         )
-        address = shlex.quote(f"{url.rstrip('/')}/webhook/{quote(path)}")
+        address = shlex.quote(f"{url}/webhook/{quote(path)}")
         lines.append(f"Try it:\n\n  curl -X {method} {address}{body}\n")
     print("\n".join(lines), flush=True)

@@ -40,7 +40,7 @@ class Relatives:
         self._catalog = catalog
         self._ids = ids
         self._start = start
-        self._public_url = public_url.rstrip("/")
+        self._public_url = public_url
 
     async def published(self, workflow_id: str) -> Published | None:
         is_id = WORKFLOW_ID.fullmatch(workflow_id)

@@ -107,7 +107,7 @@ class HookKeeper:
     async def _wanted(self) -> dict[str, _Hook]:
         if not (published := await self._catalog.published(self._workflow_id)):
             return {}
-        base_url = self._runtime.public_url.rstrip("/")
+        base_url = self._runtime.public_url
         hooks = (
             _Hook(published.workflow, node, f"{base_url}/webhook/{trigger.routes(node)[0].path}")
             for node, trigger in nodes_of_kind(published.workflow, HookTrigger)

@@ -27,7 +27,7 @@ class WebhookEndpoint:
         self._instance = instance
         self._intake = intake
         self._routes = routes
-        self._base_url = instance.settings.public_url.rstrip("/") + path
+        self._base_url = instance.settings.public_url + path
 
     async def __call__(self, call: Call, waiter: Waiter) -> Answer:
         route = Route(method_meant(call.method, call.headers), call.path)

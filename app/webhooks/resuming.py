@@ -44,7 +44,7 @@ class ResumeEndpoint:
     def __init__(self, instance: Instance, intake: Intake) -> None:
         self._instance = instance
         self._intake = intake
-        self._base_url = instance.settings.public_url.rstrip("/") + RESUME_PATH
+        self._base_url = instance.settings.public_url + RESUME_PATH
 
     async def __call__(self, call: Call, waiter: Waiter) -> Answer:
         addressed, signed = _PATH.fullmatch(call.path), _SIGNATURE.search(call.query)
