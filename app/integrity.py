@@ -1,6 +1,6 @@
 """Holds the derived tables against the log, and makes them anew from it."""
 
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -35,9 +35,7 @@ async def verify(database: Database, blobs: Blobs | None = None, progress: Progr
     report, catalog, blobs = Report(), Catalog(database), blobs or Blobs(database)
     async with database.transaction("database.begin_snapshot", slow=True) as session:
         async for chunk in _chunks(session, report, progress):
-            report.problems += await _compare_rows(session, chunk)
-            report.problems += await _compare_tickets(session, chunk)
-            report.problems += await _compare_labels(session, chunk)
+            report.problems += await _compare_tables(session, chunk)
             for history in chunk:
                 problems = [*_check_ownership(history), *await _check_replay(catalog, blobs, history)]
                 # Versions and blobs are read outside the snapshot, and retention may have taken them with the stream.
@@ -93,45 +91,33 @@ def _summaries_of(chunk: list[list[Event]]) -> list[Summary]:
     return [summary_of(history) for history in chunk if history[0].type == "execution.created"]
 
 
-async def _compare_rows(session: Session, chunk: list[list[Event]]) -> list[str]:
-    rows = await session.fetch("integrity.tasks", [history[0].stream for history in chunk])
-    stored = {row["stream"]: Task(*row).without_heartbeats() for row in rows}
-    replayed = {task.stream: task.without_heartbeats() for task in _tasks_of(chunk)}
-    problems = [
-        f"{stream}: its task {difference}"
-        for stream in sorted(stored.keys() | replayed.keys())
-        if (difference := _difference(stored.get(stream), replayed.get(stream)))
-    ]
-    summaries = _summaries_of(chunk)
-    rows = await session.fetch("integrity.executions", [summary.id for summary in summaries])
-    listed = {row["id"]: Summary(*row) for row in rows}
-    return problems + [
-        f"{EXECUTION}:{summary.id}: its row in executions {difference}"
-        for summary in summaries
-        if (difference := _difference(listed.get(summary.id), summary))
-    ]
-
-
-async def _compare_tickets(session: Session, chunk: list[list[Event]]) -> list[str]:
-    rows = await session.fetch("integrity.tickets", [history[0].stream for history in chunk])
-    stored = {(row["stream"], row["gate"]): Ticket(*row) for row in rows}
-    replayed = {(ticket.stream, ticket.gate): ticket for ticket in _tickets_of(chunk)}
+async def _compare_tables(session: Session, chunk: list[list[Event]]) -> list[str]:
+    streams, summaries = [history[0].stream for history in chunk], _summaries_of(chunk)
+    ids = [summary.id for summary in summaries]
+    stored = _by_name(
+        (Task(*row) for row in await session.fetch("integrity.tasks", streams)),
+        (Summary(*row) for row in await session.fetch("integrity.executions", ids)),
+        (Ticket(*row) for row in await session.fetch("integrity.tickets", streams)),
+        (Label(*row) for row in await session.fetch("integrity.labels", ids)),
+    )
+    replayed = _by_name(_tasks_of(chunk), summaries, _tickets_of(chunk), _labels_of(chunk))
     return [
-        f"{stream}: its ticket for {gate} {difference}"
-        for stream, gate in sorted(stored.keys() | replayed.keys())
-        if (difference := _difference(stored.get((stream, gate)), replayed.get((stream, gate))))
+        f"{name} {difference}"
+        for name in sorted(stored.keys() | replayed.keys())
+        if (difference := _difference(stored.get(name), replayed.get(name)))
     ]
 
 
-async def _compare_labels(session: Session, chunk: list[list[Event]]) -> list[str]:
-    rows = await session.fetch("integrity.labels", [summary.id for summary in _summaries_of(chunk)])
-    stored = {(row["execution_id"], row["key"]): Label(*row) for row in rows}
-    replayed = {(label.execution_id, label.key): label for label in _labels_of(chunk)}
-    return [
-        f"{EXECUTION}:{execution_id}: its label {key!r} {difference}"
-        for execution_id, key in sorted(stored.keys() | replayed.keys())
-        if (difference := _difference(stored.get((execution_id, key)), replayed.get((execution_id, key))))
-    ]
+def _by_name(
+    tasks: Iterable[Task], summaries: Iterable[Summary], tickets: Iterable[Ticket], labels: Iterable[Label]
+) -> dict[str, _Derived]:
+    """Each row under the words that a report has for it."""
+    return {
+        **{f"{task.stream}: its task": task.without_heartbeats() for task in tasks},
+        **{f"{EXECUTION}:{summary.id}: its row in executions": summary for summary in summaries},
+        **{f"{ticket.stream}: its ticket for {ticket.gate}": ticket for ticket in tickets},
+        **{f"{EXECUTION}:{label.execution_id}: its label {label.key!r}": label for label in labels},
+    }
 
 
 def _difference(stored: _Derived | None, replayed: _Derived | None) -> str:
