@@ -1,7 +1,6 @@
 """Stores a running execution's events under its lease, each batch with whatever else must commit beside it."""
 
 import functools
-import json
 from collections.abc import Awaitable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from datetime import UTC, datetime
 from app.executions.cause import Cause
 from app.executions.journal import decode_all, entry_of, execution_stream
 from app.executions.relatives import Commit, News, Relatives
-from app.executions.static_data import static_stream, static_write
+from app.static_data import Stored, static_write
 from app.workflows.catalog import Published
 from engine import events
 from engine.children import result_for_parent
@@ -23,7 +22,7 @@ from engine.workflow import Workflow
 from scheduler.database import Database, patiently
 from scheduler.errors import Outdated
 from scheduler.lease import Lease
-from scheduler.writes import DONE, Entry, Event, Move, Unchanged, Write
+from scheduler.writes import DONE, Entry, Event, Move, Write
 
 
 class _Signalled(Exception):
@@ -51,16 +50,13 @@ class LeaseJournal:
         return self._lease.idle()
 
     async def read_static_data(self, scope: str) -> tuple[dict[str, Json], int]:
-        stream = static_stream(self._execution.workflow.id, scope)
-        (row,) = await patiently(lambda: self._database.fetch("static_data.read", stream))
-        return json.loads(row["value"]), row["revision"]
+        stored = await patiently(lambda: Stored.read(self._database, self._execution.workflow.id, scope))
+        return stored.value, stored.revision
 
     async def replace_static_data(
         self, scope: str, value: dict[str, Json], revision: int, batch: Sequence[events.Event]
     ) -> list[events.Event]:
-        write = self._static_write(scope, value)
-        write.provided = Unchanged(write.stream, revision)
-        return await _signals_of(self._committer(batch)([write]))
+        return await _signals_of(self._committer(batch)([self._static_write(scope, value, revision)]))
 
     async def callee(self, workflow_id: str) -> "_Callee | None":
         published = await self._relatives.published(workflow_id)
@@ -107,8 +103,8 @@ class LeaseJournal:
                     return News(created.parent, events.ChildWaiting(execution.id))
         return None
 
-    def _static_write(self, scope: str, value: dict[str, Json]) -> Write:
-        return static_write(self._execution.workflow.id, scope, value, self._lease.stream)
+    def _static_write(self, scope: str, value: dict[str, Json], revision: int | None = None) -> Write:
+        return static_write(self._execution.workflow.id, scope, value, self._lease.stream, revision)
 
 
 @dataclass(frozen=True)

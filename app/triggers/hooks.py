@@ -11,7 +11,7 @@ from typing import NamedTuple, cast
 
 from app.credentials.editing import CredentialEditor
 from app.errors import NotFound, Refusal
-from app.triggers.stored import Stored
+from app.static_data import Stored
 from app.triggers.tasks import HOOKS_CHANGED, HOOKS_SCOPE, failure
 from app.workflows.catalog import Catalog
 from engine.check import nodes_of_kind

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from app.executions.cause import Cause
 from app.executions.host import Host
-from app.triggers.stored import Stored
+from app.static_data import Stored
 from app.triggers.tasks import failure
 from app.workflows.catalog import Catalog, Published
 from engine.check import nodes_of_kind

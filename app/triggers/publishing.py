@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from app.triggers.stored import Stored
+from app.static_data import Stored
 from app.triggers.tasks import HOOKS_CHANGED, HOOKS_SCOPE, listener_opening, listener_prefix, opening, prefix_of
 from engine.check import nodes_of_kind
 from engine.triggers.polling import PollTrigger
