@@ -10,18 +10,15 @@ from typing import NamedTuple
 
 from asyncpg import UniqueViolationError
 
-from app.credentials.store import NAME as CREDENTIAL_KEY
 from app.errors import BadInput, Conflict
 from app.fields import Fields, shown
 from app.schedules.listing import no_such_schedule
+from app.schedules.references import check_references, publish_target
 from app.schedules.spec import KEY, MAX_RUNS_AT_ONCE, Spec, read_spec, written
-from app.schedules.targets import CREDENTIAL_FIELDS, read_target, start_node
+from app.schedules.targets import read_target
 from app.settings import Settings
 from app.workflows.catalog import Catalog
-from app.workflows.editing import Edit, Editor
-from engine.errors import InvalidWorkflow
-from engine.nodes.http_request.authentication import GENERIC_TYPES
-from engine.nodes.scheduled_call import SIGNING_TYPES
+from app.workflows.editing import Editor
 from engine.values import Json
 from scheduler.clock import database_time, format_instant
 from scheduler.database import Database
@@ -31,7 +28,6 @@ from scheduler.schedules.timetable import to_millisecond
 MAX_BATCH = 5000
 
 _SPECS_BETWEEN_YIELDS = 20
-_CREDENTIAL_TYPES = dict(zip(CREDENTIAL_FIELDS, (GENERIC_TYPES, SIGNING_TYPES), strict=True))
 
 
 class Created(NamedTuple):
@@ -60,7 +56,7 @@ class ScheduleEditor:
 
     async def create_all(self, specs: Sequence[Spec]) -> list[Created]:
         """All or none."""
-        drafts = await self._check_references({spec.path: spec.target for spec in specs})
+        drafts = await check_references(self._database, self._catalog, {spec.path: spec.target for spec in specs})
         async with self._changing(drafts) as changes:
             new = [
                 Schedule.new(s.definition, changes.now, name=s.name, subject=s.target.get("workflowId")) for s in specs
@@ -82,7 +78,8 @@ class ScheduleEditor:
 
     async def update(self, key: str, body: dict[str, Json], *, keep_the_rest: bool) -> str:
         """Returns its id, since its name may change."""
-        drafts = await self._check_references({"": read_target(body["target"], "target")} if "target" in body else {})
+        targets = {"": read_target(body["target"], "target")} if "target" in body else {}
+        drafts = await check_references(self._database, self._catalog, targets)
         async with self._changing(drafts) as changes:
             schedule = await _lock_own(changes, key)
             spec = read_spec((written(schedule) if keep_the_rest else {"name": schedule.name}) | body)
@@ -168,42 +165,10 @@ class ScheduleEditor:
     async def _changing(self, drafts: Mapping[str, str] | None = None) -> AsyncIterator[Changes]:
         async with self._editor.edit() as edit:
             for workflow_id, field in sorted((drafts or {}).items()):
-                await _publish_target(edit, workflow_id, field)
+                await publish_target(edit, workflow_id, field)
             changes = Changes(edit.transaction, await database_time(edit.transaction.session))
             yield changes
             await changes.save()
-
-    async def _check_references(self, targets: Mapping[str, Json]) -> dict[str, str]:
-        """A target that cannot work is refused now, and not found out at its first run.
-
-        Returns the workflows that are not published, each with a field that names it.
-        """
-        workflows: dict[str, str] = {}
-        credentials: dict[tuple[str, str], str] = {}
-        for path, target in targets.items():
-            if call := target.get("http"):
-                for name in filter(call.__contains__, CREDENTIAL_FIELDS):
-                    credentials.setdefault((name, call[name]), f"{path}target.http.{name}")
-            else:
-                workflows.setdefault(target["workflowId"], f"{path}target.workflowId")
-        for (name, key), field in credentials.items():
-            if problem := await self._credential_problem(name, key):
-                raise BadInput(f"{field}: {problem}")
-        drafts = {}
-        for workflow_id, field in workflows.items():
-            if (published := await self._catalog.published(workflow_id)) is None:
-                drafts[workflow_id] = field
-            elif start_node(published.workflow) is None:
-                advice = "add an Execute Workflow Trigger or a Manual Trigger to start at"
-                raise BadInput(f"{field}: the workflow has several triggers; {advice}")
-        return drafts
-
-    async def _credential_problem(self, field: str, key: str) -> str | None:
-        types, database = _CREDENTIAL_TYPES[field], self._database
-        rows = await database.fetch("credentials.by_id_or_name", key, key) if CREDENTIAL_KEY.fullmatch(key) else []
-        if any(row["type"] in types for row in rows):
-            return None
-        return f"there is no such credential of the type {' or '.join(types)}"  # it may be a secret, so is not quoted
 
 
 def _never_runs(spec: Spec, now: datetime) -> BadInput:
@@ -213,15 +178,6 @@ def _never_runs(spec: Spec, now: datetime) -> BadInput:
     if replace(timetable, end_at=None).begin(now)[1]:
         return BadInput(f"{spec.path}endAt: comes before the first instant, so the schedule would never run")
     return BadInput(f"{spec.path}startAt: comes after the last instant, so the schedule would never run")
-
-
-async def _publish_target(edit: Edit, workflow_id: str, field: str) -> None:
-    try:
-        is_published = await edit.publish_for_first_schedule(workflow_id)
-    except InvalidWorkflow as error:
-        raise BadInput(f"{field}: {error}") from None
-    if not is_published:
-        raise BadInput(f"{field}: there is no published workflow {workflow_id}")
 
 
 async def _lock(changes: Changes, key: str) -> Schedule:
