@@ -15,6 +15,11 @@ class Failure(TypedDict):
     details: NotRequired[dict[str, Json]]
 
 
+def error_object(failure: Failure) -> dict[str, Json]:
+    """As n8n shows an error, with its details beside the message."""
+    return {**failure.get("details", {}), "message": failure["message"]}
+
+
 class InvalidWorkflow(Exception):
     """The workflow cannot be saved or published. Each problem names its node and its cause."""
 

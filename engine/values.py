@@ -44,6 +44,10 @@ def fields_of(item: Item) -> dict[str, Json]:
     return item["json"] if isinstance(item["json"], dict) else {}
 
 
+def file_size(file: Binary) -> int:
+    return len(file["data"].rstrip("=")) * 3 // 4
+
+
 def paired(item: Item, index: int) -> Item:
     """The same item, marked as made from input item `index`."""
     return {**item, "pairedItem": {"item": index}}
@@ -68,6 +72,13 @@ def parse_json(text: str | bytes) -> Json:
     if len(text) > 2 * MAX_NESTING and is_too_deep(value):
         raise ValueError(_TOO_DEEP)
     return value
+
+
+def json_or_text(text: str) -> Json:
+    try:
+        return parse_json(text)
+    except ValueError:
+        return text
 
 
 def is_too_deep(value: Json, most: int = MAX_NESTING) -> bool:

@@ -128,6 +128,11 @@ class Settings(_Exported):
     caller_ids: str = ""
     onceward: OwnSettings = OwnSettings()
 
+    @property
+    def error_workflow_id(self) -> str | None:
+        named = self.error_workflow.strip()
+        return None if named in ("", "DEFAULT") else named
+
 
 class Edge(NamedTuple):
     output: int

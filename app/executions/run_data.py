@@ -1,7 +1,7 @@
 """An execution's state in the shape of n8n's `resultData`."""
 
 from engine.agenda import BLANK, Source
-from engine.errors import Failure
+from engine.errors import error_object
 from engine.state import Execution, NodeRun
 from engine.values import Json
 
@@ -12,7 +12,7 @@ def result_data(execution: Execution) -> Json:
         if not run.is_silent:
             run_data.setdefault(run.node, []).append(_shown_run(run, position))
     shown = {"runData": run_data, "lastNodeExecuted": execution.last_run.node}
-    return {**shown, "error": _shown_error(execution.error)} if execution.error else shown
+    return {**shown, "error": error_object(execution.error)} if execution.error else shown
 
 
 def _shown_run(run: NodeRun, position: int) -> Json:
@@ -23,14 +23,10 @@ def _shown_run(run: NodeRun, position: int) -> Json:
         "executionIndex": position,
         "executionStatus": "error" if error else "success",
         "source": [_shown_source(source) if source and source.output != BLANK else None for source in run.sources],
-        **({"error": _shown_error(error)} if error else {}),
+        **({"error": error_object(error)} if error else {}),
         **({} if run.error else {"data": {"main": run.outputs}}),
     }
 
 
 def _shown_source(source: Source) -> Json:
     return {"previousNode": source.node, "previousNodeOutput": source.output, "previousNodeRun": source.run}
-
-
-def _shown_error(failure: Failure) -> Json:
-    return {**failure.get("details", {}), "message": failure["message"]}

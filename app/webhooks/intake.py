@@ -9,12 +9,13 @@ import qs_codec
 
 from app.webhooks.call import Call
 from engine.credentials import Credential, Reference
+from engine.http.guard import Network
 from engine.runtime import Runtime
 from engine.values import Json
 from engine.webhooks import signatures
 from engine.webhooks.authentication import authenticate
 from engine.webhooks.errors import CallRefused
-from engine.webhooks.guards import Address, Guards, Network, check_address, check_not_a_bot
+from engine.webhooks.guards import Address, Guards, check_address, check_not_a_bot
 from engine.webhooks.receiver import WebhookRequest
 from scheduler.errors import Unavailable
 

@@ -40,8 +40,8 @@ def sub_workflows_of(workflow: Workflow) -> list[WorkflowReference]:
 
 
 def workflows_of(workflow: Workflow) -> list[WorkflowReference]:
-    handler = workflow.settings.error_workflow.strip()
-    handlers = [] if handler in ("", "DEFAULT") else [WorkflowReference("error workflow", handler)]
+    handler = workflow.settings.error_workflow_id
+    handlers = [WorkflowReference("error workflow", handler)] if handler else []
     return sub_workflows_of(workflow) + handlers
 
 

@@ -13,7 +13,7 @@ from engine.errors import NodeError
 from engine.expressions.scope import Scope
 from engine.expressions.template import split
 from engine.lineage import Place, item_at
-from engine.values import Item, Json
+from engine.values import Item, Json, file_size
 
 
 @dataclass(slots=True)
@@ -91,7 +91,7 @@ def described(item: Item) -> Json:
     """The item with the size of each file in place of its bytes."""
     if "binary" not in item:
         return item
-    files = {field: {**file, "data": len(file["data"].rstrip("=")) * 3 // 4} for field, file in item["binary"].items()}
+    files = {field: {**file, "data": file_size(file)} for field, file in item["binary"].items()}
     return {**item, "binary": files}
 
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from engine.forms.model import Field, Form
+from engine.http.encoding import FORM_TYPE
 from engine.javascript import round_trip
-from engine.values import Binary, Item, Json, dump_json
+from engine.values import Binary, Item, Json, dump_json, file_size
 from engine.webhooks.bodies import parse_body
 from engine.webhooks.context import CallContext
 from engine.webhooks.errors import CallRefused
@@ -19,7 +20,7 @@ from engine.webhooks.receiver import WebhookRequest
 
 TOKEN = "form-token"  # the hidden input that tells one showing of a page from another
 
-_FORM_TYPES = ("multipart/form-data", "application/x-www-form-urlencoded")
+_FORM_TYPES = ("multipart/form-data", FORM_TYPE)
 _TRIMMED = ("text", "email", "number", "date")
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
@@ -163,6 +164,5 @@ def _attach(field: Field, files: Sequence[Binary], binary: dict[str, Binary]) ->
         while name in binary:  # labels that differ only outside ASCII
             name += "_"
         binary[name] = file
-        size = len(file["data"].rstrip("=")) * 3 // 4
-        described.append({"filename": file.get("fileName"), "mimetype": file["mimeType"], "size": size})
+        described.append({"filename": file.get("fileName"), "mimetype": file["mimeType"], "size": file_size(file)})
     return (described[0] if field["most"] == 1 else described) if described else None

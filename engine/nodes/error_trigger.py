@@ -4,11 +4,11 @@ from typing import NamedTuple, Self
 
 from engine import events
 from engine.children import NO_ANCESTRY
-from engine.errors import Failure
+from engine.errors import Failure, error_object
 from engine.javascript import round_trip
 from engine.nodes.base import CalledTrigger
 from engine.state import Execution
-from engine.values import Json, Outputs
+from engine.values import Outputs
 from engine.workflow import Workflow
 
 
@@ -38,8 +38,8 @@ class Mishap(NamedTuple):
         if self.mode == "manual":
             return None
         workflow = self.workflow
-        handler_id = workflow.settings.error_workflow.strip()
-        if handler_id in ("", "DEFAULT"):
+        handler_id = workflow.settings.error_workflow_id
+        if handler_id is None:
             if not any(node.type == ErrorTrigger.TYPE and not node.disabled for node in workflow.nodes.values()):
                 return None
             handler_id = workflow.id
@@ -51,7 +51,7 @@ class ErrorTrigger(CalledTrigger):
     VERSIONS = (1,)
 
     def trigger(self, mishap: Mishap, url: str) -> Outputs:
-        error: dict[str, Json] = {**mishap.error.get("details", {}), "message": mishap.error["message"]}
+        error = error_object(mishap.error)
         if node := mishap.workflow.nodes.get(mishap.last_node):
             error["node"] = {
                 "name": node.name,

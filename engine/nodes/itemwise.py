@@ -17,8 +17,6 @@ _Value = TypeVar("_Value")
 
 _ITEMS_PER_TURN = 100
 
-_Result = TypeVar("_Result")
-
 
 async def for_each_item(context: NodeContext, make: Callable[[int, Item], Iterable[Item]]) -> Outputs:
     """`make` gives new items for one input item. They are paired with it, and a failure is that item's alone."""
@@ -37,8 +35,8 @@ async def for_each_item(context: NodeContext, make: Callable[[int, Item], Iterab
 
 
 async def planned(
-    context: NodeContext, plan: Callable[[int, Scripts], Callable[[], _Result]]
-) -> list[Callable[[], _Result]]:
+    context: NodeContext, plan: Callable[[int, Scripts], Callable[[], _Value]]
+) -> list[Callable[[], _Value]]:
     """Lets `plan` plan sandbox calls for each item, runs them together, and gives what reads each item's result."""
     scripts = Scripts(context)
     plans = []

@@ -10,7 +10,7 @@ from engine.nodes.parameters import choice, fixed, is_expression
 from engine.nodes.wait_limits import UNIT_SECONDS, limit_of, moment_of, seconds_of
 from engine.nodes.webhook import Webhook
 from engine.nodes.webhook.reading import METHODS
-from engine.values import Json, Outputs, passed_on
+from engine.values import Json, Outputs, paired, passed_on
 from engine.workflow import Node, Workflow
 
 
@@ -53,7 +53,7 @@ class Wait(Resumable):
         if listener := self.listener(context.node):
             suffix = _suffix(parameters.get("options", {}).get("webhookSuffix"))
             if item := await context.await_resume(listener.method, suffix, until):
-                return [[{**item, "pairedItem": {"item": 0}}]]
+                return [[paired(item, 0)]]
         elif until is not None:
             await context.wait("wait", until)
         return [passed_on(context.items)]

@@ -9,7 +9,7 @@ from typing import Generic, Protocol, TypeAlias, TypeVar
 from engine.errors import NodeError
 from engine.nodes.base import NodeType
 from engine.triggers.context import TriggerContext
-from engine.values import Item, Json, parse_json
+from engine.values import Item
 
 MAX_WAITING_MESSAGES = 50_000
 MAX_WAITING_BYTES = 64 * 2**20
@@ -63,10 +63,3 @@ class Inbox(Generic[_Message]):
             yield message
         if self._problem:
             raise NodeError(self._problem)
-
-
-def json_or_text(text: str) -> Json:
-    try:
-        return parse_json(text)
-    except ValueError:
-        return text

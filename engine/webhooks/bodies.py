@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl
 import multipart  # type: ignore[import-untyped]
 
 from engine.errors import NodeError
+from engine.http.encoding import FORM_TYPE
 from engine.nodes.files.binary import codec_of, new_file
 from engine.values import Binary, Json, dump_json, parse_json
 from engine.webhooks.errors import CallRefused
@@ -18,7 +19,6 @@ from engine.webhooks.xml import parse_xml
 
 MAX_FIELDS = 10_000
 
-_FORM = "application/x-www-form-urlencoded"
 _XML = ("/xml", "+xml")
 _UNTYPED = "application/octet-stream"
 # Python counts these as encodings of text, but they are no charsets, and the first two take quadratic time.
@@ -43,7 +43,7 @@ def parse_body(body: bytes, content_type: str) -> Content:
             return Content({} if value is None else value)
         if media_type == "text/plain":
             return Content(_text(body, options.get("charset")))
-        if media_type == _FORM:
+        if media_type == FORM_TYPE:
             return Content(_form(body, options.get("charset")))
         if media_type.endswith(_XML):
             return Content(parse_xml(_text(body, options["charset"]) if "charset" in options else body))

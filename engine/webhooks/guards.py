@@ -3,17 +3,17 @@
 import functools
 from collections.abc import Collection
 from dataclasses import dataclass
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+from ipaddress import IPv4Address, IPv6Address
 from typing import TypeAlias
 
 from crawlerdetect import CrawlerDetect  # type: ignore[import-untyped]
 
 from engine.credentials import Reference
+from engine.http.guard import Network
 from engine.webhooks.errors import CallRefused
 from engine.webhooks.settings import WebhookSignature
 
 Address: TypeAlias = IPv4Address | IPv6Address
-Network: TypeAlias = IPv4Network | IPv6Network
 
 _JUDGED_CHARACTERS = 256  # the patterns are slow on long text
 

@@ -8,7 +8,7 @@ from engine.expressions.template import take_apart
 from engine.forms.dialogue import mode_of
 from engine.forms.model import form_of, kind_of
 from engine.nodes.parameters import choice, is_expression, rows, unsupported_options
-from engine.values import Json, Outputs, passed_on
+from engine.values import Json, Outputs, paired, passed_on
 from engine.webhooks.guards import Guards
 from engine.workflow import Node, Workflow
 
@@ -39,4 +39,4 @@ async def await_form(context: NodeContext, parameters: dict[str, Json], until: f
     form = form_of(parameters, context.node.type_version, context.timezone)
     turn = f"{context.node.name}:{len(context.earlier_runs)}"
     item = await context.await_resume(FORM_METHOD, turn, until, form)
-    return [[{**item, "pairedItem": {"item": 0}}] if item else passed_on(context.items)]
+    return [[paired(item, 0)] if item else passed_on(context.items)]

@@ -10,7 +10,7 @@ from engine.http.encoding import JSON_TYPE, text_of
 from engine.http.messages import bytes_of
 from engine.nodes.files.binary import new_file
 from engine.nodes.http_request.draft import Draft
-from engine.values import Binary, Item, Json, dump_json, parse_json
+from engine.values import Binary, Item, Json, dump_json, json_or_text, parse_json
 
 _MAX_QUOTED_CHARACTERS = 10_000
 _FILE_TYPES = (
@@ -47,7 +47,7 @@ def check_status(answer: Answer, draft: Draft) -> None:
     status = answer["status"]
     if not (200 <= status < 300 or draft.response_options.get("neverError")):
         text = _text(answer)[:_MAX_QUOTED_CHARACTERS]
-        quoted = dump_json(text if draft.response_format in ("autodetect", "file") else _json_or_text(text))
+        quoted = dump_json(text if draft.response_format in ("autodetect", "file") else json_or_text(text))
         raise CallFailed(
             f"{status} - {quoted}", "ERR_BAD_REQUEST" if status // 100 == 4 else "ERR_BAD_RESPONSE", status
         )
@@ -75,7 +75,7 @@ def envelope_of(answer: Answer) -> dict[str, Json]:
 
 
 def body_for_expressions(answer: Answer, draft: Draft) -> Json:
-    return answer.get("base64", "") if _format(answer, draft) == "file" else _json_or_text(_text(answer))
+    return answer.get("base64", "") if _format(answer, draft) == "file" else json_or_text(_text(answer))
 
 
 def _format(answer: Answer, draft: Draft) -> str:
@@ -100,15 +100,8 @@ def _output_text(answer: Answer, draft: Draft) -> Json:
     text = _text(answer)
     if draft.response_format != "text":
         return text
-    value = _json_or_text(text)
+    value = json_or_text(text)
     return value if draft.version < 3 else dump_json(value) if isinstance(value, dict | list) else text
-
-
-def _json_or_text(text: str) -> Json:
-    try:
-        return parse_json(text)
-    except ValueError:
-        return text
 
 
 def _text(answer: Answer) -> str:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from engine.errors import NodeError
 from engine.nodes.parameters import field_names, fixed, shown, unsupported_options
 from engine.triggers.context import TriggerContext, digest_of
-from engine.triggers.listening import Emit, ListeningTrigger, Subscription, json_or_text
-from engine.values import Item, Json
+from engine.triggers.listening import Emit, ListeningTrigger, Subscription
+from engine.values import Item, Json, json_or_text
 from engine.workflow import Node, Workflow
 
 if TYPE_CHECKING:

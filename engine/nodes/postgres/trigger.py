@@ -11,8 +11,8 @@ from engine.errors import NodeError
 from engine.nodes.parameters import choice, fixed, shown, unsupported_options, whole_number
 from engine.nodes.postgres.connecting import Connection, connect
 from engine.triggers.context import TriggerContext
-from engine.triggers.listening import Emit, Inbox, ListeningTrigger, Subscription, json_or_text
-from engine.values import Item
+from engine.triggers.listening import Emit, Inbox, ListeningTrigger, Subscription
+from engine.values import Item, json_or_text
 from engine.workflow import Node, Workflow
 
 _CHANNEL = re.compile(r'(\w{1,63})|"([^"\x00]{1,63})"')

@@ -5,11 +5,12 @@ from ipaddress import ip_network
 
 from engine.credentials import reference_of
 from engine.errors import NodeError
+from engine.http.guard import Network
 from engine.nodes.parameters import choice, field_names, fixed, shown
 from engine.responses import header_value
 from engine.values import Json
 from engine.webhooks.authentication import CREDENTIAL_TYPES
-from engine.webhooks.guards import Guards, Network, signing_of
+from engine.webhooks.guards import Guards, signing_of
 from engine.webhooks.paths import has_parameters
 from engine.webhooks.settings import WebhookSignature
 from engine.workflow import Node
