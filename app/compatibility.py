@@ -2,24 +2,16 @@
 
 import structlog
 
+from app.queries.event_types import TYPES
 from engine import events
 from scheduler.lease import Lease
 from scheduler.reaper import RELEASED
 from scheduler.worker import Handler
 from scheduler.writes import Event, Move
 
+_OTHER_TASKS = ("run.", "poll.", "listener.", "hook.", "hooks.")
 # The newest version of each type that this release reads in the stream of a task.
-KNOWN = events.versions() | {
-    f"{family}.{name}": 1
-    for family, names in {
-        "run": ("planned", "started", "duplicate", "missed", "recalled"),
-        "poll": ("empty", "superseded", "failed"),
-        "listener": ("opened", "held", "connected", "failed", "closed"),
-        "hooks": ("changed", "settled", "retrying", "abandoned"),
-        "hook": ("registering", "registered", "unregistering", "unregistered", "failed"),
-    }.items()
-    for name in names
-}
+KNOWN = events.versions() | {name: 1 for name in TYPES if name.startswith(_OTHER_TASKS)}
 
 _LONGEST_PAUSE = 300
 

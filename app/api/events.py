@@ -10,7 +10,7 @@ from litestar.params import FromQuery, HeaderParameter, QueryParameter, SkipVali
 from litestar.response import Stream
 
 from app.api.auth import key_in_use
-from app.api.wire import Answer, Limit, ThisInstance, answer
+from app.api.wire import Answer, IncludeData, Limit, ThisInstance, answer
 from app.errors import BadInput, Gone
 from app.instance import Instance
 from app.keys.store import Key
@@ -21,7 +21,6 @@ from scheduler.tail import Filter
 
 Only: TypeAlias = NamedDependency[SkipValidation[Filter]]
 Last: TypeAlias = Annotated[int | None, QueryParameter(ge=0, le=1000)]
-IncludeData: TypeAlias = Annotated[bool, QueryParameter(name="includeData")]
 
 _KEEP_ALIVE_SECONDS = 10
 _UNBUFFERED = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}

@@ -11,19 +11,18 @@ from pydantic import AwareDatetime, Field, TypeAdapter
 
 from app.actions.ending import cancel
 from app.actions.retry import ENDED, start_retry
-from app.api.wire import Answer, AnyRequest, Limit, ThisInstance, answer, page, read_cursor, read_object
+from app.api.wire import Answer, AnyRequest, IncludeData, Limit, ThisInstance, answer, page, read_cursor, read_object
 from app.errors import BadInput
+from app.executions.ids import LARGEST_ID
 from app.executions.journal import execution_stream
 from app.instance import Instance
 from app.queries.executions import Filter, described, execution_filter, find_execution, find_executions, replayed
 from engine.values import Json
 from scheduler.database import Row
 
-_LARGEST_ID = 2**63 - 1
-ExecutionId: TypeAlias = Annotated[int, PathParameter(ge=0, le=_LARGEST_ID)]
-IncludeData: TypeAlias = Annotated[bool, QueryParameter(name="includeData")]
+ExecutionId: TypeAlias = Annotated[int, PathParameter(ge=0, le=LARGEST_ID)]
 
-CURSOR = TypeAdapter(tuple[AwareDatetime, Annotated[int, Field(ge=0, le=_LARGEST_ID)]])
+CURSOR = TypeAdapter(tuple[AwareDatetime, Annotated[int, Field(ge=0, le=LARGEST_ID)]])
 _STOP_SECONDS = 5
 
 

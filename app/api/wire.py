@@ -22,6 +22,7 @@ AnyRequest: TypeAlias = Request[Any, Any, Any]
 Answer: TypeAlias = Response[bytes]
 ThisInstance: TypeAlias = NamedDependency[SkipValidation[Instance]]
 Limit: TypeAlias = Annotated[int, QueryParameter(ge=1, le=250)]
+IncludeData: TypeAlias = Annotated[bool, QueryParameter(name="includeData")]
 
 _Key = TypeVar("_Key")
 

@@ -13,6 +13,7 @@ from app.cli import filters
 from app.cli.database import run_on_instance
 from app.cli.output import AsJson, print_json, print_note, print_table, print_text, progress_bar
 from app.errors import BadInput, Conflict, Refusal
+from app.executions.ids import LARGEST_ID
 from app.executions.journal import EXECUTION, execution_id_of, execution_stream
 from app.instance import Instance
 from app.queries.executions import Filter
@@ -22,7 +23,7 @@ from engine.errors import InvalidWorkflow
 from engine.values import Json
 from scheduler.writes import kind_of
 
-_Ids: TypeAlias = Annotated[list[int] | None, typer.Argument(metavar="[ID]...", min=0, max=2**63 - 1)]
+_Ids: TypeAlias = Annotated[list[int] | None, typer.Argument(metavar="[ID]...", min=0, max=LARGEST_ID)]
 _Current: TypeAlias = Annotated[
     bool, typer.Option("--current-version", help="Run the version that is published now, not the original's.")
 ]
@@ -90,7 +91,7 @@ def fork(
 
 
 def cancel(
-    ids: Annotated[list[int], typer.Argument(metavar="ID...", min=0, max=2**63 - 1)], as_json: AsJson = False
+    ids: Annotated[list[int], typer.Argument(metavar="ID...", min=0, max=LARGEST_ID)], as_json: AsJson = False
 ) -> None:
     """Stop executions, and the sub-workflows that they wait for."""
     _for_each(_given(ids), ending.cancel, "Asked {id} to stop.", as_json)

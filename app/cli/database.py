@@ -13,7 +13,9 @@ from app.instance import Instance, Role, open_instance
 from app.logs import configure_logs
 from app.settings import Settings, read_settings
 from app.storage import blobs_for
+from app.workflows.editing import Editor
 from scheduler.actors import act_as
+from scheduler.clock import DatabaseClock
 from scheduler.database import Database
 from scheduler.log import Log
 from scheduler.migrate import migrate, require_migrated
@@ -34,6 +36,12 @@ def log_for(database: Database, command: str, settings: Settings) -> Log:
     """Servers find what it writes by polling."""
     writer = f"onceward {command}"
     return Log(database, Wakeups(database, writer), writer, blobs_for(settings, database))
+
+
+async def editor_for(database: Database, command: str, settings: Settings) -> Editor:
+    clock = DatabaseClock(database)
+    await clock.sync()
+    return Editor(log_for(database, command, settings), clock, settings.timezone)
 
 
 def run_on_database(work: Callable[[Database, Settings], Awaitable[_T]], *, create: bool = False) -> _T:

@@ -13,7 +13,7 @@ from app.cli.run import Full, Input, Trigger, Until, read_input, result_of
 from app.drafts.arming import TEST_SECONDS, arm
 from app.drafts.manual import Wishes, draft_of, earlier_execution, manual_cause
 from app.errors import Conflict
-from app.executions.ids import ExecutionIds
+from app.executions.ids import LARGEST_ID, ExecutionIds
 from app.executions.journal import entry_of, execution_stream, replay
 from app.settings import Settings
 from app.workflows.catalog import Catalog
@@ -42,7 +42,8 @@ def execute(
     trigger: Trigger = None,
     until: Until = None,
     reuse: Annotated[
-        int | None, typer.Option(metavar="ID", min=0, max=2**63 - 1, help="Take unchanged results from this execution.")
+        int | None,
+        typer.Option(metavar="ID", min=0, max=LARGEST_ID, help="Take unchanged results from this execution."),
     ] = None,
     pin: PinFile = None,
     no_pins: NoPins = False,

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from app.cli.database import log_for, run_on_database
+from app.cli.database import editor_for, run_on_database
 from app.cli.output import print_json, print_text, readable_json
 from app.credentials.keyring import Keyring
 from app.credentials.store import CredentialStore
@@ -16,13 +16,11 @@ from app.settings import Settings, read_settings
 from app.workflows import listing
 from app.workflows.activation import NoTrigger, activation_of
 from app.workflows.catalog import Catalog
-from app.workflows.editing import Editor
 from app.workflows.files import WorkflowFile, read_each, read_workflows
 from app.workflows.importing import Imported, import_all, missing_for
 from app.workflows.references import credentials_of, workflows_of
 from engine.errors import InvalidWorkflow
 from engine.values import Json
-from scheduler.clock import DatabaseClock
 from scheduler.database import Database, Row
 
 _Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files of workflows, or folders of such files.")]
@@ -57,10 +55,7 @@ def import_(
     files = read_workflows(paths)
 
     async def work(database: Database, settings: Settings) -> None:
-        clock = DatabaseClock(database)
-        await clock.sync()
-        # Its wake-ups are never sent, so running instances learn of new schedules when they next poll.
-        editor = Editor(log_for(database, "import", settings), clock, settings.timezone)
+        editor = await editor_for(database, "import", settings)
         catalog, credentials = Catalog(database), CredentialStore(database, Keyring(settings))
         for each in await import_all(editor, files, publish=publish, replace=replace):
             file = each.file

@@ -5,6 +5,7 @@ from typing import Annotated, TypeAlias
 import typer
 
 from app.errors import BadInput, NotFound
+from app.executions.ids import LARGEST_ID
 from app.fields import shown
 from app.queries.executions import Filter, execution_filter
 from app.times import Calendar
@@ -24,7 +25,7 @@ def _option(name: str, metavar: str, help_text: str) -> object:
     )
 
 
-ExecutionId: TypeAlias = Annotated[int, typer.Argument(metavar="ID", min=0, max=2**63 - 1, help="An execution's id.")]
+ExecutionId: TypeAlias = Annotated[int, typer.Argument(metavar="ID", min=0, max=LARGEST_ID, help="An execution's id.")]
 Since: TypeAlias = Annotated[str | None, _option("--since", "TIME", "Such as 2h, 09:00, yesterday or 2030-01-31.")]
 Until: TypeAlias = Annotated[str | None, _option("--until", "TIME", "Before this time.")]
 CreatedSince: TypeAlias = Annotated[

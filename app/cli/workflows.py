@@ -6,14 +6,14 @@ from typing import Annotated, TypeAlias
 import typer
 
 from app.cli import filters
-from app.cli.database import log_for, run_on_database
+from app.cli.database import editor_for, run_on_database
 from app.cli.output import AsJson, Styled, list_by_default, print_json, print_note, print_table, print_text
 from app.settings import Settings
 from app.times import calendar_of
 from app.workflows import listing
-from app.workflows.editing import Edit, Editor
+from app.workflows.editing import Edit
 from engine.values import Json
-from scheduler.clock import DatabaseClock, format_instant
+from scheduler.clock import format_instant
 from scheduler.database import Database, Row
 
 cli = typer.Typer(help="List, publish and pause workflows.")
@@ -78,9 +78,8 @@ def resume(keys: _Keys, as_json: AsJson = False) -> None:
 def _change(keys: list[str], change: Callable[[Edit, str], Awaitable[object]], as_json: bool) -> None:
     async def work(database: Database, settings: Settings) -> list[dict[str, Json]]:
         ids = sorted({await filters.workflow_id(database, key) for key in keys})
-        clock = DatabaseClock(database)
-        await clock.sync()
-        async with Editor(log_for(database, "workflows", settings), clock, settings.timezone).edit() as edit:
+        editor = await editor_for(database, "workflows", settings)
+        async with editor.edit() as edit:
             for workflow_id in ids:
                 await change(edit, workflow_id)
             return [_described(row) for workflow_id in ids if (row := await edit.find(workflow_id))]

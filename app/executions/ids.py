@@ -5,6 +5,8 @@ from collections import deque
 
 from scheduler.database import Database
 
+LARGEST_ID = 2**63 - 1
+
 _LARGEST_BLOCK = 1024
 
 

@@ -99,9 +99,9 @@ class Attempt:
         }
 
 
-async def timeline(log: Log, execution_id: int, *, with_errors: bool = True) -> list[Attempt]:
+async def timeline(log: Log, execution_id: int) -> list[Attempt]:
     """Errors' messages are run data, and the only data that this reads."""
-    rows = await log.database.fetch("overview.story", execution_stream(execution_id), with_errors)
+    rows = await log.database.fetch("overview.story", execution_stream(execution_id))
     return attempts_of(await log.blobs.load([Event.of(row) for row in rows]))
 
 

@@ -1,1 +1,1 @@
-"""Production webhooks."""
+"""Calls from outside: to published workflows, to drafts under test, and to executions that wait."""

@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple, TypeVar
 import typer
 
 from app.cli import filters
-from app.cli.database import log_for, run_on_database
+from app.cli.database import editor_for, run_on_database
 from app.cli.output import AsJson, list_by_default, print_json, print_note, print_record, print_table, print_text
 from app.cli.schedules import options
 from app.cli.schedules.runs import runs
@@ -15,11 +15,9 @@ from app.errors import BadInput
 from app.schedules import listing, spec
 from app.schedules.editing import MAX_BATCH, ScheduleEditor
 from app.settings import Settings, read_settings
-from app.times import Calendar
+from app.times import Calendar, calendar_of
 from app.workflows.catalog import Catalog
-from app.workflows.editing import Editor
 from engine.values import Json, parse_json
-from scheduler.clock import DatabaseClock
 from scheduler.database import Database, Row
 
 cli = typer.Typer(help="Call a URL or start a workflow on a schedule.")
@@ -222,11 +220,10 @@ def preview(
 
 def _at_desk(work: Callable[[_Desk], Awaitable[_T]]) -> _T:
     async def run(database: Database, settings: Settings) -> _T:
-        clock = DatabaseClock(database)
-        await clock.sync()
-        workflows = Editor(log_for(database, "schedules", settings), clock, settings.timezone)
+        workflows = await editor_for(database, "schedules", settings)
         editor = ScheduleEditor(database, workflows, Catalog(database), settings)
-        return await work(_Desk(database, editor, settings.timezone, clock.datetime()))
+        calendar = await calendar_of(database, settings.timezone)
+        return await work(_Desk(database, editor, calendar.zone, calendar.now))
 
     return run_on_database(run)
 
