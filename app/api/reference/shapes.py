@@ -98,6 +98,7 @@ def _executions() -> dict[str, Schema]:
                 "createdAt": TIME,
                 **dict.fromkeys(("startedAt", "stoppedAt", "waitTill"), or_null(TIME)),
                 "customData": map_of(TEXT),
+                "traceId?": TEXT,
                 "data?": record({"resultData": OBJECT}),
                 "workflowData?": OBJECT,
             }
@@ -164,7 +165,7 @@ def _schedules() -> dict[str, Schema]:
             *(record({"kind": choice([kind])} | own, additionalProperties=False) for kind, own in recurrences.items())
         ),
         "Target": either(
-            form({"workflowId": TEXT, "input?": either(OBJECT, list_of(OBJECT, minItems=1))}),
+            form({"workflowId": TEXT, "input?": either(OBJECT, list_of(OBJECT, minItems=1)), "instantField?": TEXT}),
             form({"http": form(call)}),
         ),
         "NewSchedule": form({"name": TEXT} | needed | optional, examples=[example], **ignored),

@@ -61,6 +61,19 @@ def test_the_document_is_valid_openapi(document):
     schemathesis.openapi.from_dict(document).validate()
 
 
+def test_the_document_has_every_field_that_a_schedule_takes(server, document):
+    def taken(body):
+        refusal = server.api("POST", "/schedules", body).json["message"]
+        return set(refusal.partition("the fields are ")[2].split(", "))
+
+    shapes = document["components"]["schemas"]
+    workflow, call = (each["properties"] for each in shapes["Target"]["anyOf"])
+
+    assert taken({"unknown": 1}) == shapes["NewSchedule"]["properties"].keys()
+    assert taken({"name": "any", "target": {"unknown": 1}}) == workflow.keys() | call.keys()
+    assert taken({"name": "any", "target": {"http": {"unknown": 1}}}) == call["http"]["properties"].keys()
+
+
 def test_the_page_shows_every_operation_and_loads_nothing(server, document):
     page = server.request("GET", "/api/v1/docs")
     html, policy = page.body.decode(), page.headers["content-security-policy"]
