@@ -11,6 +11,7 @@ from scheduler.errors import Duplicate
 from scheduler.retention import REVISIT_AFTER, sweep
 from scheduler.tail import read_after
 from scheduler.writes import Entry, Move, Unchanged, Write
+from tests.support.reads import most_rows
 from tests.support.storage import DAY
 from tests.support.waiting import soon
 
@@ -191,9 +192,5 @@ async def test_finding_a_batch_reads_only_the_batch(storage, analyzed):
     )
     await storage.connection.execute("rollback")
 
-    def rows_read(plan):
-        own = (plan["Actual Rows"] + plan.get("Rows Removed by Filter", 0)) * plan["Actual Loops"]
-        return max([own, *map(rows_read, plan.get("Plans", []))])
-
     assert "events_by_age" in text
-    assert rows_read(json.loads(text)[0]["Plan"]) <= 20
+    assert most_rows(json.loads(text)[0]["Plan"]) <= 20

@@ -24,3 +24,9 @@ def rows_read(cluster, work, counter=_ROWS_READ):
             return await session._connection.fetchval(counter) - before
 
     return cluster.on_database(counted)
+
+
+def most_rows(plan):
+    """That any step of an analysed plan read."""
+    own = (plan["Actual Rows"] + plan.get("Rows Removed by Filter", 0)) * plan["Actual Loops"]
+    return max([own, *map(most_rows, plan.get("Plans", []))])

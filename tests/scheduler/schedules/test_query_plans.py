@@ -7,6 +7,7 @@ import pytest
 import sql
 from tests.support.backlog import BACKLOG
 from tests.support.cluster import fresh_cluster
+from tests.support.reads import most_rows
 
 ONE = "'{sch_c4ca4238a0b92382}'"
 QUERIES = [
@@ -39,11 +40,6 @@ def backlog(postgres_url, tmp_path_factory):
         cluster.execute("truncate onceward.tasks")
 
 
-def rows_read(plan):
-    own = (plan["Actual Rows"] + plan.get("Rows Removed by Filter", 0)) * plan["Actual Loops"]
-    return max([own, *map(rows_read, plan.get("Plans", []))])
-
-
 @pytest.mark.parametrize(("name", "arguments"), QUERIES)
 def test_rows_read(backlog, name, arguments):
     """Postgres may settle on another plan from a statement's sixth use on."""
@@ -52,4 +48,4 @@ def test_rows_read(backlog, name, arguments):
         plans = [backlog.column(f"explain (analyze, format json) execute asked({arguments})")[0] for _ in range(8)]
     finally:
         backlog.execute("deallocate asked")
-    assert max(rows_read(json.loads(plan)[0]["Plan"]) for plan in plans) <= 50  # a claim tries 21 priorities
+    assert max(most_rows(json.loads(plan)[0]["Plan"]) for plan in plans) <= 50  # a claim tries 21 priorities
