@@ -31,7 +31,8 @@ async def connect(data: Mapping[str, Json], guard: AddressGuard) -> Connection:
         database=as_text(data.get("database")) or "postgres",
         ssl=tls,
         statement_cache_size=0,  # so that a pooler in transaction mode works
-        server_settings={"application_name": "onceward workflow"},
+        # With a space, it would pass for an instance's own session, which is ended when it falls silent.
+        server_settings={"application_name": "onceward-workflow"},
     )
     await connection.set_type_codec("interval", schema="pg_catalog", encoder=tuple, decoder=Interval, format="tuple")
     return connection

@@ -7,7 +7,7 @@ from tests.support.triggers import Watched, credential
 from tests.support.waiting import eventually
 from tests.support.workflows import node
 
-LISTENING = "from pg_stat_activity where datname = current_database() and application_name = 'onceward workflow'"
+LISTENING = "from pg_stat_activity where datname = current_database() and application_name = 'onceward-workflow'"
 
 
 @pytest.fixture

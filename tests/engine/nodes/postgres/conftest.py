@@ -16,10 +16,10 @@ class Database:
         self.relay = relay
         self.connection = connection
         self._runtime = runtime
-        self._data = {"host": "127.0.0.1", "port": port, **relay.login}
+        self.credential = {"host": "127.0.0.1", "port": port, **relay.login}
 
     def runtime(self, **data):
-        stored = FixedCredentials([Credential("db", "Database", "postgres", self._data | data)])
+        stored = FixedCredentials([Credential("db", "Database", "postgres", self.credential | data)])
         return dataclasses.replace(self._runtime, credentials=stored)
 
     @staticmethod
