@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, TypeAlias
 
 import asyncpg
@@ -86,6 +86,9 @@ class Connector:
             # A pooler greets with a process id of its own making.
             if expects_pooler or session["pid"] == connection.get_server_pid():
                 await connection.set_type_codec("jsonb", schema="pg_catalog", encoder=json.dumps, decoder=json.loads)
+                if not expects_pooler:
+                    with suppress(asyncpg.InvalidParameterValueError):  # Postgres on Windows cannot
+                        await connection.execute(sql.query("database.watch_client"))
                 return connection
         except BaseException:
             connection.terminate()

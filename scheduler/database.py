@@ -42,11 +42,21 @@ class TimeLimits:
     """A silent connection looks like a slow statement, so one that ran out of time gets twice as long next time."""
 
     def __init__(self, seconds: float) -> None:
-        self.usual = seconds
-        self.extended: dict[str, float] = {}  # by statement
+        self._usual = seconds
+        self._extended: dict[str, tuple[float, float]] = {}  # by statement: the limit, and when it was raised
+
+    def of(self, statement: str) -> float:
+        return self._extended[statement][0] if statement in self._extended else self._usual
 
     def extend(self, statement: str, too_short: float) -> None:
-        self.extended[statement] = min(2 * too_short, _STATEMENT_SECONDS)
+        self._extended[statement] = min(2 * too_short, _STATEMENT_SECONDS), time.monotonic()
+
+    def note_answer(self, statement: str, began: float) -> None:
+        """A quick one ends the extension, but not before the slow use of that statement can have been tried again."""
+        if statement in self._extended:
+            _, raised_at = self._extended[statement]
+            if time.monotonic() - began < self._usual < began - raised_at:
+                del self._extended[statement]
 
 
 class Session:
@@ -97,7 +107,7 @@ class Session:
 
     async def _ask(self, method: Callable[..., Awaitable[_T]], statement: str, *args: object) -> _T:
         limits, began = self._limits, time.monotonic()
-        seconds = limits.extended.get(statement, limits.usual) if limits else None
+        seconds = limits.of(statement) if limits else None
         try:
             answer = await method(statement, *args, timeout=seconds)
         except Exception as error:
@@ -110,8 +120,8 @@ class Session:
             with suppress(asyncpg.InterfaceError):
                 self._connection.terminate()
             raise Unavailable(reason_of(error)) from error
-        if limits and limits.extended and time.monotonic() - began < limits.usual:
-            limits.extended.pop(statement, None)
+        if limits:
+            limits.note_answer(statement, began)
         return answer
 
     def _is_open(self) -> bool:
@@ -209,4 +219,4 @@ async def _connected(attempt: Awaitable[_T], seconds: float = _CONNECT_SECONDS) 
 
 
 async def _keep_as_is(_: "Connection") -> None:
-    """Nothing sets session state, so a connection needs no round trip before it is used again."""
+    """No use of it sets session state, so a connection needs no round trip before it is used again."""

@@ -14,6 +14,11 @@ rollback
 -- name: session
 select pg_backend_pid() as pid, current_setting('transaction_read_only')::boolean as read_only
 
+-- name: watch_client
+-- Or else a statement that was given up on would keep its session for as long as it runs or waits for a lock.
+-- Cancelling it is no way out: that would reveal a commit which no standby has confirmed.
+set client_connection_check_interval = '1s'
+
 -- name: now
 select extract(epoch from onceward.now())::float8
 

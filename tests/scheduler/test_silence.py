@@ -3,6 +3,7 @@
 import asyncio
 import json
 from datetime import timedelta
+from types import SimpleNamespace
 from urllib.parse import urlencode
 
 import pytest
@@ -10,7 +11,7 @@ from structlog.testing import capture_logs
 
 from app.queries import status
 from scheduler.claims import claim_due
-from scheduler.database import Database, patiently
+from scheduler.database import Database, TimeLimits, patiently
 from scheduler.errors import Unavailable
 from scheduler.holders import Holders
 from scheduler.log import Log
@@ -76,6 +77,30 @@ async def test_a_statement_that_is_only_slow_gets_longer_each_time(world, migrat
         with pytest.raises(Unavailable):
             await sleep()
         await asyncio.wait_for(patiently(sleep), DEADLINE_SECONDS)
+
+
+def test_quick_uses_of_a_statement_leave_a_slow_one_its_longer_try(monkeypatch):
+    def quick_answer_at(moment):
+        monkeypatch.setattr("scheduler.database.time", SimpleNamespace(monotonic=lambda: moment))
+        limits.note_answer("append", began=moment)
+        return limits.of("append")
+
+    limits = TimeLimits(5)
+    assert quick_answer_at(100) == 5
+    limits.extend("append", too_short=5)
+    assert [quick_answer_at(moment) for moment in (100, 102, 106)] == [10, 10, 5]
+
+
+async def test_a_statement_that_was_given_up_on_keeps_no_session_while_a_rebuild_lasts(world, migrated_url):
+    async def nobody_waits():
+        waits = "select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
+        return not await world.sql.fetch(waits)
+
+    await (await world.connect()).execute("begin; lock onceward.tasks in exclusive mode")
+    async with Database(migrated_url, lease_seconds=LEASE_SECONDS) as database:
+        with pytest.raises(Unavailable):
+            await database.fetch("tasks.lock_due", "job", "waiting", 0, 1)
+        await soon(nobody_waits)
 
 
 async def test_a_peer_ends_the_transaction_of_a_frozen_instance_and_no_other(world, migrated_url):
