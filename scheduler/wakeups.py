@@ -1,10 +1,13 @@
 """Hints between instances that there is something to look at. Any may be lost: polling is the guarantee.
 
 NOTIFY holds a server-wide lock through its commit, so hints are merged and sent apart from the writes they announce.
-LISTEN needs a session of its own, so behind a pooler they pass through a small table instead.
+LISTEN needs a session of its own, so behind a pooler they pass through a small table instead. Instances that read
+it say so now and then, and direct ones write to it for as long as they hear that.
 """
 
 import asyncio
+import math
+import time
 from collections.abc import Callable
 from typing import NoReturn
 
@@ -12,9 +15,11 @@ from scheduler.database import Database
 from scheduler.loops import Loop
 
 _CHANNEL = "onceward"
+_READS_TABLE = "reads-table"  # a topic
 _MERGE_SECONDS = 0.002
 _PING_SECONDS = 2.0
 _READ_SECONDS = 0.025
+_READER_GONE_SECONDS = 5 * _PING_SECONDS
 _TOPICS_PER_MESSAGE = 50  # a message may have 8,000 bytes
 
 
@@ -27,6 +32,7 @@ class Wakeups:
         self._listeners: list[Callable[[str], None]] = []
         self._unsent: set[str] = set()
         self._served: set[str] = set()
+        self._table_wanted_until = -math.inf
         self._sender = Loop("wake-up sender", self._send_merged)
         self.loops = [self._sender, Loop("wake-up listener", self._listen)]
 
@@ -53,7 +59,8 @@ class Wakeups:
         if topics:
             starts = range(0, len(topics), _TOPICS_PER_MESSAGE)
             messages = ["\n".join([self._instance, *topics[i : i + _TOPICS_PER_MESSAGE]]) for i in starts]
-            query = "database.leave_hints" if self._database.through_pooler else "database.notify"
+            by_table = self._database.through_pooler or time.monotonic() < self._table_wanted_until
+            query = "database.leave_hints" if by_table else "database.notify"
             await self._database.fetch(query, _CHANNEL, messages)
             await asyncio.sleep(_MERGE_SECONDS)
         return 3600
@@ -61,10 +68,12 @@ class Wakeups:
     async def _listen(self) -> NoReturn:
         (hints,) = await self._database.fetch("database.hints_after", None)
         while self._database.through_pooler:
-            await asyncio.sleep(_READ_SECONDS)
-            (hints,) = await self._database.fetch("database.hints_after", hints["last_id"])
-            for message in hints["messages"]:
-                self._receive(message)
+            self.send(_READS_TABLE)
+            for _ in range(round(_PING_SECONDS / _READ_SECONDS)):
+                await asyncio.sleep(_READ_SECONDS)
+                (hints,) = await self._database.fetch("database.hints_after", hints["last_id"])
+                for message in hints["messages"]:
+                    self._receive(message)
         async with self._database.listening(_CHANNEL, self._receive) as session:
             while True:
                 await asyncio.sleep(_PING_SECONDS)
@@ -72,6 +81,8 @@ class Wakeups:
 
     def _receive(self, message: str) -> None:
         sender, *topics = message.split("\n")
+        if _READS_TABLE in topics:
+            self._table_wanted_until = time.monotonic() + _READER_GONE_SECONDS
         if sender != self._instance:
             for topic in topics:
                 self._deliver(topic)

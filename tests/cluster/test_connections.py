@@ -86,22 +86,23 @@ async def state_left_in_sessions(pooler, name):
         await connection.close()
 
 
-async def test_hints_pass_through_a_pooler_and_only_a_direct_connection_prepares(postgres, pooler, name):
+async def test_hints_pass_both_ways_through_a_pooler_and_only_a_direct_connection_prepares(postgres, pooler, name):
     async with (
         Database(f"postgres://{LOGIN}@127.0.0.1:{pooler.port}/{name}") as pooled,
         Database(f"postgres://{LOGIN}@127.0.0.1:{postgres.port}/{name}") as direct,
     ):
         await migrate(pooled)
-        sender, heard = Wakeups(pooled, "sender"), set()
-        loops = list(sender.loops)
+        senders, heard, loops = {}, set(), []
         for label, database in {"pooled": pooled, "direct": direct}.items():
+            senders[f"from {label}"] = sender = Wakeups(database, f"{label} sender")
             receiver = Wakeups(database, label)
             receiver.subscribe(lambda topic, label=label: heard.add((label, topic)))
-            loops += receiver.loops
+            loops += sender.loops + receiver.loops
 
         async def both_have_heard():
-            sender.send("job")
-            return heard == {("pooled", "job"), ("direct", "job")}
+            for topic, sender in senders.items():
+                sender.send(topic)
+            return heard >= {(label, topic) for label in ("pooled", "direct") for topic in senders}
 
         tasks = [asyncio.create_task(loop.run()) for loop in loops]
         await soon(both_have_heard)
