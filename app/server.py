@@ -115,6 +115,8 @@ async def _drain(instance: Instance, told_again: asyncio.Event) -> None:
     instance.stopping = True
     with suppress(TimeoutError):
         await asyncio.wait_for(told_again.wait(), instance.settings.drain_seconds)
+    if instance.role is Role.WORKER:  # it has no callers to turn away, so its health and metrics stay to the end
+        await instance.stop()
 
 
 async def _wind_down(instance: Instance, serving: asyncio.Task[None]) -> None:

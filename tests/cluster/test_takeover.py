@@ -173,3 +173,17 @@ def test_sigterm_fails_readiness_and_serves_on_until_the_drain_is_over(cluster, 
     assert leaving.request("GET", "/healthz").status == 200
     assert leaving.call().json == {"done": True}
     assert leaving.stop() == 0  # a second signal ends the drain
+
+
+def test_a_stopping_worker_fails_readiness_and_shows_its_metrics_until_its_last_call_ends(cluster, recording_upstream):
+    front, leaving = cluster.start("--role", "webhook"), cluster.start("--role", "worker", shutdown_seconds=120)
+    front.publish(two_calls(recording_upstream))
+    gate = recording_upstream.hold("/first")
+    front.call()
+    recording_upstream.wait_for("/first")
+    leaving.process.terminate()
+    eventually(lambda: leaving.logged("stopping"))
+    assert front.stop() == 0  # which takes as long as the worker's listener would to close
+    assert [leaving.request("GET", path).status for path in ("/healthz/readiness", "/metrics")] == [503, 200]
+    gate.set()
+    assert leaving.process.wait() == 0
