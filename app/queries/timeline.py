@@ -134,5 +134,7 @@ def _moment(event: Event) -> Moment:
             text += f", {phrase} {execution_id_of(facts[name])}"
     if "forked_at" in facts:
         text = "forked: runs again from here"
+    elif "unknown" in facts:
+        text = f"left for a newer release, since this one does not know {facts['unknown']}"
     tone = _ENDING_TONES.get(facts["status"], "warning") if "status" in facts else _TONES.get(kind, "plain")
     return Moment(event.id, event.at, kind, facts.get("node") or facts.get("forked_at"), text, tone)

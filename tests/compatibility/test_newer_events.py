@@ -5,6 +5,7 @@ import asyncio
 from app.compatibility import KNOWN
 from app.executions.cause import Cause
 from app.executions.journal import execution_stream
+from app.queries.timeline import timeline as story_of
 from engine.events import CancelRequested
 from scheduler.reaper import DEAD_AFTER
 from scheduler.writes import Entry, Write
@@ -41,6 +42,8 @@ async def test_an_execution_with_a_newer_version_of_an_event_waits_for_a_newer_i
     monkeypatch.setitem(KNOWN, CancelRequested.TYPE, 2)
     await timeline.live(1000)
     assert await timeline.column("select status from onceward.executions") == ["canceled"]
+    told = {each.text for attempt in await story_of(timeline.desk.log, int(execution_id)) for each in attempt.moments}
+    assert "left for a newer release, since this one does not know execution.cancel_requested version 2" in told
     assert await timeline.column(CRASHES) == []
 
 
