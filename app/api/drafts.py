@@ -34,8 +34,7 @@ class Drafts(Controller):
         wishes = _wishes(await read_object(request), ("trigger", "pinData", "until"))
         draft = await draft_of(instance.database, instance.catalog, workflow_id)
         armed = await arm(instance.database, instance.host.ids, draft, wishes)
-        base_url = instance.settings.public_url
-        addresses = [{"method": method, "url": base_url + path} for method, path in armed.routes]
+        addresses = [{"method": method, "url": instance.settings.public_url + path} for method, path in armed.routes]
         return answer(
             {"executionId": armed.execution_id, "expiresAt": timestamp(armed.expires_at), "addresses": addresses}
         )

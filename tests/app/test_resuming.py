@@ -57,7 +57,7 @@ def test_a_suffix_and_a_query_may_be_added_to_the_end_of_the_url(server, form):
 
 
 def test_a_call_outlives_its_worker_and_its_answer_comes_from_the_next(cluster):
-    front, worker = cluster.start("--role", "webhook"), cluster.start("--role", "worker", public_url="http://public")
+    front, worker = cluster.start("--role", "webhook"), cluster.start("--role", "worker", public_url="http://public/")
     execution_id, url = start(front, "in", wait_for_call(responseMode="lastNode"), SAID)
     front.execution(execution_id, until=["waiting"])
     with crash_before_commit(cluster, worker, 1, only="resume.taken"):
