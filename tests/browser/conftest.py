@@ -1,12 +1,10 @@
 """Chromium, logged in to a real server. Any test fails on an error in the page, or a request that leaves the server."""
 
-import os
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.cluster import API_KEY
+from tests.support.programs import installed
 from tests.support.waiting import DEADLINE_SECONDS
 
 _OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -15,9 +13,7 @@ _OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking"
 @pytest.fixture(scope="module")
 def browser(server):
     """Playwright holds this thread's event loop, so it starts after the server and ends with the module."""
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
+    program = installed("chromium", "chromium-browser")
     expect.set_options(timeout=1000 * DEADLINE_SECONDS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=_OFFLINE)

@@ -13,8 +13,8 @@ from scheduler.errors import Unavailable, Unsuitable
 from scheduler.migrate import migrate
 from scheduler.wakeups import Wakeups
 from tests.support.cluster import Cluster, last_output
-from tests.support.mosquitto import free_port
 from tests.support.own_postgres import own_site
+from tests.support.programs import free_port
 from tests.support.servers import self_signed
 from tests.support.waiting import eventually, soon
 from tests.support.workflows import chain, edit_fields, http_post, wait, webhook
@@ -67,7 +67,7 @@ def test_a_plain_role_needs_only_the_address_of_pgbouncer(postgres, pooler, name
         for path in ("/executions?status=success", "/events?type=call.started", "/schedules", "/workflows"):
             assert front.api("GET", path).status == 200
         for command in ("rebuild", "verify", "status"):
-            assert cluster.fork(command, database_url=pooled) == 0
+            assert cluster.command(command, database_url=pooled).returncode == 0
         assert [line for each in (front, worker) for line in each.logged() if line["level"] != "info"] == []
 
         front.kill(), worker.kill()

@@ -1,6 +1,5 @@
 """Records this release's stored log on real servers: `python -m tests.compatibility.record`."""
 
-import shutil
 import tempfile
 from contextlib import ExitStack, closing
 from datetime import timedelta
@@ -16,6 +15,7 @@ from tests.support import workflows as w
 from tests.support.cluster import fresh_cluster
 from tests.support.github import TOKEN, GitHub
 from tests.support.mosquitto import Broker
+from tests.support.programs import installed
 from tests.support.recording_upstream import RecordingUpstream
 from tests.support.servers import serving
 from tests.support.triggers import Watched, credential
@@ -207,12 +207,12 @@ def keys(r):
     r.api("PATCH", f"/credentials/{secret}", {"data": {"name": "x-key", "value": "stored"}})
     ours, other = r.cluster.settings["encryption_key"], "o" * 43 + "="
     for new, old in ((other, ours), (ours, other)):
-        assert r.cluster.fork("reencrypt", encryption_key=new, old_encryption_keys=old) == 0
+        assert r.cluster.command("reencrypt", encryption_key=new, old_encryption_keys=old).returncode == 0
 
 
 def listeners(r):
     """One is left open. Its credential goes, since it names a port."""
-    broker = r.stack.enter_context(closing(Broker(shutil.which("mosquitto") or "/usr/sbin/mosquitto", r.folder)))
+    broker = r.stack.enter_context(closing(Broker(installed("mosquitto"), r.folder)))
     broker.start()
     credentials = credential(r.server, "mqtt", host="127.0.0.1", port=broker.port)
     trigger = w.node("MQTT", "mqttTrigger", {"topics": "orders"}, credentials=credentials)

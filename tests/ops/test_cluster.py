@@ -15,6 +15,7 @@ import pytest
 
 from ops import cluster as script
 from tests.support.cluster import API_KEY, ROOT, Server, environment
+from tests.support.programs import installed
 from tests.support.waiting import DEADLINE_SECONDS, eventually
 from tests.support.workflows import chain, edit_fields, http_post, node, webhook
 
@@ -43,8 +44,8 @@ class LocalCluster(Server):
 
 
 @pytest.fixture
-def local(cluster, tmp_path, program):
-    program("nginx")
+def local(cluster, tmp_path):
+    installed("nginx")
     local = LocalCluster(tmp_path / "output", cluster.settings)
     try:
         local.url = local.said("The cluster is serving (.*)")

@@ -17,6 +17,7 @@ from app.cli.serve import serve
 from app.instance import Role
 from app.settings import Settings
 from tests.support.cluster import ROOT
+from tests.support.programs import installed
 
 OPS = ROOT / "ops"
 DEFAULTS = Settings.model_construct()
@@ -58,10 +59,10 @@ def test_a_manifest_follows_its_schema(manifest):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="systemd is for Linux")
-def test_systemd_has_nothing_to_say_about_the_unit(program, tmp_path):
+def test_systemd_has_nothing_to_say_about_the_unit(tmp_path):
     unit = tmp_path / "onceward.service"
     unit.write_text(UNIT.replace("/opt/onceward/bin/onceward", sys.executable))
-    command = [program("systemd-analyze"), "verify", "--recursive-errors=no", unit]
+    command = [installed("systemd-analyze"), "verify", "--recursive-errors=no", unit]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (0, "")
 

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests.support.cluster import ROOT
+from tests.support.programs import installed
 from tests.support.scrape import whole_scrape
 
 RULES = (ROOT / "ops/alerts.yml").read_text()
@@ -16,8 +17,8 @@ MANUAL = (ROOT / "docs/operations.md").read_text()
 
 
 @pytest.fixture
-def promtool(program):
-    command = program("promtool")
+def promtool():
+    command = installed("promtool")
 
     def run(*arguments, given=None):
         done = subprocess.run([command, *arguments], cwd=ROOT, input=given, capture_output=True, check=False)

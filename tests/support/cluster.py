@@ -169,11 +169,6 @@ class Cluster:
     def command(self, *arguments, **settings):
         return onceward(*arguments, **self.settings | settings)
 
-    def fork(self, *arguments, **settings):
-        """A command's exit code, without the time that its imports take."""
-        with (self._folder / "command.log").open("w") as log:
-            return Forked(arguments, ROOT, environment(**self.settings | settings), log, log).wait(DEADLINE_SECONDS)
-
     def move_to(self, database_url):
         """After a failover."""
         self._loop.call_soon_threadsafe(self._connection.terminate)

@@ -1,21 +1,14 @@
 """A real MQTT broker on a loopback port."""
 
 import getpass
-import os
-import shutil
-import socket
 import subprocess
 from contextlib import closing
 
 import pytest
 from paho.mqtt import publish
 
+from tests.support.programs import free_port, installed
 from tests.support.waiting import eventually
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as holder:
-        return holder.getsockname()[1]
 
 
 class Broker:
@@ -48,10 +41,7 @@ class Broker:
 
 @pytest.fixture
 def stopped_broker(tmp_path):
-    program = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
-    if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("mosquitto is not installed")
-    with closing(Broker(program, tmp_path)) as broker:
+    with closing(Broker(installed("mosquitto"), tmp_path)) as broker:
         yield broker
 
 

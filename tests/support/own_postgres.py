@@ -1,6 +1,5 @@
 """Postgres servers on loopback ports, for tests that set one up their own way or break it."""
 
-import os
 import shutil
 import signal
 import subprocess
@@ -9,13 +8,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import asyncpg
-import pytest
 
 from app.embedded.account import Account
 from app.embedded.binaries import find_binaries
 from app.embedded.cluster import SUPERUSER, create_cluster
-from tests.support.mosquitto import free_port
 from tests.support.postgres import query
+from tests.support.programs import free_port, installed
 from tests.support.servers import self_signed
 from tests.support.waiting import eventually
 
@@ -51,10 +49,7 @@ class Site:
 
     def pgbouncer(self, postgres, role, password):
         """In transaction mode. Its sessions take turns, so whatever leans on one soon meets another."""
-        program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
-        if program is None:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)("pgbouncer is not installed")
-        port = free_port()
+        program, port = installed("pgbouncer"), free_port()
         users, settings = self._folder / f"{port}.txt", self._folder / f"{port}.ini"
         users.write_text(f'"{role}" "{password}"\n"{SUPERUSER}" ""\n')
         settings.write_text(

@@ -3,7 +3,7 @@ import pytest
 
 from app import integrity
 from app.triggers.listeners import MAX_EVENTS
-from tests.support.mosquitto import free_port
+from tests.support.programs import free_port
 from tests.support.servers import self_signed
 from tests.support.triggers import Watched, credential
 from tests.support.waiting import eventually
