@@ -34,6 +34,7 @@ class Site:
         self.certificate.chmod(0o600)
         create_cluster(folder / "template")
         (folder / "template" / "pg_hba.conf").write_text(_ACCESS)
+        self._hand_over(folder)
 
     def postgres(self, follows=None):
         port = free_port()
@@ -45,6 +46,7 @@ class Site:
             (data / "standby.signal").touch()
             settings["primary_conninfo"] = f"host=127.0.0.1 port={follows.port} user={SUPERUSER}"
         options = (f"--{name}={value}" for name, value in settings.items())
+        self._hand_over(data)
         return self._run(port, signal.SIGQUIT, self.programs / "postgres", "-D", data, *options)
 
     def pgbouncer(self, postgres, role, password):
@@ -58,10 +60,14 @@ class Site:
             f"auth_type = trust\nauth_file = {users}\nserver_tls_sslmode = require\n"
             "pool_mode = transaction\ndefault_pool_size = 4\nserver_round_robin = 1\n"
         )
+        self._hand_over(users, settings)
         return self._run(port, signal.SIGKILL, program, settings)
 
+    def _hand_over(self, *paths):
+        """Never the files of a server that runs, which come and go."""
+        subprocess.run(["chown", "-R", f"{self._account.uid}:{self._account.gid}", *paths], check=True)
+
     def _run(self, port, deadly_signal, *command):
-        subprocess.run(["chown", "-R", f"{self._account.uid}:{self._account.gid}", self._folder], check=True)
         log = self._folder / f"{port}.log"
         with log.open("w") as output:
             running = Running(self._account.spawn(command, output=output.fileno()), port, deadly_signal)
