@@ -4,9 +4,9 @@ import structlog
 
 from app.queries.event_types import TYPES
 from engine import events
-from scheduler.lease import Lease
-from scheduler.reaper import RELEASED
 from scheduler.worker import Handler
+from scheduler.worker.lease import Lease
+from scheduler.worker.reaper import RELEASED
 from scheduler.writes import Event, Move
 
 _OTHER_TASKS = ("run.", "poll.", "listener.", "hook.", "hooks.")

@@ -41,16 +41,16 @@ from engine.sandbox import ScriptPool
 from scheduler.admission.admitter import Admitter
 from scheduler.clock import DatabaseClock
 from scheduler.database import Database
-from scheduler.heartbeat import Heartbeat
-from scheduler.holders import Holders
-from scheduler.lease import while_owner
+from scheduler.database.holders import Holders
+from scheduler.database.migrate import migrate
+from scheduler.database.outage import Outage
 from scheduler.log import Log
 from scheduler.loops import Loop
-from scheduler.migrate import migrate
-from scheduler.outage import Outage
 from scheduler.schedules import RUN, Dispatcher, Planner, bury_run
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
+from scheduler.worker.heartbeat import Heartbeat
+from scheduler.worker.lease import while_owner
 
 _RUN_SLOTS = 20_000
 

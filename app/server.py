@@ -21,7 +21,7 @@ from app.web import web_app
 from app.workflows.activation import Activation
 from app.workflows.files import WorkflowFile
 from app.workflows.importing import publish_all
-from scheduler.actors import acting_as
+from scheduler.log.actors import acting_as
 from scheduler.loops import Loop
 
 _BACKLOG = 4096

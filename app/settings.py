@@ -18,7 +18,7 @@ from engine.http.client import DEFAULT_MAX_RESPONSE_BYTES
 from engine.limits import Limits
 from engine.sandbox import ScriptLimits
 from scheduler.blobs import DEFAULT_THRESHOLD
-from scheduler.database_url import DatabaseUrl
+from scheduler.database.url import DatabaseUrl
 
 _PREFIX = "ONCEWARD_"
 _LISTED = BeforeValidator(lambda given: given.replace(",", " ").split() if isinstance(given, str) else given)

@@ -13,7 +13,7 @@ from app.instance import Instance
 from app.keys.concealing import concealed
 from app.keys.store import Key
 from engine.values import dump_json
-from scheduler.actors import act_as
+from scheduler.log.actors import act_as
 
 CHANGES_NOTHING = {"changes_nothing": True}  # the `opt` of a POST that a read-only key may use
 

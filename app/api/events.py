@@ -17,7 +17,7 @@ from app.keys.store import Key
 from app.queries.events import Page, event_filter, follow_events, read_events, starting_point
 from engine.values import dump_json
 from scheduler.errors import Unavailable
-from scheduler.tail import Filter
+from scheduler.log.tail import Filter
 
 Only: TypeAlias = NamedDependency[SkipValidation[Filter]]
 Last: TypeAlias = Annotated[int | None, QueryParameter(ge=0, le=1000)]

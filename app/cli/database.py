@@ -14,11 +14,11 @@ from app.logs import configure_logs
 from app.settings import Settings, read_settings
 from app.storage import blobs_for
 from app.workflows.editing import Editor
-from scheduler.actors import act_as
 from scheduler.clock import DatabaseClock
 from scheduler.database import Database
+from scheduler.database.migrate import migrate, require_migrated
 from scheduler.log import Log
-from scheduler.migrate import migrate, require_migrated
+from scheduler.log.actors import act_as
 from scheduler.wakeups import Wakeups
 
 _T = TypeVar("_T")

@@ -19,7 +19,7 @@ from app.errors import BadInput
 from app.fields import shown
 from app.instance import Instance
 from app.times import Calendar
-from scheduler.actors import act_as
+from scheduler.log.actors import act_as
 
 SESSION_COOKIE = "onceward_session"
 Page: TypeAlias = Response[bytes]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from app.embedded.account import Account
 from app.embedded.errors import EmbeddedPostgresError
-from scheduler.migrate import OLDEST_MAJOR
+from scheduler.database.migrate import OLDEST_MAJOR
 
 # Package managers keep the server's programs off the PATH.
 MACHINE_LOCATIONS = (

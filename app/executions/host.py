@@ -20,10 +20,10 @@ from engine.errors import JournalFailed, UnknownEvent
 from engine.runner import Runner
 from engine.runtime import Runtime
 from engine.state import Execution, fold
-from scheduler.lease import Lease
 from scheduler.log import Log
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
+from scheduler.worker.lease import Lease
 from scheduler.writes import Event, Write
 
 # For how long someone who waits for an answer is made to sit through an outage.

@@ -21,7 +21,7 @@ from engine.values import Json
 from engine.workflow import Workflow
 from scheduler.database import Database, patiently
 from scheduler.errors import Outdated
-from scheduler.lease import Lease
+from scheduler.worker.lease import Lease
 from scheduler.writes import DONE, Entry, Event, Move, Write
 
 

@@ -14,12 +14,11 @@ from app.queries.event_types import known
 from engine.derived import without_resume_signatures
 from engine.events import ExecutionCreated
 from engine.values import Json
-from scheduler import tail
 from scheduler.clock import format_instant
 from scheduler.database import Database
 from scheduler.errors import BadBlob, Unavailable
-from scheduler.log import Log
-from scheduler.tail import EVERYTHING, Filter
+from scheduler.log import Log, tail
+from scheduler.log.tail import EVERYTHING, Filter
 from scheduler.writes import Event, kind_of
 
 _PAGE_CHARACTERS = 8 * 2**20  # of data; the event that passes it is a page's last

@@ -12,7 +12,7 @@ from engine.events import Mode
 from engine.values import Json
 from scheduler.clock import database_time, format_instant
 from scheduler.database import Database, Row
-from scheduler.holders import old_snapshot
+from scheduler.database.holders import old_snapshot
 from scheduler.schedules.runs import RUN
 
 TASK_KINDS = (EXECUTION, RUN, TRIGGER)

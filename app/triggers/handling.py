@@ -8,10 +8,10 @@ from app.triggers.listeners import Listener
 from app.triggers.tasks import HOOKS_CHANGED, TRIGGER
 from app.workflows.catalog import Catalog
 from engine.runtime import Runtime
-from scheduler.lease import Lease
 from scheduler.log import Log
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
+from scheduler.worker.lease import Lease
 from scheduler.writes import Event
 
 _SLOTS = 10_000  # a listener holds one for good, but costs little more than its socket

@@ -22,9 +22,9 @@ from engine.triggers.context import TriggerContext, digest_of
 from engine.triggers.hooks import HookTrigger, secret_of
 from engine.values import Json, dump_json
 from engine.workflow import Node, Workflow
-from scheduler.lease import Lease
 from scheduler.log import Log
 from scheduler.loops import backoff
+from scheduler.worker.lease import Lease
 from scheduler.writes import DONE, Entry, Event, Move, Write
 
 MAX_TRIES = 36  # about a day

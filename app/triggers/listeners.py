@@ -16,9 +16,9 @@ from engine.values import Item
 from engine.workflow import Node
 from scheduler.database import patiently
 from scheduler.errors import Outdated, Stale
-from scheduler.lease import Lease, while_owner
 from scheduler.log import Log
 from scheduler.loops import backoff
+from scheduler.worker.lease import Lease, while_owner
 from scheduler.writes import DONE, Entry, Event, Write
 
 # Retention takes only finished streams, so a long one ends and a new one goes on.

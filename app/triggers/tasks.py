@@ -12,7 +12,7 @@ from engine.errors import NodeError
 from engine.triggers.context import fingerprint_of
 from engine.values import dump_json
 from engine.workflow import Node
-from scheduler.lease import Lease
+from scheduler.worker.lease import Lease
 from scheduler.writes import READY, Entry, Write
 
 TRIGGER = "trigger"  # the kind of task

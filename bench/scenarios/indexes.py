@@ -8,8 +8,8 @@ from statistics import median
 import asyncpg
 
 from bench.lab import lab
-from scheduler import batch
 from scheduler.database import Session
+from scheduler.log import batch
 from scheduler.writes import DONE, Entry, Move, Write
 
 _SEARCH_INDEXES = ("events_by_subject", "events_by_time", "executions_by_standing")

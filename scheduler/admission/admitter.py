@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from scheduler.admission.tickets import ADMITTED, INHERITED, JOINED
-from scheduler.claims import add_claim, read_claims
 from scheduler.database import Row
 from scheduler.errors import Refused
 from scheduler.log import ADMISSION, Log
 from scheduler.loops import Loop
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
+from scheduler.worker.claims import add_claim, read_claims
 from scheduler.writes import BLOCKED, READY, Entry, Event, Write
 
 _POLL_SECONDS = 0.5

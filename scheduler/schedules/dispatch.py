@@ -14,12 +14,12 @@ import structlog
 from scheduler.admission import OverlapPolicy
 from scheduler.clock import DatabaseClock, format_instant
 from scheduler.database import Database
-from scheduler.lease import Lease
 from scheduler.schedules import metrics, runs
 from scheduler.schedules.planner import Planner
 from scheduler.schedules.runs import Pending, Reason
 from scheduler.schedules.timetable import Gap
 from scheduler.schedules.turns import Turns
+from scheduler.worker.lease import Lease
 from scheduler.writes import DONE, Entry, Event, Write
 
 # Runs that share an instant take turns at one thread, so each gets as far as its commit beforehand.

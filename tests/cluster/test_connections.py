@@ -9,8 +9,8 @@ import asyncpg
 import pytest
 
 from scheduler.database import Database
+from scheduler.database.migrate import migrate
 from scheduler.errors import Unavailable, Unsuitable
-from scheduler.migrate import migrate
 from scheduler.wakeups import Wakeups
 from tests.support.cluster import Cluster, last_output
 from tests.support.own_postgres import own_site

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from scheduler.reaper import DEAD_AFTER, FORGIVEN
+from scheduler.worker.reaper import DEAD_AFTER, FORGIVEN
 from tests.support.cluster import ENDED
 from tests.support.crashes import add_fruitless_claims
 from tests.support.waiting import eventually

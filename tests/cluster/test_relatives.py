@@ -1,6 +1,6 @@
 """Sub-workflows and error workflows start once, and their parents hear of their end, whatever crashes."""
 
-from scheduler.reaper import DEAD_AFTER
+from scheduler.worker.reaper import DEAD_AFTER
 from tests.support.cluster import last_output
 from tests.support.crashes import add_fruitless_claims, crash_before_commit
 from tests.support.waiting import eventually

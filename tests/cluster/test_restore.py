@@ -9,9 +9,9 @@ from app.embedded import embedded_postgres
 from app.embedded.account import Account
 from app.embedded.binaries import find_binaries
 from scheduler.database import Database
+from scheduler.database.migrate import migrate
 from scheduler.log import Log
-from scheduler.migrate import migrate
-from scheduler.tail import ExpiredCursor, read_after
+from scheduler.log.tail import ExpiredCursor, read_after
 from scheduler.wakeups import Wakeups
 from tests.support.cluster import Cluster, fresh_cluster, last_output
 from tests.support.postgres import fresh_database

@@ -13,7 +13,7 @@ import sql
 from app.embedded.account import Account
 from app.embedded.binaries import find_binaries
 from scheduler.database import Database
-from scheduler.migrate import migrate
+from scheduler.database.migrate import migrate
 from tests.support.cluster import ROOT
 
 LOGS = Path(__file__).parent / "logs"

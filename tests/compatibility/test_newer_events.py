@@ -7,7 +7,7 @@ from app.executions.cause import Cause
 from app.executions.journal import execution_stream
 from app.queries.timeline import timeline as story_of
 from engine.events import CancelRequested
-from scheduler.reaper import DEAD_AFTER
+from scheduler.worker.reaper import DEAD_AFTER
 from scheduler.writes import Entry, Write
 from tests.support.timeline import once
 from tests.support.waiting import soon

@@ -8,8 +8,8 @@ import pytest
 import sql
 from app import integrity
 from scheduler.errors import Duplicate
+from scheduler.log.tail import read_after
 from scheduler.retention import REVISIT_AFTER, sweep
-from scheduler.tail import read_after
 from scheduler.writes import Entry, Move, Unchanged, Write
 from tests.support.reads import most_rows
 from tests.support.storage import DAY

@@ -20,7 +20,7 @@ import pytest
 
 from app import integrity
 from scheduler.database import Database
-from scheduler.migrate import migrate
+from scheduler.database.migrate import migrate
 from tests.support.forking import Forked
 from tests.support.postgres import fresh_database
 from tests.support.waiting import DEADLINE_SECONDS, eventually

@@ -16,7 +16,7 @@ from docker.errors import DockerException
 from app.embedded import embedded_postgres
 from app.embedded.binaries import OLDEST_MAJOR
 from scheduler.database import Database
-from scheduler.migrate import migrate
+from scheduler.database.migrate import migrate
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ from app.api.events import event_stream
 from app.console.rendering import link
 from app.console.visit import Page, ThisVisit, Visit
 from app.queries.events import event_filter, starting_point
-from scheduler.tail import Filter
+from scheduler.log.tail import Filter
 
 _FILTERS = ("type", "workflowId", "executionId", "scheduleId")
 _BEGINS_WITH = 100

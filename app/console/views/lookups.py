@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from app.queries.events import starting_point
-from scheduler import tail
 from scheduler.database import Database, Row
+from scheduler.log import tail
 from scheduler.writes import Event
 
 BY_INDEX = "console.begin_by_index"

@@ -11,7 +11,7 @@ where schedule_id is not null and (seq = 1 or epoch is null);
 -- this stays exact once retention has mixed old and new rows on a page. The events of one commit share an entry.
 create index events_by_time on onceward.events ((id >> 14), at);
 
--- scheduler/tail.py describes the fields.
+-- scheduler/log/tail.py describes the fields.
 create type onceward.search as (
     stream      text collate "C",
     subject     text collate "C",

@@ -1,7 +1,7 @@
 import pytest
 
 from app import integrity
-from scheduler.reaper import DEAD_AFTER
+from scheduler.worker.reaper import DEAD_AFTER
 from tests.support.crashes import add_fruitless_claims
 from tests.support.waiting import eventually
 from tests.support.workflows import call_workflow, called, chain, http_post, node, wait_for_call, webhook

@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 
 from app.cli import cli
 from app.errors import BadInput, NotFound
-from scheduler.reaper import DEAD_AFTER
+from scheduler.worker.reaper import DEAD_AFTER
 from tests.support.cluster import ROOT, environment
 from tests.support.crashes import add_fruitless_claims
 from tests.support.recording_upstream import RecordingUpstream

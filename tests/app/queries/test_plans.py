@@ -11,7 +11,7 @@ import pytest
 from app.executions.summary import Status
 from app.queries import events, executions, runs
 from scheduler.log import Log
-from scheduler.tail import read_after
+from scheduler.log.tail import read_after
 from scheduler.wakeups import Wakeups
 from tests.support.cluster import Cluster
 from tests.support.filler import fill, questions

@@ -5,11 +5,11 @@ import asyncio
 import pytest
 
 from app.actions import dead_letters
-from scheduler.claims import claim_due
 from scheduler.clock import database_time
 from scheduler.errors import Stale
-from scheduler.reaper import DEAD_AFTER, SUSPECT_AFTER, Reaper, after_crash
 from scheduler.schedules import RUN, Changes, bury_run, metrics
+from scheduler.worker.claims import claim_due
+from scheduler.worker.reaper import DEAD_AFTER, SUSPECT_AFTER, Reaper, after_crash
 from scheduler.writes import Entry, Write
 from tests.support.scrape import metric
 from tests.support.timeline import at, cron, once

@@ -2,8 +2,8 @@ import pytest
 
 from app.telemetry import readings
 from scheduler.log import Log
-from scheduler.reaper import DEAD_AFTER, after_crash
 from scheduler.wakeups import Wakeups
+from scheduler.worker.reaper import DEAD_AFTER, after_crash
 from scheduler.writes import Write
 from tests.support.outage import outage
 from tests.support.scrape import metric, samples_of, whole_scrape

@@ -10,7 +10,7 @@ from app.executions.journal import entry_of
 from engine.events import ResponseSent
 from engine.responses import respond
 from scheduler.database import Database
-from scheduler.migrate import migrate
+from scheduler.database.migrate import migrate
 from scheduler.writes import Write
 from tests.support.scheduler import Peer
 from tests.support.waiting import DEADLINE_SECONDS

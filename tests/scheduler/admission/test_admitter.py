@@ -6,8 +6,8 @@ import pytest
 
 from app import integrity
 from scheduler.admission import Overlap, terms
-from scheduler.claims import claim_due
 from scheduler.errors import Overlapping
+from scheduler.worker.claims import claim_due
 from scheduler.writes import DONE, READY, Entry, Move, Write
 from tests.support.waiting import soon
 

@@ -10,12 +10,12 @@ import pytest
 from structlog.testing import capture_logs
 
 from app.queries import status
-from scheduler.claims import claim_due
 from scheduler.database import Database, TimeLimits, patiently
+from scheduler.database.holders import Holders
 from scheduler.errors import Unavailable
-from scheduler.holders import Holders
 from scheduler.log import Log
 from scheduler.wakeups import Wakeups
+from scheduler.worker.claims import claim_due
 from scheduler.writes import DONE, Entry, Write
 from tests.support.relay import Relay
 from tests.support.scheduler import job, note
@@ -127,7 +127,7 @@ async def test_a_held_snapshot_is_named_and_claims_go_on_and_are_cheap_again_aft
         plan = await world.sql.fetchval(f"explain (analyze, buffers, format json) {DUE}")
         return sum(json.loads(plan)[0]["Plan"][f"Shared {how} Blocks"] for how in ("Hit", "Read"))
 
-    monkeypatch.setattr("scheduler.holders._WARN_AFTER", timedelta(0))
+    monkeypatch.setattr("scheduler.database.holders._WARN_AFTER", timedelta(0))
     monkeypatch.setattr(status, "_SNAPSHOT_OLD_AFTER", timedelta(0))
     peer, backup = await world.peer(), await world.connect()
     await world.sql.execute("set enable_seqscan = off; set enable_bitmapscan = off")

@@ -1,7 +1,7 @@
 import pytest
 
-from scheduler import suspects
-from scheduler.reaper import DEAD_AFTER, FORGIVEN, RELEASED, SUSPECT_AFTER
+from scheduler.worker import suspects
+from scheduler.worker.reaper import DEAD_AFTER, FORGIVEN, RELEASED, SUSPECT_AFTER
 from scheduler.writes import DONE, READY
 from tests.support.holder import RESULT, Stopwatch, crash, holder
 from tests.support.scheduler import job

@@ -6,8 +6,8 @@ import pytest
 
 import sql
 from scheduler.database import patiently
+from scheduler.database.migrate import migrate, require_migrated
 from scheduler.errors import Unsuitable
-from scheduler.migrate import migrate, require_migrated
 from tests.support.scheduler import note
 from tests.support.waiting import DEADLINE_SECONDS
 

@@ -7,7 +7,7 @@ from fnmatch import fnmatch
 
 import pytest
 
-from scheduler.tail import EVERYTHING, ExpiredCursor, Filter, InvalidCursor, Position, before_last, read_after
+from scheduler.log.tail import EVERYTHING, ExpiredCursor, Filter, InvalidCursor, Position, before_last, read_after
 from tests.support.scheduler import note
 
 START = datetime(2020, 1, 1, tzinfo=UTC)

@@ -3,7 +3,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from scheduler.heartbeat import Heartbeat
+from scheduler.worker.heartbeat import Heartbeat
 from tests.support.holder import holder
 from tests.support.postgres import query
 from tests.support.scheduler import job

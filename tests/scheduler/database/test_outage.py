@@ -2,8 +2,8 @@ from contextlib import suppress
 
 from structlog.testing import capture_logs
 
+from scheduler.database.outage import Outage
 from scheduler.errors import Unavailable
-from scheduler.outage import Outage
 
 
 async def test_an_outage_is_reported_when_it_begins_ever_more_rarely_and_when_it_ends():

@@ -11,16 +11,16 @@ from typing import TypeAlias
 
 import structlog
 
-from scheduler.claims import Claim, claim_due
 from scheduler.database import Database, patiently
 from scheduler.errors import Stale, Unavailable
-from scheduler.lease import TRUSTED, Lease, current_lease
 from scheduler.log import Log
 from scheduler.loops import Loop
-from scheduler.reaper import DEAD_AFTER, RELEASED, Bury, Reaper, after_crash, count_crashes
-from scheduler.renewal import Renewal, renew
-from scheduler.suspects import Dock
 from scheduler.wakeups import Wakeups
+from scheduler.worker.claims import Claim, claim_due
+from scheduler.worker.lease import TRUSTED, Lease, current_lease
+from scheduler.worker.reaper import DEAD_AFTER, RELEASED, Bury, Reaper, after_crash, count_crashes
+from scheduler.worker.renewal import Renewal, renew
+from scheduler.worker.suspects import Dock
 from scheduler.writes import BLOCKED, READY, Event, Move, Write
 
 # A handler that returns without having moved its task hands it to the next instance.

@@ -3,7 +3,7 @@
 import math
 import time
 
-from scheduler.lease import Lease
+from scheduler.worker.lease import Lease
 from scheduler.writes import Event
 
 CLEARING_SECONDS = 5.0  # for other tasks to end before a suspect's last try

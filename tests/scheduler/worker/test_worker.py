@@ -5,7 +5,7 @@ import time
 import pytest
 
 from scheduler.errors import Stale
-from scheduler.lease import while_owner
+from scheduler.worker.lease import while_owner
 from scheduler.writes import DONE, Entry, Move, Write
 from tests.support.holder import RESULT, crash, holder
 from tests.support.scheduler import LEASE_SECONDS, job

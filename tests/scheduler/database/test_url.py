@@ -3,7 +3,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from scheduler.database_url import DatabaseUrl
+from scheduler.database.url import DatabaseUrl
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from scheduler.database import Database
-from scheduler.lease import Lease
+from scheduler.worker.lease import Lease
 
 
 class Held(NamedTuple):

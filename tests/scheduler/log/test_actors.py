@@ -1,6 +1,6 @@
 import asyncio
 
-from scheduler.actors import acting_as, attributed
+from scheduler.log.actors import acting_as, attributed
 from scheduler.writes import Entry, Write
 
 

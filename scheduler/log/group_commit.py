@@ -11,9 +11,10 @@ from dataclasses import dataclass
 
 import asyncpg
 
-from scheduler import batch, metrics
+from scheduler import metrics
 from scheduler.database import Database, Session
 from scheduler.errors import Unavailable
+from scheduler.log import batch
 from scheduler.loops import backoff
 from scheduler.writes import Write
 

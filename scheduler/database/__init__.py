@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 import asyncpg
 
 import sql
-from scheduler.connecting import CONNECT_ERRORS, Connector, reason_of
+from scheduler.database.connecting import CONNECT_ERRORS, Connector, reason_of
 from scheduler.errors import Unavailable
 from scheduler.loops import backoff
 

@@ -1,7 +1,7 @@
 import pytest
 
-from scheduler import reaper
-from scheduler.claims import claim_due
+from scheduler.worker import reaper
+from scheduler.worker.claims import claim_due
 from tests.support.holder import Stopwatch, holder
 from tests.support.scheduler import LEASE_SECONDS, job
 

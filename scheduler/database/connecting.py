@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import asyncpg
 
 import sql
-from scheduler.database_url import DatabaseUrl, Host
+from scheduler.database.url import DatabaseUrl, Host
 from scheduler.errors import Unavailable
 
 if TYPE_CHECKING:

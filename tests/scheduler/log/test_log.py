@@ -4,10 +4,10 @@ import json
 import asyncpg
 import pytest
 
-from scheduler import batch
 from scheduler.database import Database
+from scheduler.database.migrate import migrate
 from scheduler.errors import Behind, Duplicate, Outdated, Stale, Unavailable
-from scheduler.migrate import migrate
+from scheduler.log import batch
 from scheduler.writes import DONE, Entry, Unchanged, Write
 from tests.support.scheduler import job, note
 

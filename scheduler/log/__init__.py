@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 
-from scheduler import batch
-from scheduler.actors import attributed
 from scheduler.blobs import Blobs
 from scheduler.database import Database, Session
 from scheduler.errors import Refused
-from scheduler.group_commit import GroupCommit
+from scheduler.log import batch
+from scheduler.log.actors import attributed
+from scheduler.log.group_commit import GroupCommit
 from scheduler.wakeups import Wakeups
 from scheduler.writes import Event, Write, kind_of
 
