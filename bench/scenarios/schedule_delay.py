@@ -7,6 +7,7 @@ def scenario(rate: int = 100, seconds: int = 30):
     with lab() as cluster:
         server = cluster.start()
         return [
-            {"instants": name, **steady(cluster, server, name, rate=rate, seconds=seconds, spread=spread)}
+            {"instants": name, **delays}
             for name, spread in (("spread", True), ("together", False))
+            for delays in steady(cluster, server, name, rate=rate, seconds=seconds, spread=spread)
         ]
