@@ -124,7 +124,7 @@ class Settings(_Exported):
     timezone: str = "DEFAULT"
     execution_timeout: float = Field(default=-1, le=100 * _YEAR_SECONDS)  # in seconds; none unless it is above 0
     error_workflow: str = ""
-    caller_policy: str = "any"
+    caller_policy: Literal["any", "none", "workflowsFromAList", "workflowsFromSameOwner"] = "any"
     caller_ids: str = ""
     onceward: OwnSettings = OwnSettings()
 

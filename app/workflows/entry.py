@@ -5,7 +5,7 @@ from datetime import datetime
 from app.errors import BadInput
 from app.workflows.files import WorkflowFile
 from engine.nodes import node_type_of, node_types
-from engine.nodes.base import TimedTrigger, WebhookTrigger
+from engine.nodes.base import ScheduledTrigger, TimedTrigger, WebhookTrigger
 from engine.nodes.error_trigger import ErrorTrigger
 from engine.nodes.manual_trigger import ManualTrigger
 from engine.values import Json, Outputs, dump_json
@@ -63,7 +63,7 @@ def first_outputs(workflow: Workflow, trigger: Node, given: Json, now: datetime,
 
 
 def is_trigger(node: Node) -> bool:
-    return node.type.endswith("Trigger") or isinstance(node_types().get(node.type), WebhookTrigger)
+    return node.type.endswith("Trigger") or isinstance(node_types().get(node.type), WebhookTrigger | ScheduledTrigger)
 
 
 def _triggers(workflow: Workflow) -> list[Node]:

@@ -5,6 +5,7 @@ import pytest
 
 from app.errors import BadInput
 from app.workflows.entry import chosen_trigger, first_outputs
+from engine.nodes import node_types
 from engine.workflow import parse_workflow
 from tests.support.cluster import onceward
 from tests.support.workflows import chain, edit_fields, graph, node, webhook
@@ -73,6 +74,15 @@ def test_it_borrows_a_stored_credential_and_sub_workflow_and_disturbs_nothing(cl
     assert result.returncode == 0, result.stdout
     assert recording_upstream.paths == ["/?key=secret"]
     assert cluster.column("select id from onceward.events") == events
+
+
+TRIGGER_TYPES = [name for name, kind in node_types().items() if "Trigger" in str(type(kind).__mro__)]
+
+
+@pytest.mark.parametrize("node_type", TRIGGER_TYPES)
+def test_a_run_can_begin_at_every_kind_of_trigger(node_type):
+    workflow = parse_workflow(chain(node("Start", "noOp") | {"type": node_type}, node("Next", "noOp")))
+    assert chosen_trigger(workflow, None).name == "Start"
 
 
 def test_the_trigger_is_the_manual_one_or_must_be_named():
