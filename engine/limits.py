@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from engine.errors import FatalError
 from engine.state import Execution
-from engine.values import Json, Outputs, dump_json, is_too_deep
+from engine.values import Json, Outputs, is_too_deep, pack_json
 
 # Above the limit on JSON from outside, which nodes wrap in a few more levels.
 MAX_ITEM_NESTING = 256
@@ -51,7 +51,7 @@ class Limits:
         size = 0
         for items in outputs:
             for item in items:
-                text = dump_json(item).encode()
+                text = pack_json(item)
                 size += len(text)
                 if size > self.max_output_bytes:
                     raise LimitExceeded("max_output_bytes", self.max_output_bytes, "bytes from one node run")
@@ -66,7 +66,7 @@ class Limits:
 
 
 def size_of(value: Json) -> int:
-    return len(dump_json(value).encode())
+    return len(pack_json(value))
 
 
 def _may_be_too_deep(text: bytes) -> bool:

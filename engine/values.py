@@ -1,7 +1,7 @@
 """The data that flows between nodes, and its JSON form.
 
-Values are plain JSON and are never changed in place, so nodes share them freely. They go through the standard
-library's codec because it is the one that keeps NUL characters and lone surrogates.
+Values are plain JSON and are never changed in place, so nodes share them freely. Like JavaScript's, their strings may
+hold lone surrogates, which only the standard library's codec keeps.
 """
 
 import json
@@ -9,6 +9,8 @@ import math
 from _json import encode_basestring, make_encoder
 from collections.abc import Sequence
 from typing import Any, NoReturn, NotRequired, TypeAlias, TypedDict
+
+import msgspec
 
 Json: TypeAlias = Any
 
@@ -61,6 +63,14 @@ def dump_json(value: Json) -> str:
     """Compact JSON that UTF-8 can always carry: a lone surrogate is written as its escape."""
     text = "".join(_encode(value, 0))
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def pack_json(value: Json) -> bytes:
+    """Several times as fast as `dump_json`, but it spells some numbers otherwise, so it is not for digests or people."""
+    try:
+        return msgspec.json.encode(value)
+    except (UnicodeEncodeError, TypeError):  # a lone surrogate, or a subclass of str
+        return dump_json(value).encode()
 
 
 def parse_json(text: str | bytes) -> Json:

@@ -8,7 +8,7 @@ from app.workflows.catalog import Catalog
 from engine import events
 from engine.errors import CorruptHistory
 from engine.state import Execution, fold
-from engine.values import dump_json
+from engine.values import pack_json
 from scheduler.writes import Entry, Event
 
 EXECUTION = "execution"  # the kind of task
@@ -25,7 +25,7 @@ def execution_id_of(stream: str) -> str:
 def entry_of(event: events.Event) -> Entry:
     facts, data = event.encode()
     cancels = isinstance(event, events.CancelRequested)
-    text = dump_json(data) if data else "{}"
+    text = pack_json(data).decode() if data else "{}"
     return Entry(event.TYPE, facts, text, event.VERSION, event.IS_RESULT, cancels, event.IS_INLINE)
 
 

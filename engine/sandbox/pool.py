@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from engine.errors import HandedOver, NodeError
 from engine.sandbox.process import Answerer, Crashed, Displaced, Limits, Process
-from engine.values import MAX_NESTING, Json, dump_json
+from engine.values import MAX_NESTING, Json, pack_json
 
 _MAX_PROCESSES = 4
 _TICK_SECONDS = 0.05
@@ -30,7 +30,7 @@ class Pool:
         self._closed = False
 
     async def run(self, request: Json, answer: Answerer, owner: str = "") -> Json:
-        line = dump_json(request).encode()
+        line = pack_json(request)
         try:
             result = await self._submit(line, answer, owner)
         except Crashed:

@@ -20,7 +20,7 @@ from deno import find_deno_bin  # type: ignore[import-untyped]
 
 from engine.errors import NodeError
 from engine.sandbox.lifeline import Lifeline
-from engine.values import Json, dump_json
+from engine.values import Json, pack_json
 
 _SCRIPTS = Path(__file__).parent / "js"
 _FLAGS = ("--no-prompt", "--no-remote", "--no-npm", "--no-config", "--no-lock", "--no-code-cache", "--deny-import")
@@ -139,7 +139,7 @@ class Process:
         if self.stopped:
             return
         if tag == b"?":
-            self._write(b"!%b\n" % dump_json(_reply(self._requests[0], json.loads(body))).encode())
+            self._write(b"!%b\n" % pack_json(_reply(self._requests[0], json.loads(body))))
             return
         self.ready, self.quiet_seconds = True, 0
         if tag == b"<" and not (result := self._requests.popleft().result).done():
