@@ -1,5 +1,6 @@
 """Keeps a slow or endless request from holding a connection. uvicorn only times a connection that is idle."""
 
+import asyncio
 import resource
 import time
 from collections.abc import Collection
@@ -8,6 +9,7 @@ from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
+from app.corking import CorkedTransport
 from engine.values import dump_json
 
 MAX_HEAD_BYTES = 64 * 1024
@@ -25,6 +27,8 @@ class GuardedProtocol(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._head_bytes = None
         super().on_headers_complete()
+        if self.cycle and self.scope["method"] != "HEAD":  # no body would follow
+            self.cycle.transport = cast(asyncio.Transport, CorkedTransport(self.transport, self.loop))
 
     def data_received(self, data: bytes) -> None:
         if self._head_bytes is not None:
