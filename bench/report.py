@@ -27,8 +27,8 @@ def report(name, rows):
             Console().print(_table(columns, group, box.SIMPLE_HEAD))
 
 
-def save(folder, name, rows, *, flags, versions):
-    about = {"hardware": _hardware(), "versions": _our_versions() | versions, "flags": flags}
+def save(folder, name, rows, *, flags, versions, cpu_times_before):
+    about = {"hardware": _hardware(cpu_times_before), "versions": _our_versions() | versions, "flags": flags}
     caption = [", ".join(f"{key} {value}" for key, value in part.items()) for part in about.values()]
     folder.mkdir(parents=True, exist_ok=True)
     document = {"scenario": name, "at": datetime.now(UTC).isoformat(timespec="seconds"), **about, "rows": rows}
@@ -57,13 +57,16 @@ def _as_json(value):
     return asdict(value) | {"median": value.median, "met": value.met} if isinstance(value, Figure) else str(value)
 
 
-def _hardware():
+def _hardware(before):
+    now = psutil.cpu_times()
+    stolen = getattr(now, "steal", 0) - getattr(before, "steal", 0)  # only Linux tells
     processor = platform.processor() or platform.machine()
     with suppress(OSError, StopIteration), Path("/proc/cpuinfo").open() as lines:
         processor = next(line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     return {
         "CPU": processor,
         "cores": os.cpu_count(),
+        "% of their time taken by the host": round(100 * stolen / (sum(now) - sum(before) or 1), 1),
         "memory GB": round(psutil.virtual_memory().total / 1e9),
         "system": f"{platform.system()} {platform.machine()}",
     }

@@ -54,9 +54,10 @@ class Stage:
         if name not in WITH_N8N:
             self.stop_n8n()
         self._versions = {"deployment": self.url} if self.url else {"Postgres": self._postgres_version}
+        cpu_times = psutil.cpu_times()
         rows = scenario(self, **flags) if "stage" in inspect.signature(scenario).parameters else scenario(**flags)
         report(name, rows)
-        save(self._out, name, rows, flags=flags, versions=self._versions)
+        save(self._out, name, rows, flags=flags, versions=self._versions, cpu_times_before=cpu_times)
 
     @cached_property
     def folder(self):
