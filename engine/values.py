@@ -66,7 +66,7 @@ def dump_json(value: Json) -> str:
 
 
 def pack_json(value: Json) -> bytes:
-    """Several times as fast as `dump_json`, but it spells some numbers otherwise, so it is not for digests or people."""
+    """Several times as fast as `dump_json`, but spells some numbers otherwise: not for digests, nor for people."""
     try:
         return msgspec.json.encode(value)
     except (UnicodeEncodeError, TypeError):  # a lone surrogate, or a subclass of str

@@ -4,6 +4,8 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
 from itertools import islice
 
 import structlog
@@ -66,15 +68,12 @@ class Planner:
     async def _plan(self, transaction: Transaction, schedules: Sequence[Schedule], *, with_siblings: bool) -> set[str]:
         """Returns the ids of those that there was no time for."""
         changes = Changes(transaction, await database_time(transaction.session))
-        pending: defaultdict[str, list[Pending]] = defaultdict(list)
-        for row in await changes.session.fetch("schedules.pending_runs", [each.id for each in schedules]):
-            run = Pending.of(row["stream"])
-            pending[run.schedule_id].append(run)
+        pending = await _pending_runs(changes, schedules)
         groups = iter(_groups(schedules))
         began = yielded = time.monotonic()
         for group in groups:
             incomplete = _has_siblings(group[0]) and not with_siblings
-            if incomplete and any(is_late(each, pending[each.id], changes.now) for each in group):
+            if incomplete and _is_to_be_judged(group, pending, changes.now):
                 self._wanted.setdefault(group[0].id, [])  # waiting for more rows while holding these could deadlock
             else:
                 _plan_group(changes, group, pending)
@@ -89,6 +88,27 @@ class Planner:
 
 def _in_service(rows: Iterable[Row]) -> list[Schedule]:
     return [Schedule.of(row) for row in rows if not row["quarantined_at"]]
+
+
+async def _pending_runs(changes: Changes, schedules: Sequence[Schedule]) -> dict[str, list[Pending]]:
+    """Those that are about to be judged are locked: a verdict must not rest on a late run that then starts."""
+    rows = await changes.session.fetch("schedules.pending_runs", [each.id for each in schedules])
+    pending = _by_schedule(schedules, (Pending.of(row["stream"]) for row in rows))
+    judged = [each for group in _groups(schedules) if _is_to_be_judged(group, pending, changes.now) for each in group]
+    return pending | _by_schedule(judged, await changes.lock_runs(judged))
+
+
+def _is_to_be_judged(group: Sequence[Schedule], pending: dict[str, list[Pending]], now: datetime) -> bool:
+    with suppress(Exception):  # planning meets it again, and sets the group aside
+        return any(is_late(schedule, pending[schedule.id], now) for schedule in group)
+    return False
+
+
+def _by_schedule(schedules: Iterable[Schedule], runs: Iterable[Pending]) -> dict[str, list[Pending]]:
+    grouped: dict[str, list[Pending]] = {schedule.id: [] for schedule in schedules}
+    for run in runs:
+        grouped[run.schedule_id].append(run)
+    return grouped
 
 
 def _plan_group(changes: Changes, group: Sequence[Schedule], pending: dict[str, list[Pending]]) -> None:

@@ -207,6 +207,13 @@ async def test_a_schedule_that_cannot_be_planned_is_set_aside_until_it_can(timel
     assert (await timeline.show())["status"] == "active"
 
 
+async def test_a_triggers_rule_that_cannot_be_judged_is_set_aside(timeline):
+    await timeline.publish(trigger("*/10 * * * * *", misfirePolicy="coalesce_owner"))
+    await timeline.connection.execute("update onceward.schedules set next_at = '-infinity'")
+    await timeline.plan()
+    assert len(await timeline.facts("schedule.set_aside")) == 1
+
+
 async def test_a_schedule_can_be_deleted_whatever_keeps_it_from_being_planned(timeline):
     await timeline.create(EVERY_TEN_SECONDS)
     await timeline.connection.execute("update onceward.schedules set next_at = '-infinity'")

@@ -1,12 +1,14 @@
 """An outage leaves runs that were planned and instants that never were. They get one verdict."""
 
+import asyncio
 from datetime import datetime
 
 import pytest
 from structlog.testing import capture_logs
 
-from scheduler.writes import Entry, Move, Write
+from scheduler.writes import DONE, Entry, Move, Write
 from tests.support.timeline import at, cron, once, second_of, trigger
+from tests.support.waiting import soon
 from tests.support.workflows import wait, webhook
 
 EVERY_TEN_SECONDS = cron("*/10 * * * * *")
@@ -49,6 +51,23 @@ async def test_runs_within_the_grace_period_all_start(timeline):
     await timeline.live(0, 55)
     assert sorted(await timeline.started()) == [10, 20, 30, 40, 50]
     assert await timeline.missed() == []
+
+
+@pytest.mark.parametrize("policy", ["skip", "coalesce"])
+async def test_a_late_run_that_starts_during_the_verdict_condemns_no_others(timeline, policy):
+    await timeline.create(cron("*/5 * * * * *"), misfire=policy, graceSeconds=12)
+    await timeline.plan()
+    await timeline.move_to(20)
+    (oldest,) = await timeline.column("select min(stream) from onceward.tasks")
+    someone_waits = "select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
+    async with timeline.desk.log.transaction() as slow_start:
+        outcome = Entry("run.duplicate", {"instant": at(5), "started": "execution:1"})
+        await slow_start.append(Write(oldest, [outcome], DONE, needs_task=True))
+        verdict = asyncio.create_task(timeline.plan())
+        await soon(lambda: timeline.connection.fetch(someone_waits))
+    await verdict
+    await timeline.live(20)
+    assert (sorted(await timeline.started()), await timeline.missed()) == ([10, 15, 20], [])
 
 
 async def test_the_run_that_is_due_now_waits_for_the_catch_up(timeline):
