@@ -9,13 +9,10 @@ from bench.figures import Figure
 from tests.support.waiting import eventually
 from tests.support.workflows import chain, node, webhook
 
-# From the instant until the execution's `startedAt`, and until its first node runs, which waits for that commit.
+# From the instant until the first node after the trigger runs, which is after the execution's first commit.
 _DELAYS = """
-    select 1000 * (date_part('epoch', started_at) - due) as "startedAt",
-           1000 * ((node.facts ->> 'started_at')::float8 - due) as "first node"
+    select 1000 * ((node.facts ->> 'started_at')::float8 - date_part('epoch', (run.facts ->> 'instant')::timestamptz))
     from onceward.events run
-    cross join date_part('epoch', (run.facts ->> 'instant')::timestamptz) due
-    join onceward.executions x on x.id = split_part(run.facts ->> 'started', ':', 2)::bigint
     join onceward.events node on node.stream = run.facts ->> 'started' collate "C" and node.type = 'node.finished'
     where run.type = 'run.started' and run.subject = $1
 """
@@ -26,7 +23,7 @@ def instant(seconds):
 
 
 def measure(cluster, server, name, schedules, *, runs, until, p99_ms=None, worst_ms=None):
-    """A row for each kind of delay. `schedules` lack a name and a target, and have `runs` runs up to `until`."""
+    """`schedules` lack a name and a target. Together they have `runs` runs, the last of them at `until`."""
     workflow_id = server.publish(chain(webhook(name), node("Work", "noOp")))
     bodies = [{"name": f"{name}-{n}", "target": {"workflowId": workflow_id}, **s} for n, s in enumerate(schedules)]
     for start in range(0, len(bodies), MAX_BATCH):
@@ -35,15 +32,11 @@ def measure(cluster, server, name, schedules, *, runs, until, p99_ms=None, worst
     time.sleep(max(0, until - time.time()))
     busy = "select from onceward.tasks where subject = $1 limit 1"
     eventually(lambda: time.sleep(0.5) or not cluster.rows(busy, workflow_id))
-    delays = cluster.rows(_DELAYS, workflow_id)
+    delays = cluster.column(_DELAYS, workflow_id)
     if len(delays) != runs:
         raise SystemExit(f"{runs:,} runs were due and {len(delays):,} started")
-    return [{"until": end, **_summary([row[end] for row in delays], p99_ms, worst_ms)} for end in delays[0]]
-
-
-def _summary(delays, p99_ms, worst_ms):
     return {
-        "runs": len(delays),
+        "runs": runs,
         "median ms": median(delays),
         "p99 ms": Figure([quantiles(delays, n=100, method="inclusive")[-1]], at_most=p99_ms),
         "worst ms": Figure([max(delays)], at_most=worst_ms),

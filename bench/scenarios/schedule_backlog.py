@@ -27,5 +27,5 @@ def measure(stored, rate, seconds):
         before = cpu_seconds(*pids)
         time.sleep(seconds)
         idle = 100 * (cpu_seconds(*pids) - before) / seconds
-        _, until_first_node = steady(cluster, server, "steady", rate=rate, seconds=seconds, spread=True)
-        return {"stored": stored, "idle % of a core": idle, **until_first_node}
+        delays = steady(cluster, server, "steady", rate=rate, seconds=seconds, spread=True)
+        return {"stored": stored, "idle % of a core": idle, **delays}

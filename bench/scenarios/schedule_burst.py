@@ -11,4 +11,4 @@ def scenario(runs: int = 10_000, instances: int = 1, lead_seconds: int = 20):
         due = int(time.time()) + lead_seconds
         schedules = [{"schedule": {"kind": "one_off", "at": instant(due)}}] * runs
         delays = measure(cluster, server, "burst", schedules, runs=runs, until=due, worst_ms=5000)
-    return [{"instances": instances, **each} for each in delays]
+    return [{"instances": instances, **delays}]

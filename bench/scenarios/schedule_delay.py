@@ -7,7 +7,6 @@ def scenario(rate: int = 100, seconds: int = 30):
     with lab() as cluster:
         server = cluster.start()
         return [
-            {"instants": name, **delays}
+            {"instants": name, **steady(cluster, server, name, rate=rate, seconds=seconds, spread=spread)}
             for name, spread in (("spread", True), ("together", False))
-            for delays in steady(cluster, server, name, rate=rate, seconds=seconds, spread=spread)
         ]
