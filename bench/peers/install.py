@@ -15,8 +15,8 @@ LIBRARIES = {
 
 
 def python_with(library, folder):
-    """The interpreter of an environment that holds this library alone."""
-    home = folder / library
+    """The interpreter of an environment that holds this library alone. It is the Python that Onceward runs on."""
+    home = folder / f"{library}-{sys.implementation.cache_tag}"
     python, requirements = home / "bin" / "python", LIBRARIES[library]
     pip = [python, "-m", "pip", "install", "--disable-pip-version-check", *requirements]
     _once(home, " ".join(requirements), [sys.executable, "-m", "venv", home], pip)
