@@ -86,7 +86,8 @@ def start_n8n(peers_folder, postgres_url):
                     raise SystemExit(f"n8n did not start:\n{log.read_text()[-2000:]}")
                 time.sleep(1)
             wait_until_quiet(n8n.pid)
-            yield N8n(Api(url, key), n8n.pid, database_url, {"n8n": install.N8N, "Node.js": node})
+            version = f"{install.N8N} ({_SETTINGS['N8N_EXPRESSION_ENGINE']} expression engine)"
+            yield N8n(Api(url, key), n8n.pid, database_url, {"n8n": version, "Node.js": node})
 
 
 def _free_ports():
