@@ -1,12 +1,13 @@
 """What takes a turn under load, and the rule for all of them: a call counts if it is right and on record."""
 
+import http.client
 import json
 import secrets
 import time
 import urllib.error
 import urllib.request
 from collections.abc import Callable
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from bench.load import Answer, closed_loop
@@ -37,8 +38,18 @@ class Contender(NamedTuple):
             time.sleep(_LOOK_AGAIN_SECONDS)
             earlier, stored = stored, self.stored(load.answers)
         if not stored:
-            raise SystemExit(f"{self.name}: of {load.sent} calls, {len(load.answers)} were right and none is stored")
+            wrong = load.last_wrong and f". The last wrong one got {load.last_wrong}"
+            raise SystemExit(
+                f"{self.name}: of {load.sent} calls, {len(load.answers)} were right and none is stored{wrong}"
+            )
         return load._replace(answers=stored)
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """Following one would turn a POST into a GET, and send the key wherever it leads."""
+
+    def redirect_request(self, *_):
+        return None
 
 
 class Api(NamedTuple):
@@ -50,14 +61,17 @@ class Api(NamedTuple):
     def __call__(self, method, path, body=None):
         headers = {"x-n8n-api-key": self.key, "content-type": "application/json"}
         data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(f"{self.url}/api/v1{path}", data, headers, method=method)
+        url = f"{self.url}/api/v1{path}"
         try:
-            with urllib.request.urlopen(request, timeout=120) as reply:
+            request = urllib.request.Request(url, data, headers, method=method)
+            with urllib.request.build_opener(_NoRedirects).open(request, timeout=120) as reply:
                 return json.load(reply)
         except urllib.error.HTTPError as refusal:
-            raise SystemExit(f"{method} {request.full_url} gave {refusal.code}: {refusal.read(500)}") from None
-        except (OSError, ValueError) as error:
-            raise SystemExit(f"{method} {request.full_url} failed: {error}") from None
+            raise SystemExit(f"{method} {url} gave {refusal.code}: {_reason(refusal)}") from None
+        except json.JSONDecodeError:
+            raise SystemExit(f"{method} {url} gave no JSON. Is that Onceward's address?") from None
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            raise SystemExit(f"{method} {url} failed: {getattr(error, 'reason', error)}") from None
 
     @contextmanager
     def published(self, workload, *, delete=False, **settings):
@@ -76,11 +90,23 @@ class Api(NamedTuple):
                 self("DELETE", f"/workflows/{workflow_id}")
 
 
+def _reason(refusal):
+    with refusal:
+        if location := refusal.headers["location"]:
+            return f"it redirects to {location}, and redirects are not followed"
+        if refusal.code == 404 or refusal.headers.get_content_type() == "text/html":
+            return f"{refusal.reason}. Is that Onceward's address, without /api/v1 or /console?"
+        text = refusal.read(500).decode(errors="replace")
+    with suppress(ValueError, KeyError, TypeError):
+        return json.loads(text)["message"]
+    return text
+
+
 def _wait_for_right_answer(url, workload):
     deadline = time.monotonic() + _PUBLISH_SECONDS
-    while not closed_loop([url], workload, callers=1, calls=1).answers:
+    while not (load := closed_loop([url], workload, callers=1, calls=1)).answers:
         if time.monotonic() > deadline:
-            raise SystemExit(f"{url} does not give the right answer")
+            raise SystemExit(f"{url} does not give the right answer, but {load.last_wrong}")
         time.sleep(0.5)
 
 

@@ -8,7 +8,6 @@ import gc
 import itertools
 import json
 import time
-from contextlib import suppress
 from statistics import median
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -30,6 +29,7 @@ class Load(NamedTuple):
     sent: int
     answers: list[Answer]  # the right ones
     seconds: float
+    last_wrong: str  # what the last of the others got
 
     @property
     def rate(self):
@@ -80,6 +80,7 @@ def _sleep_until(moment):
 class _Run:
     def __init__(self, workload):
         self._workload, self._idle, self._answers, self.sent = workload, {}, [], 0
+        self._last_wrong = ""
 
     def measure(self, drive):
         async def timed():
@@ -88,7 +89,7 @@ class _Run:
             seconds = time.perf_counter() - self.began
             for link in itertools.chain(*self._idle.values()):
                 link.transport.abort()
-            return Load(self.sent, self._answers, seconds)
+            return Load(self.sent, self._answers, seconds, self._last_wrong)
 
         gc.disable()  # its pauses would pass for the server's
         try:
@@ -100,15 +101,27 @@ class _Run:
     async def call(self, url, due):
         self.sent += 1
         name, idle = f"caller-{next(_numbers)}", self._idle.setdefault(url, [])
-        with suppress(OSError, ValueError):  # no answer, or no JSON, is a wrong answer
+        try:
             while idle and idle[-1].transport.is_closing():
                 idle.pop()
             link = idle.pop() if idle else await _Link.to(url)
             status, execution_id, body = await link.post(json.dumps(self._workload.body(name)).encode())
-            milliseconds = 1000 * (time.perf_counter() - due)
-            idle.append(link)
-            if status == 200 and json.loads(body) == self._workload.answer(name):
-                self._answers.append(Answer(name, execution_id, milliseconds))
+        except OSError as error:
+            self._last_wrong = repr(error)
+            return
+        milliseconds = 1000 * (time.perf_counter() - due)
+        idle.append(link)
+        if status == 200 and _says(body, self._workload.answer(name)):
+            self._answers.append(Answer(name, execution_id, milliseconds))
+        else:
+            self._last_wrong = f"{status} {body[:200].decode(errors='replace')}"
+
+
+def _says(body, answer):
+    try:
+        return json.loads(body) == answer
+    except ValueError:
+        return False
 
 
 class _Link(asyncio.Protocol):

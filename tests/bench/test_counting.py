@@ -57,7 +57,8 @@ def test_a_right_answer_without_a_success_on_record_is_not_counted(serving, serv
 
 
 def test_a_turn_in_which_nothing_counts_fails(shared_cluster, server):
-    with onceward(shared_cluster, [server], GREETING) as contender, pytest.raises(SystemExit, match="0 were right"):
+    message = "0 were right.* got 404"
+    with onceward(shared_cluster, [server], GREETING) as contender, pytest.raises(SystemExit, match=message):
         contender._replace(urls=[f"{server.url}/webhook/nothing"]).counted(callers=1, calls=2)
 
 
