@@ -19,6 +19,10 @@ class Figure:
         return self.at_most if self.at_least is None else self.at_least
 
     @property
+    def goal(self):
+        return f"{'≤' if self.at_least is None else '≥'} {shown(self.target)}"
+
+    @property
     def met(self):
         if self.target is None:
             return None
@@ -26,8 +30,7 @@ class Figure:
 
     def __str__(self):
         spread = f" ({shown(min(self.values))} to {shown(max(self.values))})" if len(self.values) > 1 else ""
-        bound = "≤" if self.at_least is None else "≥"
-        verdict = "" if self.met is None else f", {'meets' if self.met else 'MISSES'} {bound} {shown(self.target)}"
+        verdict = "" if self.met is None else f", {'meets' if self.met else 'MISSES'} {self.goal}"
         return shown(self.median) + spread + verdict
 
 

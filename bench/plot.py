@@ -17,6 +17,7 @@ def plot(path, title, rows, caption):
         for columns, group in tables(rows)
         for column in columns[1:]
         if (drawn := [row for row in group if isinstance(row.get(column), int | float | Figure)])
+        and any(row[column] for row in drawn)  # a column of zeros has nothing to show
     ]
     down = max(1, math.ceil(len(panels) / _ACROSS))
     page = matplotlib.figure.Figure(figsize=(15, 1.2 + 3 * down), layout="constrained")
@@ -52,7 +53,7 @@ def _bars(axes, columns, column, rows):
         text = shown(figure.median)
         if figure.target is not None:
             axes.vlines(figure.target, place - 0.4, place + 0.4, color="black", linestyles="dashed")
-            text, high = f"{text} (target {shown(figure.target)})", max(high, figure.target)
+            text, high = f"{text} (target {figure.goal})", max(high, figure.target)
         axes.annotate(text, (high, place), xytext=(5, 0), textcoords="offset points", va="center", fontsize=9)
     axes.set_yticks(range(len(bars)), [label for label, _ in bars], fontsize=8, parse_math=False)
     axes.set_ylabel(columns[0], fontsize=8)
