@@ -4,7 +4,7 @@ import asyncio
 
 
 class CorkedTransport:
-    """What one of uvicorn's answers uses of a transport. The first write waits for the second, or for the loop."""
+    """Serves one answer. The first write waits for the second, or for the next turn of the loop."""
 
     def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
         self._transport = transport
@@ -26,9 +26,9 @@ class CorkedTransport:
         self._uncork()
         self._transport.close()
 
-    def is_closing(self) -> bool:
-        return self._transport.is_closing()
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._transport, name)
 
     def _uncork(self) -> None:
-        if self._head is not None and not self.is_closing():
+        if self._head is not None and not self._transport.is_closing():
             self.write(b"")

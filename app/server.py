@@ -93,8 +93,7 @@ async def serve(
         sweep = functools.partial(close_stalled, server.server_state.connections, settings.request_timeout_seconds)
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, told_to_stop.set)
-        gc.freeze()  # all that is loaded by now stays, so the collector need not walk it again
-        gc.set_threshold(_GC_ALLOCATIONS)
+        tune_collector()
         async with instance.working(), asyncio.TaskGroup() as group:
             serving = group.create_task(server.serve([listener]))
             watching = group.create_task(Loop("connection sweep", sweep).run())
@@ -108,6 +107,11 @@ async def serve(
             await _wind_down(instance, serving)
             watching.cancel()
     _logger.info("stopped")
+
+
+def tune_collector() -> None:
+    gc.freeze()  # all that is loaded by now stays, so the collector need not walk it again
+    gc.set_threshold(_GC_ALLOCATIONS)
 
 
 async def _drain(instance: Instance, told_again: asyncio.Event) -> None:

@@ -4,7 +4,6 @@ Each request shares two commits, which write four events, a task row and an exec
 """
 
 import asyncio
-import gc
 import itertools
 import json
 import socket
@@ -15,6 +14,8 @@ import asyncpg
 import uvicorn
 from litestar import Litestar, Request, Response, post
 
+from app.connections import GuardedProtocol
+from app.server import tune_collector
 from bench.contenders import Contender, stored_by_id
 from bench.load import closed_loop
 from bench.processes import serving
@@ -97,6 +98,8 @@ def floor(postgres_url):
 
 
 if __name__ == "__main__":
-    gc.freeze()
-    config = uvicorn.Config(floor_app(sys.argv[1]), log_level="error", access_log=False, proxy_headers=False)
+    config = uvicorn.Config(
+        floor_app(sys.argv[1]), http=GuardedProtocol, log_level="error", access_log=False, proxy_headers=False
+    )
+    tune_collector()
     uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[2]))])

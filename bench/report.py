@@ -30,6 +30,8 @@ def report(name, rows):
 def save(folder, name, rows, *, flags, versions, cpu_times_before):
     about = {"hardware": _hardware(cpu_times_before), "versions": _our_versions() | versions, "flags": flags}
     caption = [", ".join(f"{key} {value}" for key, value in part.items()) for part in about.values()]
+    if "deployment" in versions:
+        caption.insert(0, "The hardware and versions are those of the callers' machine, not of the deployment")
     folder.mkdir(parents=True, exist_ok=True)
     document = {"scenario": name, "at": datetime.now(UTC).isoformat(timespec="seconds"), **about, "rows": rows}
     (folder / f"{name}.json").write_text(json.dumps(document, indent=1, default=_as_json), "utf-8")

@@ -1,5 +1,6 @@
 """Sets schedules up through the API, and reads from the log how late their executions began."""
 
+import secrets
 import time
 from datetime import UTC, datetime
 from statistics import median, quantiles
@@ -22,8 +23,19 @@ def instant(seconds):
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
 
 
-def measure(cluster, server, name, schedules, *, runs, until, p99_ms=None, worst_ms=None):
+def summary(rounds, *, p99_ms=None, worst_ms=None):
+    """Of each round's delays."""
+    return {
+        "runs": sum(map(len, rounds)),
+        "median ms": Figure([median(delays) for delays in rounds]),
+        "p99 ms": Figure([quantiles(delays, n=100, method="inclusive")[-1] for delays in rounds], at_most=p99_ms),
+        "worst ms": Figure([max(delays) for delays in rounds], at_most=worst_ms),
+    }
+
+
+def delays_of(cluster, server, schedules, *, runs, until):
     """`schedules` lack a name and a target. Together they have `runs` runs, the last of them at `until`."""
+    name = secrets.token_hex(4)
     workflow_id = server.publish(chain(webhook(name), node("Work", "noOp")))
     bodies = [{"name": f"{name}-{n}", "target": {"workflowId": workflow_id}, **s} for n, s in enumerate(schedules)]
     for start in range(0, len(bodies), MAX_BATCH):
@@ -35,15 +47,10 @@ def measure(cluster, server, name, schedules, *, runs, until, p99_ms=None, worst
     delays = cluster.column(_DELAYS, workflow_id)
     if len(delays) != runs:
         raise SystemExit(f"{runs:,} runs were due and {len(delays):,} started")
-    return {
-        "runs": runs,
-        "median ms": median(delays),
-        "p99 ms": Figure([quantiles(delays, n=100, method="inclusive")[-1]], at_most=p99_ms),
-        "worst ms": Figure([max(delays)], at_most=worst_ms),
-    }
+    return delays
 
 
-def steady(cluster, server, name, *, rate, seconds, spread):
+def steady(cluster, server, *, rate, seconds, spread):
     """`rate` schedules that each run every second: on the second, or `spread` across it."""
     first = int(time.time()) + 4
     schedules = [
@@ -54,4 +61,4 @@ def steady(cluster, server, name, *, rate, seconds, spread):
         }
         for number in range(rate)
     ]
-    return measure(cluster, server, name, schedules, runs=rate * seconds, until=first + seconds, p99_ms=20)
+    return delays_of(cluster, server, schedules, runs=rate * seconds, until=first + seconds)

@@ -21,6 +21,7 @@ def test_a_deployment_is_measured_reported_and_left_as_it_was(stage, server, tmp
     assert (row["contender"], len(row["per second"]["values"]), row["not counted"]) == ("Onceward", 2, 0)
     assert (saved["flags"]["callers"], saved["versions"]["deployment"]) == (2, server.url)
     assert saved["hardware"]["CPU"] in (tmp_path / "greeting.md").read_text("utf-8")
+    assert "not of the deployment" in (tmp_path / "greeting.md").read_text("utf-8")
     assert (tmp_path / "greeting.png").read_bytes().startswith(b"\x89PNG")
     assert server.api("GET", "/workflows").json["data"] == []
 
