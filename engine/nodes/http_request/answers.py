@@ -115,7 +115,9 @@ def _text(answer: Answer) -> str:
 
 
 def _file(answer: Answer, draft: Draft) -> Binary:
-    name = _mime_headers(answer).get_filename() or urlsplit(draft.url).path
+    name = urlsplit(draft.url).path
+    with contextlib.suppress(TypeError, ValueError):  # the call has been made, so a malformed name must not fail it
+        name = _mime_headers(answer).get_filename() or name
     return new_file(bytes_of(answer), name, answer["headers"].get("content-type", "").partition(";")[0].strip())
 
 

@@ -38,7 +38,7 @@ async def test_csv_as_people_save_it(runtime, content, options):
         ("csv", "a;b\n1;2", 'separated by ";"'),
         ("csv", b"a\n\xe9", 'option "encoding"'),
         ("fromJson", '{"a": 1,}', "line 1 column"),
-        ("fromJson", "[" * 5000, "nested"),
+        ("fromJson", "[" * 5000 + "]" * 5000, "nested"),
     ],
     ids=lambda value: repr(value)[:20],
 )

@@ -56,3 +56,11 @@ async def test_version_1_names_a_forms_files_in_one_parameter(runtime, server):
     form = {"requestMethod": "POST", "jsonParameters": True, "sendBinaryData": True, "binaryPropertyName": "logo:data"}
     received = await upload(runtime, server, 1, form | {"options": {"bodyContentType": "multipart-form-data"}})
     assert parts_of(received) == [("logo", "å.png", CONTENT)]
+
+
+async def test_a_download_with_a_malformed_name_is_named_after_its_url(runtime):
+    headers = {"content-disposition": "attachment; filename*=idna''%ff"}
+    async with serving(always(body=CONTENT, content_type="image/png", headers=headers)) as source:
+        execution = await run(runtime, chain(webhook(), node("Get", "httpRequest", {"url": f"{source.url}/a.png"})))
+    assert execution.error is None
+    assert execution.last_run.outputs[0][0]["binary"]["data"]["fileName"] == "a.png"
