@@ -1,4 +1,3 @@
-import functools
 import inspect
 from datetime import datetime
 from pathlib import Path
@@ -57,13 +56,12 @@ def play(stage, flags_by_name):
 
 
 def add(name, scenario):
-    @functools.wraps(scenario)
     def command(context, **flags):
         play(context.obj, {name: flags})
 
     context = inspect.Parameter("context", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=typer.Context)
     command.__signature__ = inspect.Signature([context, *scenarios.flags(scenario)])
-    cli.command(name)(command)
+    cli.command(name, help=scenario.__doc__)(command)
 
 
 for each in SCENARIOS.items():

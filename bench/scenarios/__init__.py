@@ -7,11 +7,16 @@ first column is "minute" is drawn as lines.
 import importlib
 import inspect
 import pkgutil
+from typing import Annotated
+
+import typer
 
 FOR_ANY_DEPLOYMENT = ("greeting", "one-caller", "fixed-rate", "expression", "code", "ten-nodes")
 # Memory comes first because it needs an n8n that has done nothing yet.
 WITH_N8N = ("memory", *FOR_ANY_DEPLOYMENT)
 WITH_PEERS = (*WITH_N8N, "http-steps", "drain")
+
+_COUNT = Annotated[int, typer.Option(min=1)]
 
 
 def by_name():
@@ -20,7 +25,9 @@ def by_name():
 
 
 def flags(scenario):
-    return [each for each in inspect.signature(scenario).parameters.values() if each.name != "stage"]
+    """A plain `int` counts something, so it is at least 1."""
+    declared = (each for each in inspect.signature(scenario).parameters.values() if each.name != "stage")
+    return [each.replace(annotation=_COUNT) if each.annotation is int else each for each in declared]
 
 
 def defaults(scenario):

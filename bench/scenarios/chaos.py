@@ -17,7 +17,7 @@ from bench.report import report
 
 
 def scenario(
-    seed: int = 1,
+    seed: Annotated[int, typer.Option(min=0)] = 1,
     executions: Annotated[int, typer.Option(min=100)] = 5000,
     faults: Annotated[int, typer.Option(min=len(KINDS))] = 20,
     instances: Annotated[int, typer.Option(min=3, max=12)] = 3,

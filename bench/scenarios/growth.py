@@ -6,6 +6,7 @@ from app.executions.journal import execution_stream, replay
 from app.workflows.catalog import Catalog
 from bench.figures import Figure
 from bench.lab import lab
+from bench.turns import progress
 from scheduler.blobs import Blobs
 from scheduler.writes import Event
 from tests.support.workflows import edit_fields, graph, loop, node, split_out, webhook
@@ -16,7 +17,7 @@ def scenario(items: int = 10_000, turns: int = 1000):
     rows = []
     with lab() as cluster:
         for name, document, count in [("items", many_items(), items), ("loop turns", many_turns(), turns)]:
-            small, large = (measure(cluster, document, each) for each in (count, 10 * count))
+            small, large = (measure(cluster, document, each) for each in progress([count, 10 * count], name))
             grown = [key for key in ("s", "MB", "log MB") if small[key]]
             # Linear is ten times, and noise gets half as much again.
             ratios = {f"times the {key}": Figure([large[key] / small[key]], at_most=15) for key in grown}

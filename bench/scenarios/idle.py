@@ -5,6 +5,7 @@ from pathlib import Path
 import psutil
 
 from bench.figures import Figure
+from bench.turns import progress
 from tests.support.cluster import API_KEY, Server
 from tests.support.workflows import chain, edit_fields, webhook
 
@@ -12,7 +13,7 @@ from tests.support.workflows import chain, edit_fields, webhook
 def scenario(starts: int = 5):
     """Seconds from a warm start to the first answer, embedded Postgres included, and memory when idle."""
     with tempfile.TemporaryDirectory(prefix="onceward-bench-") as folder:
-        _first, *warm = (start(Path(folder), path=f"in{number}") for number in range(starts + 1))
+        _first, *warm = (start(Path(folder), path=f"in{number}") for number in progress(range(starts + 1), "Starting"))
     ready, bare, sandboxed = map(list, zip(*warm, strict=True))
     sizes = {"idle MB": Figure(bare), "with a sandbox": Figure(sandboxed, at_most=200)}
     return [{"of": "Onceward", "seconds until ready": Figure(ready, at_most=3), **sizes}]

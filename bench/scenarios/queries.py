@@ -3,6 +3,7 @@ from functools import partial
 
 from bench.figures import Figure
 from bench.lab import lab
+from bench.turns import progress
 from tests.support.console import logged_in
 from tests.support.filler import console_pages, fill, questions
 
@@ -12,14 +13,14 @@ def scenario(events: int = 1_000_000, workflows: int = 500, schedules: int = 100
     with lab() as cluster:
         server = cluster.start("--role", "webhook")
         stale = server.api("GET", "/events?last=0").json["nextCursor"]
-        history = fill(cluster, server, events, workflows, schedules)
+        history = fill(cluster, server, events, workflows, schedules, partial(progress, doing="Filling"))
         (stored,) = cluster.column("select count(*) from onceward.events")
         paths = {path: path for path in questions(history)}
         paths["/events?cursor=(from before them all)"] = f"/events?cursor={stale}"
         asks = {name: partial(server.api, "GET", path) for name, path in paths.items()}
         visitor = logged_in(server)
         asks |= {f"/console{path}": partial(visitor.get, path) for path in console_pages(history)}
-        return [{f"of {stored:,} events": name, **timed(name, ask, rounds)} for name, ask in asks.items()]
+        return [{f"of {stored:,} events": name, **timed(name, asks[name], rounds)} for name in progress(asks, "Asking")]
 
 
 def timed(path, ask, rounds):

@@ -99,7 +99,7 @@ order by n, seq
 """
 
 
-def fill(cluster, server, events, workflows=10, schedules=5):
+def fill(cluster, server, events, workflows=10, schedules=5, watched=iter):
     """About so many events. `server` must have the role `webhook`, so that it runs nothing of what is left."""
     reply, call = edit_fields("Reply", {"ok": True}), http_post("Call", "http://127.0.0.1/")
     busy = server.publish(chain(webhook("greeting"), reply, name="Greeting"))
@@ -118,7 +118,7 @@ def fill(cluster, server, events, workflows=10, schedules=5):
         cluster.execute("insert into steps values ($1, $2, $3, $4, $5, $6, $7, $8)", *step)
     cluster.execute("analyze steps")
     with _without_search_indexes(cluster):
-        for first in range(1, count + 1, _CHUNK):
+        for first in watched(range(1, count + 1, _CHUNK)):
             for part in sorted({step[1] for step in steps}):
                 cluster.execute(_TELL, first, min(first + _CHUNK - 1, count), part, *context)
             if first % (20 * _CHUNK) == 1:
