@@ -1,7 +1,7 @@
 """Migrations and named queries.
 
 A migration is a numbered folder whose files run in the order of their names. A query is the text after
-`-- name: claim_due` in `queries/tasks.sql`, and is asked for as `tasks.claim_due`.
+`-- name: lock_due` in `queries/tasks.sql`, and is asked for as `tasks.lock_due`.
 """
 
 import functools

@@ -18,6 +18,8 @@ from app.embedded.binaries import OLDEST_MAJOR
 from scheduler.database import Database
 from scheduler.database.migrate import migrate
 
+WAITING_FOR_A_LOCK = "select pid from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
+
 
 @pytest.fixture(scope="session")
 def postgres_url():

@@ -13,6 +13,7 @@ from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
 from scheduler.writes import READY, Entry, Write
 from tests.support.cluster import clock_ahead_by
+from tests.support.postgres import WAITING_FOR_A_LOCK
 from tests.support.waiting import soon
 
 LEASE_SECONDS = 600
@@ -62,10 +63,7 @@ class World:
         return await self.sql.fetchrow("select * from onceward.tasks where stream = $1", stream)
 
     async def someone_is_blocked(self):
-        blocked = (
-            "select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
-        )
-        await soon(lambda: self.sql.fetchval(blocked))
+        await soon(lambda: self.sql.fetch(WAITING_FOR_A_LOCK))
 
 
 def job(name, move=READY, **conditions):

@@ -7,6 +7,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from scheduler.writes import DONE, Entry, Move, Write
+from tests.support.postgres import WAITING_FOR_A_LOCK
 from tests.support.timeline import at, cron, once, second_of, trigger
 from tests.support.waiting import soon
 from tests.support.workflows import wait, webhook
@@ -59,12 +60,11 @@ async def test_a_late_run_that_starts_during_the_verdict_condemns_no_others(time
     await timeline.plan()
     await timeline.move_to(20)
     (oldest,) = await timeline.column("select min(stream) from onceward.tasks")
-    someone_waits = "select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
     async with timeline.desk.log.transaction() as slow_start:
         outcome = Entry("run.duplicate", {"instant": at(5), "started": "execution:1"})
         await slow_start.append(Write(oldest, [outcome], DONE, needs_task=True))
         verdict = asyncio.create_task(timeline.plan())
-        await soon(lambda: timeline.connection.fetch(someone_waits))
+        await soon(lambda: timeline.connection.fetch(WAITING_FOR_A_LOCK))
     await verdict
     await timeline.live(20)
     assert (sorted(await timeline.started()), await timeline.missed()) == ([10, 15, 20], [])

@@ -3,6 +3,7 @@ import pytest
 
 from app import integrity
 from app.triggers.listeners import MAX_EVENTS
+from tests.support.postgres import WAITING_FOR_A_LOCK
 from tests.support.programs import free_port
 from tests.support.servers import self_signed
 from tests.support.triggers import Watched, credential
@@ -133,10 +134,10 @@ def test_a_kill_between_receipt_and_commit_loses_nothing(cluster, broker):
     blocker = cluster.wait(asyncpg.connect(cluster.database_url))
     cluster.wait(blocker.execute("begin; select from onceward.tasks where kind = 'trigger' for update"))
     broker.publish("orders/1", "precious")
-    blocked = "from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
-    eventually(lambda: cluster.rows(f"select pid {blocked} and query like '%onceward.append%'"))
+    eventually(lambda: cluster.rows(f"{WAITING_FOR_A_LOCK} and query like '%onceward.append%'"))
     first.kill()
-    cluster.rows(f"select pg_terminate_backend(pid, 30000) {blocked}")  # or it would commit for the dead
+    # Or its session would commit for the dead.
+    cluster.rows(f"select pg_terminate_backend(pid, 30000) from ({WAITING_FOR_A_LOCK}) blocked")
     cluster.wait(blocker.close())
     assert (broker.said(SENT), broker.said(ACKNOWLEDGED), workflow.items()) == (1, 0, [])
 

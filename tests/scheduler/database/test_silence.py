@@ -17,6 +17,7 @@ from scheduler.log import Log
 from scheduler.wakeups import Wakeups
 from scheduler.worker.claims import claim_due
 from scheduler.writes import DONE, Entry, Write
+from tests.support.postgres import WAITING_FOR_A_LOCK
 from tests.support.relay import Relay
 from tests.support.scheduler import job, note
 from tests.support.waiting import DEADLINE_SECONDS, soon
@@ -93,8 +94,7 @@ def test_quick_uses_of_a_statement_leave_a_slow_one_its_longer_try(monkeypatch):
 
 async def test_a_statement_that_was_given_up_on_keeps_no_session_while_a_rebuild_lasts(world, migrated_url):
     async def nobody_waits():
-        waits = "select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"
-        return not await world.sql.fetch(waits)
+        return not await world.sql.fetch(WAITING_FOR_A_LOCK)
 
     await (await world.connect()).execute("begin; lock onceward.tasks in exclusive mode")
     async with Database(migrated_url, lease_seconds=LEASE_SECONDS) as database:
