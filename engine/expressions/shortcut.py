@@ -1,14 +1,16 @@
-"""Evaluates the commonest expressions without the sandbox: paths, literals, and `+` with a string on one side.
+"""Evaluates the commonest expressions without the sandbox: paths, literals, concatenation and arithmetic.
 
 It declines wherever JavaScript might do something else, and a property test holds the two equal.
 """
 
 import functools
+import json
 import re
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from engine.errors import NodeError
+from engine.expressions import arithmetic
 from engine.expressions.scope import Scope
 from engine.expressions.template import Parts, is_whole
 from engine.javascript import UNDEFINED, join_surrogates, round_trip, to_string
@@ -20,14 +22,22 @@ _Getter: TypeAlias = Callable[[Scope, int], Json]
 _SPACE = r"[ \t\r\n]*"
 _STRING = r"""(?:'[^'\\\r\n]*'|"[^"\\\r\n]*")"""
 _INTEGER = r"(?:0|[1-9][0-9]{0,8})"
-_KEY = re.compile(rf"\.([A-Za-z_$][\w$]*)|\[({_STRING}|{_INTEGER})\]", re.ASCII)
-_TERM = re.compile(
-    rf"""{_SPACE}(?:
-        (?P<string>{_STRING}) | (?P<integer>{_INTEGER}) | (?P<word>true|false|null)
-      | (?:\$json | \$\((?P<node>{_STRING})\)\.(?P<pick>item|first\(\)|last\(\))\.json)(?P<path>(?:{_KEY.pattern})*)
-    ){_SPACE}(?:(?P<plus>\+)|\Z)""",
+_KEY = re.compile(rf"\.([A-Za-z_$][\w$]*+)(?!\()|\[({_STRING}|{_INTEGER})\]", re.ASCII)
+_LITERAL = re.compile(
+    rf"{_SPACE}(?:(?P<string>{_STRING})|(?P<number>{_INTEGER}(?:\.[0-9]{{1,9}})?)|(?P<word>true|false|null))"
+)
+_PATH = re.compile(
+    rf"""{_SPACE}(?:\$json | \$\((?P<node>{_STRING})\)\.(?P<pick>item|first\(\)|last\(\))\.json)
+    (?P<keys>(?:{_KEY.pattern})*)""",
     re.VERBOSE | re.ASCII,
 )
+_OPENING = re.compile(rf"{_SPACE}(?:Math\.({'|'.join(arithmetic.FUNCTIONS)}))?\(")
+_CLOSING = re.compile(rf"{_SPACE}\)")
+_TO_FIXED = re.compile(r"\.toFixed\(([0-9])\)")
+_PLUS_OR_MINUS = re.compile(rf"{_SPACE}([-+])")
+_TIMES_OR_OVER = re.compile(rf"{_SPACE}([*/%])")
+_END = re.compile(rf"{_SPACE}\Z")
+_MOST_BRACKETS = 20
 _WORDS = {"true": True, "false": False, "null": None}
 # Names that an expression may not read, and those that every object inherits.
 _INHERITED = re.compile(
@@ -44,7 +54,7 @@ def evaluate(parts: Parts, scope: Scope, indexes: Sequence[int], splice_json: bo
     getter = _compile_string(parts, splice_json)
     try:
         return [getter(scope, index) for index in indexes] if getter else None
-    except (_Declined, NodeError, IndexError):
+    except (_Declined, ArithmeticError, NodeError, IndexError):
         return None
 
 
@@ -56,7 +66,7 @@ def reads(parts: Parts) -> bool:
 @functools.lru_cache(maxsize=4096)
 def _compile_string(parts: Parts, splice_json: bool) -> _Getter | None:
     try:
-        getters = [_compile_sum(code) for code in parts[1::2]]
+        getters = [_Compiler(code).whole() for code in parts[1::2]]
     except _Declined:
         return None
     if is_whole(parts):
@@ -67,25 +77,56 @@ def _compile_string(parts: Parts, splice_json: bool) -> _Getter | None:
     return lambda scope, index: join_surrogates(parts[0] + "".join(show(get(scope, index)) + t for get, t in pairs))
 
 
-def _compile_sum(code: str) -> _Getter:
-    terms: list[_Getter] = []
-    position = 0
-    while term := _TERM.match(code, position):
-        terms.append(_compile_term(term))
-        if not term["plus"]:
-            return terms[0] if len(terms) == 1 else functools.partial(_concatenate, terms)
-        position = term.end()
-    raise _Declined
+class _Compiler:
+    """Recursive descent. What it cannot read to the end is declined, so it need not know the rest of JavaScript."""
+
+    def __init__(self, code: str) -> None:
+        self._code = code
+        self._position = 0
+        self._brackets = 0
+
+    def whole(self) -> _Getter:
+        return self._sum_until(_END)
+
+    def _sum_until(self, end: re.Pattern[str]) -> _Getter:
+        getter = self._chain(_PLUS_OR_MINUS, lambda: self._chain(_TIMES_OR_OVER, self._operand))
+        if not self._take(end):
+            raise _Declined
+        return getter
+
+    def _chain(self, signs: re.Pattern[str], operand: Callable[[], _Getter]) -> _Getter:
+        first, rest = operand(), []
+        while sign := self._take(signs):
+            rest.append((sign[1], operand()))
+        return functools.partial(_from_the_left, first, rest) if rest else first
+
+    def _operand(self) -> _Getter:
+        if literal := self._take(_LITERAL):
+            value = _WORDS[literal["word"]] if literal["word"] else _literal(literal["string"] or literal["number"])
+            return lambda _scope, _index: value
+        getter = _compile_path(path) if (path := self._take(_PATH)) else self._bracketed()
+        if call := self._take(_TO_FIXED):
+            return lambda scope, index: arithmetic.to_fixed(getter(scope, index), int(call[1]))
+        return getter
+
+    def _bracketed(self) -> _Getter:
+        self._brackets += 1
+        if self._brackets > _MOST_BRACKETS or not (opening := self._take(_OPENING)):
+            raise _Declined
+        inner, function = self._sum_until(_CLOSING), opening[1]
+        return (lambda scope, index: arithmetic.call(function, inner(scope, index))) if function else inner
+
+    def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        if match := pattern.match(self._code, self._position):
+            self._position = match.end()
+        return match
 
 
-def _compile_term(term: re.Match[str]) -> _Getter:
-    if term["path"] is None:
-        value = _WORDS[term["word"]] if term["word"] else _literal(term["string"] or term["integer"])
-        return lambda _scope, _index: value
-    keys = [name or _literal(literal) for name, literal in _KEY.findall(term["path"])]
+def _compile_path(path: re.Match[str]) -> _Getter:
+    keys = [name or _literal(literal) for name, literal in _KEY.findall(path["keys"])]
     if any(_INHERITED.fullmatch(str(key)) for key in keys):
         raise _Declined
-    item = _compile_item(term["node"] and term["node"][1:-1], term["pick"])
+    item = _compile_item(path["node"] and path["node"][1:-1], path["pick"])
     return lambda scope, index: functools.reduce(_member, keys, item(scope, index)["json"])
 
 
@@ -98,8 +139,8 @@ def _compile_item(node: str, pick: str | None) -> Callable[[Scope, int], Item]:
     return lambda scope, _: scope.items_of(scope.output_of(node))[position]
 
 
-def _literal(source: str) -> str | int:
-    return int(source) if source.isdigit() else source[1:-1]
+def _literal(source: str) -> Json:
+    return json.loads(source) if source[0].isdigit() else source[1:-1]
 
 
 def _member(value: Json, key: str | int) -> Json:
@@ -112,11 +153,16 @@ def _member(value: Json, key: str | int) -> Json:
     raise _Declined
 
 
-def _concatenate(terms: list[_Getter], scope: Scope, index: int) -> str:
-    values = [term(scope, index) for term in terms]
-    if not (isinstance(values[0], str) or isinstance(values[1], str)):
-        raise _Declined  # it may be arithmetic
-    return "".join(map(_text, values))
+def _from_the_left(first: _Getter, rest: list[tuple[str, _Getter]], scope: Scope, index: int) -> Json:
+    left = first(scope, index)
+    for sign, get in rest:
+        right = get(scope, index)
+        if sign == "+" and (isinstance(left, str) or isinstance(right, str)):
+            left = _text(left)
+            left += _text(right)  # in place, so a long chain costs no more than its result
+        else:
+            left = arithmetic.calculate(left, sign, right)
+    return left
 
 
 def _whole(value: Json) -> Json:

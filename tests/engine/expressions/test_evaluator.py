@@ -37,12 +37,12 @@ def split_out(count):
 
 
 async def test_fills_a_template_for_each_item_and_leaves_it_unchanged(evaluator):
-    template = {"a": ["={{ $json.n * 2 }}", {"b": "=n={{ $json.n }}"}], "c": 1}
+    template = {"a": ["={{ $json.n << 1 }}", {"b": "=n={{ $json.n }}"}], "c": 1}
     assert await values(evaluator, template, scope_of({"n": 1}, {"n": 2})) == [
         {"a": [2, {"b": "n=1"}], "c": 1},
         {"a": [4, {"b": "n=2"}], "c": 1},
     ]
-    assert template["a"][0] == "={{ $json.n * 2 }}"
+    assert template["a"][0] == "={{ $json.n << 1 }}"
 
 
 async def test_an_error_belongs_to_its_item(evaluator):
@@ -169,7 +169,7 @@ async def test_a_workflow_that_breaks_its_globals_fails_alone(evaluator):
     other.execution.workflow = dataclasses.replace(other.execution.workflow, id="other")
     with pytest.raises(NodeError, match="broke the built-in objects"):
         await values(evaluator, r"={{ (Object.getPrototypeOf([]).join = () => '\n<[[[2]]]', 1) }}", other)
-    assert await value(evaluator, "1 * 1") == 1
+    assert await value(evaluator, "Number(1)") == 1
 
 
 async def test_nothing_of_the_host_is_in_reach(evaluator):

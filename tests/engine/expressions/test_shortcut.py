@@ -7,7 +7,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from engine.expressions import Evaluator, shortcut
+from engine.expressions import Evaluator, arithmetic, shortcut
 from engine.expressions.template import split
 from tests.support.expressions import scope_of, values
 
@@ -35,13 +35,44 @@ terms = paths | texts.map("'{}'".format) | st.sampled_from(["0", "7", "true", "n
 expressions = st.lists(terms, min_size=1, max_size=3).map(" + ".join).map("{{{{ {} }}}}".format)
 strings = expressions | st.builds("{}{}{}{}".format, texts, expressions, texts, expressions)
 
+EDGES = [0.0, 1e-20, 0.001, 0.125, 0.49999999999999994, 0.5, 0.5000000000000001, 1.005, 2.5, 2**52 + 1, 2**53 + 1, 9e20]
+amounts = numbers | st.sampled_from(EDGES) | st.integers(-99_999, 99_999).map(lambda thousandths: thousandths / 1000)
+sums = st.recursive(
+    st.sampled_from(["$json.a", "$json.b", "$json.a.toFixed(2)", "0", "3", "100", "0.1", "1.50", "'7'"]),
+    lambda inner: (
+        st.builds("{}{}{}".format, inner, st.sampled_from([" + ", "-", " * ", "/", " % "]), inner)
+        | st.builds("Math.{}({})".format, st.sampled_from(list(arithmetic.FUNCTIONS)), inner)
+        | st.builds("( {} ){}".format, inner, st.sampled_from(["", ".toFixed(0)", ".toFixed(2)", ".toFixed(9)"]))
+    ),
+    max_leaves=5,
+)
+
 
 def exactly(results):
     """Tells 1 from 1.0 and True, one order of keys from another, and a character from its halves."""
     return json.dumps(list(results), ensure_ascii=False, default=repr).encode(errors="surrogatepass")
 
 
-def test_agrees_with_the_sandbox():
+@pytest.fixture(scope="module")
+def compare():
+    """Holds the two against each other, and gives the templates that the shortcut took."""
+
+    def compare(templates, rows, splice_json=False):
+        scope, indexes, taken = scope_of(*rows), range(len(rows)), []
+        for parts in map(split, templates):
+            if (quick := shortcut.evaluate(parts, scope, indexes, splice_json)) is not None:
+                slow = runner.run(evaluator._in_sandbox((parts,), scope, indexes, {"splice_json": splice_json}))
+                assert exactly(quick) == exactly(value for (value,) in slow), parts
+                taken.append(parts)
+        return taken
+
+    with asyncio.Runner() as runner:
+        evaluator = Evaluator()
+        yield compare
+        runner.run(evaluator.__aexit__())
+
+
+def test_paths_and_text_agree_with_the_sandbox(compare):
     taken = []
 
     @settings(max_examples=250)
@@ -49,20 +80,36 @@ def test_agrees_with_the_sandbox():
     @example(["{{ $json.a + $json.b }}", "{{ $json.a }}{{ $json.b }}"], [{"a": "\ud83d", "b": "\ude00"}], False)
     @example(["{{ $json }}", "n={{ $json.a }}"], [{"a": 2**53 + 1, "10": 1.0, "9": [-0.0, 1e20, 10**400]}], False)
     def check(templates, rows, splice_json):
-        scope, indexes = scope_of(*rows), range(len(rows))
-        for parts in map(split, templates):
-            if (quick := shortcut.evaluate(parts, scope, indexes, splice_json)) is not None:
-                slow = runner.run(evaluator._in_sandbox((parts,), scope, indexes, {"splice_json": splice_json}))
-                assert exactly(quick) == exactly(value for (value,) in slow), parts
-                taken.append(parts)
+        taken.extend(compare(templates, rows, splice_json))
 
-    with asyncio.Runner() as runner:
-        evaluator = Evaluator()
-        try:
-            check()
-        finally:
-            runner.run(evaluator.__aexit__())
+    check()
     assert len(taken) > 150
+
+
+def test_arithmetic_agrees_with_the_sandbox(compare):
+    taken = []
+
+    @settings(max_examples=200)
+    @given(st.lists(sums, min_size=5, max_size=5), amounts, amounts | data)
+    def check(codes, a, b):
+        taken.extend(compare([f"{{{{ {code} }}}}" for code in codes], [{"a": a, "b": b}]))
+
+    check()
+    assert len(taken) > 300
+
+
+def test_rounding_agrees_with_the_sandbox_at_its_edges(compare):
+    codes = [f"Math.{name}($json.a)" for name in arithmetic.FUNCTIONS] + [f"$json.a.toFixed({n})" for n in (0, 2, 9)]
+    rows = [{"a": sign * edge} for edge in EDGES for sign in (1, -1)]
+    assert len(compare([f"{{{{ {code} }}}}" for code in codes], rows)) == len(codes)
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["1.toFixed(2)", "1 ++ 2", "2 ** 3", "1 // 2", "01", "(1", "1)", "()", "(1)(2)", "(" * 5000 + "1" + ")" * 5000],
+)
+def test_other_forms_are_left_to_the_sandbox(code):
+    assert not shortcut.reads(split(f"{{{{ {code} }}}}"))
 
 
 @pytest.mark.parametrize(
@@ -71,6 +118,7 @@ def test_agrees_with_the_sandbox():
         ("={{ 'Hello, ' + $json.body.name }}", "Hello, Nathan"),
         ("=Dear {{ $json['body'].name }}{{ $json.missing }}!", "Dear Nathan!"),
         ("={{ $('Start').item.json.body }}", {"name": "Nathan"}),
+        ("={{ (Math.round(19.99 * 3 * 90) / 100).toFixed(2) + ' EUR' }}", "53.97 EUR"),
         ({"list": ["=fixed", 1, "{{ 1 }}"]}, {"list": ["fixed", 1, "{{ 1 }}"]}),
     ],
 )

@@ -36,17 +36,17 @@ def sandboxes(parent=None):
 )
 async def test_a_limit_fails_one_request_alone(code, limits, message):
     async with Evaluator(limits=limits) as evaluator:
-        requests = [value(evaluator, each) for each in ("1 * 1", code, "2 * 1", "$node.Start.json")]
+        requests = [value(evaluator, each) for each in ("Number(1)", code, "Number(2)", "$node.Start.json")]
         before, failed, *after = await asyncio.gather(*requests, return_exceptions=True)
         assert isinstance(failed, NodeError)
         assert message in str(failed)
-        assert [before, *after, await value(evaluator, "3 * 1")] == [1, 2, {}, 3]
+        assert [before, *after, await value(evaluator, "Number(3)")] == [1, 2, {}, 3]
 
 
 async def test_requests_move_past_a_slow_one():
     async with Evaluator(limits=Limits(seconds=600)) as evaluator:
         stuck = asyncio.create_task(value(evaluator, ENDLESS))
-        assert await asyncio.create_task(value(evaluator, "2 * 2")) == 4
+        assert await asyncio.create_task(value(evaluator, "Number(4)")) == 4
         assert not stuck.done()
         stuck.cancel()
     assert not sandboxes()
@@ -54,11 +54,11 @@ async def test_requests_move_past_a_slow_one():
 
 async def test_an_extra_process_stops_when_idle(evaluator, monkeypatch):
     monkeypatch.setattr(pool, "_IDLE_SECONDS", 0.2)
-    assert await value(evaluator, "1 * 1") == 1
+    assert await value(evaluator, "Number(1)") == 1
     (first,) = sandboxes()
     first.suspend()
-    held_up = asyncio.create_task(value(evaluator, "2 * 1"))
-    assert await asyncio.create_task(value(evaluator, "3 * 1")) == 3
+    held_up = asyncio.create_task(value(evaluator, "Number(2)"))
+    assert await asyncio.create_task(value(evaluator, "Number(3)")) == 3
     first.resume()
     assert await held_up == 2
     await until(lambda: sandboxes() == [first])
@@ -75,13 +75,13 @@ async def test_concurrent_requests_get_their_own_results_when_some_are_cancelled
 
 
 async def test_a_killed_process_costs_no_request(evaluator):
-    assert await value(evaluator, "1 * 1") == 1
+    assert await value(evaluator, "Number(1)") == 1
     sandboxes()[0].kill()
-    assert await asyncio.gather(value(evaluator, "2 * 1"), value(evaluator, "3 * 1")) == [2, 3]
+    assert await asyncio.gather(value(evaluator, "Number(2)"), value(evaluator, "Number(3)")) == [2, 3]
 
 
 async def test_the_process_has_no_permissions_and_none_of_our_environment(evaluator):
-    await value(evaluator, "1 * 1")
+    await value(evaluator, "Number(1)")
     (process,) = sandboxes()
     assert set(process.environ()) == {"DENO_DIR", "DENO_NO_UPDATE_CHECK", "NO_COLOR", "TZ"}
     assert not [flag for flag in process.cmdline() if flag.startswith(("--allow", "-A"))]
@@ -96,7 +96,7 @@ from tests.support.scripts import has_exited, until
 
 async def main():
     evaluator = Evaluator(limits=Limits(seconds=2))
-    await value(evaluator, "1 * 1")
+    await value(evaluator, "Number(1)")
     request = asyncio.create_task(value(evaluator, sys.argv[1]))
     await asyncio.sleep(0.01)
     print("sent", flush=True)
@@ -106,7 +106,7 @@ asyncio.run(main())
 """
 
 
-@pytest.mark.parametrize("code", ["2 * 1", ENDLESS])
+@pytest.mark.parametrize("code", ["Number(2)", ENDLESS])
 async def test_the_process_exits_when_its_parent_is_killed(code, request):
     parent = await asyncio.create_subprocess_exec(
         sys.executable, "-c", PARENT, code, stdout=asyncio.subprocess.PIPE, cwd=request.config.rootpath
@@ -119,6 +119,6 @@ async def test_the_process_exits_when_its_parent_is_killed(code, request):
 
 
 async def test_the_process_keeps_no_cache_and_so_needs_no_home(evaluator):
-    await value(evaluator, "1 * 1")
+    await value(evaluator, "Number(1)")
     (process,) = sandboxes()
     assert [file.path for file in process.open_files() if "cache" in Path(file.path).name] == []
