@@ -73,6 +73,14 @@ def pack_json(value: Json) -> bytes:
         return dump_json(value).encode()
 
 
+def unpack_json(packed: str | bytes) -> Json:
+    """Reads what `pack_json` or JavaScript wrote. Raises ValueError or RecursionError."""
+    try:
+        return msgspec.json.decode(packed)
+    except msgspec.DecodeError:  # a lone surrogate
+        return json.loads(packed)
+
+
 def parse_json(text: str | bytes) -> Json:
     """Reads JSON from outside, with numbers as JavaScript would write them back. Raises ValueError."""
     try:

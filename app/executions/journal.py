@@ -1,6 +1,5 @@
 """The engine's events as entries of the log, and back."""
 
-import json
 from collections.abc import Iterable, Sequence
 
 from app.errors import NotFound
@@ -8,7 +7,7 @@ from app.workflows.catalog import Catalog
 from engine import events
 from engine.errors import CorruptHistory
 from engine.state import Execution, fold
-from engine.values import pack_json
+from engine.values import pack_json, unpack_json
 from scheduler.writes import Entry, Event
 
 EXECUTION = "execution"  # the kind of task
@@ -31,7 +30,7 @@ def entry_of(event: events.Event) -> Entry:
 
 def decode_all(history: Iterable[Event]) -> list[events.Event]:
     return [
-        events.decode(event.type, event.version, event.facts | json.loads(event.data))
+        events.decode(event.type, event.version, event.facts | unpack_json(event.data))
         for event in history
         if not event.is_bookkeeping
     ]

@@ -3,12 +3,11 @@
 import asyncio
 import contextlib
 import functools
-import json
 from collections.abc import Mapping
 
 from engine.errors import HandedOver, NodeError
 from engine.sandbox.process import Answerer, Crashed, Displaced, Limits, Process
-from engine.values import MAX_NESTING, Json, pack_json
+from engine.values import MAX_NESTING, Json, pack_json, unpack_json
 
 _MAX_PROCESSES = 4
 _TICK_SECONDS = 0.05
@@ -36,7 +35,7 @@ class Pool:
         except Crashed:
             result = await self._submit(line, answer, owner)
         try:
-            return json.loads(result)
+            return unpack_json(result)
         except RecursionError:
             raise NodeError(f"JavaScript gave a result nested more than {MAX_NESTING} levels deep") from None
         except ValueError:

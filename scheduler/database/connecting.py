@@ -6,6 +6,7 @@ from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, TypeAlias
 
 import asyncpg
+import msgspec
 
 import sql
 from scheduler.database.url import DatabaseUrl, Host
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 CONNECT_ERRORS = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 
 _HEAD_START_SECONDS = 0.25
+_decode_json = msgspec.json.Decoder().decode
 
 
 class _PooledConnection(asyncpg.Connection):
@@ -85,7 +87,7 @@ class Connector:
                 raise Unavailable("it is a standby, or read-only")
             # A pooler greets with a process id of its own making.
             if expects_pooler or session["pid"] == connection.get_server_pid():
-                await connection.set_type_codec("jsonb", schema="pg_catalog", encoder=json.dumps, decoder=json.loads)
+                await connection.set_type_codec("jsonb", schema="pg_catalog", encoder=json.dumps, decoder=_decode_json)
                 if not expects_pooler:
                     with suppress(asyncpg.InvalidParameterValueError):  # Postgres on Windows cannot
                         await connection.execute(sql.query("database.watch_client"))

@@ -1,10 +1,8 @@
-import json
-
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from engine.expressions.evaluator import DateText
-from engine.values import dump_json, pack_json
+from engine.values import dump_json, pack_json, unpack_json
 
 texts = st.text(st.sampled_from(["a", "\0", '"', "\\", "\u2028", "é", "😀", "\ud83d"]), max_size=3)
 values = st.recursive(
@@ -17,4 +15,4 @@ values = st.recursive(
 @given(values)
 @example([10**400, 1e21, 1e16, -0.0, DateText("2030-01-07T12:00:00Z")])
 def test_packed_json_reads_back_as_the_same_value(value):
-    assert dump_json(json.loads(pack_json(value).decode())) == dump_json(value)
+    assert dump_json(unpack_json(pack_json(value).decode())) == dump_json(value)
