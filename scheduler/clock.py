@@ -3,6 +3,7 @@
 import asyncio
 import time
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import structlog
 
@@ -58,3 +59,19 @@ class DatabaseClock:
             _logger.warning("the database's clock differs from this machine's", seconds_ahead=round(skew, 1))
         elif abs(skew) < _SKEW_SECONDS / 2:
             self._skewed = False
+
+
+class Moment(NamedTuple):
+    """A time by the database's clock."""
+
+    clock: DatabaseClock
+    timestamp: float
+
+    def seconds_away(self) -> float:
+        return self.timestamp - self.clock.now()
+
+    async def comes(self) -> None:
+        await self.clock.sleep_until(self.timestamp)
+
+    def datetime(self) -> datetime:
+        return datetime.fromtimestamp(self.timestamp, UTC)

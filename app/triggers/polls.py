@@ -50,7 +50,7 @@ class Polls:
         return functools.partial(self._start, run, target) if target.get("poll") else await self._others(run)
 
     async def _start(self, run: Run, target: Json) -> None:
-        await run.until_due()
+        await run.due.comes()
         if not (poller := await self._find(target)):
             return await run.miss("unpublished")
         workflow_id, facts = target["workflowId"], {"node": poller.node.name}

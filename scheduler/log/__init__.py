@@ -1,17 +1,21 @@
 """The append-only log. Every event, and so every change to a task, goes through here."""
 
+import itertools
 import math
+import secrets
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 
 from scheduler.blobs import Blobs
-from scheduler.database import Database, Session
+from scheduler.clock import Moment
+from scheduler.database import Database, Row, Session
 from scheduler.errors import Refused
 from scheduler.log import batch
 from scheduler.log.actors import attributed
 from scheduler.log.group_commit import GroupCommit
+from scheduler.log.timed_commit import TimedCommit
 from scheduler.wakeups import Wakeups
 from scheduler.writes import Event, Write, kind_of
 
@@ -51,10 +55,17 @@ class Log:
         self.instance = instance
         self._wakeups = wakeups
         self._group_commit = GroupCommit(database, instance)
+        self._timed_commit = TimedCommit(database, instance)
+        self._append_ids = itertools.count(secrets.randbits(62))
 
-    async def append(self, *writes: Write, patience: float = math.inf) -> None:
-        """Commits all of them, or raises `Refused`. Raises `Unavailable` once an outage outlasts `patience` seconds."""
-        await self._group_commit.submit(await self.blobs.set_aside(attributed(writes), patience), patience)
+    async def append(self, *writes: Write, patience: float = math.inf, on: Moment | None = None) -> None:
+        """Commits all of them, or raises `Refused`. Raises `Unavailable` once an outage outlasts `patience` seconds.
+
+        Neither happens before the moment `on`, which should be close.
+        """
+        append = batch.Append(await self.blobs.set_aside(attributed(writes), patience), next(self._append_ids))
+        if not (on and await self._timed_commit.commits(append, on)):
+            await self._group_commit.submit(append, patience)
         self._announce(writes)
 
     @asynccontextmanager
@@ -86,8 +97,12 @@ class Log:
 
 
 async def read_streams(session: Session, streams: Sequence[str]) -> dict[str, list[Event]]:
+    return by_stream(await session.fetch("log.read_streams", streams))
+
+
+def by_stream(rows: Iterable[Row]) -> dict[str, list[Event]]:
     histories = defaultdict(list)
-    for row in await session.fetch("log.read_streams", streams):
+    for row in rows:
         histories[row["stream"]].append(Event.of(row))
     return histories
 

@@ -1,6 +1,7 @@
 """Sends many appends to the database in one statement."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
@@ -11,6 +12,7 @@ from scheduler.writes import Statement, Write
 
 _REFUSALS = {"stale": Stale, "behind": Behind, "outdated": Outdated}
 _CONFLICTS = {"duplicate": Duplicate, "overlapping": Overlapping}  # these name another stream
+_MAX_CHARACTERS = 16_000_000
 _encode_facts = msgspec.json.Encoder().encode
 
 
@@ -21,10 +23,37 @@ class Append(NamedTuple):
     id: int | None = None
 
 
-async def send(session: Session, instance: str, appends: Sequence[Append]) -> dict[int, Refused]:
+class Room:
+    """What one statement can still carry."""
+
+    def __init__(self) -> None:
+        self._names: set[str | None] = set()
+        self._characters = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self._characters >= _MAX_CHARACTERS
+
+    def takes(self, append: Append) -> bool:
+        """One that shares a stream or a key with any that was offered earlier must wait, to see its outcome."""
+        if self.is_full:
+            return False
+        names: list[str | None] = []
+        for write in append.writes:
+            names += write.stream, write.dedup_key, write.alone_at
+            for entry in write.entries:
+                self._characters += len(entry.data)
+        is_first = self._names.isdisjoint(names)
+        self._names.update(filter(None, names))
+        return is_first
+
+
+async def send(
+    session: Session, instance: str, appends: Sequence[Append], not_before: datetime | None = None
+) -> dict[int, Refused]:
     """Returns the refusals by position. No two writes may share a stream, a dedup key or an `alone_at` gate.
 
-    If any has a companion, the session must be a transaction.
+    If any has a companion, the session must be a transaction. So must it with `not_before`, and commit no earlier.
     """
     writes: list[tuple[object, ...]] = []
     entries: list[tuple[object, ...]] = []
@@ -55,7 +84,7 @@ async def send(session: Session, instance: str, appends: Sequence[Append]) -> di
             append_id = None  # finding the first write is enough to recognise a retry
             if write.companion:
                 companions.append((position, write.companion))
-    unwritten = await session.fetch("log.append", instance, writes, entries)
+    unwritten = await session.fetch("log.append", instance, writes, entries, not_before)
     for position, companion in companions:
         if all(row["refused"] != position for row in unwritten):
             await session.execute(companion.name, *companion.arguments)

@@ -2,10 +2,8 @@
 
 import asyncio
 import math
-import secrets
 import time
 from collections import deque
-from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
@@ -16,11 +14,9 @@ from scheduler.database import Database, Session
 from scheduler.errors import Unavailable
 from scheduler.log import batch
 from scheduler.loops import backoff
-from scheduler.writes import Write
 
 _SMALL_GROUP = 16
 _MAX_APPENDS = 500
-_MAX_CHARACTERS = 16_000_000
 _LINGER_SECONDS = 0.02
 _MAX_RACES = 10
 _RACES = (asyncpg.UniqueViolationError, asyncpg.DeadlockDetectedError)
@@ -48,13 +44,11 @@ class GroupCommit:
         self._queue: deque[_Pending] = deque()
         self._committer: asyncio.Task[None] | None = None
         self._submitted = asyncio.Event()
-        self._last_id = secrets.randbits(62)
 
-    def submit(self, writes: Sequence[Write], patience: float = math.inf) -> asyncio.Future[None]:
+    def submit(self, append: batch.Append, patience: float = math.inf) -> asyncio.Future[None]:
         """`patience` is for how many seconds to keep trying while the database is unavailable."""
-        self._last_id += 1
         outcome = asyncio.get_running_loop().create_future()
-        self._queue.append(_Pending(batch.Append(writes, self._last_id), time.monotonic() + patience, outcome))
+        self._queue.append(_Pending(append, time.monotonic() + patience, outcome))
         self._submitted.set()
         if self._committer is None or self._committer.done():
             self._committer = asyncio.create_task(self._drain())
@@ -91,20 +85,12 @@ class GroupCommit:
         return min(_MAX_APPENDS, max(_SMALL_GROUP, (len(self._queue) + just_committed + 1) // 2))
 
     def _take_group(self, most: int) -> list[_Pending]:
-        """An append that shares a stream or a key with an earlier one waits for the next group, to see its outcome."""
         group: list[_Pending] = []
         later: list[_Pending] = []
-        taken: set[str | None] = set()
-        characters = 0
-        while self._queue and len(group) + len(later) < most and characters < _MAX_CHARACTERS:
+        room = batch.Room()
+        while self._queue and len(group) + len(later) < most and not room.is_full:
             pending = self._queue.popleft()
-            names: list[str | None] = []
-            for write in pending.append.writes:
-                names += write.stream, write.dedup_key, write.alone_at
-                for entry in write.entries:
-                    characters += len(entry.data)
-            (group if taken.isdisjoint(names) else later).append(pending)
-            taken.update(filter(None, names))
+            (group if room.takes(pending.append) else later).append(pending)
         self._queue.extendleft(reversed(later))
         return group
 

@@ -1,7 +1,6 @@
 """Starts runs. Each is claimed a little early, prepared, and let go by a timer."""
 
 import asyncio
-import functools
 import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -12,7 +11,7 @@ from typing import TypeAlias
 import structlog
 
 from scheduler.admission import OverlapPolicy
-from scheduler.clock import DatabaseClock, format_instant
+from scheduler.clock import DatabaseClock, Moment, format_instant
 from scheduler.database import Database
 from scheduler.schedules import metrics, runs
 from scheduler.schedules.planner import Planner
@@ -23,7 +22,7 @@ from scheduler.worker.lease import Lease
 from scheduler.writes import DONE, Entry, Event, Write
 
 # Runs that share an instant take turns at one thread, so each gets as far as its commit beforehand.
-_HEAD_START_SECONDS = 0.04
+_HEAD_START_SECONDS = 0.08
 _LATE_DISPATCH_SECONDS = 2.0
 _WARNING_PAUSE_SECONDS = 60
 
@@ -39,7 +38,7 @@ class Run:
     occasion: str | None  # None for a run in its turn
     target: str
     overlap: OverlapPolicy
-    until_due: Callable[[], Awaitable[None]]  # comes before anything that others could see
+    due: Moment  # comes before anything that others could see
     _lease: Lease
     _is_last: bool
 
@@ -59,8 +58,7 @@ class Run:
         await self.end(runs.missed(reason, Gap(self.instant, self.instant, 1), **facts))
 
     async def end(self, outcome: Entry, *also: Write) -> None:
-        await self.until_due()
-        await self._lease.append([outcome], DONE if self._is_last else None, also)
+        await self._lease.append([outcome], DONE if self._is_last else None, also, on=self.due)
 
     def _outcome(self, event_type: str, started: str) -> Entry:
         return Entry(event_type, {"instant": format_instant(self.instant), "started": started}, progress=True)
@@ -82,9 +80,9 @@ class Dispatcher:
         """The handler of run tasks."""
         planned, task, instants = history[0], Pending.of(lease.stream), runs.remaining(history)
         due, overlap = planned.task_due or task.instant, planned.facts["overlap"]
-        until_due = functools.partial(self._clock.sleep_until, due.timestamp())
+        moment = Moment(self._clock, due.timestamp())
         series = [
-            Run(task.schedule_id, at, task.occasion, planned.data, overlap, until_due, lease, at == instants[-1])
+            Run(task.schedule_id, at, task.occasion, planned.data, overlap, moment, lease, at == instants[-1])
             for at in instants
         ]
         start_first = await self._prepare(series[0])

@@ -1,9 +1,10 @@
 """Takes due tasks that no other instance is taking."""
 
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scheduler.log import Log, Transaction, read_streams
+from scheduler.log import Log, Transaction, by_stream, read_streams
 from scheduler.writes import Entry, Event, Move, Write
 
 
@@ -15,15 +16,9 @@ class Claim(NamedTuple):
 
 
 async def claim_due(log: Log, kind: str, state: str, *, limit: int, ahead: float, lease_seconds: float) -> list[Claim]:
-    async with log.transaction() as transaction:
-        due = await transaction.session.fetch("tasks.lock_due", kind, state, ahead, limit)
-        if not due:
-            return []
-        writes = [Write(task["stream"], [], needs_task=True) for task in due]
-        for write in writes:
-            add_claim(write, lease_seconds)
-        await transaction.append(*writes)
-        return await read_claims(transaction, writes)
+    asked_at = time.monotonic()
+    rows = await log.database.fetch("tasks.claim_due", kind, state, ahead, limit, log.instance, lease_seconds)
+    return [_claim_of(history, asked_at) for history in by_stream(rows).values()]
 
 
 def add_claim(write: Write, lease_seconds: float) -> None:
@@ -34,4 +29,8 @@ def add_claim(write: Write, lease_seconds: float) -> None:
 async def read_claims(transaction: Transaction, written: Sequence[Write]) -> list[Claim]:
     streams = [write.stream for write in written]
     histories = await read_streams(transaction.session, streams) if streams else {}
-    return [Claim(stream, histories[stream][-1].epoch or 0, histories[stream], transaction.began) for stream in streams]
+    return [_claim_of(histories[stream], transaction.began) for stream in streams]
+
+
+def _claim_of(history: list[Event], asked_at: float) -> Claim:
+    return Claim(history[-1].stream, history[-1].epoch or 0, history, asked_at)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import takewhile
 
+from scheduler.clock import Moment
 from scheduler.database import patiently
 from scheduler.errors import Behind, Stale
 from scheduler.log import Log
@@ -71,7 +72,7 @@ class Lease:
         self._idlers = 0
 
     async def append(
-        self, entries: Sequence[Entry], move: Move | None = None, also: Sequence[Write] = ()
+        self, entries: Sequence[Entry], move: Move | None = None, also: Sequence[Write] = (), on: Moment | None = None
     ) -> list[Event]:
         """Commits the entries and `also`, through any outage. A `move` ends the claim. One call at a time.
 
@@ -81,7 +82,7 @@ class Lease:
             write = Write(self.stream, entries, move, needs_task=True, epoch=self.epoch, after_seq=self.seq)
             self.letting_go = move is not None
             try:
-                await self._log.append(write, *also)
+                await self._log.append(write, *also, on=on)
             except Behind:
                 pass
             else:

@@ -1,5 +1,5 @@
 -- name: append
-select * from onceward.append($1, $2::onceward.write[], $3::onceward.entry[])
+select * from onceward.append($1, $2::onceward.write[], $3::onceward.entry[], $4)
 
 -- name: read_stream
 select * from onceward.events where stream = $1 and seq > $2 order by seq

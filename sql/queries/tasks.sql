@@ -1,16 +1,8 @@
 -- name: lock_due
--- Serves claims (waiting, suspect) and the reaper (running, whose due time is the end of the lease). Uses tasks_due
--- once for each priority, highest first, and stops when it has enough.
-select due.* from generate_series(10, -10, -1) levels (priority),
-lateral (
-    select stream, epoch, owner from onceward.tasks t
-    where kind = $1 and state = $2 and t.priority = levels.priority
-      and due_at <= onceward.now() + make_interval(secs => $3)
-    order by due_at
-    limit $4
-    for update skip locked
-) due
-limit $4
+select * from onceward.lock_due($1, $2, $3, $4)
+
+-- name: claim_due
+select * from onceward.claim($5, array(select stream from onceward.lock_due($1, $2, $3, $4)), $6)
 
 -- name: seconds_until_due
 select state, extract(epoch from min(next.due_at) - onceward.now())::float8 as seconds

@@ -38,7 +38,10 @@ create type onceward.entry as (
 --   4. new dedup keys, by key
 -- Two batches that race for a new stream or key both pass the checks. The unique indexes then stop the second,
 -- which is sent again and gets its verdict.
-create function onceward.append(p_instance text, p_writes onceward.write[], p_entries onceward.entry[])
+create function onceward.append(
+    p_instance text, p_writes onceward.write[], p_entries onceward.entry[],
+    p_not_before timestamptz default null  -- the caller will not commit earlier, so the events bear no earlier time
+)
 returns table (refused integer, verdict text, other_stream text)
 language plpgsql
 -- A plan made while the tables were empty must still be right when they are not.
@@ -47,6 +50,8 @@ set enable_seqscan = off
 set enable_bitmapscan = off
 set jit = off
 as $$
+declare
+    written_at constant timestamptz := greatest(onceward.now(), p_not_before);
 begin
     perform case when exclusive then pg_advisory_xact_lock(key) else pg_advisory_xact_lock_shared(key) end
     from (
@@ -111,13 +116,13 @@ begin
             type, version, progress, facts, data, epoch, dedup_key, task_state, task_due
         )
         select
-            onceward.now(), p_instance, c.append_id, c.stream, c.seq + e.place, c.subject, c.schedule_id,
+            written_at, p_instance, c.append_id, c.stream, c.seq + e.place, c.subject, c.schedule_id,
             e.type, e.version, e.progress, e.facts::jsonb, e.data::json,
             case when c.state = 'running' and e.place < c.moving_place then c.epoch - 1 else c.epoch end,
             case when e.place = 1 then c.dedup_key end,
             case when e.place = c.moving_place then c.state end,
             case when e.place = c.moving_place and c.state is not null
-                 then coalesce(c.task_at, onceward.now() + make_interval(secs => c.task_in))
+                 then coalesce(c.task_at, written_at + make_interval(secs => c.task_in))
             end
         from checked c
         join unnest(p_entries) e on e.write = c.ordinality

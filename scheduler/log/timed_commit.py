@@ -1,0 +1,52 @@
+"""A crowd of appends for one moment is written just before it, so that only the commit is left to do when it comes."""
+
+import asyncio
+from contextlib import suppress
+
+from scheduler.clock import Moment
+from scheduler.database import Database
+from scheduler.log import batch
+
+_CROWD = 8  # fewer are written in about the time of a commit
+_GATHER_SECONDS = 0.005
+_LONGEST_HOLD_SECONDS = 0.5  # the clock may be set back while the transaction has its locks
+
+
+class TimedCommit:
+    """Only ever saves time. What it does not commit, for whatever reason, goes the usual way and gets its verdict."""
+
+    def __init__(self, database: Database, instance: str) -> None:
+        self._database = database
+        self._instance = instance
+        self._gathering: dict[Moment, tuple[list[batch.Append], asyncio.Task[set[int | None]]]] = {}
+        self._connection = asyncio.Lock()
+
+    async def commits(self, append: batch.Append, moment: Moment) -> bool:
+        """Returns once the moment has come. The append needs an id, since a commit's answer can be lost."""
+        committed = False
+        if moment.seconds_away() > _GATHER_SECONDS:
+            if moment not in self._gathering:
+                self._gathering[moment] = [], asyncio.create_task(self._gather(moment))
+            crowd, outcome = self._gathering[moment]
+            crowd.append(append)
+            committed = append.id in await asyncio.shield(outcome)
+        await moment.comes()
+        return committed
+
+    async def _gather(self, moment: Moment) -> set[int | None]:
+        """Gives the ids of those that were committed."""
+        await asyncio.sleep(_GATHER_SECONDS)
+        crowd, _ = self._gathering.pop(moment)
+        if len(crowd) >= _CROWD and not self._connection.locked():
+            with suppress(Exception):
+                async with self._connection:
+                    return await self._commit_on(moment, list(filter(batch.Room().takes, crowd)))
+        return set()
+
+    async def _commit_on(self, moment: Moment, appends: list[batch.Append]) -> set[int | None]:
+        # One statement, because a second would take its locks out of order.
+        async with self._database.transaction() as session:
+            refusals = await batch.send(session, self._instance, appends, not_before=moment.datetime())
+            async with asyncio.timeout(_LONGEST_HOLD_SECONDS):
+                await moment.comes()
+        return {append.id for position, append in enumerate(appends) if position not in refusals}
