@@ -118,7 +118,7 @@ class Worker:
     async def claim(self) -> float:
         if not self._accepting:
             return math.inf
-        rows = await self._log.database.fetch("tasks.seconds_until_due", self.kind, ["waiting", "suspect"])
+        rows = await self._log.database.fetch("tasks.seconds_until_due", self.kind)
         ahead = (
             await self._lead() if self._ahead and any(row["seconds"] < _LONGEST_LEAD for row in rows) else self._ahead
         )

@@ -5,20 +5,7 @@ select array(select nextval('onceward.execution_ids') from generate_series(1, $1
 select stream from onceward.tasks where kind = 'execution' and subject = $1 order by stream
 
 -- name: answers
--- The next part of each answer, if it is there.
-select asked.asker, answer.*
-from unnest($1::text[], $2::text[], $3::integer[]) with ordinality asked (stream, call, seq, asker),
-lateral (
-    select * from onceward.events e
-    where e.stream = asked.stream and e.seq > asked.seq and (
-        e.type = 'task.dead' and not exists (
-            select from onceward.events r where r.stream = e.stream and r.seq > e.seq and r.type = 'task.requeued'
-        )
-        or e.type in ('response.streamed', 'response.sent') and e.facts ->> 'call' is not distinct from asked.call
-    )
-    order by e.seq
-    limit 1
-) answer
+select asker, (answer).* from onceward.answers($1, $2, $3)
 
 -- name: first_event
 select * from onceward.events where stream = $1 and seq = 1

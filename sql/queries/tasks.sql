@@ -5,15 +5,7 @@ select * from onceward.lock_due($1, $2, $3, $4)
 select * from onceward.claim($5, array(select stream from onceward.lock_due($1, $2, $3, $4)), $6)
 
 -- name: seconds_until_due
-select state, extract(epoch from min(next.due_at) - onceward.now())::float8 as seconds
-from unnest($2::text[]) states (state), generate_series(10, -10, -1) levels (priority),
-lateral (
-    select due_at from onceward.tasks t
-    where t.kind = $1 and t.state = states.state and t.priority = levels.priority and t.due_at is not null
-    order by due_at
-    limit 1
-) next
-group by state
+select * from onceward.seconds_until_due($1)
 
 -- name: count_due_soon
 -- Tasks that are claimed ahead have no priority.

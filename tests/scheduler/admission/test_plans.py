@@ -36,8 +36,8 @@ async def hand_on(desk, holder):
         )
         gates = [name for name, _ in await session.fetch("admission.nudged_gates", "", 50)]
         admitted = await session.fetch("admission.admit", gates, 100)
-        await session.fetch("tasks.seconds_until_due", "job", ["waiting", "suspect"])
-        await session.fetch("tasks.lock_due", "job", "waiting", 0, 200)
+        await session.fetch("tasks.seconds_until_due", "job")
+        assert await session.fetch("tasks.claim_due", "job", "waiting", 0, 200, "desk", 600)
         return {row["stream"] for row in admitted}, await session._connection.fetchval(ROWS_READ) - before
 
 

@@ -7,7 +7,7 @@ import pytest
 import sql
 from tests.support.backlog import BACKLOG
 from tests.support.cluster import fresh_cluster
-from tests.support.reads import most_rows
+from tests.support.reads import most_rows, rows_read
 
 ONE = "'{sch_c4ca4238a0b92382}'"
 QUERIES = [
@@ -25,9 +25,14 @@ QUERIES = [
     ("schedules.list", "null, 'stored-5', '', null, null, 20"),
     ("schedules.list", "null, '', 'stored-999', null, null, 20"),
     ("schedules.list", "null, '', '', null, 'paused', 20"),
-    ("tasks.seconds_until_due", "'execution', '{waiting,suspect}'"),
-    ("tasks.lock_due", "'run', 'waiting', 0.5, 200"),
-    ("tasks.lock_due", "'execution', 'waiting', 0, 200"),
+]
+TWO_YEARS = 2 * 365 * 86400
+FUNCTIONS = [
+    ("tasks.seconds_until_due", ["execution"], 1),
+    ("tasks.lock_due", ["run", "waiting", 0.5, 200], 0),
+    ("tasks.lock_due", ["execution", "waiting", 0, 200], 0),
+    ("tasks.lock_due", ["execution", "waiting", TWO_YEARS, 5], 5),
+    ("tasks.claim_due", ["execution", "waiting", 0, 200, "claimer", 15], 0),
 ]
 
 
@@ -48,4 +53,14 @@ def test_rows_read(backlog, name, arguments):
         plans = [backlog.column(f"explain (analyze, format json) execute asked({arguments})")[0] for _ in range(8)]
     finally:
         backlog.execute("deallocate asked")
-    assert max(most_rows(json.loads(plan)[0]["Plan"]) for plan in plans) <= 50  # a claim tries 21 priorities
+    assert max(most_rows(json.loads(plan)[0]["Plan"]) for plan in plans) <= 50
+
+
+@pytest.mark.parametrize(("name", "arguments", "found"), FUNCTIONS)
+def test_rows_read_inside_a_function(backlog, name, arguments, found):
+    """EXPLAIN does not look there."""
+
+    async def ask(database):
+        assert len(await database.fetch(name, *arguments)) == found
+
+    assert found <= rows_read(backlog, ask) <= 50
