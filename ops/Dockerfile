@@ -1,11 +1,11 @@
 # From the root of the checkout: docker build -f ops/Dockerfile -t onceward .
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.13-slim-bookworm AS build
 WORKDIR /src
 COPY . .
 RUN python -m venv /opt/onceward \
     && /opt/onceward/bin/pip install --no-cache-dir --constraint constraints.txt .
 
-FROM python:3.11-slim-bookworm
+FROM python:3.13-slim-bookworm
 RUN useradd --uid 10001 --no-create-home --home-dir /nonexistent --shell /usr/sbin/nologin onceward
 COPY --from=build /opt/onceward /opt/onceward
 ENV PATH=/opt/onceward/bin:$PATH
