@@ -3,7 +3,7 @@
 from litestar import Litestar, Router
 from litestar.datastructures import State
 from litestar.di import Provide
-from litestar.types import ControllerRouterHandler
+from litestar.types import ASGIApp, ControllerRouterHandler
 
 from app.api import actions, credentials, drafts, events, executions, health, keys, metrics, schedules, workflows
 from app.api.auth import conceal_from_readers, require_api_key
@@ -13,10 +13,15 @@ from app.api.reference.routes import reference_of
 from app.api.wire import PREFIX
 from app.console.mount import console_routes
 from app.instance import Instance, Role
-from app.webhooks.mount import webhook_mounts
+from app.webhooks.mount import with_webhooks
 
 
-def web_app(instance: Instance) -> Litestar:
+def web_app(instance: Instance) -> ASGIApp:
+    routed = routed_app(instance)
+    return routed if instance.role == Role.WORKER else with_webhooks(instance, routed)
+
+
+def routed_app(instance: Instance) -> Litestar:
     handlers: list[ControllerRouterHandler] = [health.alive, health.ready, metrics.scrape]
     if instance.role != Role.WORKER:
         controllers = [
@@ -38,7 +43,7 @@ def web_app(instance: Instance) -> Litestar:
                 after_request=conceal_from_readers,
             )
         )
-        handlers += [reference_of(tuple(handlers)), *webhook_mounts(instance), *console_routes(instance)]
+        handlers += [reference_of(tuple(handlers)), *console_routes(instance)]
     return Litestar(
         handlers,
         state=State({"instance": instance}),

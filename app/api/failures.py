@@ -21,11 +21,11 @@ class Failure(NamedTuple):
 
 
 def answer_failure(request: AnyRequest, error: Exception) -> Answer:
-    status, message, headers = failure_of(request, error)
+    status, message, headers = failure_of(request.method, error)
     return answer({"code": status, "message": message}, status, headers)
 
 
-def failure_of(request: AnyRequest, error: Exception) -> Failure:
+def failure_of(method: str, error: Exception) -> Failure:
     match error:
         case Refusal() | InvalidWorkflow():
             return Failure(next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 400), str(error))
@@ -39,5 +39,5 @@ def failure_of(request: AnyRequest, error: Exception) -> Failure:
             return Failure(400, "; ".join(f"{each.get('key')}: {each['message']}" for each in problems))
         case HTTPException() if error.status_code < 500:
             return Failure(error.status_code, error.detail, error.headers)
-    _logger.error("a request failed", method=request.method, exc_info=error)
+    _logger.error("a request failed", method=method, exc_info=error)
     return Failure(500, "internal error")

@@ -69,7 +69,7 @@ def _to_login(request: AnyRequest, _: Exception) -> Page:
 
 
 def _failure_page(request: AnyRequest, error: Exception) -> Page:
-    status, message, headers = failure_of(request, error)
+    status, message, headers = failure_of(request.method, error)
     visit: Visit | None = request.state.get("visit")
     values = {"title": HTTPStatus(status).phrase, "message": message}
     page = visit.page("failure.html", status, **values) if visit else html("failure_alone.html", status, **values)

@@ -1,14 +1,11 @@
-"""The paths that start with /webhook or /form. Each family has one mount: the router gives it all that match."""
+"""The paths of webhooks and forms. They need nothing of the router, which would take a twentieth of a call's CPU."""
 
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias, cast
-from urllib.parse import unquote
 
-from litestar import asgi
-from litestar.exceptions import NotFoundException
-from litestar.handlers import ASGIRouteHandler
-from litestar.types import HTTPScope, Receive, Scope, Send
+from litestar.types import ASGIApp, HTTPScope, Receive, Scope, Send
 
+from app.api.failures import failure_of
 from app.drafts.arming import FORM_TEST_PATH, TEST_PATH
 from app.drafts.routes import ArmedRoutes
 from app.executions.callers import Waiter
@@ -30,7 +27,7 @@ from scheduler.errors import Unavailable
 Endpoint: TypeAlias = Callable[[Call, Waiter], Awaitable[Answer]]
 
 
-def webhook_mounts(instance: Instance) -> list[ASGIRouteHandler]:
+def with_webhooks(instance: Instance, other_paths: ASGIApp) -> ASGIApp:
     settings, callers = instance.settings, instance.callers
     intake, limits = Intake(instance.runtime, settings.trusted_proxies), BodyLimits(settings.max_body_bytes)
     published = WebhookEndpoint(instance, intake, Routes(instance.database, instance.catalog), WEBHOOK_PATH)
@@ -47,14 +44,13 @@ def webhook_mounts(instance: Instance) -> list[ASGIRouteHandler]:
         **forms,
     }
 
-    async def mount(scope: Scope, receive: Receive, send: Send) -> None:
-        http = cast(HTTPScope, scope)
-        # The router's own idea of the path has lost its encoded and doubled slashes.
-        path = unquote(http["raw_path"])
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope["path"]
         prefix = path[: path.find("/", 1) + 1]
         if prefix not in endpoints:
-            raise NotFoundException
-        call = Call(http, receive, path.removeprefix(prefix).strip("/"), limits)
+            await other_paths(scope, receive, send)
+            return
+        call = Call(cast(HTTPScope, scope), receive, path.removeprefix(prefix).strip("/"), limits)
         with Waiter(callers, call.until_gone) as waiter:
             try:
                 if callers.count > settings.max_callers:
@@ -64,12 +60,14 @@ def webhook_mounts(instance: Instance) -> list[ASGIRouteHandler]:
                 answer = refusal(error.status, str(error), error.headers)
             except NodeError as error:
                 answer = refusal(500, str(error))
-            except Unavailable:  # answered here, since a browser reads it only with the call's CORS headers
+            except Unavailable:
                 answer = refusal(503, "The database or the blob store is unavailable.", {"retry-after": "2"})
+            except Exception as error:
+                answer = refusal(*failure_of(call.method, error))
             finally:
                 call.let_go_of_body()
             if prefix in forms:
                 answer = await as_page(answer, waiter)
             await send_answer(send, answer, waiter, call.answer_headers)
 
-    return [asgi(path, is_mount=True, copy_scope=False)(mount) for path in (WEBHOOK_PATH, FORM_PATH)]
+    return serve

@@ -16,7 +16,7 @@ from litestar.routes import HTTPRoute
 
 from app.api.reference.operations import OPERATIONS, PARAMETERS
 from app.settings import Settings
-from app.web import web_app
+from app.web import routed_app
 from tests.support.cluster import API_KEY
 from tests.support.workflows import chain, edit_fields, fail, labelling, webhook
 
@@ -43,7 +43,7 @@ def operations_of(document):
 def test_the_document_has_every_route_and_no_other(document):
     handlers = {
         (method.lower(), route.path_format): handler.fn.__qualname__
-        for route in web_app(Mock(settings=Settings())).routes
+        for route in routed_app(Mock(settings=Settings())).routes
         if isinstance(route, HTTPRoute) and route.path.startswith(("/api/", "/healthz", "/metrics"))
         if route.path not in ("/api/v1/openapi.json", "/api/v1/docs")
         for method, (handler, _) in route.route_handler_map.items()

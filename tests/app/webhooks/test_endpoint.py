@@ -81,6 +81,15 @@ def test_other_paths_are_not_found(server, path):
     assert server.request("POST", path).status == 404
 
 
+def test_an_unforeseen_failure_is_a_500_that_tells_the_caller_nothing(server, shared_cluster):
+    shared_cluster.execute("alter table onceward.webhook_routes rename to elsewhere")
+    try:
+        reply = server.call("never-asked-for")
+    finally:
+        shared_cluster.execute("alter table onceward.elsewhere rename to webhook_routes")
+    assert (reply.status, reply.json) == (500, {"code": 500, "message": "internal error"})
+
+
 def test_a_callers_text_cannot_add_a_response_header(server):
     header = {"name": "x-echo", "value": "={{ $json.body.text }}"}
     respond = node("Respond", "respondToWebhook", {"options": {"responseHeaders": {"entries": [header]}}})
