@@ -16,6 +16,7 @@ from scheduler.schedules import Run, Start
 
 _CAPACITY = 2000
 # A burst goes in waves, so that short executions have ended, and freed their slots, when the next wave needs them.
+# The first wave is all that a timed commit takes.
 _AT_ONCE = 200
 
 

@@ -39,18 +39,19 @@ def nothing_acknowledged_is_lost(records):
 
 
 def every_instant_ran_or_has_a_reason(records):
-    created = grouped((history[0] for history in records.executions.values()), lambda event: event.schedule)
+    started = grouped(records.executions.values(), lambda history: history[0].schedule)
     missed = grouped((event for event in records.events if event.type == "run.missed"), lambda event: event.schedule)
     for name, schedule in SCHEDULES.items():
         instants = [second for second in records.scheduled if second % schedule.seconds == 0]  # without the planner
         outcomes = Counter()
-        for event in created.get(name, ()):
+        for history in started.get(name, ()):
+            event = history[0]
             instant = _seconds(event.cause)
             outcomes[instant] += 1
             if instant % schedule.seconds:
                 yield f"{name} ran at {event.cause}, which is none of its instants"
-            if event.at < instant:
-                yield f"{name} ran {instant - event.at:.3f} s before {event.cause}"
+            if (began := min(each.at for each in history)) < instant:  # one written ahead bears the instant
+                yield f"{name} ran {instant - began:.3f} s before {event.cause}"
         verdicts = grouped(missed.get(name, ()), lambda event: event.commit)
         for event in missed.get(name, ()):
             oldest, newest = _seconds(event.facts["from"]), _seconds(event.facts["to"])

@@ -69,6 +69,7 @@ SCHEDULES = {
     "coalesce": Schedule("tick", 1, grace=1),
     "skip-overlap": Schedule("sweep", 1, overlap="skip"),
     "queue-overlap": Schedule("sweep", 5, overlap="queue"),
+    **{f"crowd-{number}": Schedule("tick", 3) for number in range(20)},  # enough for a timed commit
 }
 
 

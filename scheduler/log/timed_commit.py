@@ -1,15 +1,20 @@
 """A crowd of appends for one moment is written just before it, so that only the commit is left to do when it comes."""
 
 import asyncio
-from contextlib import suppress
 
+import structlog
+
+from scheduler import metrics
 from scheduler.clock import Moment
 from scheduler.database import Database
+from scheduler.errors import Unavailable
 from scheduler.log import batch
 
 _CROWD = 8  # fewer are written in about the time of a commit
 _GATHER_SECONDS = 0.005
-_LONGEST_HOLD_SECONDS = 0.5  # the clock may be set back while the transaction has its locks
+_LONGEST_HOLD = "500ms"  # this process may freeze, or its clock be set back, while the transaction has its locks
+
+_logger = structlog.get_logger()
 
 
 class TimedCommit:
@@ -38,15 +43,20 @@ class TimedCommit:
         await asyncio.sleep(_GATHER_SECONDS)
         crowd, _ = self._gathering.pop(moment)
         if len(crowd) >= _CROWD and not self._connection.locked():
-            with suppress(Exception):
+            try:
                 async with self._connection:
                     return await self._commit_on(moment, list(filter(batch.Room().takes, crowd)))
+            except Unavailable:
+                pass
+            except Exception:
+                _logger.warning("runs could not be written ahead of their instant", exc_info=True)
         return set()
 
     async def _commit_on(self, moment: Moment, appends: list[batch.Append]) -> set[int | None]:
-        # One statement, because a second would take its locks out of order.
         async with self._database.transaction() as session:
+            await session.execute("database.limit_idleness", _LONGEST_HOLD)
+            # One statement, because a second would take its locks out of order.
             refusals = await batch.send(session, self._instance, appends, not_before=moment.datetime())
-            async with asyncio.timeout(_LONGEST_HOLD_SECONDS):
-                await moment.comes()
+            await moment.comes()
+        metrics.commit_appends.observe(len(appends))
         return {append.id for position, append in enumerate(appends) if position not in refusals}

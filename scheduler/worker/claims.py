@@ -22,6 +22,7 @@ async def claim_due(log: Log, kind: str, state: str, *, limit: int, ahead: float
 
 
 def add_claim(write: Write, lease_seconds: float) -> None:
+    """What `onceward.claim` writes, for a task that is claimed in the commit that admits it."""
     write.entries = [*write.entries, Entry("task.claimed")]
     write.move = Move("running", after=lease_seconds)
 

@@ -2,6 +2,9 @@
 -- A process that freezes inside a transaction must not keep its locks. Set here because a pooler shares sessions.
 begin isolation level read committed; set local idle_in_transaction_session_timeout = '5s'
 
+-- name: limit_idleness
+select set_config('idle_in_transaction_session_timeout', $1, true)
+
 -- name: begin_snapshot
 begin isolation level repeatable read read only
 

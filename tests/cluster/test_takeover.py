@@ -124,6 +124,23 @@ def test_each_instant_of_a_schedule_starts_one_execution_across_instances(cluste
     assert all(cluster.column(on_time))
 
 
+def test_runs_that_share_an_instant_are_written_ahead_and_none_starts_early_or_twice(cluster):
+    a, _ = cluster.start(), cluster.start()
+    target = {"workflowId": a.publish(chain(called(), node("Nothing", "noOp")))}
+    every_second = {"kind": "cron", "expression": "* * * * * *", "timezone": "UTC"}
+    crowd = [{"name": f"crowd-{n}", "schedule": every_second, "target": target} for n in range(30)]
+    assert a.api("POST", "/schedules/batch", {"schedules": crowd}).status < 300
+    finished_runs = """
+        select run.schedule_id, instant, run.at = instant as written_ahead, ended.at < instant as early
+        from onceward.events run, cast(run.facts ->> 'instant' as timestamptz) instant, onceward.events ended
+        where run.type = 'run.started' and ended.stream = run.facts ->> 'started' and ended.type = 'execution.finished'
+    """
+    eventually(lambda: sum(run["written_ahead"] for run in cluster.rows(finished_runs)) >= len(crowd))
+    runs = cluster.rows(finished_runs)
+    assert len({(run["schedule_id"], run["instant"]) for run in runs}) == len(runs)
+    assert not any(run["early"] for run in runs)
+
+
 def test_a_stop_reaches_a_call_in_flight_on_another_instance(cluster, recording_upstream):
     running, other = cluster.start(), cluster.start("--role", "webhook")
     other.publish(two_calls(recording_upstream))

@@ -43,7 +43,7 @@ class HeldClock:
 
 @pytest.fixture
 def clock(monkeypatch):
-    monkeypatch.setattr(timed_commit, "_LONGEST_HOLD_SECONDS", 600)
+    monkeypatch.setattr(timed_commit, "_LONGEST_HOLD", "10min")
     return HeldClock()
 
 
@@ -115,10 +115,16 @@ async def test_a_crowd_whose_answer_was_lost_is_written_once(world, clock, monke
     assert [row["at"] for row in await world.sql.fetch("select at from onceward.events")] == [INSTANT] * CROWD
 
 
-async def test_locks_are_given_up_if_the_moment_keeps_away(world, clock, monkeypatch):
-    monkeypatch.setattr(timed_commit, "_LONGEST_HOLD_SECONDS", 0)
-    outcomes = append_all((await world.peer()).log, clock, map(job, range(CROWD)))
-    await clock.has_sleepers(1 + CROWD)
-    assert (await world.sql.fetch(HOLDERS), await count_events(world)) == ([], 0)
+async def test_postgres_takes_back_the_locks_of_a_writer_that_stands_still(world, clock, monkeypatch):
+    monkeypatch.setattr(timed_commit, "_LONGEST_HOLD", "50ms")
+    log, publisher = (await world.peer("a")).log, (await world.peer("b")).log
+    relying = job("relying", provided=Unchanged("note:definition", 0))
+    outcomes = append_all(log, clock, [relying, *map(job, range(CROWD))])
+    await clock.has_sleepers(1)
+    async with publisher.transaction() as transaction:
+        await transaction.session.run_script("set local lock_timeout = '4s'")  # other transactions may idle for 5
+        await transaction.append(note("definition", "withdrawn"))
+    assert await count_events(world) == 1
     clock.reached.set()
-    assert (await outcomes, await count_events(world)) == ([None] * CROWD, CROWD)
+    assert [outcome and type(outcome) for outcome in await outcomes] == [Outdated] + [None] * CROWD
+    assert await count_events(world) == 1 + CROWD
