@@ -13,7 +13,7 @@ from bench.workloads import GREETING
 _SAMPLES = 120
 # In shares of the whole. What lies between them is the time to reach a plateau, and to catch up.
 _PHASES = {"before": (0.2, 0.35), "held": (0.35, 0.55), "after": (0.7, 0.85), "at the end": (0.85, 1)}
-_FIGURES = ("per second", "CPU ms each", "memory MB", "tables MB", "executions stored")
+_FIGURES = ("per second", "Onceward CPU ms each", "Postgres CPU ms each", "memory MB", "tables MB", "executions stored")
 
 
 def scenario(stage, minutes: float = 20, retain_seconds: int = 30, callers: int = 64):
@@ -38,12 +38,16 @@ def scenario(stage, minutes: float = 20, retain_seconds: int = 30, callers: int 
 
 
 def _sample(stage, cluster, contender, **size):
-    """If the rate falls and the CPU for each execution does not rise, something else has taken the cores."""
-    pids = stage.postgres_pid, *contender.pids
-    spent, load = cpu_seconds(*pids), contender.counted(**size)
+    """Dead rows cost Postgres alone. If the CPU for each execution rises on both sides, the machine has slowed."""
+    sides = {"Onceward": contender.pids, "Postgres": [stage.postgres_pid]}
+    spent = {side: cpu_seconds(*pids) for side, pids in sides.items()}
+    load = contender.counted(**size)
     return {
         "per second": load.rate,
-        "CPU ms each": 1000 * (cpu_seconds(*pids) - spent) / len(load.answers),
+        **{
+            f"{side} CPU ms each": 1000 * (cpu_seconds(*pids) - spent[side]) / len(load.answers)
+            for side, pids in sides.items()
+        },
         "p99 ms": load.p99_ms,
         "memory MB": megabytes(*contender.pids),
         "tables MB": stored_bytes(cluster) / 1e6,
@@ -70,7 +74,8 @@ def _summary(samples):
         *({"phase": phase, **{figure: Figure(values(phase, figure)) for figure in _FIGURES}} for phase in _PHASES),
         change("per second", "held", "before"),
         change("per second", "at the end", "before", at_least=0.9),
-        change("CPU ms each", "at the end", "before"),
+        change("Onceward CPU ms each", "at the end", "before"),
+        change("Postgres CPU ms each", "at the end", "before"),
         change("memory MB", "at the end", "before", at_most=1.1),
         change("executions stored", "at the end", "before", at_most=1.25),
         change("tables MB", "at the end", "after", at_most=1.05),
