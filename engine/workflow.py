@@ -39,6 +39,7 @@ class OwnNodeSettings(_Exported):
     max_tries: int | None = Field(default=None, ge=1, le=1000)
     backoff_factor: float = Field(default=1, ge=1, le=100)
     max_wait_between_tries: float = Field(default=86_400_000, ge=0, le=1000 * _YEAR_SECONDS)
+    retry_statuses: list[Annotated[int, Field(ge=100, le=599)]] | None = None  # the only answers that get another try
 
 
 class Node(_Exported):
