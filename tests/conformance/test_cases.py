@@ -1,9 +1,8 @@
 """Onceward answers as n8n did, and would have after a crash at any point."""
 
 import asyncio
-import functools
-from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
@@ -18,6 +17,7 @@ from tests.support.cluster import API_KEY
 from tests.support.waiting import DEADLINE_SECONDS, eventually
 
 FILES = sorted((Path(__file__).parent / "cases").glob("*.jsonl"))
+CASES = [case for file in FILES for case in runner.read_cases(file)]
 
 # JavaScript's own clock is the one thing that cannot be played back, so their data is not compared.
 _READ_THE_SYSTEM_CLOCK = {"flow/wait-specific-time", "expression/luxon-workflow-timezone"}
@@ -30,35 +30,31 @@ def client(server):
 
 
 @pytest.fixture(scope="module")
-def problems_in(client):
-    """Plays a file's cases, once."""
-    upstream = start_upstream()
-
-    def play(case):
-        try:
-            return runner.check(case, client, upstream, settle=0)
-        except runner.CaseFailed as failure:
-            return str(failure)
-
-    @functools.cache
-    def play_all(file):
-        cases = runner.read_cases(file)
-        assert cases
-        with ThreadPoolExecutor(4) as pool:
-            return {case["id"]: problem for case, problem in zip(cases, pool.map(play, cases), strict=True) if problem}
-
-    return play_all
+def plays(request, client):
+    """The future result of each selected case, or of all if none is selected. Four play at a time."""
+    selected = [item.callspec.params["case"] for item in request.session.items if _plays_a_case(item)]
+    upstream, pool = start_upstream(), ThreadPoolExecutor(4)
+    yield {case["id"]: pool.submit(runner.check, case, client, upstream, settle=0) for case in selected or CASES}
+    pool.shutdown(cancel_futures=True)
 
 
-@pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
-def test_recorded_cases(problems_in, file):
-    assert problems_in(file) == {}
+def _plays_a_case(item):
+    return getattr(item, "function", None) is test_recorded_case
+
+
+def test_no_two_cases_have_one_id():
+    assert [name for name, count in Counter(case["id"] for case in CASES).items() if count > 1] == []
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
+def test_recorded_case(plays, case):
+    if difference := plays[case["id"]].result():
+        pytest.fail(f"{case['about']}\n{difference}", pytrace=False)
 
 
 @pytest.mark.timeout(900)
-def test_a_crash_after_any_event_of_the_cases_changes_nothing(problems_in, shared_cluster, client):
-    for file in FILES:
-        problems_in(file)
+def test_a_crash_after_any_event_of_the_cases_changes_nothing(plays, shared_cluster, client):
+    wait(plays.values())
     eventually(
         lambda: not shared_cluster.column("select id from onceward.executions where status in ('new', 'running')")
     )
@@ -85,8 +81,9 @@ def test_a_crash_after_any_event_of_the_cases_changes_nothing(problems_in, share
 
     shared_cluster.wait(play_all_back())
     assert problems == {}
-    assert len(ids) >= 600
-    assert len(crashes) >= 3800
+    if len(plays) == len(CASES):
+        assert len(ids) >= 600
+        assert len(crashes) >= 3800
 
 
 async def _recordings(instance, ids, versions):
