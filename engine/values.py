@@ -30,6 +30,9 @@ class Binary(TypedDict):
     mimeType: str
     fileName: NotRequired[str]
     fileExtension: NotRequired[str]
+    fileType: NotRequired[str]  # such as "image"
+    fileSize: NotRequired[str]  # for people, such as "1.2 kB"
+    bytes: NotRequired[int]
 
 
 class Item(TypedDict):

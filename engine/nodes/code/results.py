@@ -6,6 +6,7 @@ from typing import cast
 from engine.context import NodeContext
 from engine.errors import NodeError
 from engine.nodes.code.script import Script
+from engine.nodes.files.binary import with_size_and_type
 from engine.nodes.parameters import shown
 from engine.values import Binary, Item, Json, Pairing
 
@@ -122,7 +123,7 @@ def _file(file: Json, field: str, position: int, given: Sequence[Item]) -> Binar
                 "make it with `await this.helpers.prepareBinaryData(buffer, fileName)`"
             )
     texts = {key: value for key, value in file.items() if isinstance(value, str)}
-    return cast(Binary, {"mimeType": "application/octet-stream", **texts, "data": data})
+    return with_size_and_type(cast(Binary, {"mimeType": "application/octet-stream", **texts, "data": data}))
 
 
 def _pairing(pairing: Json, position: int) -> Pairing:

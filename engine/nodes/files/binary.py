@@ -2,6 +2,7 @@
 
 import base64
 import codecs
+import decimal
 import mimetypes
 import re
 from pathlib import PurePosixPath
@@ -11,7 +12,7 @@ import filetype  # type: ignore[import-untyped]
 from engine.errors import NodeError
 from engine.nodes.conversion import as_text
 from engine.nodes.parameters import shown
-from engine.values import Binary, Item, Json
+from engine.values import Binary, Item, Json, file_size
 
 BOM = "\ufeff"
 
@@ -20,6 +21,17 @@ _TYPES = mimetypes.MimeTypes()
 for _kind in filetype.types:
     if _kind.mime not in _TYPES.types_map_inv[True] and f".{_kind.extension}" not in _TYPES.types_map[True]:
         _TYPES.add_type(_kind.mime, f".{_kind.extension}")
+_FILE_TYPES = {
+    "audio": ("audio/",),
+    "html": ("text/html",),
+    "image": ("image/",),
+    "json": ("application/json",),
+    "pdf": ("application/pdf",),
+    "text": ("text/", "application/javascript"),
+    "video": ("video/",),
+}
+_UNITS = ("B", "kB", "MB", "GB")
+_THREE_DIGITS = decimal.Context(prec=3, rounding=decimal.ROUND_HALF_UP)  # as JavaScript rounds
 _WINDOWS_PAGE = re.compile(r"win(?:dows)?-?(?=\d)")
 _ENCODING_ALIASES = {"ucs2": "utf-16-le", "ucs-2": "utf-16-le", "utf16le": "utf-16-le", "utf16be": "utf-16-be"}
 
@@ -36,7 +48,23 @@ def new_file(content: bytes, name: str = "", mime_type: str = "") -> Binary:
     }
     if suffix:
         file["fileExtension"] = suffix[1:]
+    return with_size_and_type(file)
+
+
+def with_size_and_type(file: Binary) -> Binary:
+    """Adds the fields that follow from the bytes and the MIME type."""
+    size = file_size(file)
+    file = {**file, "fileSize": _readable_size(size), "bytes": size}
+    for name, prefixes in _FILE_TYPES.items():
+        if file["mimeType"].startswith(prefixes):
+            file["fileType"] = name
+            break
     return file
+
+
+def _readable_size(size: int) -> str:
+    power = min((len(str(size)) - 1) // 3, len(_UNITS) - 1)
+    return f"{float(_THREE_DIGITS.create_decimal_from_float(size / 1000**power)):g} {_UNITS[power]}"
 
 
 def content_of(item: Item, name: Json) -> bytes:

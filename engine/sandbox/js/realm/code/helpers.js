@@ -24,7 +24,7 @@ function getBinaryDataBuffer(index, field) {
 
 function setBinaryDataBuffer(file, content) {
   const bytes = Buffer.from(content);
-  return Object.assign(file, { data: bytes.toBase64(), fileSize: readableSize(bytes.length) });
+  return Object.assign(file, { data: bytes.toBase64(), fileSize: readableSize(bytes.length), bytes: bytes.length });
 }
 
 function prepareBinaryData(content, name, mimeType) {
