@@ -1,16 +1,73 @@
 """The one place where bytes from outside become text."""
 
+import codecs
+import functools
+from collections.abc import Sequence
+
 import webencodings
+
+# Python counts these as encodings of text, but they are no charsets, and the first two take quadratic time.
+_NOT_CHARSETS = ("punycode", "idna", "unicode-escape", "raw-unicode-escape")
+_CONTEXT_BYTES = 1024
 
 
 def decode(content: bytes, label: str | None = None) -> str:
-    """Reads a declared label as browsers do. Without one it is UTF-8, the web's default, unless it cannot be."""
-    if label and (declared := webencodings.lookup(label)):
-        return webencodings.decode(content, declared)[0]
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        import chardet  # its models take memory that most instances never need
+    """Never fails. A byte order mark decides, then a known label, then UTF-8 if it fits, and otherwise chardet."""
+    return _read(content, _declared(label) or _detected(content))
 
-        detected = chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
-        return content.decode(detected["encoding"] or "utf-8", "replace")
+
+def decode_all(pieces: Sequence[bytes], label: str | None = None) -> list[str]:
+    """The pieces of one message, such as a form's fields. Those that need detecting are judged together, and once."""
+    if declared := _declared(label):
+        return [_read(piece, declared) for piece in pieces]
+    fits = [_utf8_fault(piece) is None for piece in pieces]
+    detected = _detected(b" ".join(piece for piece, fit in zip(pieces, fits, strict=True) if not fit))
+    return [_read(piece, webencodings.UTF8 if fit else detected) for piece, fit in zip(pieces, fits, strict=True)]
+
+
+def is_charset(label: str) -> bool:
+    return _declared(label) is not None
+
+
+def _read(content: bytes, encoding: webencodings.Encoding) -> str:
+    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):  # the web has no UTF-32
+        return content.decode("utf-32", "replace")
+    return webencodings.decode(content, encoding)[0]
+
+
+@functools.lru_cache(maxsize=128)
+def _declared(label: str | None) -> webencodings.Encoding | None:
+    """In its WHATWG meaning. A charset that browsers lack, such as cp850, has the meaning that Python gives it."""
+    if not label:
+        return None
+    encoding = webencodings.lookup(label) if label.isascii() else None
+    if encoding and encoding.name != "replacement":
+        # WHATWG reads GBK with the decoder of its superset, which the library does not.
+        return webencodings.lookup("gb18030") if encoding.name == "gbk" else encoding
+    try:
+        codec = codecs.lookup(label)
+        "text".encode(codec.name)  # not every codec is for text
+    except (LookupError, ValueError):
+        return None
+    if codec.name in _NOT_CHARSETS:
+        return None
+    return webencodings.lookup("latin1") if codec.name == "iso8859-1" else webencodings.Encoding(codec.name, codec)
+
+
+def _detected(content: bytes) -> webencodings.Encoding:
+    if (fault := _utf8_fault(content)) is None:
+        return webencodings.UTF8
+    import chardet  # its models take memory that most instances never need
+
+    # It reads a bounded sample, which must hold the bytes in question and begin on a whole character of UTF-32.
+    sample = content[max(0, fault - _CONTEXT_BYTES) // 4 * 4 :]
+    found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
+    return _declared(found["encoding"]) or webencodings.UTF8
+
+
+def _utf8_fault(content: bytes) -> int | None:
+    try:
+        content.decode()
+    except UnicodeDecodeError as error:
+        return error.start
+    return None
