@@ -2,6 +2,7 @@
 
 import codecs
 import functools
+import re
 from collections.abc import Sequence
 
 import webencodings
@@ -9,6 +10,7 @@ import webencodings
 # Python counts these as encodings of text, but they are no charsets, and the first two take quadratic time.
 _NOT_CHARSETS = ("punycode", "idna", "unicode-escape", "raw-unicode-escape")
 _CONTEXT_BYTES = 1024
+_XML_DECLARATION = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
 
 
 def decode(content: bytes, label: str | None = None) -> str:
@@ -25,8 +27,15 @@ def decode_all(pieces: Sequence[bytes], label: str | None = None) -> list[str]:
     return [_read(piece, webencodings.UTF8 if fit else detected) for piece, fit in zip(pieces, fits, strict=True)]
 
 
-def is_charset(label: str) -> bool:
-    return _declared(label) is not None
+def decode_header(raw: bytes) -> str:
+    """HTTP declares Latin-1 for what is not ASCII, but most senders write UTF-8."""
+    return decode(raw, "utf-8" if _utf8_fault(raw) is None else "latin1")
+
+
+def xml_label(document: bytes) -> str | None:
+    """A declaration that can be read as ASCII is wrong about UTF-16, and one of UTF-8 only repeats the default."""
+    declared = _XML_DECLARATION.match(document[:_CONTEXT_BYTES])
+    return declared[1].decode() if declared and not declared[1].lower().startswith(b"utf") else None
 
 
 def _read(content: bytes, encoding: webencodings.Encoding) -> str:
@@ -59,8 +68,8 @@ def _detected(content: bytes) -> webencodings.Encoding:
         return webencodings.UTF8
     import chardet  # its models take memory that most instances never need
 
-    # It reads a bounded sample, which must hold the bytes in question and begin on a whole character of UTF-32.
-    sample = content[max(0, fault - _CONTEXT_BYTES) // 4 * 4 :]
+    # It reads a bounded sample, which must hold a page's own declaration and the bytes in question, still aligned.
+    sample = content[:_CONTEXT_BYTES] + content[max(1, fault // _CONTEXT_BYTES) * _CONTEXT_BYTES :]
     found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
     return _declared(found["encoding"]) or webencodings.UTF8
 

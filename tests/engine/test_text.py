@@ -1,6 +1,6 @@
 import pytest
 
-from engine.text import decode, decode_all
+from engine.text import decode, decode_all, decode_header, xml_label
 
 
 @pytest.mark.parametrize(
@@ -53,3 +53,18 @@ def test_detection_looks_where_the_text_stops_being_utf8():
 def test_pieces_that_are_utf8_stay_so_beside_others():
     pieces = ["Grüße".encode(), b"", b"Gr\xfc\xdfe aus K\xf6ln", b"\xe4"]
     assert decode_all(pieces) == ["Grüße", "", "Grüße aus Köln", "ä"]
+
+
+def test_a_long_page_is_read_as_it_declares():
+    page = '<html><head><meta charset="iso-8859-15">' + "<p>a</p>" * 1000 + "5 €"
+    assert decode(page.encode("iso-8859-15")) == page
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_header_is_utf8_or_latin1(encoding):
+    assert decode_header("Hélène €".encode(encoding)) == "Hélène €"
+
+
+@pytest.mark.parametrize(("declared", "label"), [("ISO-8859-2", "ISO-8859-2"), ("utf-16", None), ("UTF-8", None)])
+def test_an_xml_declaration_gives_a_label(declared, label):
+    assert xml_label(f"\n<?xml version='1.0' encoding='{declared}'?><a/>".encode()) == label
