@@ -10,7 +10,8 @@ import webencodings
 # Python counts these as encodings of text, but they are no charsets, and the first two take quadratic time.
 _NOT_CHARSETS = ("punycode", "idna", "unicode-escape", "raw-unicode-escape")
 _CONTEXT_BYTES = 1024
-_XML_DECLARATION = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
+_XML_DECLARATION = re.compile(rb"""\A\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
+_HTML_DECLARATION = re.compile(rb"""<meta\s[^<>]*?charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
 
 
 def decode(content: bytes, label: str | None = None) -> str:
@@ -33,8 +34,12 @@ def decode_header(raw: bytes) -> str:
 
 
 def xml_label(document: bytes) -> str | None:
+    return _own_label(document, _XML_DECLARATION)
+
+
+def _own_label(document: bytes, declaration: re.Pattern[bytes]) -> str | None:
     """A declaration that can be read as ASCII is wrong about UTF-16, and one of UTF-8 only repeats the default."""
-    declared = _XML_DECLARATION.match(document[:_CONTEXT_BYTES])
+    declared = declaration.search(document[:_CONTEXT_BYTES])
     return declared[1].decode() if declared and not declared[1].lower().startswith(b"utf") else None
 
 
@@ -66,10 +71,12 @@ def _declared(label: str | None) -> webencodings.Encoding | None:
 def _detected(content: bytes) -> webencodings.Encoding:
     if (fault := _utf8_fault(content)) is None:
         return webencodings.UTF8
+    if declared := _declared(xml_label(content) or _own_label(content, _HTML_DECLARATION)):
+        return declared
     import chardet  # its models take memory that most instances never need
 
-    # It reads a bounded sample, which must hold a page's own declaration and the bytes in question, still aligned.
-    sample = content[:_CONTEXT_BYTES] + content[max(1, fault // _CONTEXT_BYTES) * _CONTEXT_BYTES :]
+    # It reads a bounded sample, which must hold the bytes in question and begin on a whole character of UTF-32.
+    sample = content[max(0, fault - _CONTEXT_BYTES) // 4 * 4 :]
     found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
     return _declared(found["encoding"]) or webencodings.UTF8
 
