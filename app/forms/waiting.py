@@ -17,9 +17,11 @@ from app.webhooks.intake import Intake
 from app.webhooks.resuming import as_begun, has_ended
 from engine.derived import FORM_PATH, pages_signature, resume_signature
 from engine.events import ResumeAwaited, ResumeCalled
-from engine.forms.dialogue import FORM_NODE, Dialogue, submission_in
+from engine.forms.dialogue import FORM_NODE, Dialogue, next_page_url, submission_in
 from engine.forms.model import THANKS
-from engine.forms.pages import ending_page, message_page
+from engine.forms.pages import ending_page, message_page, too_late_page
+from engine.forms.showing import Showing, short_digest
+from engine.forms.submission import Submission, legible_answers
 from engine.nodes.forms.shared import FORM_METHOD, password_of
 from engine.nodes.forms.trigger import FormTrigger
 from engine.nodes.webhook.reading import guards_of
@@ -28,12 +30,14 @@ from engine.resuming import call_waiting_for
 from engine.state import Execution
 from engine.webhooks.context import CallContext
 from engine.webhooks.guards import Guards
+from engine.webhooks.receiver import WebhookRequest
 from scheduler.errors import Behind, Duplicate, Stale
 from scheduler.writes import Event, Write
 
 _PATH = re.compile(re.escape(FORM_PATH) + r"([0-9]{1,18})")
 _SIGNATURE = re.compile(rb"(?:^|&)signature=([0-9a-f]{64})[?&]?")
 _CLOSED = "This form is closed", "It has been answered already, its time has run out, or it has been withdrawn."
+_PAGE_CLOSED = "This page is closed", "It has been answered already or its time has run out, so it cannot be changed."
 
 
 class WaitingForms:
@@ -45,12 +49,12 @@ class WaitingForms:
         addressed, signed = _PATH.fullmatch(call.path), _SIGNATURE.search(call.query)
         if not (addressed and signed):
             raise NotFound
-        stream = execution_stream(addressed[1])
-        pages_only = await self._opens_pages_only(addressed[1], signed[1].decode())
+        stream, signature = execution_stream(addressed[1]), signed[1].decode()
+        pages_only = await self._opens_pages_only(addressed[1], signature)
         call.query = call.query[: signed.start()] + b"&" + call.query[signed.end() :]
         while True:
             with suppress(Behind, Duplicate, Stale):
-                return await self._serve(call, waiter, await self._instance.log.read(stream), pages_only)
+                return await self._serve(call, waiter, await self._instance.log.read(stream), signature, pages_only)
 
     async def _opens_pages_only(self, execution_id: str, signature: str) -> bool:
         """Whoever sent a form is led on to its pages, and must not thereby get to approve their own request."""
@@ -61,7 +65,9 @@ class WaitingForms:
             return False
         raise NotFound
 
-    async def _serve(self, call: Call, waiter: Waiter, history: list[Event], pages_only: bool) -> Answer:
+    async def _serve(
+        self, call: Call, waiter: Waiter, history: list[Event], signature: str, pages_only: bool
+    ) -> Answer:
         instance, execution = self._instance, await replay(self._instance.catalog, history)
         shown = _forms_shown(execution, history, pages_only)
         guards = _guards(execution, shown[-1] if shown else None)
@@ -69,21 +75,19 @@ class WaitingForms:
         request.is_test = execution.created.trial is not None
         submission = await submission_in(request, guards)
         is_over = has_ended(execution, history)
-        # A page that was opened for one wait never answers a later one.
-        token = submission.token if submission else ""
-        awaited = next((each for each in reversed(shown) if not token or token.startswith(_mark_of(each))), None)
-        call_id = submission.digest if submission and token else secrets.token_hex(8)
-        is_repeat = any(each.type == ResumeCalled.TYPE and each.facts["call"] == call_id for each in history)
+        call_id = _call_id(request, submission)
+        repeated = _called_by(call_id, history)
+        is_repeat = repeated is not None
+        awaited = _form_meant(shown, submission, repeated)
         if awaited is None or not (is_repeat or (not is_over and _is_open(execution, awaited, instance.clock.now()))):
-            is_late = submission is not None and bool(shown)
-            return Answer(message_page(*_CLOSED, 410) if is_late else _standing(execution, shown, is_over, pages_only))
+            if submission and shown:
+                return Answer(self._too_late(execution, awaited, submission))
+            return Answer(_standing(execution, shown, is_over, pages_only))
 
-        context = CallContext(
-            instance.runtime, execution.workflow, awaited.node, execution.id, execution.created.secret, execution
-        )
-        accepted = await Dialogue(awaited.form, context, _mark_of(awaited) + secrets.token_hex(16)).take(
-            request, submission
-        )
+        mark = _mark_of(awaited)
+        showing = Showing.new(prefix=mark)  # it lists no fields, since those of a wait never change
+        dialogue = Dialogue(awaited.form, self._context(execution, awaited), showing, mark, {"signature": signature})
+        accepted = await dialogue.take(request, submission)
         if accepted.outputs:
             waiter.expect(execution.id, call_id, from_log=is_repeat)
         if accepted.outputs and not is_repeat:
@@ -93,6 +97,42 @@ class WaitingForms:
             write.after_seq = history[-1].seq  # so it loses to another person, and to the wait's limit
             await instance.log.append(write, patience=PATIENCE_SECONDS)
         return Answer(accepted.response, execution.id)
+
+    def _context(self, execution: Execution, awaited: ResumeAwaited) -> CallContext:
+        runtime, secret = self._instance.runtime, execution.created.secret
+        return CallContext(runtime, execution.workflow, awaited.node, execution.id, secret, execution)
+
+    def _too_late(self, execution: Execution, awaited: ResumeAwaited | None, submission: Submission) -> Response:
+        answers = legible_answers(submission, awaited.form) if awaited and submission.token else []
+        if awaited and execution.workflow.nodes[awaited.node].type == FORM_NODE:
+            onward = next_page_url(self._context(execution, awaited), _mark_of(awaited))
+            return too_late_page(*_PAGE_CLOSED, answers, onward)
+        return too_late_page(*_CLOSED, answers, None)
+
+
+def _call_id(request: WebhookRequest, submission: Submission | None) -> str:
+    """The same for a second click on the button, and for a program's repeat under its key."""
+    if submission and submission.token:
+        return submission.digest
+    if submission and (key := request.headers.get("idempotency-key")):
+        return submission.digest + short_digest(key)
+    return secrets.token_hex(8)
+
+
+def _called_by(call_id: str, history: list[Event]) -> ResumeCalled | None:
+    calls = decode_all(each for each in history if each.type == ResumeCalled.TYPE and each.facts["call"] == call_id)
+    return next((each for each in calls if isinstance(each, ResumeCalled)), None)
+
+
+def _form_meant(
+    shown: list[ResumeAwaited], submission: Submission | None, repeated: ResumeCalled | None
+) -> ResumeAwaited | None:
+    """What was meant for one wait never answers a later one."""
+    if repeated:
+        shown = [each for each in shown if each.suffix == repeated.suffix]
+    elif submission and submission.token:
+        shown = [each for each in shown if submission.token.startswith(_mark_of(each))]
+    return shown[-1] if shown else None
 
 
 def _forms_shown(execution: Execution, history: list[Event], pages_only: bool) -> list[ResumeAwaited]:

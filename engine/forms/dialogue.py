@@ -1,12 +1,17 @@
 """One request to a form, whether it starts an execution or resumes one."""
 
 import asyncio
+from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+import qs_codec
+
 from engine.derived import pages_url
 from engine.forms.model import Form
-from engine.forms.pages import ending_page, form_page, see_other
+from engine.forms.pages import PostBack, ending_page, form_page, see_other
+from engine.forms.revision import revision_of
+from engine.forms.showing import Showing, short_digest
 from engine.forms.submission import Submission, item_of, mistakes_in, prefilled, read_submission
 from engine.nodes.parameters import choice
 from engine.responses import Caller, Response
@@ -17,6 +22,10 @@ from engine.webhooks.receiver import Accepted, WebhookRequest
 from engine.workflow import Node, Workflow
 
 FORM_NODE = "n8n-nodes-base.form"
+
+# Query parameters that only keep addresses apart, because a browser keeps one page for each address.
+_SENT = "form-sent"  # a post to the page's own address would drop the page that Back needs
+_AFTER = "form-after"  # each later page has an address of its own
 
 
 async def submission_in(request: WebhookRequest, guards: Guards) -> Submission | None:
@@ -37,22 +46,43 @@ def mode_of(node: Node, workflow: Workflow) -> str:
     return choice(node.parameters, "responseMode", "onReceived", "lastNode", "responseNode")
 
 
+def next_page_url(context: CallContext, mark: str) -> str:
+    """Without the host, so that the person stays on the one that they came by."""
+    url = pages_url(context.execution_id, context.secret, urlsplit(context.runtime.public_url).path)
+    return f"{url}&{_AFTER}={mark}" if mark else url
+
+
 class Dialogue(NamedTuple):
     form: Form
     context: CallContext
-    token: str  # for a page that is shown now
+    showing: Showing  # for a page that is opened now
+    mark: str = ""  # of the wait that shows it
+    signed: Mapping[str, str] = {}  # the part of its address's query that the request no longer holds
 
     async def take(self, request: WebhookRequest, submission: Submission | None) -> Accepted:
-        """Has outputs only for a submission without mistakes."""
+        """Has outputs only for a submission without mistakes, all of whose answers have a field."""
         form, context = self.form, self.context
+        request.query = {name: value for name, value in request.query.items() if name not in (_SENT, _AFTER)}
         mode = mode_of(context.workflow.nodes[context.node], context.workflow)
-        mistakes = mistakes_in(submission, form) if submission else {}
-        if submission is None or mistakes:
-            entered = submission or prefilled(form, request.query)
-            may_redirect = mode in ("pages", "responseNode") or bool(form["ending"]["redirect"])
-            return Accepted([], form_page(form, entered, mistakes, self.token, may_redirect=may_redirect))
-        item = await item_of(submission, form, context, request.is_test)
+        blank = prefilled(form, request.query)
+        if submission is None:
+            return Accepted([], form_page(form, self._post_back(request, mode, self.showing), blank, {}))
+        sent = Showing.of(submission.token)
+        revision = revision_of(submission, sent.field_ids, self.showing.field_ids, blank)
+        answers = revision.answers if revision else submission
+        mistakes = mistakes_in(answers, form)
+        if mistakes or (revision and revision.loses_answers):
+            # Still the same showing, so that going back to an earlier try of it sends nothing twice.
+            showing = self.showing._replace(nonce=sent.nonce or self.showing.nonce)
+            return Accepted([], form_page(form, self._post_back(request, mode, showing), answers, mistakes, revision))
+        item = await item_of(answers, form, context, request.is_test)
         return Accepted([[item]], *self._reply(mode))
+
+    def _post_back(self, request: WebhookRequest, mode: str, showing: Showing) -> PostBack:
+        action = "?" + qs_codec.encode({**self.signed, **request.query, _SENT: "1"})
+        name = "form-" + short_digest([self.mark, showing.field_ids])
+        may_redirect = mode in ("pages", "responseNode") or bool(self.form["ending"]["redirect"])
+        return PostBack(action, showing.token, name, may_redirect)
 
     def _reply(self, mode: str) -> tuple[Response | None, Caller | None]:
         context, ending = self.context, ending_page(self.form["ending"])
@@ -63,6 +93,4 @@ class Dialogue(NamedTuple):
                 return None, {"mode": "lastNode", "last": ending}
             case "responseNode":
                 return None, {"mode": "responseNode", "last": ending}
-        # Without the host, so that the person stays on the one that they came by.
-        next_page = pages_url(context.execution_id, context.secret, urlsplit(context.runtime.public_url).path)
-        return None, {"mode": "responseNode", "last": see_other(next_page)}
+        return None, {"mode": "responseNode", "last": see_other(next_page_url(context, self.mark))}

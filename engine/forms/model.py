@@ -1,7 +1,8 @@
 """A form, read from a node's resolved parameters. It is plain JSON, so that a wait can record it."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import TypedDict
 from urllib.parse import quote
 
@@ -16,6 +17,7 @@ _KINDS = (
     *("text", "textarea", "email", "password", "number", "date"),
     *("dropdown", "radio", "checkbox", "file", "hiddenField"),
 )
+_ADDED_KEYS = ("submittedAt", "formMode", "formQueryParameters")
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?![0-9])", re.IGNORECASE)
 
 
@@ -67,6 +69,30 @@ def form_of(parameters: Mapping[str, Json], version: float, timezone: str) -> Fo
     }
 
 
+def item_keys(fields: Sequence[Field]) -> list[str]:
+    """Of the fields that share a key the last one has it, as in n8n. The others, which n8n loses, are numbered."""
+    keys = [field["key"] for field in fields]
+    owners = {key: position for position, key in enumerate(keys)} | dict.fromkeys(_ADDED_KEYS, -1)
+    numbers = Counter[str]()
+    for position, key in enumerate(keys):
+        while owners.setdefault(keys[position], position) != position:
+            numbers[key] += 1
+            keys[position] = f"{key}_{numbers[key]}"
+    return keys
+
+
+def written_keys(parameters: Mapping[str, Json], version: float, form: Form) -> list[str]:
+    """The keys as the author wrote them, since an expression may give another text each time."""
+    listed = parameters.get("formFields")
+    definitions = listed.get("values") if isinstance(listed, dict) else None
+    if not isinstance(definitions, list) or parameters.get("defineForm", "fields") != "fields":
+        return [field["key"] for field in form["fields"]]
+    return [
+        _key(each, field["kind"], version) if isinstance(each, dict) else field["key"]
+        for each, field in zip(definitions, form["fields"], strict=True)
+    ]
+
+
 def kind_of(definition: Mapping[str, Json]) -> str:
     return choice(definition, "fieldType", *_KINDS)
 
@@ -103,8 +129,7 @@ def _field(definition: dict[str, Json], version: float) -> Field:
     kind, label, name = kind_of(definition), as_text(definition.get("fieldLabel")), as_text(definition.get("fieldName"))
     if kind == "dropdown" and definition.get("multiselect"):
         kind = "checkbox"
-    key = name or label if kind == "hiddenField" or version >= 2.4 else label or name
-    if not key:
+    if not (key := _key(definition, kind, version)):
         raise NodeError("each field of a form needs a label")
     least, most = _limits(definition) if kind == "checkbox" else (0, None)
     return {
@@ -120,6 +145,11 @@ def _field(definition: dict[str, Json], version: float) -> Field:
         "file_types": [_file_type(each) for each in field_names(as_text(definition.get("acceptFileTypes")).lower())],
         "date_format": as_text(definition.get("formatDate")),
     }
+
+
+def _key(definition: dict[str, Json], kind: str, version: float) -> str:
+    label, name = as_text(definition.get("fieldLabel")), as_text(definition.get("fieldName"))
+    return name or label if kind == "hiddenField" or version >= 2.4 else label or name
 
 
 def _file_type(typed: str) -> str:

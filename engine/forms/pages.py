@@ -2,13 +2,15 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import resources
+from typing import NamedTuple
 
 import jinja2
 from markupsafe import Markup
 
 from engine.forms.model import Ending, Form
+from engine.forms.revision import Revision
 from engine.forms.submission import TOKEN, Submission, input_name
 from engine.responses import Response, respond, respond_empty
 
@@ -22,6 +24,8 @@ POLICIES = frozenset({_POLICY, _REDIRECTING_POLICY})
 
 # The address of a page may be all that is needed to answer it.
 _PRIVATE = {"cache-control": "no-store", "referrer-policy": "no-referrer", "x-content-type-options": "nosniff"}
+# Back must bring the very page that was filled in, with its token. A new visit always asks the server.
+_KEPT_FOR_BACK = {"cache-control": "private, no-cache"}
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("engine.forms"),
@@ -34,18 +38,35 @@ _templates = jinja2.Environment(
 _templates.globals |= {"style": Markup(_STYLE), "input_name": input_name, "token_name": TOKEN}
 
 
+class PostBack(NamedTuple):
+    """How a page is sent back."""
+
+    action: str
+    token: str
+    name: str  # the same for pages that ask the same
+    may_redirect: bool
+
+
 def form_page(
-    form: Form, entered: Submission, mistakes: Mapping[int, str], token: str, *, may_redirect: bool
+    form: Form, post_back: PostBack, entered: Submission, mistakes: Mapping[int, str], revision: Revision | None = None
 ) -> Response:
     html = _templates.get_template("form.html").render(
-        form=form, title=form["title"], entered=entered, mistakes=mistakes, token=token
+        form=form, title=form["title"], post_back=post_back, entered=entered, mistakes=mistakes, revision=revision
     )
-    return _page(html, 422 if mistakes else 200, _REDIRECTING_POLICY if may_redirect else _POLICY)
+    status = 409 if revision else 422 if mistakes else 200
+    page = _page(html, status, _REDIRECTING_POLICY if post_back.may_redirect else _POLICY)
+    return {**page, "headers": page["headers"] | _KEPT_FOR_BACK}
 
 
 def message_page(title: str, text: str, status: int = 200, *, may_change: bool = False) -> Response:
     html = _templates.get_template("message.html").render(title=title, text=text, may_change=may_change)
     return _page(html, status, _POLICY)
+
+
+def too_late_page(title: str, text: str, answers: Sequence[tuple[str, str]], onward: str | None) -> Response:
+    """Gives back the answers that have not been taken, each with its label."""
+    html = _templates.get_template("too_late.html").render(title=title, text=text, answers=answers, onward=onward)
+    return _page(html, 410, _POLICY)
 
 
 def ending_page(ending: Ending) -> Response:

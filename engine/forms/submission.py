@@ -4,12 +4,14 @@ import hashlib
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime
+from decimal import Decimal, InvalidOperation
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from engine.forms.model import Field, Form
+from engine.forms.model import Field, Form, item_keys
 from engine.http.encoding import FORM_TYPE
 from engine.javascript import round_trip
 from engine.values import Binary, Item, Json, dump_json, file_size
@@ -21,9 +23,12 @@ from engine.webhooks.receiver import WebhookRequest
 TOKEN = "form-token"  # the hidden input that tells one showing of a page from another
 
 _FORM_TYPES = ("multipart/form-data", FORM_TYPE)
+_CHOICES = ("dropdown", "radio", "checkbox")
 _TRIMMED = ("text", "email", "number", "date")
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
+_LINE_BREAK = re.compile(r"\r\n?|\n")
+_FIRST_INEXACT_INTEGER = 2**53
 _FORMATTED_DATE = "={{ DateTime.fromISO($json.date).toFormat($json.format) }}"
 
 
@@ -48,6 +53,9 @@ class Submission(NamedTuple):
         if field["kind"] == "hiddenField" and field["default"]:  # not the sender's to change
             return [field["default"]]
         texts = self.texts.get(input_name(number), ())
+        if field["kind"] in _CHOICES:  # a browser sends each line break of an option as CRLF
+            options = {_LINE_BREAK.sub("\r\n", each): each for each in field["options"]}
+            texts = [options.get(text, text) for text in texts]
         return list(dict.fromkeys(filter(None, map(str.strip, texts) if field["kind"] in _TRIMMED else texts)))
 
 
@@ -72,6 +80,15 @@ def prefilled(form: Form, query: Mapping[str, Json]) -> Submission:
     return Submission(texts, {})
 
 
+def legible_answers(submission: Submission, form: Form) -> list[tuple[str, str]]:
+    """The labels and texts that the sender could see on the page."""
+    return [
+        (field["label"], ", ".join(texts))
+        for number, field in enumerate(form["fields"])
+        if field["kind"] not in ("password", "hiddenField") and (texts := submission.texts_of(number, field))
+    ]
+
+
 def mistakes_in(submission: Submission, form: Form) -> dict[int, str]:
     """By the field's number."""
     found = {}
@@ -87,12 +104,12 @@ async def item_of(submission: Submission, form: Form, context: CallContext, is_t
     """For a submission without mistakes."""
     fields: dict[str, Json] = {}
     binary: dict[str, Binary] = {}
-    for number, field in enumerate(form["fields"]):
+    for number, (field, key) in enumerate(zip(form["fields"], item_keys(form["fields"]), strict=True)):
         texts = submission.texts_of(number, field)
         if field["kind"] == "file":
-            fields[field["key"]] = _attach(field, submission.files.get(input_name(number), ()), binary)
+            fields[key] = _attach(field, submission.files.get(input_name(number), ()), binary)
         elif texts or field["kind"] != "radio":
-            fields[field["key"]] = await _value(field, texts, context)
+            fields[key] = await _value(field, texts, context)
     moment = datetime.fromtimestamp(context.runtime.clock.now(), ZoneInfo(form["timezone"]))
     written = moment.isoformat(timespec="milliseconds")
     fields["submittedAt"] = written.replace("+00:00", "Z") if form["timezone"] == "UTC" else written
@@ -101,11 +118,11 @@ async def item_of(submission: Submission, form: Form, context: CallContext, is_t
 
 
 def _text_mistake(field: Field, texts: Sequence[str]) -> str | None:
-    kind, is_choice = field["kind"], field["kind"] in ("dropdown", "radio", "checkbox")
+    kind, is_choice = field["kind"], field["kind"] in _CHOICES
     if not any(map(str.strip, texts)):
         return ("Choose an option." if is_choice else "Fill in this field.") if field["required"] else None
-    if is_choice and not set(texts) <= set(field["options"]):
-        return "Choose from the options that are listed."
+    if is_choice and (unlisted := set(texts) - set(field["options"])):
+        return f'"{min(unlisted)[:200]}" is not on offer. Choose from the options that are listed.'
     if kind == "checkbox":
         least, most = field["least"], field["most"]
         if most is not None and not least <= len(texts) <= most:
@@ -149,10 +166,19 @@ async def _value(field: Field, texts: list[str], context: CallContext) -> Json:
     if field["kind"] == "checkbox":
         return texts
     if field["kind"] == "number":
-        return round_trip(float(text or 0))
+        return _number(text or "0")
     if field["kind"] == "date" and text and field["date_format"]:
         pattern = field["date_format"].replace("m", "M")  # a date has no minutes, and n8n takes `mm` for the month
         return await context.resolve(_FORMATTED_DATE, [[{"json": {"date": text, "format": pattern}}]])
+    return text
+
+
+def _number(text: str) -> Json:
+    """One that JavaScript would round stays text, so that it also comes through expressions whole."""
+    value = float(text)
+    with suppress(InvalidOperation):  # an exponent of some twenty digits
+        if Decimal(repr(value)) == Decimal(text) and (abs(value) < _FIRST_INEXACT_INTEGER or "e" in text.lower()):
+            return round_trip(value)
     return text
 
 

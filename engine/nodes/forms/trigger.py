@@ -1,12 +1,12 @@
 """Form Trigger: starts an execution when a person sends its form."""
 
-import secrets
 from collections.abc import Iterator
 
 from engine.derived import FORM_PATH
 from engine.errors import NodeError
 from engine.forms.dialogue import Dialogue, submission_in
-from engine.forms.model import form_of
+from engine.forms.model import form_of, written_keys
+from engine.forms.showing import Showing, ids_of
 from engine.nodes.base import Route, WebhookTrigger
 from engine.nodes.forms.shared import form_problems, password_of
 from engine.nodes.webhook.reading import guards_of, option, path_of
@@ -19,10 +19,10 @@ from engine.workflow import Node, Workflow
 
 class FormTrigger(WebhookTrigger):
     TYPE = "n8n-nodes-base.formTrigger"
-    VERSIONS = (1, 2, 2.1, 2.2, 2.3, 2.4, 2.5)
+    VERSIONS = (1, 2, 2.1, 2.2, 2.3, 2.4, 2.5, 2.6)
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        yield from form_problems(node, workflow, "path", "ignoreBots", "ipWhitelist")
+        yield from form_problems(node, workflow, "path", "ignoreBots", "ipWhitelist", "includeUserInOutput")
         password_of(node, "authentication")
         self.routes(node)
         self.receiver(node, workflow)
@@ -56,7 +56,8 @@ class _FormReceiver(Receiver):
         parameters = await context.resolve(self._node.parameters, [[{"json": {}}]])
         form = form_of(parameters, self._node.type_version, context.workflow.timezone(context.runtime.timezone))
         submission = await submission_in(request, self.guards)
-        accepted = await Dialogue(form, context, secrets.token_hex(16)).take(request, submission)
+        field_ids = ids_of(form["fields"], written_keys(self._node.parameters, self._node.type_version, form))
+        accepted = await Dialogue(form, context, Showing.new(field_ids)).take(request, submission)
         if submission and accepted.outputs:
             if request.query:
                 accepted.outputs[0][0]["json"]["formQueryParameters"] = request.query
