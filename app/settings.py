@@ -17,6 +17,7 @@ from engine.check import is_timezone
 from engine.http.client import DEFAULT_MAX_RESPONSE_BYTES
 from engine.limits import Limits
 from engine.sandbox import ScriptLimits
+from engine.zones import zone_name
 from scheduler.blobs import DEFAULT_THRESHOLD
 from scheduler.database.url import DatabaseUrl
 
@@ -138,9 +139,9 @@ class Settings(BaseSettings):
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, name: str) -> str:
-        if not is_timezone(name):
+        if not is_timezone(zone_name(name)):
             raise ValueError(f'"{name}" is not an IANA time zone')
-        return name
+        return zone_name(name)
 
     @field_validator("encryption_key")
     @classmethod

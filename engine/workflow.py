@@ -15,6 +15,7 @@ from engine.errors import InvalidWorkflow
 from engine.flow_control import Concurrency, KeyExpression, Priority, RateLimit
 from engine.values import Json, parse_json
 from engine.webhooks.settings import WebhookSignature
+from engine.zones import zone_name
 
 STICKY_NOTE = "n8n-nodes-base.stickyNote"
 MAX_INPUTS = 100
@@ -127,6 +128,11 @@ class Settings(_Exported):
     error_workflow: str = ""
     caller_policy: Literal["any", "none", "workflowsFromAList", "workflowsFromSameOwner"] = "any"
     caller_ids: str = ""
+    # Any value is read, since a stored version may hold any. engine/saving.py checks them before a publish.
+    save_data_success_execution: Any = "DEFAULT"
+    save_data_error_execution: Any = "DEFAULT"
+    save_manual_executions: Any = "DEFAULT"
+    redaction_policy: Any = "DEFAULT"
     onceward: OwnSettings = OwnSettings()
 
     @property
@@ -155,7 +161,12 @@ class Workflow:
     _downstream: dict[str, frozenset[str]] = field(default_factory=dict, repr=False, compare=False)
 
     def timezone(self, default: str) -> str:
-        return default if self.settings.timezone == "DEFAULT" else self.settings.timezone
+        return self._own_timezone or default
+
+    @cached_property
+    def _own_timezone(self) -> str | None:
+        typed = self.settings.timezone
+        return None if typed.strip().upper() in ("", "DEFAULT") else zone_name(typed)
 
     @cached_property
     def edges_in_order(self) -> Mapping[str, list[Edge]]:
