@@ -17,5 +17,9 @@ class Conflict(Refusal):
     pass
 
 
+class Erased(Conflict):
+    """What was asked for needs the data of an execution that has none left."""
+
+
 class Gone(Refusal):
     pass

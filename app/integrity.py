@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequenc
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from app.errors import NotFound
-from app.executions.journal import EXECUTION, replay
+from app.errors import Erased, NotFound
+from app.executions.journal import ERASED, EXECUTION, is_erased, replay
 from app.executions.labels import Label, labels_of
 from app.executions.summary import Summary, summary_of
 from app.workflows.catalog import Catalog
@@ -38,8 +38,8 @@ async def verify(database: Database, blobs: Blobs | None = None, progress: Progr
             report.problems += await _compare_tables(session, chunk)
             for history in chunk:
                 problems = [*_check_ownership(history), *await _check_replay(catalog, blobs, history)]
-                # Versions and blobs are read outside the snapshot, and retention may have taken them with the stream.
-                if problems and await database.fetchval("integrity.event_exists", history[0].id):
+                # Versions and blobs are read outside the snapshot, and retention or erasure may have taken them.
+                if problems and await database.fetchval("integrity.event_stands", history[0].id, is_erased(history)):
                     report.problems += (f"{history[0].stream}: {problem}" for problem in problems)
         for table, stream in await session.fetch("integrity.rows_without_events"):
             report.problems.append(f"{stream}: has a row in {table} but no events")
@@ -142,12 +142,14 @@ def _check_ownership(history: Sequence[Event]) -> Iterator[str]:
 
 
 async def _check_replay(catalog: Catalog, blobs: Blobs, history: list[Event]) -> list[str]:
+    if history[-1].type == ERASED:
+        return [] if is_erased(history) else ["is recorded as erased, but has its data"]
     try:
         history = await blobs.load(history)
         if kind_of(history[0].stream) != EXECUTION:
             return []
         execution = await replay(catalog, history)
-    except (BadBlob, CorruptHistory, NotFound) as error:
+    except (BadBlob, CorruptHistory, Erased, NotFound) as error:
         return [str(error)]
     if bool(execution.ending) == bool(task_of(history)):
         return ["has ended but still has a task" if execution.ending else "has not ended but has no task"]

@@ -31,11 +31,13 @@ async def run_once(
         with blaming(files[0].where):
             cause = manual_cause(draft, wishes, None, instance.clock.datetime(), settings.timezone)
         execution_id = await instance.host.ids.next()
+        stream = execution_stream(execution_id)
         async with instance.working():
             await instance.host.start(execution_id, cause)
-            while await instance.database.fetchval("executions.any_can_go_on"):  # noqa: ASYNC110
-                await asyncio.sleep(_POLL_SECONDS)
-        return await replay(instance.catalog, await instance.log.read(execution_stream(execution_id)))
+            await _wait(instance.database, until_end_of=stream)
+            history = await instance.log.read(stream)  # it may be erased while its sub-workflows run on
+            await _wait(instance.database)
+        return await replay(instance.catalog, history)
 
 
 def uncovered_calls(files: Iterable[WorkflowFile]) -> set[str]:
@@ -54,6 +56,13 @@ async def with_stored_children(database: Database, files: Sequence[WorkflowFile]
                 workflow = parse_workflow(document, workflow_id=workflow_id)
                 found.append(WorkflowFile(f"workflow {workflow_id}", document, workflow))
     return found
+
+
+async def _wait(database: Database, until_end_of: str | None = None) -> None:
+    while await database.fetchval("executions.any_can_go_on"):
+        if until_end_of and not await database.fetchval("executions.is_unfinished", until_end_of):
+            return
+        await asyncio.sleep(_POLL_SECONDS)
 
 
 async def _make_callable(instance: Instance, files: Sequence[WorkflowFile]) -> None:

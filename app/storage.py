@@ -5,6 +5,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from app.errors import BadInput
+from app.executions.erasure import erase_unsaved
 from app.settings import Settings
 from scheduler.blobs import Blobs, S3Account, Stores
 from scheduler.database import Database
@@ -34,6 +35,7 @@ def retention_loops(settings: Settings, log: Log) -> list[Loop]:
         Loop("retention of failures", functools.partial(sweep, database, "failed", settings.retain_failed)),
         Loop("retention of history", functools.partial(sweep, database, "history", settings.retain_history)),
         Loop("retention of definitions", functools.partial(remove_definitions, database, settings.retain_history)),
+        Loop("erasure", functools.partial(erase_unsaved, log)),
         Loop("blob collector", log.blobs.collect),
     ]
 

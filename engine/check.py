@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from engine.errors import NodeError
 from engine.nodes import node_type_of, node_types
+from engine.saving import saving_problems
 from engine.workflow import Node, Workflow
 
 _Kind = TypeVar("_Kind")
@@ -15,6 +16,7 @@ def problems_of(workflow: Workflow, only: Container[str] | None = None) -> Itera
     timezone = workflow.timezone("UTC")
     if not is_timezone(timezone):
         yield f'settings.timezone: "{timezone}" is not an IANA time zone'
+    yield from saving_problems(workflow.settings)
     for node in workflow.nodes.values():
         if not node.disabled and (only is None or node.name in only):
             yield from (f'node "{node.name}": {problem}' for problem in _problems_of_node(node, workflow))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from app.errors import NotFound
+from app.errors import Erased, NotFound
 from app.workflows.catalog import Catalog
 from engine import events
 from engine.errors import CorruptHistory
@@ -11,6 +11,7 @@ from engine.values import pack_json, unpack_json
 from scheduler.writes import Entry, Event
 
 EXECUTION = "execution"  # the kind of task
+ERASED = "execution.erased"  # the only event that follows an end
 
 
 def execution_stream(execution_id: int | str) -> str:
@@ -28,12 +29,19 @@ def entry_of(event: events.Event) -> Entry:
     return Entry(event.TYPE, facts, text, event.VERSION, event.IS_RESULT, cancels, event.IS_INLINE)
 
 
+def is_erased(history: Sequence[Event]) -> bool:
+    return bool(history) and "erased" in history[0].facts
+
+
 def decode_all(history: Iterable[Event]) -> list[events.Event]:
-    return [
-        events.decode(event.type, event.version, event.facts | unpack_json(event.data))
-        for event in history
-        if not event.is_bookkeeping
-    ]
+    """Raises `Erased`."""
+    return [_decoded(event) for event in history if not event.is_bookkeeping]
+
+
+def _decoded(event: Event) -> events.Event:
+    if "erased" in event.facts:
+        raise Erased(f"the data of execution {execution_id_of(event.stream)} has been erased")
+    return events.decode(event.type, event.version, event.facts | unpack_json(event.data))
 
 
 async def replay(catalog: Catalog, history: Sequence[Event]) -> Execution:

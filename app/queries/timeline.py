@@ -26,6 +26,7 @@ _TONES: dict[str, Tone] = {
     **dict.fromkeys(("call.repeated", "node.retrying", "execution.cancel_requested", "task.discarded"), "warning"),
 }
 _ENDING_TONES: dict[str, Tone] = {"success": "good", "error": "bad"}
+_ASKED_FOR = ("execution.created", "execution.cancel_requested", "execution.erased", "task.requeued")
 # Filled from an event's facts. An event that has no sentence is told by its type.
 _SENTENCES = {
     "execution.created": "created in mode {mode}",
@@ -36,6 +37,7 @@ _SENTENCES = {
     "execution.cancel_requested": "asked to stop",
     "execution.waiting": "left memory for a {reason}, until {until}",
     "execution.finished": "ended: {status}",
+    "execution.erased": "data erased",
     "node.finished": "finished in {seconds:.3f} s",
     "node.reused": "copied from the earlier execution",
     "node.failed": "failed",
@@ -130,8 +132,10 @@ def _moment(event: Event) -> Moment:
     if failure := json.loads(event.data).get("error"):
         text += f": {without_resume_signatures(failure['message'])}"
     for name, phrase in (("retry_of", "from execution"), ("parent", "by execution"), ("actor", "asked for by")):
-        if name in facts and (name != "actor" or kind.startswith("execution.c") or kind == "task.requeued"):
+        if name in facts and (name != "actor" or kind in _ASKED_FOR):
             text += f", {phrase} {execution_id_of(facts[name])}"
+    if "setting" in facts:
+        text += f", as the workflow's {facts['setting']} says"
     if "forked_at" in facts:
         text = "forked: runs again from here"
     elif "unknown" in facts:

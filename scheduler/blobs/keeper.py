@@ -18,6 +18,7 @@ from scheduler.writes import Entry, Event, Write
 
 DEFAULT_THRESHOLD = 256 * 1024
 GRACE = timedelta(days=1)  # for the append that follows a blob to open its stream
+REFUSED_GRACE = timedelta(seconds=20)
 RETRY_AFTER = timedelta(minutes=10)
 
 _REFERENCE = "blobs"  # the fact that lists an event's pieces
@@ -46,6 +47,12 @@ class Blobs:
                 if self._is_large(entry):
                     return [await self._lighten(each, patience) for each in writes]
         return writes
+
+    async def abandon(self, refused: Sequence[Write]) -> None:
+        """Has their blobs looked at soon: a repeated call must not leave a copy of data that has been erased."""
+        if streams := [write.stream for write in refused if any(_REFERENCE in each.facts for each in write.entries)]:
+            with suppress(Unavailable):
+                await self._database.fetch("blobs.check_soon", streams, REFUSED_GRACE)
 
     async def load(self, events: Sequence[Event]) -> list[Event]:
         """The same events, with their data. Raises `BadBlob`."""

@@ -64,8 +64,12 @@ class Log:
         Neither happens before the moment `on`, which should be close.
         """
         append = batch.Append(await self.blobs.set_aside(attributed(writes), patience), next(self._append_ids))
-        if not (on and await self._timed_commit.commits(append, on)):
-            await self._group_commit.submit(append, patience)
+        try:
+            if not (on and await self._timed_commit.commits(append, on)):
+                await self._group_commit.submit(append, patience)
+        except Refused:
+            await self.blobs.abandon(append.writes)
+            raise
         self._announce(writes)
 
     @asynccontextmanager

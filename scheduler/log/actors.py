@@ -26,11 +26,15 @@ def acting_as(actor: str) -> Iterator[None]:
         _ACTING.set(before)
 
 
-def attributed(writes: Sequence[Write]) -> Sequence[Write]:
+def current_actor() -> str | None:
     acting = _ACTING.get()
-    if acting is None or acting[1] is not asyncio.current_task():
+    return acting[0] if acting and acting[1] is asyncio.current_task() else None
+
+
+def attributed(writes: Sequence[Write]) -> Sequence[Write]:
+    if (actor := current_actor()) is None:
         return writes
     return [
-        replace(write, entries=[entry._replace(facts={**entry.facts, "actor": acting[0]}) for entry in write.entries])
+        replace(write, entries=[entry._replace(facts={**entry.facts, "actor": actor}) for entry in write.entries])
         for write in writes
     ]

@@ -12,6 +12,10 @@ update onceward.blobs set written = true, store = $2, content = $3 where id = $1
 -- name: find
 select id, store, content from onceward.blobs where stream = $1 and digest = $2 and written
 
+-- name: check_soon
+update onceward.blobs set check_at = onceward.now() + $2::interval
+where id = any (array(select id from onceward.blobs where stream = any ($1::text[]) for update skip locked))
+
 -- name: check_due
 -- Lets go of those whose stream is gone, or never came to be. If they are still here after $2, they come up again.
 with due as (

@@ -8,7 +8,8 @@ select stream from onceward.tasks where kind = 'execution' and subject = $1 orde
 select asker, (answer).* from onceward.answers($1, $2, $3)
 
 -- name: first_event
-select * from onceward.events where stream = $1 and seq = 1
+-- An erased execution has lost the secret that its URLs are signed with.
+select * from onceward.events where stream = $1 and seq = 1 and not facts ? 'erased'
 
 -- name: whereabouts
 -- All that is read of a dead letter, since its data may be what kills.
@@ -21,3 +22,6 @@ where stream = $1 and seq = 1
 -- name: any_can_go_on
 -- Without help from outside, which a dead letter and a wait with no limit both need.
 select exists (select from onceward.tasks where kind = 'execution' and (due_at is not null or state = 'blocked'))
+
+-- name: is_unfinished
+select exists (select from onceward.tasks where stream = $1)

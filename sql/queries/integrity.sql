@@ -56,8 +56,8 @@ values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
 -- name: insert_label
 insert into onceward.labels (execution_id, key, value, created_at, seq) values ($1, $2, $3, $4, $5)
 
--- name: event_exists
-select exists (select from onceward.events where id = $1)
+-- name: event_stands
+select exists (select from onceward.events where id = $1 and facts ? 'erased' = $2)
 
 -- name: about_how_many_events
 select nullif(greatest(reltuples, 0), 0)::bigint from pg_class where oid = 'onceward.events'::regclass
