@@ -9,12 +9,14 @@ from engine.http import Request
 from engine.nodes.base import NodeType
 from engine.nodes.http_request.draft import checked_url
 from engine.nodes.parameters import fixed, is_expression, unsupported_options
+from engine.nodes.rss.cursor_upgrade import upgraded
 from engine.nodes.rss.entries import entries_of, id_of
 from engine.triggers.context import TriggerContext, digest_of
 from engine.triggers.polling import Polled, PollTrigger, check_count, poll_rules, sift
 from engine.values import Item, Json, Outputs, paired
 from engine.workflow import Node, Workflow
 
+_CURSOR_VERSION = 2
 _ACCEPT = "application/rss+xml, application/atom+xml, application/xml;q=0.9, text/xml;q=0.9, */*;q=0.1"
 
 
@@ -31,10 +33,15 @@ class RssFeedTrigger(PollTrigger):
         result = await context.http.send(_request(await context.resolve_once(template)))
         entries = await asyncio.to_thread(entries_of, result)
         check_count(len(entries))
-        feed = digest_of(template)
+        feed, ids = digest_of(template), list(map(id_of, entries))
         is_first = state.get("feed") != feed
-        new, seen = sift(entries, list(map(id_of, entries)), [] if is_first else state["seen"])
-        return Polled([] if is_first else new, {"feed": feed, "seen": seen})
+        seen = [] if is_first else state["seen"]
+        if seen and "version" not in state:
+            if not entries:  # the upgrade needs entries to tell their former ids from
+                return Polled([], state)
+            seen = await asyncio.to_thread(upgraded, seen, result, ids)
+        new, seen = sift(entries, ids, seen)
+        return Polled([] if is_first else new, {"version": _CURSOR_VERSION, "feed": feed, "seen": seen})
 
 
 class RssRead(NodeType):

@@ -1,47 +1,54 @@
-"""From a feed's bytes to its entries, with the fields that n8n gives them."""
+"""A feed's entries, with the fields that n8n gives them."""
 
-import io
-import time
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from email.message import Message
 from html.parser import HTMLParser
-from typing import Any
+from urllib.parse import urljoin
+from xml.etree.ElementTree import Element
 
+from engine.dates import parse_date
 from engine.errors import NodeError
 from engine.http import Result
 from engine.http.messages import bytes_of
 from engine.nodes.http_request.calls import answer_of
+from engine.nodes.rss.document import parse_feed
 from engine.values import Json
 
 MAX_FEED_BYTES = 10 * 2**20
 
+_DUBLIN_CORE_FIELDS = ("language", "rights", "source")
+_PODCAST_FIELDS = (
+    "author",
+    "subtitle",
+    "summary",
+    "explicit",
+    "duration",
+    "episode",
+    "season",
+    "keywords",
+    "episodeType",
+)
+_RSS_UPDATED = ("dc:date", "atom:updated", "dcterms:modified")
+_RSS_DATES = ("pubdate", "atom:published", "dcterms:issued", *_RSS_UPDATED)
+_ATOM_DATES = ("published", "issued", "updated", "modified", "dc:date")
+_XHTML_WRAPPER = re.compile(r"<div\b[^>]*+>(.*)</div>", re.DOTALL)
 _BLOCKS = frozenset({"blockquote", "br", "div", "li", "ol", "p", "section", "table", "tr", "ul"})
 _HEADINGS = frozenset(f"h{level}" for level in range(1, 7))
 
 
 def entries_of(result: Result) -> list[dict[str, Json]]:
     """Takes a while for a large feed, so it belongs in a thread."""
-    import feedparser  # most instances never need the library
-
     answer = answer_of(result)
     if answer["status"] // 100 != 2:
         raise NodeError(f"the feed's server answered {answer['status']} {answer['reason']}")
     if len(data := bytes_of(answer)) > MAX_FEED_BYTES:
         raise NodeError(f"the feed is over the limit of {MAX_FEED_BYTES:,} bytes")
-    try:
-        # Given as a stream, because the library takes bytes for the name of a file if there is such a file.
-        feed = feedparser.parse(
-            io.BytesIO(data),
-            response_headers={"content-type": answer["headers"].get("content-type", "application/xml")},
-            sanitize_html=False,
-            resolve_relative_uris=False,
-        )
-    except (ValueError, OverflowError) as error:
-        raise NodeError(f"the feed cannot be read: {error}") from None
-    if not feed.get("version"):
-        raise NodeError("the answer is not an RSS or Atom feed")
-    shape = _atom_entry if feed.version.startswith("atom") else _rss_item
-    # Plain dictionaries, since the library's answer for one field with another.
-    return [{name: value for name, value in shape(dict(entry.items())).items() if value} for entry in feed.entries]
+    headers = Message()
+    headers["content-type"] = answer["headers"].get("content-type", "")
+    feed = parse_feed(data, headers.get_content_charset())
+    return list(_atom_entries(feed) if feed.tag.endswith("feed") else _rss_items(feed))
 
 
 def id_of(entry: Mapping[str, Json]) -> Json:
@@ -49,58 +56,104 @@ def id_of(entry: Mapping[str, Json]) -> Json:
     return entry.get("guid") or entry.get("id") or [entry.get("link"), entry.get("title") or entry.get("content")]
 
 
-def _rss_item(entry: dict[str, Any]) -> dict[str, Json]:
-    description, encoded, enclosure = _summary(entry), _content(entry), _link(entry, "enclosure")
-    return {
-        "title": entry.get("title"),
-        "link": _link(entry, "alternate").get("href"),
-        "pubDate": entry.get("published"),
-        **dict.fromkeys(("creator", "author", "dc:creator"), entry.get("author")),
-        **dict.fromkeys(("date", "dc:date"), entry.get("updated")),
-        "content:encoded": encoded,
-        "content:encodedSnippet": _snippet(encoded),
-        "enclosure": {
-            "url" if key == "href" else key: enclosure[key] for key in ("href", "length", "type") if key in enclosure
-        },
-        "comments": entry.get("comments"),
-        "content": description,
-        "contentSnippet": _snippet(description),
-        "guid": entry.get("id"),
-        "categories": [tag["term"] for tag in entry.get("tags", ())],
-        "isoDate": _iso_date(entry),
-    }
+def _rss_items(feed: Element) -> Iterator[dict[str, Json]]:
+    """RSS 1.0 has its items beside the channel, and the other versions inside it."""
+    is_podcast = "xmlns:itunes" in feed.attrib
+    for parent in (feed, *_children(feed, "channel")):
+        for item in _children(parent, "item"):
+            fields, podcast = _rss_item(item, (feed, parent)), _podcast_fields(item)
+            yield fields | {"itunes": podcast} if podcast or is_podcast else fields
 
 
-def _atom_entry(entry: dict[str, Any]) -> dict[str, Json]:
-    return {
-        "title": entry.get("title"),
-        "link": _link(entry, "alternate").get("href"),
-        "pubDate": _iso_date(entry),
-        "author": entry.get("author_detail", {}).get("name"),
-        "content": _content(entry),
-        "contentSnippet": _snippet(_content(entry)),
-        "summary": _summary(entry),
-        "id": entry.get("id"),
-        "isoDate": _iso_date(entry),
-    }
+def _rss_item(item: Element, ancestors: tuple[Element, ...]) -> dict[str, Json]:
+    description, encoded = _text(item, "description"), _text(item, "content:encoded")
+    link = _text(item, "link") or _href(item, "atom:link")
+    return _present(
+        {
+            "title": _text(item, "title", "dc:title"),
+            "link": _resolved(link, *ancestors, item),
+            "pubDate": _text(item, "pubdate"),
+            "author": _text(item, "author", "dc:creator"),
+            **dict.fromkeys(("creator", "dc:creator"), _text(item, "dc:creator", "author")),
+            **dict.fromkeys(("date", "dc:date"), _text(item, *_RSS_UPDATED)),
+            **{name: _text(item, f"dc:{name}") for name in _DUBLIN_CORE_FIELDS},
+            "content:encoded": encoded,
+            "content:encodedSnippet": _snippet(encoded),
+            "enclosure": next((each.attrib for each in _children(item, "enclosure")), None),
+            "comments": _text(item, "comments"),
+            "summary": _text(item, "summary"),
+            "content": description,
+            "contentSnippet": _snippet(description),
+            "guid": _text(item, "guid") or item.get("rdf:about"),
+            "rdf:about": item.get("rdf:about"),
+            "categories": list(_texts(item, "category", "dc:subject")),
+            "isoDate": _iso_date(item, *_RSS_DATES),
+        }
+    )
 
 
-def _link(entry: dict[str, Any], relation: str) -> dict[str, str]:
-    return next((link for link in entry.get("links", ()) if link.get("rel") == relation), {})
+def _podcast_fields(item: Element) -> dict[str, Json]:
+    fields = {name: _text(item, f"itunes:{name.lower()}") for name in _PODCAST_FIELDS}
+    return _present(fields | {"image": _href(item, "itunes:image") or _text(item, "itunes:image")})
 
 
-def _summary(entry: dict[str, Any]) -> str:
-    """Where there is none, the library copies the content into its place."""
-    return "" if "content" in entry and "summary_detail" not in entry else str(entry.get("summary", ""))
+def _atom_entries(feed: Element) -> Iterator[dict[str, Json]]:
+    for element in feed.iter():
+        element.tag = element.tag.removeprefix("atom:")
+    for entry in _children(feed, "entry"):
+        content, date = _text(entry, "content"), _iso_date(entry, *_ATOM_DATES)
+        author = next((_text(each, "name") for each in _children(entry, "author")), "")
+        yield _present(
+            {
+                "title": _text(entry, "title"),
+                "link": _resolved(_href(entry, "link"), feed, entry),
+                "pubDate": date,
+                "author": author or _text(entry, "dc:creator"),
+                "content": content,
+                "contentSnippet": _snippet(content),
+                "summary": _text(entry, "summary"),
+                "id": _text(entry, "id"),
+                "isoDate": date,
+            }
+        )
 
 
-def _content(entry: dict[str, Any]) -> str:
-    return next((str(content["value"]) for content in entry.get("content", ())), "")
+def _present(fields: Mapping[str, Json]) -> dict[str, Json]:
+    return {name: value for name, value in fields.items() if value}
 
 
-def _iso_date(entry: dict[str, Any]) -> str | None:
-    moment = entry.get("published_parsed") or entry.get("updated_parsed")
-    return time.strftime("%Y-%m-%dT%H:%M:%S.000Z", moment) if moment else None
+def _children(parent: Element, *names: str) -> Iterator[Element]:
+    return (child for name in names for child in parent if child.tag == name)
+
+
+def _texts(parent: Element, *names: str) -> Iterator[str]:
+    for child in _children(parent, *names):
+        text = "".join(child.itertext()).strip()
+        if child.get("type") == "xhtml" and (wrapped := _XHTML_WRAPPER.fullmatch(text)):
+            text = wrapped[1].strip()
+        if text:
+            yield text
+
+
+def _text(parent: Element, *names: str) -> str:
+    return next(_texts(parent, *names), "")
+
+
+def _href(parent: Element, name: str) -> str:
+    links = (link for link in _children(parent, name) if link.get("rel", "alternate") == "alternate")
+    return next((link.get("href", "").strip() for link in links), "")
+
+
+def _resolved(link: str, *ancestors: Element) -> str:
+    with suppress(ValueError):
+        for element in reversed(ancestors):
+            link = link and urljoin(element.get("xml:base", ""), link)
+    return link
+
+
+def _iso_date(entry: Element, *names: str) -> str | None:
+    moment = next(filter(None, map(parse_date, _texts(entry, *names))), None)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z") if moment else None
 
 
 def _snippet(html: str) -> str:

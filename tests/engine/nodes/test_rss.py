@@ -1,10 +1,14 @@
 """The expected items are n8n's for the same feeds, apart from the further names that an author goes by here."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from engine.errors import NodeError
 from engine.http.messages import content_of
+from engine.nodes.rss import RssFeedTrigger
 from engine.nodes.rss.entries import MAX_FEED_BYTES, entries_of
+from engine.triggers.context import digest_of
 from tests.support.engine import outputs_of, run
 from tests.support.servers import always, serving
 from tests.support.workflows import chain, node, webhook
@@ -33,8 +37,17 @@ def by(author):
     return dict.fromkeys(("creator", "author", "dc:creator"), author)
 
 
+def answer(data, content_type="application/xml"):
+    return {"status": 200, "reason": "OK", "headers": {"content-type": content_type}, **content_of(data)}
+
+
 def read(data, content_type="application/xml"):
-    return entries_of({"status": 200, "reason": "OK", "headers": {"content-type": content_type}, **content_of(data)})
+    return entries_of(answer(data, content_type))
+
+
+def rss(*items):
+    namespaces = 'xmlns:media="http://search.yahoo.com/mrss/" xmlns:c="http://purl.org/rss/1.0/modules/content/"'
+    return f"<rss {namespaces}><channel>{''.join(f'<item>{item}</item>' for item in items)}</channel></rss>".encode()
 
 
 def test_rss_items():
@@ -101,6 +114,10 @@ async def test_rss_read_gives_atom_entries(runtime):
         ('<?xml version="1.0" encoding="ISO-8859-1"?>', "latin-1", "application/xml"),
         ("", "latin-1", "text/xml; charset=iso-8859-1"),
         ("", "utf-16", "application/xml"),
+        ("", "cp1252", "application/xml"),
+        ('<?xml version="1.0" encoding="utf-16"?>', "utf-8", "application/xml"),
+        ('<?xml version="1.0" encoding="ISO-8859-1"?>', "utf-8", "text/xml; charset=utf-8"),
+        ("<b>Warning</b>: in feed.php <!-- <rss> -->", "utf-8", "text/xml"),
     ],
 )
 def test_feeds_as_they_are_really_served(prolog, encoding, content_type):
@@ -124,3 +141,92 @@ def test_a_feed_cannot_read_a_file(tmp_path):
 def test_what_is_no_feed_is_refused(data, cause):
     with pytest.raises(NodeError, match=cause):
         read(data)
+
+
+def test_a_feed_that_was_cut_off_gives_no_half_entry():
+    with pytest.raises(NodeError, match=r"cannot be read: .* in line 6"):
+        read(RSS[: RSS.index("there")].encode())
+
+
+@pytest.mark.parametrize(
+    "extension",
+    [
+        "<media:title>M</media:title><media:description>caption</media:description><media:keywords>k</media:keywords>",
+        '<media:content url="u"><media:description>caption</media:description><media:category>c</media:category>'
+        "</media:content>",
+        "<image><title>M</title><link>u</link><description>caption</description></image>",
+        "<atom:summary>S</atom:summary><googleplay:description>G</googleplay:description>",
+    ],
+)
+def test_an_extension_never_replaces_the_article(extension):
+    article = "<title>A</title><description>d</description><c:encoded>full</c:encoded>"
+    expected = {"title": "A", "content": "d", "contentSnippet": "d"}
+    expected |= {"content:encoded": "full", "content:encodedSnippet": "full"}
+    assert read(rss(extension + article, article + extension)) == [expected, expected]
+
+
+def test_a_podcast_s_fields_stand_apart():
+    podcast = '<itunes:summary>S</itunes:summary><itunes:image href="u"/><itunes:episodeType>full</itunes:episodeType>'
+    assert read(rss(f"{podcast}<description>d</description>")) == [
+        {"content": "d", "contentSnippet": "d", "itunes": {"summary": "S", "image": "u", "episodeType": "full"}}
+    ]
+
+
+def test_atom_with_xhtml_a_base_and_a_video():
+    feed = """<feed xmlns="http://www.w3.org/2005/Atom" xml:base="http://127.0.0.1/blog/"><entry>
+    <source><title>Other</title><id>urn:other</id></source><link rel="edit" href="e"/><link href="a"/>
+    <media:group><media:title>M</media:title><media:description>caption</media:description></media:group>
+    <content type="xhtml"><div xmlns="http://www.w3.org/1999/xhtml"><p>a &lt; b</p></div></content></entry></feed>"""
+    assert read(feed.encode()) == [
+        {"link": "http://127.0.0.1/blog/a", "content": "<p>a &lt; b</p>", "contentSnippet": "a < b"}
+    ]
+
+
+def test_rdf_items():
+    feed = """<rdf:RDF xmlns="http://purl.org/rss/1.0/"><channel><title>T</title></channel><item rdf:about="urn:1">
+    <title>A</title><dc:date>2030-01-07T09:00+09:00</dc:date></item></rdf:RDF> served in 3 ms"""
+    dates = dict.fromkeys(("date", "dc:date"), "2030-01-07T09:00+09:00") | {"isoDate": "2030-01-07T00:00:00.000Z"}
+    assert read(feed.encode()) == [{"title": "A", "guid": "urn:1", "rdf:about": "urn:1", **dates}]
+
+
+@pytest.mark.parametrize(
+    ("item", "field", "value"),
+    [
+        ("<link>http://127.0.0.1/?a=1&copy=2&amp;b=3</link>", "link", "http://127.0.0.1/?a=1&copy=2&b=3"),
+        ("<title>caf&eacute; &#146;&#x1F600; 1 < 2\x0b &what;</title>", "title", "café \u2019😀 1 < 2 &what;"),
+        ("<description><p>a<br>b <a href=x>c</a></description>", "content", "<p>a<br>b <a href=x>c</a>"),
+        ("<description><![CDATA[&nbsp;</description>]]></description>", "content", "&nbsp;</description>"),
+    ],
+)
+def test_what_is_not_quite_xml_loses_nothing(item, field, value):
+    first, second = read(rss(item, "<title>B</title>"))
+    assert (first[field], second) == (value, {"title": "B"})
+
+
+async def poll(state, *items):
+    async def send(request):
+        return answer(rss(*items))
+
+    async def resolve_once(template):
+        return template
+
+    trigger = SimpleNamespace(parameters={"feedUrl": "http://127.0.0.1/"})
+    context = SimpleNamespace(node=trigger, http=SimpleNamespace(send=send), resolve_once=resolve_once)
+    return await RssFeedTrigger().poll(context, state)
+
+
+async def test_a_cursor_of_0_1_0_neither_repeats_nor_loses_an_entry():
+    ids_in_0_1_0 = {
+        "<guid> g1 </guid>": "g1",
+        "<link>u</link><title>A</title>": ["u", "A"],
+        "<link>u</link><media:title>M</media:title><title>B</title>": ["u", "B"],
+        "<link>u?a&amp;b;</link><title>B</title>": ["u?a&b", "B"],
+        "<media:description>caption</media:description><description>d</description>": [None, "caption"],
+        "<guid>cafÃ©</guid>": "café",
+    }
+    stored = {"feed": digest_of("http://127.0.0.1/"), "seen": list(map(digest_of, ids_in_0_1_0.values()))}
+    _, state = await poll(stored)
+    items, state = await poll(state, *ids_in_0_1_0, "<guid>late</guid>")
+    assert items == [{"json": {"guid": "late"}}]
+    items, state = await poll(state, "<guid>new</guid>", *ids_in_0_1_0, "<guid>late</guid>")
+    assert items == [{"json": {"guid": "new"}}]

@@ -1,0 +1,98 @@
+"""From a feed's bytes to its tree of elements. Much that is served as a feed is not quite XML."""
+
+import html
+import re
+from html.entities import html5
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+from engine.errors import NodeError
+from engine.text import decode
+
+# A feed may choose other prefixes than the customary ones.
+_PREFIXES = {
+    "http://www.w3.org/2005/atom": "atom",
+    "http://purl.org/rss/1.0/modules/content": "content",
+    "http://purl.org/dc/elements/1.1": "dc",
+    "http://purl.org/dc/terms": "dcterms",
+    "http://www.itunes.com/dtds/podcast-1.0.dtd": "itunes",
+    "http://www.w3.org/1999/02/22-rdf-syntax-ns": "rdf",
+}
+_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]{0,100}?encoding\s*=\s*["'](?!utf-?16)([\w.:-]+)""", re.IGNORECASE)
+_ROOT = re.compile(r"<!--.*?(?:-->|\Z)|(?P<root><(?:\w+:)?(?:rss|feed|rdf)[\s>])", re.DOTALL | re.IGNORECASE)
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_TAG = re.compile("<[A-Za-z/]")
+_VERBATIM_OR_STRAY = r"""
+      <!\[CDATA\[.*?(?:]]>|\Z) | <!--.*?(?:-->|\Z)
+    | (?P<stray> &(?!(?:amp|lt|gt|quot|apos);)(?:\#?\w{1,32};)? | <(?![^\W\d]|[/?!]) | ]]> )
+"""
+_TEXT_PIECE = re.compile(_VERBATIM_OR_STRAY, re.DOTALL | re.VERBOSE)
+_PIECE = re.compile(
+    _VERBATIM_OR_STRAY
+    + r"""| (?P<start><(?P<name>title|description|summary|content:encoded|content)(?:\s[^<>]*)?(?<!/)>)
+            (?P<body>(?:<!\[CDATA\[.*?(?:]]>|\Z)|[^<]++|<(?!/(?P=name)\s*>))*+)""",
+    re.DOTALL | re.VERBOSE,
+)
+
+
+def parse_feed(content: bytes, charset: str | None) -> Element:
+    """Names are in lower case, as in `dc:creator`. The DOCTYPE is not read, so no entity can expand or name a file."""
+    if not charset and (declared := _DECLARED_ENCODING.match(content)):
+        charset = declared[1].decode()
+    text = decode(content, charset)
+    start = next((found.start() for found in _ROOT.finditer(text) if found["root"]), None)
+    if start is None:
+        raise NodeError("the answer is not an RSS or Atom feed")
+    try:
+        return _Tree().parse(_CONTROL.sub("", _PIECE.sub(_mended, text[start:])))
+    except expat.ExpatError as error:
+        line = text.count("\n", 0, start) + error.lineno
+        raise NodeError(f"the feed cannot be read: {expat.ErrorString(error.code)} in line {line}") from None
+
+
+def _mended(piece: re.Match[str]) -> str:
+    """Escapes what the feed's author should have: a stray character, an entity of HTML, or HTML in a field."""
+    if stray := piece["stray"]:
+        return html.escape(html.unescape(stray) if stray.startswith("&#") else html5.get(stray[1:], stray))
+    if piece.lastgroup != "body":
+        return piece[0]
+    start, body = _TEXT_PIECE.sub(_mended, piece["start"]), piece["body"]
+    is_html = "<![CDATA[" not in body and _TAG.search(body)
+    return start + (html.escape(body) if is_html else _TEXT_PIECE.sub(_mended, body))
+
+
+class _Tree:
+    """Unlike ElementTree's parser, it takes a prefix that was never declared, and text after the end."""
+
+    def __init__(self) -> None:
+        self._builder = TreeBuilder()
+        self._prefixes: dict[str, str] = {}
+        self._open: list[str] = []
+        self._has_ended = False
+
+    def parse(self, xml: str) -> Element:
+        parser = expat.ParserCreate()
+        parser.buffer_text = True
+        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        parser.CharacterDataHandler = self._builder.data
+        try:
+            parser.Parse(xml, True)
+        except expat.ExpatError:
+            if not self._has_ended:
+                raise
+        return self._builder.close()
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        for key, value in attributes.items():
+            if key.startswith("xmlns:") and (prefix := _PREFIXES.get(value.lower().rstrip("/#"))):
+                self._prefixes[key.removeprefix("xmlns:")] = prefix
+        self._open.append(self._customary(name))
+        self._builder.start(self._open[-1], {self._customary(key): value for key, value in attributes.items()})
+
+    def _end(self, name: str) -> None:
+        self._builder.end(self._open.pop())
+        self._has_ended = not self._open
+
+    def _customary(self, name: str) -> str:
+        prefix, colon, local = name.rpartition(":")
+        return f"{self._prefixes.get(prefix, prefix)}{colon}{local}".lower()
