@@ -12,6 +12,7 @@ from app.errors import BadInput, Refusal
 from app.workflows.editing import content_of, name_of
 from app.workflows.listing import WORKFLOW_ID
 from engine.errors import InvalidWorkflow
+from engine.text import decode
 from engine.values import Json, parse_json
 from engine.workflow import Workflow, parse_workflow
 
@@ -79,13 +80,11 @@ def read_json(file: Path) -> Json:
             content = stream.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise BadInput(f"{file}: larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
-        if not content.strip():
+        if not (text := decode(content)).strip():
             raise BadInput(f"{file}: the file is empty")
-        return parse_json(content)
+        return parse_json(text)
     except OSError as error:
         raise BadInput(f"{file}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        raise BadInput(f"{file}: byte {error.start} is not valid {error.encoding}; save the file as UTF-8") from None
     except JSONDecodeError as error:
         found = (
             f"at {error.doc[error.pos : error.pos + 30].splitlines()[0]!r}" if error.doc[error.pos :] else "at its end"

@@ -6,15 +6,20 @@ import decimal
 import mimetypes
 import re
 from pathlib import PurePosixPath
+from typing import cast
 
 import filetype  # type: ignore[import-untyped]
+import webencodings
 
 from engine.errors import NodeError
 from engine.nodes.conversion import as_text
 from engine.nodes.parameters import shown
+from engine.text import decode, is_charset
 from engine.values import Binary, Item, Json, file_size
 
 BOM = "\ufeff"
+_UNREADABLE = "\N{REPLACEMENT CHARACTER}"
+_SIGNATURE_BYTES = 1024
 
 # Only the libraries' own tables: the machine's would give other answers on other instances.
 _TYPES = mimetypes.MimeTypes()
@@ -32,8 +37,15 @@ _FILE_TYPES = {
 }
 _UNITS = ("B", "kB", "MB", "GB")
 _THREE_DIGITS = decimal.Context(prec=3, rounding=decimal.ROUND_HALF_UP)  # as JavaScript rounds
-_WINDOWS_PAGE = re.compile(r"win(?:dows)?-?(?=\d)")
-_ENCODING_ALIASES = {"ucs2": "utf-16-le", "ucs-2": "utf-16-le", "utf16le": "utf-16-le", "utf16be": "utf-16-be"}
+# The editor's names for encodings have no hyphens.
+_SPELLINGS = (
+    (re.compile(r"^win(?:dows)?-?(?=\d+$)"), "cp"),
+    (re.compile(r"^iso8859(?=\d)"), "iso8859-"),
+    (re.compile(r"^ucs-?2$"), "utf-16-le"),
+    (re.compile(r"^utf(16|32)(?=[bl]e$)"), r"utf-\1-"),
+    (re.compile(r"^(koi8|mac(?!intosh)|hp)(?=[a-z])"), r"\1-"),
+    (re.compile(r"^binary$"), "latin1"),
+)
 
 
 def new_file(content: bytes, name: str = "", mime_type: str = "") -> Binary:
@@ -78,12 +90,14 @@ def content_of(item: Item, name: Json) -> bytes:
 def codec_of(encoding: Json) -> str:
     """Python's name for an encoding."""
     name = as_text(encoding or "utf-8").lower()
+    for pattern, spelling in _SPELLINGS:
+        name = pattern.sub(spelling, name)
+    if not is_charset(name):
+        raise NodeError(f"the encoding {shown(encoding)} is not supported")
     try:
-        name = codecs.lookup(_ENCODING_ALIASES.get(name) or _WINDOWS_PAGE.sub("cp", name)).name
-        "text".encode(name)  # not every codec is for text
-    except (LookupError, ValueError):
-        raise NodeError(f"the encoding {shown(encoding)} is not supported") from None
-    return name
+        return codecs.lookup(name).name
+    except LookupError:  # a label that only browsers know
+        return cast(webencodings.Encoding, webencodings.lookup(name)).codec_info.name
 
 
 def encode_text(text: str, encoding: Json = None) -> bytes:
@@ -95,10 +109,21 @@ def encode_text(text: str, encoding: Json = None) -> bytes:
 
 
 def decode_text(content: bytes, encoding: Json = None) -> str:
+    """Without its byte order mark. Refuses what would come out as nonsense."""
+    if not encoding:
+        if b"\0" in content[:_SIGNATURE_BYTES] and (kind := filetype.guess_extension(content)):
+            raise NodeError(f"the file is not text: it is of the type {kind}")
+        return decode(content)
     codec = codec_of(encoding)
+    text = decode(content, codec.replace("_", "-"))  # as the web spells it
+    if _UNREADABLE in text and not _is_valid(content, codec):
+        raise NodeError(f'the file is not {codec} text: correct the option "encoding", or remove it')
+    return text
+
+
+def _is_valid(content: bytes, codec: str) -> bool:
     try:
-        return content.decode(codec, "surrogatepass")
-    except UnicodeDecodeError as error:
-        raise NodeError(
-            f'the file is not {codec} text (byte {error.start + 1:,}): name its encoding in the option "encoding"'
-        ) from None
+        content.decode(codec)
+    except UnicodeDecodeError:
+        return False
+    return True

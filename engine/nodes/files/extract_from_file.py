@@ -1,6 +1,7 @@
 """Extract from File: reads a CSV file into items, or a JSON, text or any other file into a field."""
 
 import base64
+import codecs
 import math
 from collections.abc import Iterable, Iterator
 
@@ -8,12 +9,14 @@ from engine.errors import NodeError
 from engine.fields import set_field
 from engine.nodes.conversion import as_text, convert
 from engine.nodes.files.binary import BOM, codec_of, content_of, decode_text
-from engine.nodes.files.tables import CsvReader, delimiter_of
+from engine.nodes.files.csv_reader import CsvReader
+from engine.nodes.files.tables import delimiter_of
 from engine.nodes.itemwise import ItemwiseNode
 from engine.nodes.parameters import check_option, choice, unsupported_options
 from engine.values import Item, Json, parse_json
 from engine.workflow import Node, Workflow
 
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _FIELD_OPTIONS = ("encoding", "stripBOM", "keepSource")
 _OPTIONS = {
     "csv": (
@@ -51,7 +54,7 @@ class ExtractFromFile(ItemwiseNode):
         source = as_text(parameters.get("binaryPropertyName", "data")).strip()
         content = content_of(item, source)
         if operation == "csv":
-            text = decode_text(content, options.get("encoding")).removeprefix(BOM)
+            text = decode_text(content, options.get("encoding"))
             return [{"json": record} for record in _csv_reader(options).read(text)]
         keep = options.get("keepSource")
         made: Item = {"json": item["json"].copy() if keep in ("json", "both") else {}}
@@ -66,9 +69,9 @@ def _value(operation: str, content: bytes, options: dict[str, Json]) -> Json:
         return base64.b64encode(content).decode()
     text = decode_text(content, options.get("encoding"))
     if operation == "text":
-        return text.removeprefix(BOM) if options.get("stripBOM", True) else text
+        return BOM + text if not options.get("stripBOM", True) and content.startswith(_MARKS) else text
     try:
-        return parse_json(text.removeprefix(BOM) or "{}")
+        return parse_json(text or "{}")
     except ValueError as error:
         raise NodeError(f"the file is not valid JSON: {error}") from None
 
@@ -76,7 +79,7 @@ def _value(operation: str, content: bytes, options: dict[str, Json]) -> Json:
 def _csv_reader(options: dict[str, Json]) -> CsvReader:
     skipping = options.get("skipRecordsWithErrors", {}).get("value", {})
     return CsvReader(
-        delimiter=delimiter_of(options.get("delimiter")),
+        delimiter=delimiter_of(options["delimiter"]) if options.get("delimiter") else None,
         has_header=bool(options.get("headerRow", True)),
         keeps_empty_cells=bool(options.get("includeEmptyCells")),
         relaxes_quotes=bool(options.get("relaxQuotes")),

@@ -1,11 +1,7 @@
-"""Items as CSV text, and CSV text as items."""
+"""Items as CSV text."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterable, Iterator
 
 from engine.errors import NodeError
 from engine.nodes.conversion import as_text
@@ -17,9 +13,6 @@ MAX_CELLS = 20_000_000
 # What a spreadsheet would calculate. A sign or an @ counts only before a call or a reference to something outside,
 # so that phone numbers, negative amounts and handles stay as they are.
 _FORMULA = re.compile(r"\s*(?:=|[-+@].*?(?:[A-Za-z]\(|\|[^|!]*!))", re.DOTALL)
-_ADVICE = 'check the options "delimiter", "headerRow" and "fromLine"'
-
-csv.field_size_limit(2**31 - 1)
 
 
 def delimiter_of(option: Json) -> str:
@@ -58,58 +51,3 @@ def _cell(value: Json) -> str:
     if isinstance(value, str):
         return f"'{value}" if _FORMULA.match(value) else value
     return str(value).upper() if isinstance(value, bool) else as_text(value)
-
-
-@dataclass(frozen=True)
-class CsvReader:
-    delimiter: str
-    has_header: bool
-    keeps_empty_cells: bool
-    relaxes_quotes: bool
-    first_line: int
-    max_rows: int | None
-    bad_rows_allowed: float
-
-    def read(self, text: str) -> Iterator[dict[str, Json]]:
-        rows = self._rows(text)
-        header = next(rows, []) if self.has_header else None
-        if header and len(header) == 1 and self.delimiter == "," and (other := re.search("[;\t]", header[0])):
-            raise NodeError(f'the file seems to be separated by {shown(other[0])}: set the option "delimiter"')
-        for row in islice(rows, self.max_rows):
-            if header is not None:
-                yield self._record(header, row)
-            else:
-                yield {"row": row if self.keeps_empty_cells else {str(n): cell for n, cell in enumerate(row) if cell}}
-
-    def _rows(self, text: str) -> Iterator[list[str]]:
-        """The rows that are as wide as the first."""
-        lines = islice(io.StringIO(text, newline=""), self.first_line - 1, None)
-        reader = csv.reader(lines, delimiter=self.delimiter, strict=not self.relaxes_quotes)
-        width, bad_rows = 0, 0
-        while True:
-            line = self.first_line + reader.line_num
-            try:
-                row = next(reader)
-                if width != 1 and len(row) == 1 and row[0].isspace():
-                    continue
-                width = width or len(row)
-                if row and len(row) != width:
-                    raise csv.Error(f"it has {len(row)} cell(s) where the first row has {width}")
-            except StopIteration:
-                return
-            except csv.Error as error:
-                bad_rows += 1
-                if bad_rows > self.bad_rows_allowed:
-                    raise NodeError(f"line {line} cannot be read as CSV: {error} ({_ADVICE})") from None
-            else:
-                if row:
-                    yield row
-
-    def _record(self, header: Sequence[str], row: Sequence[str]) -> dict[str, Json]:
-        record: dict[str, Json] = dict.fromkeys(header, "") if self.keeps_empty_cells else {}
-        for name, cell in zip(header, row, strict=True):
-            if cell:
-                if record.get(name, cell) not in ("", cell):
-                    raise NodeError(f"two columns are named {shown(name)} ({_ADVICE})")
-                record[name] = cell
-        return record

@@ -20,6 +20,8 @@ def read(folder, content, name="flow.json"):
 SAME = {
     "bom and crlf": TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
     "utf-16": TEXT.encode("utf-16"),
+    "utf-16 without a mark": TEXT.encode("utf-16-le"),
+    "windows-1252": TEXT.encode("cp1252"),
     "list": [CLEAN],
     "api answer": {"data": [CLEAN], "nextCursor": None},
     "template": {"workflow": {"id": 9, "nodes": [{"id": 1}], "workflow": CLEAN}},
@@ -58,7 +60,6 @@ def test_a_file_as_people_have_it_reads_like_a_clean_one(tmp_path, shape):
         (f"```json\n{TEXT}\n```".encode(), "at '```json'"),
         (TEXT[:-1].encode(), "at its end"),
         ({**CLEAN, "name": "a\0"}, "without NUL"),
-        (TEXT.encode("cp1252"), "save the file as UTF-8"),
         ({"version": "1.0"}, 'a list of "nodes"'),
         ([CLEAN, 3], r"flow\.json\[1\]: a workflow is"),
         (b"[" * 100_000, "nested"),
