@@ -8,7 +8,7 @@ from app.errors import BadInput, Refusal
 from app.executions.journal import execution_id_of
 from app.executions.summary import Status
 from app.instance import Instance
-from app.queries.executions import Filter, find_executions
+from app.queries.executions import STOPPED_SHORT, TIMED_OUT, Filter, find_executions
 from engine.errors import InvalidWorkflow
 from engine.events import Mode
 from engine.values import Json
@@ -40,7 +40,7 @@ class Batch(NamedTuple):
 async def plan(
     database: Database, only: Filter, before: tuple[datetime, int] | None = None, limit: int = BATCH
 ) -> Batch:
-    """The dry run of one batch. Unless the filter says otherwise, it takes errors, and no retries."""
+    """The dry run of one batch. Unless the filter says otherwise, it takes errors and timeouts, and no retries."""
     rows = await find_executions(database, _narrowed(only), limit + 1, before)
     taken = rows[:limit]
     standings = await database.fetch("actions.standing_for_retry", [row["id"] for row in taken], RETRIED, RETRIABLE)
@@ -74,9 +74,9 @@ def _done_before(verdict: Verdict, retry_id: str) -> Verdict:
 def _narrowed(only: Filter) -> Filter:
     if not any(only[2:]):
         raise BadInput("say which to retry: give a time to start from, a workflow, a schedule or a label")
-    statuses = ("error",) if len(only.statuses) == len(get_args(Status)) else only.statuses
-    if not set(statuses) <= set(RETRIABLE):
-        raise BadInput(f"status: only {', '.join(RETRIABLE)} can be retried")
+    statuses = ("error", TIMED_OUT) if set(only.statuses) >= set(get_args(Status)) else only.statuses
+    if not set(statuses) <= set(STOPPED_SHORT):
+        raise BadInput(f"status: only {', '.join(STOPPED_SHORT)} can be retried")
     return only._replace(
         statuses=statuses, modes=_ORIGINAL_MODES if len(only.modes) == len(get_args(Mode)) else only.modes
     )

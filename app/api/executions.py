@@ -11,6 +11,7 @@ from pydantic import AwareDatetime, Field, TypeAdapter
 
 from app.actions.ending import cancel
 from app.actions.retry import ENDED, start_retry
+from app.api.parameters import refuse_unknown_parameters
 from app.api.wire import Answer, AnyRequest, IncludeData, Limit, ThisInstance, answer, page, read_cursor, read_object
 from app.errors import BadInput
 from app.executions.ids import LARGEST_ID
@@ -36,6 +37,8 @@ async def _filter(
     until: FromQuery[str | None] = None,
     labels: Annotated[list[str] | None, QueryParameter(name="label")] = None,
     idempotency_key: Annotated[str | None, QueryParameter(name="idempotencyKey")] = None,
+    started_after: Annotated[str | None, QueryParameter(name="startedAfter")] = None,
+    started_before: Annotated[str | None, QueryParameter(name="startedBefore")] = None,
 ) -> Filter:
     return await execution_filter(
         instance.database,
@@ -47,37 +50,52 @@ async def _filter(
         until=until,
         labels=labels or (),
         idempotency_key=idempotency_key,
+        started_after=started_after,
+        started_before=started_before,
     )
+
+
+def _with_data(
+    include_data: IncludeData = False,
+    redact: Annotated[bool, QueryParameter(name="redactExecutionData")] = False,
+    _of_any_size: Annotated[bool, QueryParameter(name="ignoreDataSizeLimit")] = False,
+) -> bool:
+    if redact:
+        raise BadInput("redactExecutionData: data is given whole or not at all; leave out this and includeData")
+    return include_data
+
+
+_WITH_DATA = {"with_data": Provide(_with_data, sync_to_thread=False)}
 
 
 class Executions(Controller):
     path = "/executions"
 
-    @get(dependencies={"only": Provide(_filter)})
+    @get(dependencies={"only": Provide(_filter), **_WITH_DATA}, guards=[refuse_unknown_parameters])
     async def index(
         self,
         instance: ThisInstance,
         only: NamedDependency[SkipValidation[Filter]],
-        include_data: IncludeData = False,
+        with_data: NamedDependency[bool],
         limit: Limit = 100,
         cursor: FromQuery[str | None] = None,
     ) -> Answer:
         rows = await find_executions(instance.database, only, limit + 1, read_cursor(cursor, CURSOR))
-        data = [await _shown(instance, row, include_data) for row in rows[:limit]]
+        data = [await _shown(instance, row, with_data) for row in rows[:limit]]
         return page(rows, limit, lambda row: (row["created_at"], row["id"]), data)
 
-    @get("/{execution_id:int}")
+    @get("/{execution_id:int}", dependencies=_WITH_DATA)
     async def show(
         self,
         instance: ThisInstance,
         execution_id: ExecutionId,
-        include_data: IncludeData = False,
+        with_data: NamedDependency[bool],
         as_of: Annotated[int | None, QueryParameter(name="asOf")] = None,
     ) -> Answer:
         row = await find_execution(instance.database, execution_id)
         if as_of is not None:
             return answer(await replayed(instance.log, instance.catalog, execution_id, as_of))
-        shown = await _shown(instance, row, include_data)
+        shown = await _shown(instance, row, with_data)
         trace_id = await instance.database.fetchval("telemetry.trace_id", execution_stream(execution_id))
         return answer({**shown, "traceId": trace_id} if trace_id else shown)
 

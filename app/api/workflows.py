@@ -9,17 +9,20 @@ from litestar.params import FromPath, FromQuery, PathParameter, QueryParameter
 from pydantic import AwareDatetime, Field, TypeAdapter
 
 from app.actions.ending import delete_workflow
+from app.api.parameters import refuse_unknown_parameters
 from app.api.wire import Answer, AnyRequest, Limit, ThisInstance, answer, page, read_cursor, read_object, timestamp
 from app.errors import BadInput, NotFound
 from app.instance import Instance
 from app.workflows import listing
 from app.workflows.editing import new_workflow_id
 from app.workflows.listing import WORKFLOW_ID
+from app.workflows.merging import updated
 from engine.values import Json
 from scheduler.database import Row
 
 _ID = f"^{WORKFLOW_ID.pattern}$"
 WorkflowId: TypeAlias = Annotated[str, PathParameter(pattern=_ID)]
+_WithoutPins: TypeAlias = Annotated[bool, QueryParameter(name="excludePinnedData")]
 
 _WORKFLOW_CURSOR: TypeAdapter[str] = TypeAdapter(Annotated[str, Field(pattern=_ID)])
 _VERSION_CURSOR = TypeAdapter(tuple[AwareDatetime, UUID])
@@ -28,22 +31,23 @@ _VERSION_CURSOR = TypeAdapter(tuple[AwareDatetime, UUID])
 class Workflows(Controller):
     path = "/workflows"
 
-    @get()
+    @get(guards=[refuse_unknown_parameters])
     async def index(
         self,
         instance: ThisInstance,
-        request: AnyRequest,
         name: Annotated[str | None, QueryParameter(pattern=r"^[^\x00]*$")] = None,
         active: FromQuery[bool | None] = None,
+        without_pins: _WithoutPins = False,
+        offset: Annotated[int, QueryParameter(ge=0, le=2**31 - 1)] = 0,
         limit: Limit = 100,
         cursor: FromQuery[str | None] = None,
     ) -> Answer:
-        for unknown in ("tags", "projectId"):  # n8n's filters: a script must not act on all that they would leave out
-            if request.query_params.get(unknown):
-                raise BadInput(f"{unknown}: workflows can be filtered only by name and active")
+        """A cursor has the offset behind it, so a client may go on sending both."""
         after = read_cursor(cursor, _WORKFLOW_CURSOR) or ""
-        rows = await listing.search(instance.database, after=after, name=name, published=active, limit=limit + 1)
-        return page(rows, limit, lambda row: row["id"], [_shown(row) for row in rows[:limit]])
+        rows = await listing.search(
+            instance.database, after=after, name=name, published=active, offset=0 if after else offset, limit=limit + 1
+        )
+        return page(rows, limit, lambda row: row["id"], [_shown(row, without_pins) for row in rows[:limit]])
 
     @post()
     async def create(self, instance: ThisInstance, request: AnyRequest) -> Answer:
@@ -53,8 +57,8 @@ class Workflows(Controller):
         return await _show(instance, workflow_id)
 
     @get("/{workflow_id:str}")
-    async def show(self, instance: ThisInstance, workflow_id: WorkflowId) -> Answer:
-        return await _show(instance, workflow_id)
+    async def show(self, instance: ThisInstance, workflow_id: WorkflowId, without_pins: _WithoutPins = False) -> Answer:
+        return answer(_shown(await listing.find(instance.database, workflow_id), without_pins))
 
     @put("/{workflow_id:str}")
     async def update(
@@ -67,7 +71,8 @@ class Workflows(Controller):
         document = await read_object(request)
         async with instance.editor.edit() as edit:
             workflow = await edit.lock(workflow_id)
-            await edit.save(workflow_id, {"name": workflow["name"], **document})
+            draft = json.loads((await listing.find(edit.transaction.session, workflow_id))["draft"])
+            await edit.save(workflow_id, updated(draft, document))
             if republish and workflow["published_version_id"]:
                 await edit.publish(workflow_id)
         return await _show(instance, workflow_id)
@@ -133,9 +138,9 @@ async def _show(instance: Instance, workflow_id: str) -> Answer:
     return answer(_shown(await listing.find(instance.database, workflow_id)))
 
 
-def _shown(row: Row) -> Json:
+def _shown(row: Row, without_pins: bool = False) -> Json:
     published = row["published_version_id"]
-    return {
+    shown = {
         "id": row["id"],
         "connections": {},
         "settings": {},
@@ -152,6 +157,10 @@ def _shown(row: Row) -> Json:
         "activeVersion": published
         and _shown_version(row["id"], published, row["published"], timestamp(row["published_created_at"])),
     }
+    if without_pins:
+        shown.pop("pinData", None)
+        (shown["activeVersion"] or {}).pop("pinData", None)
+    return shown
 
 
 def _shown_version(workflow_id: str, version_id: UUID, document: str, created_at: str | None) -> Json:

@@ -29,12 +29,12 @@ ExecutionId: TypeAlias = Annotated[int, typer.Argument(metavar="ID", min=0, max=
 Since: TypeAlias = Annotated[str | None, _option("--since", "TIME", "Such as 2h, 09:00, yesterday or 2030-01-31.")]
 Until: TypeAlias = Annotated[str | None, _option("--until", "TIME", "Before this time.")]
 CreatedSince: TypeAlias = Annotated[
-    str | None, _option("--since", "TIME", "Created since then, whenever they ended. Such as 2h, 09:00 or yesterday.")
+    str | None, _option("--since", "TIME", "Created since then; failures go by when they failed. Such as 2h or 09:00.")
 ]
-CreatedUntil: TypeAlias = Annotated[str | None, _option("--until", "TIME", "Created before this time.")]
+CreatedUntil: TypeAlias = Annotated[str | None, _option("--until", "TIME", "Created, or failed, before this time.")]
 Workflow: TypeAlias = Annotated[str | None, _option("--workflow", "WORKFLOW", "Its id or name.")]
 Schedule: TypeAlias = Annotated[str | None, _option("--schedule", "SCHEDULE", "Its id or name.")]
-Statuses: TypeAlias = Annotated[list[str] | None, _option("--status", "STATUS", "Such as error or waiting,running.")]
+Statuses: TypeAlias = Annotated[list[str] | None, _option("--status", "STATUS", "Such as error,timedOut or waiting.")]
 Modes: TypeAlias = Annotated[list[str] | None, _option("--mode", "MODE", "Such as webhook, trigger or retry.")]
 Labels: TypeAlias = Annotated[list[str] | None, _option("--label", "[KEY=]VALUE", "Set by the workflow. Repeatable.")]
 SentKey: TypeAlias = Annotated[str | None, _option("--idempotency-key", "KEY", "Of its caller, or of a call it made.")]

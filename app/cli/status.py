@@ -5,6 +5,7 @@ import typer
 from app.cli.database import run_on_database
 from app.cli.output import AsJson, Styled, print_json, print_styled, print_table, print_text
 from app.queries import status as query
+from app.queries.executions import TIMED_OUT
 from app.settings import Settings
 from app.times import Calendar, calendar_of
 from engine.values import Json
@@ -18,7 +19,7 @@ _REMEDIES = {
 
 
 def status(as_json: AsJson = False) -> None:
-    """Show the instances, the backlog and what is stuck. Exits 1 if anything needs a person."""
+    """Show the instances, the backlog and what is stuck. Exits 1 if anything cannot go on without a person."""
 
     async def work(database: Database, settings: Settings) -> tuple[dict[str, Json], Calendar]:
         return await query.status(database), await calendar_of(database, settings.timezone)
@@ -32,11 +33,13 @@ def status(as_json: AsJson = False) -> None:
 
 
 def _print(found: dict[str, Json], calendar: Calendar) -> None:
-    print_styled(Styled("All is well.", "good") if found["healthy"] else Styled("Something needs attention.", "bad"))
+    print_styled(_verdict(found))
     for problem in found["problems"]:
         print_styled(Styled(problem, "bad"))
     counts = ", ".join(f"{count:,} {standing}" for standing, count in found["executions"].items()) or "none"
     print_text(f"Unfinished executions: {counts}. Failed in the last 24 hours: {found['failedInLastDay']:,}.")
+    if found["failedInLastDay"]:
+        print_text(f"To list them: `onceward executions --status error,{TIMED_OUT} --since 24h`.")
     if found["countsAreCut"]:
         print_text("There are more: counting stopped early.")
     if stuck := found["stuck"]:
@@ -50,6 +53,14 @@ def _print(found: dict[str, Json], calendar: Calendar) -> None:
         print()
         headers = ["Instance", "Role", "Version", "Started", "State", "Tasks"]
         print_table(headers, (_instance_row(each, calendar) for each in found["instances"]))
+
+
+def _verdict(found: dict[str, Json]) -> Styled:
+    if not found["healthy"]:
+        return Styled("Something needs attention.", "bad")
+    if found["failedInLastDay"]:
+        return Styled("Work is moving, but executions have failed.", "warning")
+    return Styled("All is well.", "good")
 
 
 def _stuck_row(each: Json, calendar: Calendar) -> list[object]:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, get_args
 
 from app.errors import BadInput, NotFound
@@ -20,6 +20,10 @@ from engine.values import Json
 from scheduler.clock import format_instant
 from scheduler.database import Database, Row
 from scheduler.log import Log
+from scheduler.schedules.timetable import to_millisecond
+
+TIMED_OUT = "timedOut"  # a filter's name for those of the status `canceled` that their timeout ended
+STOPPED_SHORT = ("error", "crashed", "canceled", TIMED_OUT)
 
 _NEWEST = (datetime.max.replace(tzinfo=UTC), 0)
 
@@ -31,10 +35,12 @@ class Filter(NamedTuple):
     modes: Sequence[str] = get_args(Mode)
     workflow_id: str | None = None
     schedule_id: str | None = None
-    since: datetime | None = None  # of its creation
+    since: datetime | None = None  # of its creation, or of its end if all the statuses are among STOPPED_SHORT
     until: datetime | None = None
     labels: Sequence[tuple[str | None, str]] = ()  # with no key, the value may stand under any
     idempotency_key: str | None = None  # that its caller sent, or that it sent on a call
+    started_since: datetime | None = None
+    started_until: datetime | None = None
 
 
 async def execution_filter(
@@ -48,18 +54,23 @@ async def execution_filter(
     until: str | None = None,
     labels: Sequence[str] = (),
     idempotency_key: str | None = None,
+    started_after: str | None = None,
+    started_before: str | None = None,
 ) -> Filter:
     """From text as it was typed. A label is `key=value`, or a value alone."""
     if len(labels) > MOST_LABELS:
         raise BadInput(f"label: an execution has at most {MOST_LABELS}")
+    first_start, last_start = filters.period(started_after, started_before, ("startedAfter", "startedBefore"))
     return Filter(
-        _choices("status", statuses, get_args(Status)),
-        _choices("mode", modes, get_args(Mode)),
+        _choices("status", statuses, (*get_args(Status), TIMED_OUT)) or get_args(Status),
+        _choices("mode", modes, get_args(Mode)) or get_args(Mode),
         filters.workflow_id(workflow_id),
         await filters.schedule_id(database, schedule_id),
         *filters.period(since, until),
         [_label(text) for text in labels if text],
         (idempotency_key or "").strip() or None,
+        first_start,
+        last_start and to_millisecond(last_start) + timedelta(milliseconds=1),  # it is included, as lists show it
     )
 
 
@@ -67,10 +78,7 @@ async def find_executions(
     database: Database, only: Filter, limit: int, before: tuple[datetime, int] | None = None
 ) -> list[Row]:
     """Newest first. `before` is the `created_at` and `id` of the last row of the page before."""
-    keys, values = zip(*only.labels, strict=True) if only.labels else (None, None)
-    key = only.idempotency_key
-    search = (*only[:6], keys, values, key and readable(key), key and dedup_prefix(key))
-    return await database.fetch("search.executions", search, *(before or _NEWEST), limit)
+    return await database.fetch("search.executions", _for_sql(only), *(before or _NEWEST), limit)
 
 
 async def find_execution(database: Database, execution_id: int) -> Row:
@@ -127,9 +135,23 @@ def _described(summary: Summary, retry_of: str | None, retry_success_id: int | N
     }
 
 
+def _for_sql(only: Filter) -> tuple[object, ...]:
+    """As the type `onceward.execution_filter`."""
+    statuses = list({"canceled" if status == TIMED_OUT else status for status in only.statuses})
+    period, any_time = (only.since, only.until), (None, None)
+    created, stopped = (any_time, period) if set(only.statuses) <= set(STOPPED_SHORT) else (period, any_time)
+    keys, values = zip(*only.labels, strict=True) if only.labels else (None, None)
+    key = only.idempotency_key
+    return (
+        *(statuses, "canceled" not in only.statuses, only.modes, only.workflow_id, only.schedule_id),
+        *(*created, only.started_since, only.started_until, *stopped),
+        *(keys, values, key and readable(key), key and dedup_prefix(key)),
+    )
+
+
 def _choices(name: str, given: Sequence[str], choices: Sequence[str]) -> Sequence[str]:
     pattern, expected = re.compile("|".join(choices)), f"one of {', '.join(choices)}"
-    return list({filters.matching(name, each, pattern, expected) for each in filters.listed(given)}) or choices
+    return list({filters.matching(name, each, pattern, expected) for each in filters.listed(given)})
 
 
 def _label(text: str) -> tuple[str | None, str]:

@@ -40,11 +40,12 @@ async def schedule_id(database: Database, text: str | None) -> str | None:
     return found
 
 
-def period(since: str | None, until: str | None) -> tuple[datetime | None, datetime | None]:
+def period(
+    since: str | None, until: str | None, names: tuple[str, str] = ("since", "until")
+) -> tuple[datetime | None, datetime | None]:
     # In a query string, the + of an offset arrives as a space.
-    given = {name: _LOST_PLUS.sub("+", text.strip()) for name, text in (("since", since), ("until", until)) if text}
-    fields = Fields(given, "", given)
-    start, end = fields.optional_time("since"), fields.optional_time("until")
+    given = {name: _LOST_PLUS.sub("+", text.strip()) for name, text in zip(names, (since, until), strict=True) if text}
+    start, end = map(Fields(given, "", given).optional_time, names)
     if start and end and start > end:
-        raise BadInput("since: must not be later than until")
+        raise BadInput(f"{names[0]}: must not be later than {names[1]}")
     return start, end

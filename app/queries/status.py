@@ -3,12 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import get_args
 
 from app.executions.journal import EXECUTION, execution_id_of
 from app.presence import BEAT
 from app.triggers.tasks import TRIGGER
-from engine.events import Mode
 from engine.values import Json
 from scheduler.clock import database_time, format_instant
 from scheduler.database import Database, Row
@@ -49,14 +47,14 @@ async def instances(database: Database) -> list[dict[str, Json]]:
 
 
 async def status(database: Database) -> dict[str, Json]:
-    """`healthy` is false if anything needs a person."""
+    """`healthy` is false if anything cannot go on without a person. Dead letters count as stuck, and not as failed."""
     known = await instances(database)
     async with database.session() as session:
         now = await database_time(session)
         backlog = await session.fetch("overview.backlog", TASK_KINDS, _OVERDUE_AFTER, COUNTED)
         troubled = await session.fetch("overview.schedules_in_trouble", _MOST_SCHEDULES)
         unplanned_since = await session.fetchval("overview.planning_overdue_since", _OVERDUE_AFTER)
-        failures = await session.fetchval("overview.failures", get_args(Mode), _FAILURES_WITHIN, COUNTED)
+        failures = await session.fetchval("overview.failures", [now - _FAILURES_WITHIN], [now], ["error"], COUNTED)
     problems = [f'The schedule "{row["name"]}" cannot run: {row["problem"]}' for row in troubled]
     if holder := await old_snapshot(database, _SNAPSHOT_OLD_AFTER):
         who = f"process {holder['pid']} of the role {holder['role']} ({holder['application'] or 'no name'})"

@@ -9,6 +9,7 @@ import structlog
 
 from app.credentials.store import CredentialStore
 from app.errors import Conflict
+from app.workflows import merging
 from app.workflows.activation import Activation, NoTrigger
 from app.workflows.catalog import Catalog
 from app.workflows.editing import Edit, Editor, draft_text, name_of
@@ -75,7 +76,8 @@ async def _save(edit: Edit, file: WorkflowFile, replace: bool) -> Imported:
                 f'its id {file.id} belongs to "{before["name"]}", with which it shares no node; '
                 'give the file an "id" of its own, or pass --replace'
             )
-        await edit.save(file.id, file.document)
+        over = json.loads(before["draft"]) if before and not replace else {}
+        await edit.save(file.id, merging.imported(over, file.document))
     if before is None:
         return Imported(file, "created", False)
     unchanged = (await edit.lock(file.id))["draft_version_id"] == before["draft_version_id"]

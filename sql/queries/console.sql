@@ -33,17 +33,17 @@ lateral (
 ) sample
 order by start
 
--- name: count_by_standing
--- For each period from $1 to $2, up to $5 executions with one of the standings $3. $4 is every mode.
+-- name: still_queued
+-- For each period from $1 to $2, up to $4 executions that were created in it and have not started. $3 is every mode.
 select (
     select count(*) from (
-        select from unnest($3::text[]) s (standing), unnest($4::text[]) m (mode),
+        select from unnest($3::text[]) m (mode),
         lateral (
             select from onceward.executions x
-            where x.standing = any (array[s.standing]) and x.mode = m.mode and created_at >= start and created_at < stop
-            order by x.standing, created_at limit $5
+            where x.standing = any (array['new']) and x.mode = m.mode and created_at >= start and created_at < stop
+            order by x.standing, created_at limit $4
         ) lane
-        limit $5
+        limit $4
     ) counted
 ) as count
 from unnest($1::timestamptz[], $2::timestamptz[]) periods (start, stop)

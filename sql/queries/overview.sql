@@ -16,12 +16,17 @@ limit $1
 select min(plan_at) from onceward.schedules where plan_at < onceward.now() - $1::interval
 
 -- name: failures
-select count(*) from (
-    select from onceward.executions
-    where standing = 'error' and mode = any ($1::text[]) and created_at >= onceward.now() - $2::interval
-      and workflow_id <> all (array(select id from onceward.workflows where deleted_at is not null))
-    limit $3
-) counted
+-- For each period from $1 to $2, up to $4 executions that timed out in it, or came to one of the statuses $3.
+select (
+    select count(*) from (
+        select from onceward.stopped_between(start, stop)
+        where (status = any ($3::text[]) or status = 'canceled' and onceward.timed_out(id))
+          and workflow_id <> all (array(select id from onceward.workflows where deleted_at is not null))
+        limit $4
+    ) counted
+) as count
+from unnest($1::timestamptz[], $2::timestamptz[]) periods (start, stop)
+order by start
 
 -- name: story
 -- Only the data of failures is read.

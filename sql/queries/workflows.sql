@@ -33,7 +33,7 @@ where w.deleted_at is null
   and ($3::text is null or strpos(lower(w.name), lower($3)) > 0)
   and ($4::boolean is null or (w.published_version_id is not null) = $4)
 order by w.id
-limit $5
+limit $5 offset $6
 
 -- name: version
 select * from onceward.workflow_versions where id = $1

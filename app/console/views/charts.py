@@ -1,6 +1,5 @@
 """The overview's four series. A period of any size costs at most a fixed number of rows for each of its bars."""
 
-import functools
 import math
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -75,10 +74,9 @@ async def charts(database: Database, period: Period, now: datetime) -> Charts:
     starts, step, modes = period.starts(now), period.step, get_args(Mode)
     ends = [start + step for start in starts]
     async with database.transaction(BY_INDEX) as session:
-        count = functools.partial(session.fetch, "console.count_by_standing")
         created = await session.fetch("console.throughput", starts, step, COUNTED)
-        failed = await count(starts, ends, ["error", "crashed"], modes, COUNTED)
-        still_queued = await count([_BEGINNING, *ends[:-1]], ends, ["new"], modes, COUNTED)
+        failed = await session.fetch("overview.failures", starts, ends, ["error", "crashed"], COUNTED)
+        still_queued = await session.fetch("console.still_queued", [_BEGINNING, *ends[:-1]], ends, modes, COUNTED)
         started_later = await session.fetch("console.started_later", ends, QUEUE_SAMPLE)
         late = await session.fetch("console.lateness", starts, step, get_args(Status), LATENESS_SAMPLE)
     return Charts(

@@ -21,7 +21,7 @@ from tests.support.reads import rows_read
 EVENTS = 60_000
 LIMIT = 10
 NAMES = {"executionId": "execution_id", "workflowId": "workflow_id", "scheduleId": "schedule_id"}
-NAMES |= {"idempotencyKey": "idempotency_key"}
+NAMES |= {"idempotencyKey": "idempotency_key", "startedAfter": "started_after", "startedBefore": "started_before"}
 LISTS = {"type": "types", "status": "statuses", "mode": "modes", "label": "labels"}
 
 
@@ -63,7 +63,20 @@ def bound(path):
         return 2500 if path.startswith("/executions") else 10
     if path.startswith("/events"):
         return (5000 if "last=" in path else 2600) + (2 * 2**14 if "since" in path or "until" in path else 0)
+    if "startedAfter" in path and "mode=retry" in path:  # only a page that is not full looks at the period's claims
+        return 200 + 2 * 2**14
     return 2500 if "label" in path else 200
+
+
+def test_failures_are_counted_and_listed_without_reading_those_of_other_periods(filled):
+    cluster, history = filled
+    since = history.start + timedelta(days=29)
+    (failures,) = cluster.column("select count(*) from onceward.executions where status = 'error'")
+    for question in (
+        lambda database: database.fetch("overview.failures", [since], [since + timedelta(days=1)], ["error"], 1000),
+        partial(ask, path=f"/executions?status=error,timedOut&since={since:%Y-%m-%dT%H:%MZ}"),
+    ):
+        assert 0 < rows_read(cluster, question) < failures / 2
 
 
 def test_a_list_starts_at_the_end_of_its_period_and_does_not_walk_there(filled):
@@ -121,6 +134,9 @@ def passes(row, conditions):
     tests = {
         "since": lambda text: row["created_at"] >= datetime.fromisoformat(text),
         "until": lambda text: row["created_at"] < datetime.fromisoformat(text),
+        "startedAfter": lambda text: row["started_at"] and row["started_at"] >= datetime.fromisoformat(text),
+        "startedBefore": lambda text: row["started_at"] and row["started_at"] <= datetime.fromisoformat(text),
+        "status": lambda text: row["status"] in text.split(","),
         "label": lambda text: text in labels.values() or tuple(text.split("=")) in labels.items(),
     }
     return all(tests[name](text) if name in tests else row[NAMES.get(name, name)] == text for name, text in conditions)

@@ -1,0 +1,23 @@
+"""Holds a list's query against the parameters that its handler takes."""
+
+from functools import cache
+from typing import Any
+
+from litestar.connection import ASGIConnection
+from litestar.handlers import BaseRouteHandler
+
+from app.errors import BadInput
+from app.fields import shown
+
+
+async def refuse_unknown_parameters(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
+    """A script must not act on all that a filter would have left out. An empty one leaves nothing out."""
+    known = _parameters_of(handler)
+    for name, value in connection.query_params.multi_items():
+        if value and name not in known:
+            raise BadInput(f"{shown(name)[1:-1]}: is not a parameter here; the parameters are {', '.join(known)}")
+
+
+@cache
+def _parameters_of(handler: BaseRouteHandler) -> list[str]:
+    return sorted(each.field_alias for each in handler.create_kwargs_model({}).expected_query_params)
