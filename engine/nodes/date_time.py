@@ -45,13 +45,13 @@ class DateTime(ScriptedNode):
         self, context: NodeContext, parameters: dict[str, Json], item: Item, scripts: Scripts
     ) -> Callable[[], dict[str, Json]]:
         if context.node.type_version == 1:
-            call = scripts.call(script("date_time_1", "read_date"), parameters)
+            call = scripts.call(script("date_time_1", "read_date", "read_loosely"), parameters)
             kept, name = item["json"], parameters.get("dataPropertyName", "data")
         else:
             operation = choice(parameters, "operation", *_OPERATIONS)
             dates = [name for name, value in parameters.items() if isinstance(value, DateText)]
             now = round(context.now() * 1000)
-            call = scripts.call(script("date_time_2", "read_date"), operation, parameters, dates, now)
+            call = scripts.call(script("date_time_2", "read_date", "read_loosely"), operation, parameters, dates, now)
             kept = item["json"] if parameters.get("options", {}).get("includeInputFields") else {}
             name = parameters.get("outputFieldName", _OPERATIONS[operation])
         return lambda: {**kept, as_text(name): call.result()}

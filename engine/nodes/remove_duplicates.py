@@ -170,7 +170,7 @@ def _number(text: str) -> float:
 
 async def _instants(context: NodeContext, texts: Iterable[str]) -> list[float]:
     scripts = Scripts(context)
-    calls = [scripts.call(script("instant"), text, context.timezone) for text in texts]
+    calls = [scripts.call(script("instant", "read_loosely"), text, context.timezone) for text in texts]
     await scripts.run()
     return [call.result() for call in calls]
 

@@ -127,7 +127,7 @@ def _operand(value: Json, kind: str, options: dict[str, Json], what: str) -> Jso
 
 
 def _date_test(operation: str, left: Json, right: Json, scripts: Scripts) -> Test:
-    instant = script("instant")
+    instant = script("instant", "read_loosely")
     calls = [None if is_absent(side) else scripts.call(instant, as_text(side), "default") for side in (left, right)]
 
     def test() -> bool:

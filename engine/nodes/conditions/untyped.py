@@ -91,5 +91,5 @@ def _instant(value: Json, scripts: Scripts) -> Callable[[], float]:
     if type_of(value) == "number":
         return lambda: to_number(value)
     if isinstance(value, str):
-        return scripts.call(script("instant"), value, "system").result
+        return scripts.call(script("instant", "read_loosely"), value, "system").result
     raise wrong_type(value, "date", "each side of a condition")

@@ -57,9 +57,9 @@ class Scripts:
 
 @functools.cache
 def script(name: str, *helpers: str) -> str:
-    """The source of a function, which can call its `helpers` by the names of their files."""
+    """The source of a function, which can call the first helper by the name of its file, as that can the next."""
     source = resources.files(__name__).joinpath(f"{name}.js").read_text("utf-8").rstrip(";\n")
-    return f"(({', '.join(helpers)}) => ({source}))({', '.join(map(script, helpers))})" if helpers else source
+    return f"(({helpers[0]}) => ({source}))({script(*helpers)})" if helpers else source
 
 
 def deferred(plan: Callable[..., Callable[[], _Result]], *arguments: Json) -> Callable[[], _Result]:

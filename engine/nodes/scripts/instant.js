@@ -5,7 +5,5 @@
     const date = read(text, { zone });
     if (date.isValid) return date.toMillis();
   }
-  const milliseconds = Date.parse(text);
-  if (Number.isNaN(milliseconds)) throw new Error(`${JSON.stringify(text.slice(0, 100))} is not a date`);
-  return milliseconds;
+  return read_loosely(text, zone).toMillis();
 };

@@ -9,9 +9,5 @@
     const date = read(text, { zone, setZone: true });
     if (date.isValid) return date;
   }
-  // Date.parse would take February 30 for a day in March.
-  const date = DateTime.fromMillis(/^\d{4}-\d\d-\d\d(T|$)/.test(text) ? NaN : Date.parse(text));
-  if (!date.isValid) throw new Error(`${JSON.stringify(written)} is not a date in a known format`);
-  const namesOffset = /(Z|GMT|UTC?|[ECMP][SD]T|[+-]\d\d:?\d\d)( \(.*\))?$/.test(text.slice(-100));
-  return date.setZone("system").setZone(zone, { keepLocalTime: !namesOffset });
+  return read_loosely(text, zone);
 };
