@@ -49,6 +49,8 @@ async def plan(
         verdict = Verdict(row["id"], row["workflow_id"], "wouldRetry")
         if other := retried_as or superseded_by:
             verdict = _done_before(verdict, execution_id_of(other))
+        elif row["erased_at"]:
+            verdict = verdict._replace(outcome="skipped", reason="its data has been erased")
         elif is_awaited:
             verdict = verdict._replace(outcome="skipped", reason="a sub-workflow, which a retry of its parent runs")
         verdicts.append(verdict)

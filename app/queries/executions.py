@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, get_args
 
 from app.errors import BadInput, NotFound
-from app.executions.journal import execution_stream, replay
+from app.executions.journal import execution_stream, is_erased, replay
 from app.executions.labels import readable
 from app.executions.run_data import result_data
 from app.executions.summary import Status, Summary, summary_of
@@ -91,7 +91,7 @@ async def find_execution(database: Database, execution_id: int) -> Row:
 def described(row: Row) -> dict[str, Json]:
     labels = json.loads(row["labeled"])["labels"] if row["labeled"] else {}
     summary = Summary._make(row[name] for name in Summary._fields)
-    return _described(summary, row["retry_of"], row["retry_success_id"], labels)
+    return _described(summary, row["retry_of"], row["retry_success_id"], labels, row["erased_at"])
 
 
 async def replayed(log: Log, catalog: Catalog, execution_id: int, as_of: int | None = None) -> dict[str, Json]:
@@ -101,24 +101,34 @@ async def replayed(log: Log, catalog: Catalog, execution_id: int, as_of: int | N
         history = [event for event in history if event.id <= as_of]
         if not history or history[-1].id != as_of:
             raise BadInput(f"asOf: {as_of} is not the id of an event of execution {execution_id}")
-    execution = await replay(catalog, history)
     summary = summary_of(history)
+    if as_of is None and is_erased(history):
+        shown, result = described(await find_execution(log.database, execution_id)), {"runData": {}}
+    else:
+        execution, success_id = await replay(catalog, history), None
+        if as_of is None:
+            success_id = await log.database.fetchval(
+                "search.retry_success_id", summary.id, summary.mode, summary.status
+            )
+        shown = _described(summary, execution.created.retry_of, success_id, dict(execution.labels))
+        result = result_data(execution)
     document = json.loads(await catalog.document(summary.version_id))
-    success_id = None
-    if as_of is None:
-        success_id = await log.database.fetchval("search.retry_success_id", summary.id, summary.mode, summary.status)
-    return _described(summary, execution.created.retry_of, success_id, dict(execution.labels)) | {
-        "data": {"resultData": result_data(execution)},
-        "workflowData": {**document, "id": summary.workflow_id},
-    }
+    return shown | {"data": {"resultData": result}, "workflowData": {**document, "id": summary.workflow_id}}
 
 
-def _described(summary: Summary, retry_of: str | None, retry_success_id: int | None, labels: Json) -> dict[str, Json]:
+def _described(
+    summary: Summary,
+    retry_of: str | None,
+    retry_success_id: int | None,
+    labels: Json,
+    erased_at: datetime | None = None,
+) -> dict[str, Json]:
     times = {
         "createdAt": summary.created_at,
         "startedAt": summary.started_at,
         "stoppedAt": summary.stopped_at,
         "waitTill": summary.wait_till,
+        "erasedAt": erased_at,
     }
     return {
         "id": str(summary.id),

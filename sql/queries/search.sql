@@ -2,12 +2,14 @@
 select id from onceward.schedules where name = $1
 
 -- name: executions
-select x.*, about.* from onceward.search_executions($1::onceward.execution_filter, $2, $3, $4) x,
+select x.*, about.*, onceward.erased_at(x.id)
+from onceward.search_executions($1::onceward.execution_filter, $2, $3, $4) x,
 lateral onceward.about_execution(x.id, x.mode, x.status) about
 order by x.created_at desc, x.id desc
 
 -- name: execution
-select x.*, about.* from onceward.executions x
+select x.*, about.*, onceward.erased_at(x.id)
+from onceward.executions x
 join onceward.workflows w on w.id = x.workflow_id and w.deleted_at is null,
 lateral onceward.about_execution(x.id, x.mode, x.status) about
 where x.id = $1
