@@ -16,21 +16,35 @@ _HTML_DECLARATION = re.compile(rb"""<meta\s[^<>]*?charset\s*=\s*["']?([\w.:-]+)"
 
 def decode(content: bytes, label: str | None = None) -> str:
     """Never fails. A byte order mark decides, then a known label, then UTF-8 if it fits, and otherwise chardet."""
-    return _read(content, _declared(label) or _detected(content))
+    declared = _declared(label)
+    if declared is None or declared.name == "utf-8":
+        try:
+            return content.decode().removeprefix("\ufeff")
+        except UnicodeDecodeError:
+            pass
+    return _read(content, declared or _detected(content))
 
 
 def decode_all(pieces: Sequence[bytes], label: str | None = None) -> list[str]:
     """The pieces of one message, such as a form's fields. Those that need detecting are judged together, and once."""
     if declared := _declared(label):
         return [_read(piece, declared) for piece in pieces]
-    fits = [_utf8_fault(piece) is None for piece in pieces]
+    fits = [is_utf8(piece) for piece in pieces]
     detected = _detected(b" ".join(piece for piece, fit in zip(pieces, fits, strict=True) if not fit))
     return [_read(piece, webencodings.UTF8 if fit else detected) for piece, fit in zip(pieces, fits, strict=True)]
 
 
 def decode_header(raw: bytes) -> str:
     """HTTP declares Latin-1 for what is not ASCII, but most senders write UTF-8."""
-    return decode(raw, "utf-8" if _utf8_fault(raw) is None else "latin1")
+    return decode(raw, "utf-8" if is_utf8(raw) else "latin1")
+
+
+def is_charset(label: str) -> bool:
+    return _declared(label) is not None
+
+
+def is_utf8(content: bytes) -> bool:
+    return _utf8_fault(content) is None
 
 
 def xml_label(document: bytes) -> str | None:
