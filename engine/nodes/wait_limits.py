@@ -1,15 +1,24 @@
 """How long a node waits."""
 
+import functools
 import math
+import re
 from datetime import datetime
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
+from dateutil.parser import isoparser
+
+from engine.dates import parse_date
 from engine.errors import NodeError
-from engine.nodes.parameters import choice
+from engine.nodes.parameters import choice, shown
 from engine.values import Json, dump_json
 
 UNIT_SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400}
 _MAX_YEARS = 100
+_ISO = isoparser("T")
+_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
+_DAY_OR_MONTH_FIRST = re.compile(r"(?<![0-9/:.+-])([0-9]{1,2})[/-]([0-9]{1,2})[/-][0-9]")
+_zone_names = functools.cache(available_timezones)
 
 
 def limit_of(parameters: dict[str, Json], now: float, timezone: str) -> float | None:
@@ -32,9 +41,30 @@ def seconds_of(amount: Json, unit: str) -> float:
     return seconds
 
 
-def moment_of(text: Json, timezone: str) -> float:
+def moment_of(written: Json, timezone: str) -> float:
+    """A time without an offset is in `timezone`, unless it ends in the name of another zone."""
+    text = written.strip() if isinstance(written, str) else ""
+    if (numbers := _DAY_OR_MONTH_FIRST.search(text)) and _could_be_swapped(*map(int, numbers.groups())):
+        raise NodeError(
+            f"the time to wait for, {shown(written)}, may have its day or its month first: write it as 2030-01-31"
+        )
+    rest, _, last_word = text.rpartition(" ")
+    if "/" in last_word and last_word in _zone_names():
+        text, timezone = rest, last_word
+    # A bare number could be an amount, a year or a timestamp. Eight digits are a date in ISO 8601.
+    is_number = _NUMBER.fullmatch(text) and not (len(text) == 8 and text.isdigit())
+    if is_number or not (moment := _from_iso(text, timezone) or parse_date(text, ZoneInfo(timezone))):
+        raise NodeError(f"the time to wait for must be a date and time, such as 2030-01-31T08:00, not {shown(written)}")
+    return moment.timestamp()
+
+
+def _could_be_swapped(first: int, second: int) -> bool:
+    return first != second and max(first, second) <= 12
+
+
+def _from_iso(text: str, timezone: str) -> datetime | None:
     try:
-        moment = datetime.fromisoformat(text.strip())
-        return (moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(timezone))).timestamp()
-    except (AttributeError, ValueError):
-        raise NodeError(f"the time to wait for must be an ISO 8601 date and time, not {dump_json(text)}") from None
+        moment = _ISO.isoparse(text.upper().replace(" ", "T", 1))
+    except (ValueError, OverflowError):
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(timezone))

@@ -1,7 +1,11 @@
 """A time as people, mails and feeds write it is read rightly or refused."""
 
+from datetime import datetime
+
 import pytest
 
+from engine.errors import NodeError
+from engine.nodes.wait_limits import moment_of
 from tests.support.nodes import V, condition, conditions, error_of, items, json_of, origins, run_node
 from tests.support.workflows import node
 
@@ -45,3 +49,50 @@ async def test_a_condition_reads_any_time_without_an_offset_in_the_workflows_zon
 @pytest.mark.parametrize("text", ["2030-02-30", "Order 12"])
 async def test_a_condition_makes_up_no_date(runtime, text):
     assert f'"{text}" is not a date' in await error_of(runtime, later_than("2000-01-01"), items(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Tue, 08 Jan 2030 00:00:00 +0100",
+        "Mon, 07 Jan 2030 23:00:00 GMT",
+        "Jan 7, 2030 6:00 PM EST",
+        "8 Jan 2030 01:00 GMT+2",
+        "2030/01/08",
+        "08.01.2030 00:00",
+        "20300108",
+        "2030-01-08 00:00",
+        "2030-01-07T24:00",
+        "2030-W02-2",
+        "2030-01-07t23:00:00,000z",
+        "2030-01-08 08:00:00 Asia/Tokyo",
+    ],
+)
+def test_a_wait_reads_a_time_in_the_workflows_zone_unless_it_names_one(text):
+    assert moment_of(text, "Europe/Berlin") == datetime.fromisoformat("2030-01-07T23:00Z").timestamp()
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "1701011200000",
+        1701011200,
+        "3600",
+        "45.5",
+        "18:00",
+        "Jan 7",
+        "2030-02-30",
+        "2030-13-01",
+        "2030-01-07 08:00 Mars/Base",
+        None,
+    ],
+)
+def test_a_wait_makes_up_no_time(written):
+    with pytest.raises(NodeError, match="must be a date and time"):
+        moment_of(written, "UTC")
+
+
+def test_a_wait_does_not_choose_between_day_and_month():
+    assert moment_of("17/01/2030", "UTC") == moment_of("01/17/2030", "UTC") == moment_of("2030-01-17", "UTC")
+    with pytest.raises(NodeError, match="day or its month first"):
+        moment_of("Mon, 07/01/2030 08:00", "UTC")
