@@ -23,6 +23,7 @@ from engine.webhooks.receiver import WebhookRequest
 TOKEN = "form-token"  # the hidden input that tells one showing of a page from another
 
 _FORM_TYPES = ("multipart/form-data", FORM_TYPE)
+_SENT_OF_A_FILE = ("data", "mimeType", "fileName", "fileExtension")  # stored digests cover just these
 _CHOICES = ("dropdown", "radio", "checkbox")
 _TRIMMED = ("text", "email", "number", "date")
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
@@ -47,7 +48,11 @@ class Submission(NamedTuple):
     @property
     def digest(self) -> str:
         """The same for a second click on the button, and not for a page whose values were changed."""
-        return hashlib.sha256(dump_json(self).encode()).hexdigest()[:32]
+        files = {
+            name: [{part: value for part, value in file.items() if part in _SENT_OF_A_FILE} for file in each]
+            for name, each in self.files.items()
+        }
+        return hashlib.sha256(dump_json([self.texts, files]).encode()).hexdigest()[:32]
 
     def texts_of(self, number: int, field: Field) -> list[str]:
         if field["kind"] == "hiddenField" and field["default"]:  # not the sender's to change

@@ -58,9 +58,9 @@ class _FormReceiver(Receiver):
         submission = await submission_in(request, self.guards)
         field_ids = ids_of(form["fields"], written_keys(self._node.parameters, self._node.type_version, form))
         accepted = await Dialogue(form, context, Showing.new(field_ids)).take(request, submission)
-        if submission and accepted.outputs:
-            if request.query:
-                accepted.outputs[0][0]["json"]["formQueryParameters"] = request.query
-            if sender := submission.token or request.headers.get("idempotency-key"):
-                accepted.key = f"{sender}:{submission.digest}"
+        if accepted.outputs and request.query:
+            accepted.outputs[0][0]["json"]["formQueryParameters"] = request.query
+        # Also with mistakes, since an earlier version of the form may have taken the same submission.
+        if submission and (sender := submission.token or request.headers.get("idempotency-key")):
+            accepted.key = f"{sender}:{submission.digest}"
         return accepted

@@ -155,6 +155,7 @@ def test_opening_a_test_form_or_a_mistake_does_not_use_it_up(server):
         ([trigger("bad", [{"fieldType": "html", "html": "={{ 1 }}"}])], '"html"'),
         ([trigger("bad", options={"customCss": "a {}"})], "customCss"),
         ([trigger("bad", authentication="headerAuth")], "headerAuth"),
+        ([trigger("bad", authentication="n8nUserAuth", version=2.6)], "n8nUserAuth"),
         (
             [
                 trigger(
