@@ -1,10 +1,13 @@
 """Which addresses a workflow may connect to, and when."""
 
 import asyncio
+import contextlib
 import errno
 import socket
+import time
 from collections.abc import Awaitable, Callable, Iterable
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from urllib.parse import unquote
 
 from aiohttp import AddrInfoType
 
@@ -13,6 +16,7 @@ Network = IPv4Network | IPv6Network
 # Cloud providers hand out a machine's keys on link-local addresses, and AWS on one private IPv6 address as well.
 _DENIED_BY_DEFAULT = [ip_network(each) for each in ("169.254.0.0/16", "fe80::/10", "fd00:ec2::254/128")]
 _NAT64 = IPv6Network("64:ff9b::/96")
+_LOOKUP_LIFETIME_SECONDS = 10
 
 
 async def _at_once() -> None:
@@ -33,6 +37,8 @@ class AddressGuard:
         ranked = [(deny, False), (allow, True), (_DENIED_BY_DEFAULT, False)]
         rules = [(network, verdict) for networks, verdict in ranked for network in networks]
         self._rules = sorted(rules, key=lambda rule: -rule[0].prefixlen)
+        self._lookups: dict[str, asyncio.Task[list[str]]] = {}
+        self._lookups_expire = 0.0
 
     def permits(self, address: str) -> bool:
         reached = _reached_by(ip_address(address))
@@ -51,11 +57,50 @@ class AddressGuard:
             self.check(addresses[0])
         return permitted
 
+    async def check_host(self, host: str) -> None:
+        """For a call through a proxy, which may pick any of the host's addresses.
+
+        A name that only the proxy can resolve passes, unless all addresses but the allowed ones are denied.
+        """
+        addresses = _spelled_out(host) or await self._look_up(host)
+        for address in addresses:
+            self.check(address)
+        if not addresses and any(network.prefixlen == 0 and not verdict for network, verdict in self._rules):
+            raise PermissionError(errno.EACCES, "its address was not found, and calls to unknown ones are not allowed")
+
+    async def _look_up(self, host: str) -> list[str]:
+        """Calls share a lookup, since behind a proxy it may take long to fail."""
+        if (now := time.monotonic()) >= self._lookups_expire:
+            self._lookups, self._lookups_expire = {}, now + _LOOKUP_LIFETIME_SECONDS
+        if host not in self._lookups:
+            self._lookups[host] = asyncio.create_task(_resolved(host))
+        return await asyncio.shield(self._lookups[host])
+
     def open_socket(self, target: AddrInfoType) -> socket.socket:
         """Sees each address after name resolution, so no spelling of a host, DNS answer or redirect gets around it."""
         family, kind, protocol, _, address = target
         self.check(str(address[0]))
         return socket.socket(family, kind, protocol)
+
+
+def _spelled_out(host: str) -> list[str]:
+    """The address of a host that needs no lookup, in any spelling that a proxy may accept."""
+    host = unquote(host).rstrip(".")
+    if f".{host}".endswith(".localhost"):
+        return ["127.0.0.1"]
+    with contextlib.suppress(ValueError):
+        return [str(ip_address(host))]
+    with contextlib.suppress(OSError):
+        return [socket.inet_ntoa(socket.inet_aton(host))]
+    return []
+
+
+async def _resolved(host: str) -> list[str]:
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    except socket.gaierror:
+        return []
+    return [str(address[0]) for *_, address in found]
 
 
 def _reached_by(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:

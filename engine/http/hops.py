@@ -2,9 +2,9 @@
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from urllib.parse import quote, urljoin
+from urllib.parse import quote, unquote_plus, urljoin
 
 from multidict import CIMultiDict
 from yarl import URL
@@ -16,9 +16,9 @@ from engine.values import Json, dump_json, parse_json
 _TOKEN = re.compile(r"[!#$%&'*+\-.^_`|~0-9a-zA-Z]+")
 _NOT_IN_HEADERS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 _FRAMING_HEADERS = frozenset({"content-length", "transfer-encoding"})
-_UNREADABLE_ENCODINGS = re.compile(r"br|zstd|\*", re.IGNORECASE)
 _ORIGIN_HEADERS = ("authorization", "proxy-authorization", "cookie", "host")
-_KEPT_IN_URLS = "!#$%&'()*+,/:;=?@[\\]^`{|}"
+_KEPT_IN_PATHS = "!$%&'()*+,/:;=@[]|"
+_KEPT_IN_QUERIES = f"{_KEPT_IN_PATHS}?\\^`{{}}"
 _NO_SECRETS = Secrets()
 
 
@@ -45,14 +45,12 @@ def first_hop(request: Request, secrets: Secrets | None) -> Hop:
             raise BadRequest(f"the header {dump_json(name)} holds a character that headers cannot carry")
         if name.lower() not in _FRAMING_HEADERS:
             headers[name] = value.strip()
-    if _UNREADABLE_ENCODINGS.search(headers.get("accept-encoding", "")):  # as copied from a browser
-        del headers["accept-encoding"]
     body = bytes_of(request)
     if secrets.body:
         body = _with_fields(body, headers.setdefault("content-type", JSON_TYPE), secrets.body)
     url = parse_url(request["url"])
     if secrets.query:
-        url = URL(with_query(str(url.without_query_params(*secrets.query)), urlencoded(secrets.query)), encoded=True)
+        url = URL(with_query(str(_without(url, secrets.query)), urlencoded(secrets.query)), encoded=True)
     if "authorization" in headers:
         url = url.with_user(None)
     return Hop(request["method"], url, headers, body, secrets)
@@ -74,7 +72,7 @@ def redirected(hop: Hop, status: int, location: str) -> Hop:
     for name in (*_ORIGIN_HEADERS, *hop.secrets.headers):
         hop.headers.popall(name, None)
     # A server that has moved often repeats the query in its redirect.
-    return replace(hop, url=url.without_query_params(*hop.secrets.query), secrets=_NO_SECRETS)
+    return replace(hop, url=_without(url, hop.secrets.query), secrets=_NO_SECRETS)
 
 
 @functools.lru_cache(maxsize=256)
@@ -87,13 +85,32 @@ def parse_url(text: str) -> URL:
             return URL.build(
                 scheme=origin.scheme,
                 authority=origin.raw_authority,
-                path=quote(utf8(rest.raw_path), _KEPT_IN_URLS),
-                query_string=quote(utf8(rest.raw_query_string), _KEPT_IN_URLS),
+                path=quote(utf8(_resolved_path(rest.raw_path)), _KEPT_IN_PATHS),
+                query_string=quote(utf8(rest.raw_query_string), _KEPT_IN_QUERIES),
                 encoded=True,
             )
     except ValueError:
         pass
     raise BadRequest('the URL must start with "http://" or "https://" and a valid host')
+
+
+def _resolved_path(path: str) -> str:
+    """As browsers read it: a backslash is a slash, and `.` and `..` are steps."""
+    kept: list[str] = []
+    step = ""
+    for segment in path.replace("\\", "/").split("/")[1:]:
+        step = segment.lower().replace("%2e", ".")
+        if step == "..":
+            del kept[-1:]
+        elif step != ".":
+            kept.append(segment)
+    return "/".join(["", *kept, *([""] if step in (".", "..") else [])])
+
+
+def _without(url: URL, names: Collection[str]) -> URL:
+    """yarl's own method would escape the other parameters anew, and spoil those that are not UTF-8."""
+    kept = (pair for pair in url.raw_query_string.split("&") if unquote_plus(pair.partition("=")[0]) not in names)
+    return URL(with_query(str(url.with_query(None)), "&".join(kept)), encoded=True)
 
 
 def _origin(url: URL) -> tuple[str, str | None, int | None]:

@@ -1,10 +1,12 @@
 """Requests and their results as plain JSON, which is how the log keeps them."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NotRequired, TypedDict
 
+from engine.http.headers import charset
+from engine.text import decode, xml_label
 from engine.values import Json
 
 
@@ -28,6 +30,7 @@ class Answer(Content):
     status: int
     reason: str
     headers: dict[str, Json]  # names in lower case; only set-cookie is a list
+    path: NotRequired[str]  # of the URL that answered, after a redirect
 
 
 class NoAnswer(TypedDict):
@@ -46,6 +49,7 @@ class Secrets:
     headers: Mapping[str, str] = field(default_factory=dict)
     query: Mapping[str, Json] = field(default_factory=dict)
     body: Mapping[str, Json] = field(default_factory=dict)
+    keys: Sequence[str] = ()  # its passwords and tokens, sent or not, which no refusal may show
 
 
 def content_of(data: bytes) -> Content:
@@ -57,6 +61,11 @@ def content_of(data: bytes) -> Content:
 
 def bytes_of(content: Content) -> bytes:
     return base64.b64decode(content["base64"]) if "base64" in content else utf8(content.get("body", ""))
+
+
+def text_of_answer(answer: Answer) -> str:
+    data = bytes_of(answer)
+    return decode(data, charset(answer["headers"].get("content-type", "")) or xml_label(data))
 
 
 def utf8(text: str) -> bytes:

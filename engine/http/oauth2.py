@@ -41,11 +41,10 @@ class OAuth2:
         """`client` is the credential's data. If the server turns the token down, a new one gets one more try."""
         try:
             token = await self._token(client, rejected=None)
-            result = await self._send(request, Secrets({"authorization": f"Bearer {token}"}))
+            result = await self._send(request, _bearer(token, client))
             if result.get("status") != (client.get("tokenExpiredStatusCode") or 401):
                 return result
-            token = await self._token(client, rejected=token)
-            return await self._send(request, Secrets({"authorization": f"Bearer {token}"}))
+            return await self._send(request, _bearer(await self._token(client, rejected=token), client, token))
         except _NoToken as error:
             return NoAnswer(error=f"no OAuth2 token: {error}", code="ERR_OAUTH2", unsent=True)
 
@@ -72,6 +71,12 @@ class OAuth2:
         if len(self._slots) > _MAX_TOKENS:
             del self._slots[next(iter(self._slots))]
         return slot
+
+
+def _bearer(token: str, client: Mapping[str, Json], *earlier_tokens: str) -> Secrets:
+    """The server that refuses a token has often issued it too, and so knows the client's secret."""
+    keys = [token, *earlier_tokens, text_of(client.get("clientSecret"))]
+    return Secrets({"authorization": f"Bearer {token}"}, keys=keys)
 
 
 def _token_request(client: Mapping[str, Json]) -> tuple[Request, Secrets]:

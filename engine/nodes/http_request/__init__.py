@@ -19,6 +19,7 @@ from engine.values import Item, Json, Outputs, paired
 from engine.workflow import Node, Workflow, per_node
 
 MAX_CALLS_IN_FLIGHT = 50
+_ERROR_DETAILS_FROM = 4.5
 
 
 class _Plan(NamedTuple):
@@ -38,7 +39,7 @@ def _plan_of(node: Node) -> _Plan:
 
 class HttpRequest(NodeType):
     TYPE = "n8n-nodes-base.httpRequest"
-    VERSIONS = (1, 2, 3, 4, 4.1, 4.2, 4.3, 4.4)
+    VERSIONS = (1, 2, 3, 4, 4.1, 4.2, 4.3, 4.4, 4.5)
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
         yield from layout_problems(node)
@@ -110,9 +111,19 @@ def _output(context: NodeContext, outcomes: dict[int, list[Item] | NodeError]) -
     for index in range(len(context.items)):
         outcome = outcomes[index]
         if isinstance(outcome, NodeError):
-            yield from context.fail_item(index, outcome, outcome.shown if isinstance(outcome, CallFailed) else None)
+            yield from _failed(context, index, outcome)
         else:
             yield from (paired(item, index) for item in outcome)
+
+
+def _failed(context: NodeContext, index: int, error: NodeError) -> list[Item]:
+    if not isinstance(error, CallFailed):
+        return context.fail_item(index, error)
+    items = context.fail_item(index, error, error.shown)
+    if context.node.type_version >= _ERROR_DETAILS_FROM:
+        report = (items or context.error_output)[-1]["json"]
+        report["details"] = {**error.summary, "context": {"itemIndex": index}}
+    return items
 
 
 NODE_TYPES = [HttpRequest()]

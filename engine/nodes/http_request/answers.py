@@ -1,18 +1,18 @@
 """An answer, turned into items or into an error."""
 
-import contextlib
-from email.message import Message
-from urllib.parse import urlsplit
-
 from engine.errors import NodeError
 from engine.http import Answer
 from engine.http.encoding import JSON_TYPE, text_of
-from engine.http.messages import bytes_of
+from engine.http.headers import base_name, file_name, unescaped
+from engine.http.hops import parse_url
+from engine.http.messages import bytes_of, text_of_answer
 from engine.nodes.files.binary import new_file
 from engine.nodes.http_request.draft import Draft
 from engine.values import Binary, Item, Json, dump_json, json_or_text, parse_json
 
 _MAX_QUOTED_CHARACTERS = 10_000
+# Where services explain an error. The first that is there counts.
+_EXPLANATIONS = ("message", "errorMessage", "error", "errors", "error_description", "description", "detail", "title")
 _FILE_TYPES = (
     "image/",
     "audio/",
@@ -41,16 +41,38 @@ class CallFailed(NodeError):
         details: dict[str, Json] = {"code": code} if status is None else {"code": code, "status": status}
         super().__init__(message, **details)
         self.shown = {"message": message, **details}
+        # What version 4.5 shows in `details`.
+        self.summary: dict[str, Json] = {"message": message, "httpCode": code, "body": None}
+
+
+class ErrorStatus(CallFailed):
+    def __init__(self, answer: Answer, *, parses: bool) -> None:
+        status, text = answer["status"], text_of_answer(answer)[:_MAX_QUOTED_CHARACTERS]
+        body = json_or_text(text)
+        quoted = body if parses else text
+        code = "ERR_BAD_REQUEST" if status // 100 == 4 else "ERR_BAD_RESPONSE"
+        super().__init__(f"{status} - {dump_json(quoted)}", code, status)
+        response = {"headers": answer["headers"], "status": status, "statusText": answer["reason"]}
+        self.shown |= {"statusCode": status, "error": quoted, "response": response}
+        self.summary = {
+            "message": f"the answer was {status} {answer['reason']}".strip(),
+            "description": _explanation(body) or str(self),
+            "httpCode": str(status),
+            "body": body,
+        }
+
+
+def _explanation(body: Json, depth: int = 5) -> str:
+    if not isinstance(body, dict | list):
+        return "" if isinstance(body, bool) else text_of(body)
+    parts = body if isinstance(body, list) else [body.get(name) for name in _EXPLANATIONS]
+    found = [text for part in parts if depth and (text := _explanation(part, depth - 1))]
+    return " | ".join(found if isinstance(body, list) else found[:1])
 
 
 def check_status(answer: Answer, draft: Draft) -> None:
-    status = answer["status"]
-    if not (200 <= status < 300 or draft.response_options.get("neverError")):
-        text = _text(answer)[:_MAX_QUOTED_CHARACTERS]
-        quoted = dump_json(text if draft.response_format in ("autodetect", "file") else json_or_text(text))
-        raise CallFailed(
-            f"{status} - {quoted}", "ERR_BAD_REQUEST" if status // 100 == 4 else "ERR_BAD_RESPONSE", status
-        )
+    if not (200 <= answer["status"] < 300 or draft.response_options.get("neverError")):
+        raise ErrorStatus(answer, parses=draft.response_format not in ("autodetect", "file"))
 
 
 def items_of(answer: Answer, draft: Draft, item: Item) -> list[Item]:
@@ -75,7 +97,7 @@ def envelope_of(answer: Answer) -> dict[str, Json]:
 
 
 def body_for_expressions(answer: Answer, draft: Draft) -> Json:
-    return answer.get("base64", "") if _format(answer, draft) == "file" else json_or_text(_text(answer))
+    return answer.get("base64", "") if _format(answer, draft) == "file" else json_or_text(text_of_answer(answer))
 
 
 def _format(answer: Answer, draft: Draft) -> str:
@@ -86,7 +108,7 @@ def _format(answer: Answer, draft: Draft) -> str:
 
 
 def _json(answer: Answer, *, lenient: bool) -> Json:
-    text = _text(answer)
+    text = text_of_answer(answer)
     try:
         return parse_json(text) if text.strip() else {}
     except ValueError as error:
@@ -97,32 +119,14 @@ def _json(answer: Answer, *, lenient: bool) -> Json:
 
 def _output_text(answer: Answer, draft: Draft) -> Json:
     """When text is asked for, n8n writes JSON again in its compact form; versions 1 and 2 leave it parsed."""
-    text = _text(answer)
+    text = text_of_answer(answer)
     if draft.response_format != "text":
         return text
     value = json_or_text(text)
     return value if draft.version < 3 else dump_json(value) if isinstance(value, dict | list) else text
 
 
-def _text(answer: Answer) -> str:
-    content_type = answer["headers"].get("content-type", "").lower()
-    if "body" in answer and ("charset" not in content_type or content_type.endswith("utf-8")):
-        return answer["body"].removeprefix("\ufeff")
-    data = bytes_of(answer)
-    with contextlib.suppress(LookupError, ValueError):
-        return data.decode(_mime_headers(answer).get_content_charset("utf-8"), "replace").removeprefix("\ufeff")
-    return data.decode("utf-8-sig", "replace")
-
-
 def _file(answer: Answer, draft: Draft) -> Binary:
-    name = urlsplit(draft.url).path
-    with contextlib.suppress(TypeError, ValueError):  # the call has been made, so a malformed name must not fail it
-        name = _mime_headers(answer).get_filename() or name
-    return new_file(bytes_of(answer), name, answer["headers"].get("content-type", "").partition(";")[0].strip())
-
-
-def _mime_headers(answer: Answer) -> Message:
-    message = Message()
-    for name in ("content-type", "content-disposition"):
-        message[name] = answer["headers"].get(name, "")
-    return message
+    headers, path = answer["headers"], answer.get("path") or parse_url(draft.url).raw_path
+    name = file_name(headers.get("content-disposition", "")) or base_name(unescaped(path))
+    return new_file(bytes_of(answer), name, headers.get("content-type", "").partition(";")[0].strip())

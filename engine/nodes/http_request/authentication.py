@@ -62,13 +62,15 @@ def secrets_of(credential: Credential) -> Secrets:
     data = {name: text_of(value) for name, value in credential.data.items()}
     match credential.type:
         case "httpHeaderAuth":
-            return Secrets(headers={data.get("name", "").strip(): data.get("value", "")})
+            key = data.get("value", "").strip().rpartition(" ")[2]  # without a scheme such as Bearer
+            return Secrets(headers={data.get("name", "").strip(): data.get("value", "")}, keys=[key])
         case "httpBasicAuth":
             return Secrets(headers=basic_authorization(data.get("user", ""), data.get("password", "")))
         case "httpBearerAuth":
-            return Secrets(headers={"authorization": f"Bearer {data.get('token', '').strip()}"})
+            token = data.get("token", "").strip()
+            return Secrets(headers={"authorization": f"Bearer {token}"}, keys=[token])
         case "httpQueryAuth":
-            return Secrets(query={data.get("name", ""): data.get("value", "")})
+            return Secrets(query={data.get("name", ""): data.get("value", "")}, keys=[data.get("value", "")])
     custom = json_object(data.get("json", ""), f'the credential "{credential.name}"')
     headers, query, body = (
         json_object(custom.get(part) or {}, f'"{part}" in the credential "{credential.name}"')

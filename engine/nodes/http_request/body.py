@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl
 from engine.errors import NodeError
 from engine.fields import set_field
 from engine.http.encoding import FORM_TYPE, JSON_TYPE, text_of, urlencoded
+from engine.http.headers import unescaped
 from engine.http.messages import Content, content_of, utf8
 from engine.nodes.http_request.layout import CONTENT_TYPES
 from engine.nodes.http_request.reading import json_object, json_value, named_values
@@ -82,15 +83,32 @@ def body_of(parameters: dict[str, Json], item: Item, version: float, header: str
             parts = [(text_of(pair["name"]), _part_value(pair, item)) for pair in pairs if pair.get("name")]
             return Multipart([*parts, *((name, text_of(value)) for name, value in old_fields)])
         case "form-urlencoded" if form == "string":
-            return Fields(dict(parse_qsl(text_of(parameters.get("body")), keep_blank_values=True)), FORM_TYPE)
+            return _typed_form(text_of(parameters.get("body")))
         case "form-urlencoded":
             return Fields(dict([*named_values(pairs), *old_fields]), FORM_TYPE)
+    if form == "string":
+        return Fields(_typed_fields(parameters.get("body")))
     if form == "json":
         return Fields(json_value(parameters.get("jsonBody", ""), "the JSON body"))
     fields: dict[str, Json] = {}
     for name, value in named_values(pairs):
         set_field(fields, name, value, dotted=version >= _DOTTED_NAMES_NEST_FROM)
     return Fields(fields)
+
+
+def _typed_form(text: str) -> Body:
+    try:
+        return Fields(dict(parse_qsl(text, keep_blank_values=True, errors="strict")), FORM_TYPE)
+    except UnicodeDecodeError:  # its escapes are in the charset of the server that it is meant for
+        return Raw({"body": text}, FORM_TYPE)
+
+
+def _typed_fields(value: Json) -> Json:
+    """A body of type JSON that is given as one text. n8n reads it as a form, even if it is JSON already."""
+    if (text := text_of(value)).lstrip().startswith(("{", "[")):
+        return json_value(text, "the body")
+    pairs = (pair.replace("+", " ").partition("=") for pair in text.split("&") if pair)
+    return {unescaped(name): unescaped(each) for name, _, each in pairs}
 
 
 def _part_value(pair: dict[str, Json], item: Item) -> str | Binary:

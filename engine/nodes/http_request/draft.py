@@ -10,7 +10,7 @@ from engine.http.client import DEFAULT_MAX_REDIRECTS, DEFAULT_TIMEOUT_SECONDS
 from engine.http.encoding import ARRAY_FORMATS, text_of, urlencoded, with_query
 from engine.http.hops import BadRequest, parse_url
 from engine.nodes.http_request.body import Body, body_of
-from engine.nodes.http_request.layout import METHODS, RESPONSE_FORMATS, group
+from engine.nodes.http_request.layout import RESPONSE_FORMATS, group, method_of
 from engine.nodes.http_request.reading import json_object, named_values, number
 from engine.nodes.parameters import choice, shown
 from engine.values import Item, Json
@@ -87,7 +87,7 @@ class Draft:
 
 
 def draft_of(parameters: dict[str, Json], item: Item, version: float) -> Draft:
-    method = choice({"method": text_of(parameters.get("method", "GET")).upper()}, "method", *METHODS)
+    method = method_of(parameters)
     query = _section(parameters, "Query", "queryParameters", gathers=version < 3 or version >= 4.3)
     headers = _section(parameters, "Headers", "headerParameters", gathers=False)
     body = None

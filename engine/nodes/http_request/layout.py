@@ -1,14 +1,15 @@
 """The node's parameters in one layout for all versions, and what keeps them from being published."""
 
+import re
 from collections.abc import Iterator
 
-from engine.http.encoding import ARRAY_FORMATS
+from engine.errors import NodeError
+from engine.http.encoding import ARRAY_FORMATS, text_of
 from engine.nodes.http_request.legacy import LEGACY_OPTIONS, upgraded
-from engine.nodes.parameters import check_choice, is_expression, unsupported_options
+from engine.nodes.parameters import check_choice, is_expression, shown, unsupported_options
 from engine.values import Json
 from engine.workflow import Node
 
-METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
 CONTENT_TYPES = ("json", "form-urlencoded", "multipart-form-data", "raw", "binaryData")
 RESPONSE_FORMATS = ("autodetect", "json", "text", "file")
 
@@ -49,6 +50,14 @@ def group(parameters: dict[str, Json], name: str, inner: str | None = None) -> d
     return ((parameters.get("options") or {}).get(name) or {}).get(inner or name) or {}
 
 
+def method_of(parameters: dict[str, Json]) -> str:
+    """Any name will do, such as WebDAV's PROPFIND, except CONNECT, which opens a tunnel and has no answer."""
+    method = text_of(parameters.get("method", "GET")).removeprefix("=").strip().upper()
+    if not re.fullmatch(r"[A-Z][A-Z_-]*", method) or method == "CONNECT":
+        raise NodeError(f'"method" is {shown(method)}, which is not a method that can be sent')
+    return method
+
+
 def request_template(parameters: dict[str, Json]) -> dict[str, Json]:
     """Only what the request uses. Exports keep the values of earlier choices, whose expressions may no longer work."""
     names = ["method", "url", "legacyFields"]
@@ -73,7 +82,8 @@ def layout_problems(node: Node) -> Iterator[str]:
         yield 'client certificates ("provideSslCertificates") are not supported'
     if not parameters.get("url"):
         yield "it has no URL"
-    check_choice(parameters, "method", *METHODS)
+    if not is_expression(parameters.get("method")):
+        method_of(parameters)
     check_choice(parameters.get("options") or {}, "queryParameterArrays", *ARRAY_FORMATS)
     check_choice(group(parameters, "response"), "responseFormat", *RESPONSE_FORMATS)
     for switch, (specify, _, _) in _SECTIONS.items():
@@ -95,5 +105,5 @@ def _used_in_section(parameters: dict[str, Json], switch: str) -> tuple[str, ...
     content_type = content_type.removeprefix("=")
     if sources := _BODY_SOURCES.get(content_type):
         return ("contentType", *sources)
-    source = {("json", "json"): json, ("form-urlencoded", "string"): "body"}.get((content_type, form), pairs)
+    source = "body" if form == "string" else json if (content_type, form) == ("json", "json") else pairs
     return ("contentType", specify, source)

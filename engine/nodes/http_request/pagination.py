@@ -8,15 +8,16 @@ from urllib.parse import parse_qsl, urlsplit
 from engine.context import NodeContext
 from engine.credentials import Credential
 from engine.errors import NodeError
+from engine.expressions.template import is_whole, split
 from engine.http import Answer
 from engine.http.encoding import text_of
-from engine.nodes.http_request.answers import body_for_expressions, check_status, envelope_of, items_of
+from engine.nodes.http_request.answers import CallFailed, body_for_expressions, check_status, envelope_of, items_of
 from engine.nodes.http_request.body import Fields
 from engine.nodes.http_request.calls import call
 from engine.nodes.http_request.draft import Draft, checked_url
 from engine.nodes.http_request.layout import group
 from engine.nodes.http_request.reading import defined, named_values, number
-from engine.nodes.parameters import check_choice, choice, rows, unsupported_options
+from engine.nodes.parameters import check_choice, choice, is_expression, rows, unsupported_options
 from engine.values import Item, Json
 
 MAX_PAGES = 10_000
@@ -29,12 +30,19 @@ _LIMITS = ("limitPagesFetched", "maxRequests", "requestInterval", "statusCodesWh
 _OPTIONS = (*_LIMITS, "paginationMode", "parameters", "nextURL", "paginationCompleteWhen", "completeExpression")
 
 
+class PaginationFailed(CallFailed):
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "ERR_PAGINATION")
+        self.summary["httpCode"] = None
+
+
 class Pagination:
     def __init__(self, options: dict[str, Json]) -> None:
         self._options = options
         self._ending = choice(options, "paginationCompleteWhen", *_ENDINGS)
         self._follows_urls = choice(options, "paginationMode", *_MODES) == "responseContainsNextURL"
         self._updates = [] if self._follows_urls else rows(options, "parameters", "parameters")
+        self._complete_expression = _as_boolean(options.get("completeExpression"))
         self.pauses = bool(options.get("requestInterval"))
 
     def problems(self) -> Iterator[str]:
@@ -77,14 +85,15 @@ class Pagination:
             if self._ending == "responseIsEmpty":
                 ended = variables["$response"]["body"] in ([], "", None) and not answer.get("base64")
             elif self._ending == "other":
-                ended = (await resolve({"is": self._options["completeExpression"]})).get("is") not in _UNFINISHED
+                verdict = await resolve({"is": self._complete_expression})
+                ended = "is" not in verdict or verdict["is"] not in _UNFINISHED
             if ended or (wanted and page + 1 >= wanted):
                 return items
             content = answer.get("body"), answer.get("base64")
             previous, identical = content, identical + 1 if content == previous else 1
             if identical >= _MAX_IDENTICAL_PAGES:
-                raise NodeError(f"pagination got the same answer {identical} times; check when it is complete")
-        raise NodeError(f"pagination reached the limit of {MAX_PAGES:,} pages")
+                raise PaginationFailed(f"pagination got the same answer {identical} times; check when it is complete")
+        raise PaginationFailed(f"pagination reached the limit of {MAX_PAGES:,} pages")
 
 
 def pagination_of(parameters: dict[str, Json]) -> Pagination | None:
@@ -92,6 +101,14 @@ def pagination_of(parameters: dict[str, Json]) -> Pagination | None:
         return None
     options = group(parameters, "pagination")
     return None if choice(options, "paginationMode", *_MODES) == "off" else Pagination(options)
+
+
+def _as_boolean(condition: Json) -> Json:
+    """So that it is undefined only if it throws, as on a last page that lacks the field. In n8n that ends the pages."""
+    if is_expression(condition) and is_whole(parts := split(condition[1:].strip())):
+        code = parts[1].strip().rstrip(";").replace("}}", "\\}}")
+        return f"={{{{ !!({code}\n) }}}}"
+    return condition
 
 
 def _variables(pages: int, draft: Draft, answer: Answer | None) -> dict[str, Json]:
@@ -113,6 +130,9 @@ def _updated(first: Draft, updates: list[dict[str, Json]]) -> Draft:
 
 
 def _moved(first: Draft, next_url: Json) -> Draft:
-    url = checked_url(next_url, "the next page's URL")
+    try:
+        url = checked_url(next_url, "the next page's URL")
+    except NodeError as error:
+        raise PaginationFailed(str(error)) from None
     given = dict(parse_qsl(urlsplit(url).query, keep_blank_values=True))
     return replace(first, url=url, query={name: value for name, value in first.query.items() if name not in given})

@@ -48,6 +48,8 @@ async def test_cookies_are_not_kept_between_calls(client):
         ("/a b/å?q=x y#part", "/a%20b/%C3%A5?q=x%20y"),
         ("/a%2fb/%7e?signature=a%2Bb%3D&c=1+2", "/a%2fb/%7e?signature=a%2Bb%3D&c=1+2"),
         ("/a//.well-known", "/a//.well-known"),
+        ("/{id}/`^|?q={a}", "/%7Bid%7D/%60%5E|?q={a}"),
+        ("/a/../../b\\c/./d/%2E%2e", "/b/c/"),
         ("?lone=\ud800", "/?lone=%EF%BF%BD"),
     ],
 )
@@ -80,11 +82,20 @@ async def test_a_header_cannot_change_how_the_body_is_framed(client):
     assert server.received[0].body == b"whole"
 
 
-async def test_an_encoding_that_cannot_be_read_is_not_asked_for(client):
+@pytest.mark.parametrize("body", [{}, {"body": "Zoë"}])
+async def test_a_header_is_sent_in_latin_1_if_it_fits(client, body):
     async with serving() as server:
-        await client.send(get(server.url, headers={"Accept-Encoding": "gzip, br, zstd"}))
-        await client.send(get(server.url))
-    assert server.received[0].headers["accept-encoding"] == server.received[1].headers["accept-encoding"]
+        await client.send(get(server.url, headers={"x-a": "Zoë", "x-b": "Zoë Б"}, **body))
+    [received] = server.received
+    sent = [received.headers[name].encode(errors="surrogateescape") for name in ("x-a", "x-b")]
+    assert sent == [b"Zo\xeb", "Zoë Б".encode()]
+    assert (received.body.decode(), "content-length" in received.headers) == (body.get("body", ""), bool(body))
+
+
+async def test_a_credential_in_the_query_leaves_the_other_escapes_alone(client):
+    async with serving() as server:
+        await client.send(get(f"{server.url}/?name=Zo%EB&key=old&sig=a%2fb+c&flag"), Secrets(query={"key": "new"}))
+    assert server.targets == ["/?name=Zo%EB&sig=a%2fb+c&flag&key=new"]
 
 
 @pytest.mark.parametrize("method", ["GET", "PUT", "DELETE", "POST"])

@@ -6,6 +6,7 @@ from aiohttp import web
 
 from engine.credentials import Credential, FixedCredentials
 from tests.support.engine import MemoryJournal, created, finish, run
+from tests.support.raw_servers import answering
 from tests.support.servers import serving
 from tests.support.workflows import chain, node, webhook
 
@@ -47,6 +48,24 @@ async def test_a_credential_is_sent_and_stays_out_of_the_log_even_when_quoted_ba
     assert sent in repr(server.received[-1])
     assert execution.error["details"]["status"] == 403
     assert sent not in repr(journal.history)
+    assert "hush" not in repr(journal.history)
+
+
+@pytest.mark.parametrize(
+    ("kind", "data"),
+    [
+        ("httpHeaderAuth", {"name": "X-Key", "value": "Key hush1"}),
+        ("httpBearerAuth", {"token": "hush1"}),
+        ("httpBasicAuth", {"user": "ada", "password": "hush1"}),
+        ("httpQueryAuth", {"name": "key", "value": "hush1"}),
+    ],
+)
+async def test_a_short_key_stays_out_of_the_log_wherever_a_refusal_repeats_it(runtime, kind, data):
+    async with answering(b"401 Not hush1", [b"set-cookie: tried=hush1"], b"Refus\xe9: hush1") as url:
+        document = calling(url, kind)
+        journal = MemoryJournal([created(document)])
+        execution = await finish(holding(runtime, kind, **data), document, journal)
+    assert execution.error["message"].endswith(': [redacted]"')
     assert "hush" not in repr(journal.history)
 
 

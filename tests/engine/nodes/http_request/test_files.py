@@ -58,6 +58,13 @@ async def test_version_1_names_a_forms_files_in_one_parameter(runtime, server):
     assert parts_of(received) == [("logo", "å.png", CONTENT)]
 
 
+async def test_a_name_from_the_url_is_unescaped(runtime):
+    async with serving(always(body=CONTENT, content_type="image/png")) as source:
+        get = node("Get", "httpRequest", {"url": f"{source.url}/a/caf%C3%A9 1.png?b=c.txt"})
+        execution = await run(runtime, chain(webhook(), get))
+    assert execution.last_run.outputs[0][0]["binary"]["data"]["fileName"] == "café 1.png"
+
+
 async def test_a_download_with_a_malformed_name_is_named_after_its_url(runtime):
     headers = {"content-disposition": "attachment; filename*=idna''%ff"}
     async with serving(always(body=CONTENT, content_type="image/png", headers=headers)) as source:

@@ -16,7 +16,8 @@ def calling(parameters, version=None, **settings):
     ("version", "parameters", "named"),
     [
         (4.2, {"url": ""}, "no URL"),
-        (4.2, {"method": "PROPFIND"}, "PROPFIND"),
+        (4.2, {"method": "CONNECT"}, "CONNECT"),
+        (4.2, {"method": "GET POST"}, "GET POST"),
         (4.2, {"options": {"proxy": "http://proxy.test"}}, "proxy"),
         (4.4, {"options": {"sendCredentialsOnCrossOriginRedirect": True}}, "sendCredentialsOnCrossOriginRedirect"),
         (4.2, {"options": {"response": {"response": {"stream": True}}}}, "stream"),
