@@ -1,9 +1,11 @@
 """The types of credential, and the fields of each. No message here quotes a value."""
 
+import re
 from collections.abc import Mapping
 from typing import TypeAlias
 
 from app.errors import BadInput
+from engine.pem import repaired_pem
 from engine.values import Json
 
 # A field has a JSON type, or is one of a few choices.
@@ -32,6 +34,7 @@ KINDS: Mapping[str, _Fields] = {
     "oAuth2Api": {
         **_texts("accessTokenUrl", "clientId", "clientSecret", "scope"),
         "grantType": ("clientCredentials",),
+        "clientCredentialType": ("clientSecret",),
         "authentication": ("header", "body"),
         "sendAdditionalBodyProperties": "boolean",
         "additionalBodyProperties": "json",
@@ -68,6 +71,19 @@ _REQUIRED = {
     "mqtt": ("host",),
     "oAuth2Api": ("accessTokenUrl", "clientId"),
 }
+# n8n's export has these too: its own tokens, what was typed for another mode, and what only a refused operation reads.
+_UNUSED = {
+    "httpBearerAuth": ("useCustomAuth",),
+    "httpHeaderAuth": ("useCustomAuth",),
+    "oAuth2Api": (
+        *("oauthTokenData", "csrfSecret", "codeVerifier"),
+        *("authUrl", "authQueryParameters", "serverUrl", "jwksUri", "inlineJwks"),
+    ),
+    "postgres": ("sshAuthenticateWith", "sshHost", "sshPort", "sshUser", "sshPassword", "privateKey", "passphrase"),
+    "crypto": ("encryptionPassphrase", "encryptionPublicKey", "encryptionPrivateKey"),
+}
+_PEM_FIELDS = {"jwtAuth": ("privateKey", "publicKey"), "mqtt": ("ca", "cert", "key"), "crypto": ("signPrivateKey",)}
+_DIGITS = re.compile(r"[0-9]{1,9}")
 
 
 def checked_data(type_name: Json, data: Json) -> dict[str, Json]:
@@ -76,9 +92,16 @@ def checked_data(type_name: Json, data: Json) -> dict[str, Json]:
         hint = "in HTTP Request a generic one stands in for the type of a service"
         raise BadInput(f"type: must be one of {', '.join(KINDS)}; {hint}")
     if not isinstance(data, dict):
-        raise BadInput("data: must be an object")
-    fields = KINDS[type_name]
-    kept = {name: value for name, value in data.items() if value or (name in fields and value not in (None, ""))}
+        hint = "; n8n exports it encrypted unless it is given --decrypted" if isinstance(data, str) else ""
+        raise BadInput(f"data: must be an object{hint}")
+    if type_name == "oAuth2Api":
+        _refuse_sign_in(data)
+    fields, unused = KINDS[type_name], _UNUSED.get(type_name, ())
+    kept = {
+        name: int(value) if fields.get(name) == "number" and _DIGITS.fullmatch(str(value)) else value
+        for name, value in data.items()
+        if name not in unused and (value or (name in fields and value not in (None, "")))
+    }
     for name, value in kept.items():
         if name not in fields:
             raise BadInput(f"data.{name}: is not supported for {type_name} (supported: {', '.join(fields)})")
@@ -91,3 +114,17 @@ def checked_data(type_name: Json, data: Json) -> dict[str, Json]:
         if name not in kept:
             raise BadInput(f"data.{name}: is required for {type_name}")
     return kept
+
+
+def with_repaired_keys(type_name: str, data: Mapping[str, Json]) -> dict[str, Json]:
+    """n8n stores a key as its one-line field left it. It is repaired on use, which serves those already stored."""
+    return {**data, **{name: repaired_pem(data[name]) for name in _PEM_FIELDS.get(type_name, ()) if name in data}}
+
+
+def _refuse_sign_in(data: Mapping[str, Json]) -> None:
+    """n8n leaves out a value that is its default, and its default grant is one with a sign-in."""
+    implied = "authorizationCode" if data.get("authUrl") or data.get("oauthTokenData") else "clientCredentials"
+    if (data.get("grantType") or implied) in ("authorizationCode", "pkce"):
+        raise BadInput(
+            "data.grantType: must be clientCredentials; a grant for which a person signs in is not supported"
+        )

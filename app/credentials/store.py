@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from app.credentials.keyring import Keyring
+from app.credentials.kinds import with_repaired_keys
 from app.errors import Refusal
 from engine.credentials import Credential, Reference, choose
 from engine.errors import NodeError
@@ -33,6 +34,7 @@ class CredentialStore:
         rows = await patiently(lambda: self._database.fetch("credentials.by_id_or_name", *keys))
         stored = choose(reference, types, [_Stored(row["id"], row["name"], row["type"], row) for row in rows])
         try:
-            return Credential(stored.id, stored.name, stored.type, self._keyring.open(stored.row))
+            data = self._keyring.open(stored.row)
         except Refusal as error:
             raise NodeError(str(error)) from None
+        return Credential(stored.id, stored.name, stored.type, with_repaired_keys(stored.type, data))

@@ -21,6 +21,7 @@ from engine.nodes.conversion import as_text, wrong_type
 from engine.nodes.files.binary import content_of, encode_text
 from engine.nodes.itemwise import for_each_item, with_json
 from engine.nodes.parameters import check_choice, choice, whole_number
+from engine.pem import repaired_pem
 from engine.values import Item, Json, Outputs
 from engine.workflow import Node, Workflow
 
@@ -105,7 +106,7 @@ def _sign(message: bytes, key: _PrivateKey, parameters: dict[str, Json]) -> byte
 
 def _private_key(pem: str) -> _PrivateKey:
     try:
-        key = serialization.load_pem_private_key(encode_text(pem), None)
+        key = serialization.load_pem_private_key(encode_text(repaired_pem(pem)), None)
     except (TypeError, ValueError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, _PrivateKey):
