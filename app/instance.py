@@ -21,6 +21,7 @@ from app.logs import log_executions
 from app.presence import Presence
 from app.schedules.editing import ScheduleEditor
 from app.schedules.starts import ScheduledStarts
+from app.schedules.upgrading import upgrade_schedules
 from app.schedules.upkeep import upkeep_loops
 from app.settings import Settings
 from app.storage import blobs_for, retention_loops
@@ -90,7 +91,7 @@ class Instance:
         log_executions(runtime.hooks)
         count_executions(runtime)
 
-        self._workers = [self.host.worker]
+        self._works, self._workers = works, [self.host.worker]
         self._outage = Outage(clock.sync)
         self._loops = [Loop("clock", self._outage.watch), *wakeups.loops, *self.callers.loops, self.backlog.loop]
         self._loops += [*retention_loops(settings, self.log), *Holders(database).loops]
@@ -109,6 +110,8 @@ class Instance:
 
     @asynccontextmanager
     async def working(self) -> AsyncIterator[None]:
+        if self._works:
+            await upgrade_schedules(self.log, self.catalog)
         async with Heartbeat(self.settings.database_url, self._workers).beating():
             tasks = [asyncio.create_task(loop.run(self._outage.is_on)) for loop in self._loops]
             try:

@@ -62,7 +62,7 @@ class CalledTrigger(NodeType):
 class Lateness(NamedTuple):
     """What happens to runs that are later than their grace period. None takes the scheduler's default."""
 
-    policy: Literal["skip", "coalesce", "coalesce_owner", "catch_up"] = "skip"
+    policy: Literal["skip", "coalesce", "coalesce_owner", "catch_up"] = "coalesce"
     grace_seconds: int | None = None
 
 

@@ -9,6 +9,8 @@ from croniter import croniter
 
 from scheduler.recurrence.timeline import DAY, FIRST, HOUR, MINUTE, to_datetime, to_day
 
+EVERY_DAY = (f"* {','.join(map(str, range(1, 13)))} *",)
+
 
 @dataclass(frozen=True, slots=True)
 class Pattern:

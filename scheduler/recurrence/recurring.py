@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
+from math import gcd
 
 from scheduler.recurrence.cron import Cron
+from scheduler.recurrence.pattern import EVERY_DAY
 from scheduler.recurrence.timeline import DAY, FIRST, HOUR, LAST, offset_at, readings, to_datetime, to_day, to_seconds
 
 _A_SUNDAY = 3 * DAY  # 4 January 1970
@@ -67,8 +69,21 @@ class RecurringCron:
 
     def _latest_opening(self, opening: int, end: int) -> int:
         while (following := self._next_opening(opening)) is not None and following < end:
-            opening = following
+            opening = self._skip_steady_rounds(following, end) if self.unit is Unit.HOURS else following
         return opening
+
+    def _skip_steady_rounds(self, opening: int, end: int) -> int:
+        """Rounds of hours are many. If each hour that they come to matches, only a clock change can shift them."""
+        zone, pattern = self.cron.zone, self.cron.pattern
+        if pattern.dates != EVERY_DAY or end - opening < 3 * DAY:
+            return opening
+        hour = self._period(opening)
+        if any((hour + step) % 24 not in pattern.hours for step in range(0, 24, gcd(self.every, 24))):
+            return opening
+        steady, offset = opening, offset_at(zone, opening)
+        while steady + 2 * DAY < end and offset_at(zone, steady + 2 * DAY) == offset == offset_at(zone, steady + DAY):
+            steady += DAY
+        return steady - (steady - opening) % (self.every * HOUR)
 
     def _next_opening(self, opening: int) -> int | None:
         period = self._period(opening) + self.every

@@ -37,6 +37,9 @@ _WEEKDAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "
 _UNRESTRICTED = ("*", "?")
 _ITEM = re.compile(r"(?:\*|(?P<first>\w+)(?:-(?P<last>\w+))?)(?:/(?P<step>\d+))?", re.ASCII)
 _LAST_WEEKDAY = re.compile(r"(\d+|[a-z]{3}|[a-z]+day)l", re.ASCII)
+_ZONE_PREFIX = re.compile(r"(?:CRON_)?TZ\s*=\s*\S*", re.IGNORECASE)
+_YEARS = re.compile(r"[12]\d{3}\b", re.ASCII)
+_NO_FIELD = re.compile(r"[#/.~]|[a-z_]+/[a-z]|utc$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,12 +108,33 @@ def _six_fields(expression: str) -> list[str]:
     if len(expression) > MAX_LENGTH:
         raise _invalid(f"is longer than {MAX_LENGTH} characters")
     text = expression.strip().lower()
+    if zone := _ZONE_PREFIX.match(expression.strip()):
+        raise _invalid(
+            f"names a time zone, which goes in the timezone of the schedule or its workflow: remove {zone[0]!r}"
+        )
     if text.startswith("@") and text not in _MACROS:
         raise _invalid(f"{text!r} is not one of {', '.join(_MACROS)}")
     fields = _MACROS.get(text, text).split()
+    if len(fields) > 5 and _ends_with_year(fields):
+        raise _invalid(
+            f"has a year field, which is not supported: remove the last field, {fields[-1]!r}. "
+            "A schedule's startAt and endAt keep it to certain years"
+        )
+    if len(fields) > 5 and (others := [each for each in fields[5:] if _NO_FIELD.match(each)]):
+        raise _invalid(f"takes only its fields, and no command, comment or time zone: remove all from {others[0]!r} on")
     if len(fields) not in (5, 6):
         raise _invalid(f"needs 5 fields (minute hour day month weekday) or 6 with seconds first, but has {len(fields)}")
     return fields if len(fields) == 6 else ["0", *fields]
+
+
+def _ends_with_year(fields: list[str]) -> bool:
+    """Quartz puts a year after six fields, and AWS after five. There a `*` is told by the day and weekday before it."""
+    if len(fields) > 7:
+        return False
+    if _YEARS.match(fields[-1]):
+        return True
+    has_days_early = "?" in (fields[2], fields[4]) or fields[4][:3] in (name[:3] for name in _WEEKDAYS)
+    return fields[-1] == "*" and (len(fields) == 7 or has_days_early)
 
 
 @lru_cache(maxsize=4096)

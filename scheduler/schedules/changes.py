@@ -56,7 +56,16 @@ class Changes:
 
     async def redefine(self, schedule: Schedule, definition: Definition) -> None:
         """It keeps its place unless its instants change. A run whose instant has come starts as it was planned."""
-        same_series = definition.same_series(schedule.definition)
+        await self._redefine(schedule, definition, same_series=definition.same_series(schedule.definition))
+
+    async def realign(self, schedule: Schedule) -> None:
+        """Counts its periods from its start date. It keeps its place if that gives the instants that it has."""
+        timetable = schedule.definition.timetable
+        schedule.origin = timetable.origin(self.now)
+        same_series = schedule.next_at is not None and timetable.includes(schedule.next_at, schedule.origin)
+        await self._redefine(schedule, schedule.definition, same_series=same_series)
+
+    async def _redefine(self, schedule: Schedule, definition: Definition, *, same_series: bool) -> None:
         for run in await self.lock_runs([schedule]):
             if run.occasion is None and run.instant > self.now:
                 if same_series and definition.timetable.allows(run.instant):

@@ -43,16 +43,23 @@ class Timetable:
 
     def begin(self, now: datetime) -> tuple[datetime | None, datetime | None]:
         """The origin of a series that is set up now, and its first instant to plan."""
-        now = to_millisecond(now)
-        origin: datetime | None
-        match self.recurrence:
-            case OneOff(at):  # one whose time has just passed is late, not void
-                return at, at if self.allows(at) else None
-            case Interval(second=None) if self.start_at:
-                origin = self.start_at
-            case _:
-                origin = next(self.recurrence.instants(max(now, self.start_at - _TICK) if self.start_at else now), None)
+        origin = self.origin(now := to_millisecond(now))
+        if isinstance(self.recurrence, OneOff):  # one whose time has just passed is late, not void
+            return origin, origin if self.allows(self.recurrence.at) else None
         return origin, self.first_after(now, origin)
+
+    def origin(self, now: datetime) -> datetime | None:
+        """The first instant from the start date on, even if that has passed, or else the first after `now`."""
+        match self.recurrence:
+            case OneOff(at):
+                return at
+            case Interval(second=None) if self.start_at:
+                return self.start_at
+            case _:
+                return next(self.recurrence.instants(self.start_at - _TICK if self.start_at else now), None)
+
+    def includes(self, instant: datetime, origin: datetime | None) -> bool:
+        return self.first_after(instant - _TICK, origin) == instant
 
     def allows(self, instant: datetime) -> bool:
         return (self.start_at or instant) <= instant <= (self.end_at or instant)

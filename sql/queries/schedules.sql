@@ -149,3 +149,16 @@ for update skip locked
 -- name: any_start
 -- Whether a schedule on its own starts the workflow.
 select exists (select from onceward.schedules where subject = $1 and owner is null)
+
+-- name: skipping_workflows
+-- Each with those of its triggers that drop late runs.
+select w.id, w.published_version_id, array_agg(s.owner) as skipping
+from onceward.schedules s
+join onceward.workflows w on w.id = s.subject and w.published_version_id is not null
+where s.owner is not null and s.misfire = 'skip'
+group by w.id
+
+-- name: counting_from_start
+-- The recurrence is searched as text, since Postgres refuses to look into JSON that holds a NUL.
+select * from onceward.schedules
+where origin > start_at and next_at is not null and quarantined_at is null and recurrence::text ~ '"(every|second)"'

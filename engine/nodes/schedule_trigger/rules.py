@@ -36,7 +36,7 @@ def schedules_of(
 
 def lateness_of(parameters: Mapping[str, Any]) -> Lateness:
     """A grace period outside the range is brought into it. Raises ValueError."""
-    policy = _fixed(parameters.get("misfirePolicy"), "misfirePolicy") or "skip"
+    policy = _fixed(parameters.get("misfirePolicy"), "misfirePolicy") or Lateness().policy
     if policy not in _MISFIRE_POLICIES:
         raise ValueError(f"misfirePolicy: must be one of {', '.join(_MISFIRE_POLICIES)}, not {policy!r}")
     path = "misfireGraceSeconds"

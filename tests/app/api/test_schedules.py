@@ -108,7 +108,7 @@ def test_a_batch_is_all_or_none_and_its_list_comes_in_pages(server):
 def test_a_schedule_trigger_is_listed_and_can_be_run_but_not_changed(server):
     workflow_id = server.publish(chain(node("Timer", "scheduleTrigger", {"rule": {"interval": [{"field": "weeks"}]}})))
     (listed,) = server.api("GET", f"/schedules?workflowId={workflow_id}").json["data"]
-    assert (listed["readOnly"], listed["misfire"]) == (True, "skip")
+    assert (listed["readOnly"], listed["misfire"]) == (True, "coalesce")
     assert server.api("DELETE", f"/schedules/{listed['id']}").status == 409
     assert server.api("POST", f"/schedules/{listed['id']}/run").status == 202
     last_run = eventually(lambda: server.api("GET", f"/schedules/{listed['id']}").json["lastRun"])

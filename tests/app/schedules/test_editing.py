@@ -37,7 +37,7 @@ async def test_a_new_rule_starts_afresh_and_the_old_one_s_runs_are_withdrawn(tim
 async def test_a_trigger_keeps_unchanged_rules_and_rules_due_together_start_one_execution(timeline):
     await timeline.publish(trigger("*/10 * * * * *", "5 * * * * *"), workflow_id="w")
     await timeline.live(0)
-    await timeline.publish(trigger("20 * * * * *", "*/10 * * * * *", misfirePolicy="coalesce"), workflow_id="w")
+    await timeline.publish(trigger("20 * * * * *", "*/10 * * * * *", misfirePolicy="skip"), workflow_id="w")
     await timeline.live(20)
     assert sorted(await timeline.started()) == [10, 20]
     assert await timeline.missed() == [("withdrawn", 5, 5, 1)]

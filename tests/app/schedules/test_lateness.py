@@ -102,7 +102,8 @@ async def test_a_year_of_outage_costs_one_event(timeline):
 @pytest.mark.parametrize(
     ("parameters", "started"),
     [
-        ({}, []),
+        ({}, [540, 600]),
+        ({"misfirePolicy": "skip"}, []),
         ({"misfirePolicy": "coalesce"}, [540, 600]),
         ({"misfirePolicy": "coalesce_owner"}, [600]),
         ({"misfireGraceSeconds": 900}, [180, 300, 360, 540, 600]),

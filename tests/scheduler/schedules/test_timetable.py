@@ -1,5 +1,5 @@
 import json
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import islice, takewhile
 from unittest.mock import patch
 
@@ -67,3 +67,32 @@ def test_jitter_is_the_same_for_an_instant_and_spreads_over_its_range():
     delays = [(jittered(instant, 10, "a") - instant).seconds for instant in instants]
     assert set(delays) == set(range(10))
     assert jittered(NOON, 600, "a") == jittered(NOON, 600, "a") != jittered(NOON, 600, "b")
+
+
+def every(count, unit, expression, zone="UTC"):
+    return cron(expression, zone) | {"kind": "recurring_cron", "every": count, "unit": unit}
+
+
+@pytest.mark.parametrize(
+    ("recurrence", "start", "first"),
+    [
+        (every(2, "weeks", "0 9 * * MON"), "2029-12-24T00:00", "2030-01-21T09:00"),
+        (every(2, "weeks", "0 9 * * MON"), "2029-12-31T09:00", "2030-01-14T09:00"),
+        (every(2, "weeks", "0 9 * * MON,THU"), "2029-12-24T00:00", "2030-01-10T09:00"),
+        (every(3, "days", "0 9 * * *"), "2030-01-01T00:00", "2030-01-10T09:00"),
+        (every(5, "months", "0 9 1 * *"), "2029-11-01T00:00", "2030-04-01T09:00"),
+        (every(5, "hours", "0 * * * *"), "2030-01-07T00:00", "2030-01-07T15:00"),
+        ({"kind": "interval", "seconds": 420, "second": 30}, "2030-01-07T11:50", "2030-01-07T12:04:30"),
+    ],
+)
+def test_periods_are_counted_from_a_start_in_the_past(recurrence, start, first):
+    start_at, expected = (datetime.fromisoformat(each).replace(tzinfo=UTC) for each in (start, first))
+    assert table(recurrence, start_at).begin(NOON)[1] == expected
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Australia/Lord_Howe", "America/Santiago"])
+@pytest.mark.parametrize(("count", "hours"), [(2, "*"), (7, "*"), (2, "*/2"), (4, "2,6,10,14,18,22"), (5, "9-17")])
+def test_a_start_long_ago_gives_the_instant_that_walking_from_it_does(count, hours, zone):
+    schedule = table(every(count, "hours", f"30 {hours} * * *", zone), NOON - timedelta(days=400))
+    origin, first = schedule.begin(NOON)
+    assert first == next(instant for instant in schedule.onward(origin) if instant > NOON)

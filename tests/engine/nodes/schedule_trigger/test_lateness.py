@@ -5,7 +5,7 @@ from engine.nodes.schedule_trigger.rules import lateness_of
 
 @pytest.mark.parametrize(("given", "grace"), [(None, None), (0, None), (5, 60), ("=300", 300), (10**9, 30 * 86400)])
 def test_the_grace_period_is_brought_into_its_range(given, grace):
-    assert lateness_of({"misfireGraceSeconds": given}) == ("skip", grace)
+    assert lateness_of({"misfireGraceSeconds": given}) == ("coalesce", grace)
 
 
 @pytest.mark.parametrize("parameters", [{"misfirePolicy": "never"}, {"misfireGraceSeconds": "long"}])
