@@ -1,15 +1,22 @@
-"""Which node runs next."""
+"""The steps that an execution has yet to run. It changes only by moves that the log holds."""
 
 from collections import deque
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from engine.values import Json, Outputs
+from engine.errors import CorruptHistory
+from engine.values import Json
 from engine.workflow import Workflow
 
 # In place of an output's number: one empty item, on which `v0` runs a branch that was not taken.
 BLANK = -1
+
+# What the end of a node run does to the agenda. An `output` is one of that run's.
+#   ["first" or "last", node, output]      a step on that output joins that end of the agenda
+#   ["hold", node, output, input, inputs]  the output is held at one of the node's inputs
+#   ["first" or "last", node]              a step takes the oldest that is held at each input
+Move: TypeAlias = list[Json]
 
 
 class Source(NamedTuple):
@@ -31,108 +38,62 @@ def sources_from(stored: Iterable[Json]) -> tuple[Source | None, ...]:
 
 @dataclass(slots=True)
 class Agenda:
-    """The steps still to run. Under `v1` it is a stack, so a branch runs to its end first; under `v0`, a queue.
-
-    What is delivered to a node with several inputs is held until each input has something, or nothing else is left.
-    """
-
     workflow: Workflow = field(repr=False)
-    _steps: deque[Step] = field(default_factory=deque)
-    _held: dict[str, list[deque[Source]]] = field(default_factory=dict)  # by node, then by input
+    steps: deque[Step] = field(default_factory=deque)
+    held: dict[str, list[deque[Source]]] = field(default_factory=dict)  # by node, then by input
 
     @property
     def next(self) -> Step | None:
-        return self._steps[0] if self._steps else None
+        return self.steps[0] if self.steps else None
 
     def take(self) -> Step:
-        return self._steps.popleft()
+        return self.steps.popleft()
 
-    def deliver(self, node: str, run: int, outputs: Outputs, have_run: Container[str]) -> None:
-        """Every connection that carries items is a delivery of its own."""
-        workflow = self.workflow
-        depth_first = workflow.settings.execution_order == "v1"
-        push = self._steps.appendleft if depth_first else self._steps.append
-        for output, target, input_ in workflow.edges_in_order.get(node, ()):
-            # Under `v0`, any input but the first also hears of an empty output.
-            if output >= len(outputs) or not (outputs[output] or (input_ and not depth_first)):
-                continue
-            source = Source(node, run, output)
-            if target not in workflow.input_counts:
-                push(Step(target, (source,)))
-                continue
-            is_first = target not in self._held
-            inputs = self._held.setdefault(target, [deque() for _ in range(workflow.input_counts[target])])
-            inputs[input_].append(source)
-            if all(inputs):
-                push(self._release(target))
-            elif is_first and not depth_first:
-                self._pull_other_inputs(target, input_, source, have_run)
-        if self._held and not self._steps:
-            self._release_incomplete(have_run)
+    def apply(self, move: Move, ended: str, run: int) -> None:
+        """`ended` and `run` name the node run that made the move."""
+        match move:
+            case [("first" | "last") as end, node, output]:
+                self._add(end, Step(node, (Source(ended, run, output),)))
+            case ["hold", node, output, input_, inputs]:
+                self.held.setdefault(node, [deque() for _ in range(inputs)])[input_].append(Source(ended, run, output))
+            case [("first" | "last") as end, node] if node in self.held:
+                self._add(end, self._release(node))
+            case _:
+                raise CorruptHistory(f"the agenda cannot make the move {move}")
 
     def clear(self) -> None:
-        self._steps.clear()
-        self._held.clear()
+        self.steps.clear()
+        self.held.clear()
 
     def nodes_ahead(self) -> set[str]:
         """Every node that may still run."""
-        pending = {*self._held, *(step.node for step in self._steps)}
+        pending = {*self.held, *(step.node for step in self.steps)}
         return pending.union(*map(self.workflow.downstream, pending))
 
     def dump(self) -> Json:
-        held = {node: [[list(each) for each in queue] for queue in inputs] for node, inputs in self._held.items()}
+        held = {node: [[list(each) for each in queue] for queue in inputs] for node, inputs in self.held.items()}
         return {
-            "steps": [[node, [each and list(each) for each in sources]] for node, sources in self._steps],
+            "steps": [[node, [each and list(each) for each in sources]] for node, sources in self.steps],
             "held": held,
         }
 
     def restore(self, dumped: Json) -> None:
         """It may come from another version of the workflow, whose nodes and inputs this one lacks."""
         nodes = self.workflow.nodes
-        self._steps = deque(Step(node, sources_from(sources)) for node, sources in dumped["steps"] if node in nodes)
-        self._held = {}
+        self.steps = deque(Step(node, sources_from(sources)) for node, sources in dumped["steps"] if node in nodes)
+        self.held = {}
         for node, stored in dumped["held"].items():
             count = self.workflow.input_counts.get(node, 0)
             inputs = [deque(Source(*each) for each in queue) for queue in (stored + [[]] * count)[:count]]
             if any(inputs):
-                self._held[node] = inputs
+                self.held[node] = inputs
+
+    def _add(self, end: str, step: Step) -> None:
+        (self.steps.appendleft if end == "first" else self.steps.append)(step)
 
     def _release(self, node: str) -> Step:
-        inputs = self._held[node]
+        inputs = self.held[node]
         step = Step(node, tuple(queue.popleft() if queue else None for queue in inputs))
         if not any(inputs):
-            del self._held[node]
+            del self.held[node]
         return step
-
-    def _release_incomplete(self, have_run: Container[str]) -> None:
-        """One node at a time, upstream first, since its output may complete another."""
-        able = [node for node in self._held if self._can_run_incomplete(node, node in have_run)]
-        downstream = self.workflow.downstream
-        unfed = (node for node in able if not any(node in downstream(other) for other in able if other != node))
-        if able:
-            self._steps.append(self._release(next(unfed, able[0])))
-
-    def _can_run_incomplete(self, node: str, has_run: bool) -> bool:
-        first, second, *_ = self._held[node]
-        if self.workflow.settings.execution_order == "v0":
-            return bool(first) or has_run
-        return bool(first and second) or not self.workflow.nodes[node].needs_both_inputs
-
-    def _pull_other_inputs(self, node: str, fed: int, source: Source, have_run: Container[str]) -> None:
-        """Under `v0`, a branch that leads to an empty input and is not under way is started from its top."""
-        for number, feeders in sorted(self.workflow.feeders[node].items()):
-            for feeder in feeders if number != fed else ():
-                if top := self._idle_top_of(feeder, source.node, have_run):
-                    self._steps.append(Step(top, (source._replace(output=BLANK),)))
-
-    def _idle_top_of(self, node: str, just_ran: str, have_run: Container[str]) -> str | None:
-        under_way = {just_ran, *(step.node for step in self._steps)}
-        branch: list[str] = []
-        while node not in under_way:
-            if node in have_run or node in branch:
-                return branch[-1] if branch else None
-            branch.append(node)
-            if not (feeders := self.workflow.feeders.get(node)):
-                return node
-            node = feeders[max(feeders)][-1]
-        return None

@@ -2,15 +2,17 @@
 
 import functools
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from engine import events
+from engine.calls import ChangedWrite
 from engine.derived import child_secret
 from engine.effects import LONG_WAIT_SECONDS, Effects
-from engine.errors import Failure, FatalError, NodeError, Suspended
+from engine.errors import Failure, FatalError, NodeError, RequestChanged, Suspended
 from engine.limits import size_of
 from engine.lineage import Lineage, Place
-from engine.runtime import Birth
+from engine.runtime import Birth, Callee
+from engine.seeding import has_next_node, seed_for_retry
 from engine.state import Execution
 from engine.values import Item, Outputs, Pairing
 from engine.workflow import Workflow
@@ -19,29 +21,96 @@ from engine.workflow import Workflow
 Entrance: TypeAlias = Callable[[Workflow], tuple[str, list[Item]]]
 
 NO_ANCESTRY: events.Ancestry = {"depth": 0, "awaited_by": [], "handlers": []}
+_SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.1, 3600
 
 
-async def start_child(effects: Effects, node: str, key: str, workflow_id: str, enter: Entrance, awaited: bool) -> str:
+class ChildCall(NamedTuple):
+    key: str
+    workflow_id: str
+    enter: Entrance
+    awaited: bool
+    fingerprint: str  # of what is asked for, apart from the input items, which no try changes
+
+
+async def call_workflow(effects: Effects, node: str, call: ChildCall) -> Outputs | None:
+    """A child that an earlier try started is not started again, and one that failed goes on where it stopped."""
+    execution = effects.execution
+    if started := execution.attempt.children.get(call.key):
+        if started.fingerprint not in (None, call.fingerprint):
+            raise RequestChanged
+    else:
+        earlier = execution.earlier["children"].get(call.key) if execution.earlier else None
+        is_done = earlier and (earlier["outputs"] is not None or not (earlier["awaited"] or call.awaited))
+        if earlier and is_done and _stands(execution, call, earlier):
+            return earlier["outputs"] if call.awaited else None
+        while call.key not in execution.attempt.children:
+            await _start(effects, node, call, earlier)
+    return await _outputs_of(effects, execution.attempt.children[call.key].child) if call.awaited else None
+
+
+def _stands(execution: Execution, call: ChildCall, earlier: events.StartedChild) -> bool:
+    """Whether what an earlier child did counts for this call. Raises ChangedWrite if only an operator can say."""
+    if earlier["fingerprint"] in (None, call.fingerprint):
+        return True
+    if not (choice := (execution.retry_options or {}).get("changed_writes")):
+        raise ChangedWrite
+    return choice == "keep"
+
+
+async def _start(effects: Effects, node: str, call: ChildCall, earlier: events.StartedChild | None) -> None:
+    """May lose a race, and then does nothing."""
     execution = effects.execution
     above = execution.created.ancestry or NO_ANCESTRY
-    awaited_by = [*above["awaited_by"], execution.id] if awaited else []
+    awaited_by = [*above["awaited_by"], execution.id] if call.awaited else []
     ancestry: events.Ancestry = {**above, "depth": above["depth"] + 1, "awaited_by": awaited_by}
-    while key not in execution.attempt.children:
-        effects.check_may_go_on()
-        effects.limits.check_progress(execution)
-        effects.limits.check_depth(ancestry["depth"])
-        callee = await effects.journal.callee(workflow_id)
-        if callee is None:
-            raise NodeError(f'the sub-workflow "{workflow_id}" does not exist or is not published')
-        trigger, items = enter(callee.workflow)
-        effects.limits.measure(execution, [items])
-        birth = Birth(trigger, items, child_secret(execution, node, key), ancestry)
-        started = events.ChildStarted(node, key, callee.execution_id, awaited)
-        await effects.recorder.propose(started, functools.partial(callee.start, birth))
-    return execution.attempt.children[key].child
+    effects.check_may_go_on()
+    effects.limits.check_progress(execution)
+    effects.limits.check_depth(ancestry["depth"])
+    callee = await effects.journal.callee(call.workflow_id, earlier["child"] if earlier else None)
+    if callee is None:
+        raise NodeError(f'the sub-workflow "{call.workflow_id}" does not exist or is not published')
+    if callee.progress and callee.progress.busy_since is not None:
+        # It will not report here, so it is asked: the less often, the longer it has been quiet.
+        quiet = (now := effects.clock.now()) - callee.progress.busy_since
+        return await effects.pause(now + min(max(quiet, _SHORTEST_POLL_SECONDS), _LONGEST_POLL_SECONDS), "child")
+    trigger, items = call.enter(callee.workflow)
+    effects.limits.measure(execution, [items])
+    if earlier and (stopped := _to_go_on_from(execution, call, earlier, callee)):
+        created = stopped.created
+        seed = seed_for_retry(stopped, callee.workflow, execution.retry_options)
+        birth = Birth(created.node, created.outputs, created.secret, ancestry, seed)
+    else:
+        name = f"{call.key} after {earlier['child']}" if earlier else call.key
+        birth = Birth(trigger, [items], child_secret(execution, node, name), ancestry)
+    started = events.ChildStarted(node, call.key, callee.execution_id, call.awaited, call.fingerprint)
+    await effects.recorder.propose(started, functools.partial(callee.start, birth))
+    return None
 
 
-async def outputs_of_child(effects: Effects, child: str) -> Outputs:
+def _to_go_on_from(
+    execution: Execution, call: ChildCall, earlier: events.StartedChild, callee: Callee
+) -> Execution | None:
+    """None if the child is to start over."""
+    assert callee.progress
+    stopped, has_effects, _ = callee.progress
+    is_same = earlier["fingerprint"] in (None, call.fingerprint)
+    # A child that only looks at something, and fails until that is ready, has to look again on each try.
+    if not has_effects and (execution.attempt.number > 1 or not is_same):
+        return None
+    if not _stands(execution, call, earlier):
+        return None
+    if stopped and stopped.workflow.id == callee.workflow.id and has_next_node(stopped, callee.workflow):
+        return stopped
+    if has_effects and (execution.retry_options or {}).get("changed_writes") != "send":
+        cause = "the published workflow lacks the node at which it stopped" if stopped else "its data is gone"
+        raise NodeError(
+            f"the sub-workflow's execution {earlier['child']} cannot go on, because {cause}; retry with changedWrites "
+            'set to "send" to start it over'
+        )
+    return None
+
+
+async def _outputs_of(effects: Effects, child: str) -> Outputs:
     """The parent leaves memory with a child that does, or once it has waited long."""
     news = effects.execution.child_news
     if child not in news:

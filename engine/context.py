@@ -1,19 +1,23 @@
 """A node's only door to the world."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Collection, Sequence
+from types import EllipsisType
 from typing import Unpack
 
-from engine import children, derived, events, static_data
+from engine import calling, children, events, static_data
 from engine.agenda import Source, Step
+from engine.calls import HTTP, Call, CallProtocol, Recover, Send, digest_of, has_own_key
 from engine.credentials import Credential, Reference, reference_of
 from engine.effects import Effects
 from engine.errors import FatalError, NodeError
 from engine.expressions import Memo, Options, Resolved, Scope
 from engine.expressions.template import take_apart
 from engine.expressions.variables import Variables
+from engine.expressions.volatile import is_volatile
 from engine.labels import Labels
 from engine.responses import Response, is_streaming
 from engine.resuming import await_resume
+from engine.retrying import is_worth_retrying
 from engine.runtime import Runtime
 from engine.state import Attempt, Execution, NodeRun
 from engine.static_data import Change, Data, Kind
@@ -21,6 +25,7 @@ from engine.values import Item, Json, Outputs, fields_of
 from engine.workflow import per_node
 
 _parameters_taken_apart = per_node(lambda node: take_apart(node.parameters))
+_fingerprint_of = per_node(lambda node: digest_of(node.parameters) if is_volatile(node.parameters) else None)
 
 
 class NodeContext:
@@ -44,7 +49,7 @@ class NodeContext:
         self.error_output: list[Item] = []
         self.note: dict[str, Json] | None = None  # kept with the run; expressions read it as the node's `context`
         self.labels = Labels(execution.labels)  # committed with the end of this try, even a failed one
-        self._idempotency_keys: set[str] = set()
+        self._judged: tuple[int, bool | None] = 0, None
         self._static_data: dict[str, Data] = {}
 
     @property
@@ -96,10 +101,21 @@ class NodeContext:
     async def find_credential(self, reference: Reference, types: Sequence[str]) -> Credential:
         return await self._runtime.credentials.find(reference, types)
 
+    def will_retry(self, error: NodeError) -> bool:
+        if isinstance(error, FatalError) or self.attempt.number >= self.node.tries:
+            return False
+        if (statuses := self.node.onceward.retry_statuses) is None:
+            return True
+        results = self.attempt.results
+        if self._judged[0] != len(results):  # it is asked once for each item that failed
+            self._judged = len(results), is_worth_retrying(statuses, results.values())
+        if self._judged[1] is not None:
+            return self._judged[1]
+        return error.failure.get("details", {}).get("status") in (None, *statuses)  # a sub-workflow's, if any
+
     def fails_node(self, error: NodeError) -> bool:
         """Whether this error in one item ends the whole try."""
-        will_retry = self._execution.attempt.number < self.node.tries
-        return will_retry or self.node.error_policy == "stopWorkflow" or isinstance(error, FatalError)
+        return self.node.error_policy == "stopWorkflow" or isinstance(error, FatalError) or self.will_retry(error)
 
     def fail_item(self, index: int, error: NodeError, shown_as: Json = None) -> list[Item]:
         """Applies the node's error setting to one item, and gives what goes in its place on the regular output."""
@@ -111,25 +127,43 @@ class NodeContext:
         self.error_output.append({"json": fields_of(self.items[index]) | report, "pairedItem": {"item": index}})
         return []
 
-    async def call(self, key: str, request: Json, send: Callable[[Json], Awaitable[Json]]) -> Json:
+    async def call(
+        self,
+        key: str,
+        request: Json,
+        send: Send,
+        *,
+        slot: str | None = None,
+        keyed: bool = False,
+        fingerprint: str | EllipsisType | None = ...,
+        protocol: CallProtocol = HTTP,
+        recover: Recover | None = None,
+    ) -> Json:
         """Makes an outside call roughly once. `send` gets the request as first recorded, and its result is recorded.
 
-        A failure that is an outcome of the call, such as a refused connection, belongs in that result.
+        A failure that is an outcome of the call, such as a refused connection, belongs in that result. The other
+        arguments are those of `engine.calls.Call`; the fingerprint is by default that of all the parameters.
         """
-        sent_key = next((each for each in request.get("headers", {}).values() if each in self._idempotency_keys), None)
-        started = events.CallStarted(self.node.name, key, request, sent_key)
-        return await self._effects.call(started, send, repeatable=not self.node.fails_on_unknown_outcome)
+        keyed = keyed and self.settings.onceward.idempotency_keys and not has_own_key(request)
+        if fingerprint is ...:
+            fingerprint = _fingerprint_of(self.node)
+        call = Call(key, slot or key, request, send, protocol, fingerprint, recover, keyed)
+        return await calling.make(self._effects, self.node, call)
+
+    async def checkpoint(self, key: str, value: Json) -> None:
+        """For `send`, just before its call takes effect: commits what `recover` needs."""
+        self._effects.recorder.record(events.CallCheckpointed(self.node.name, key, value))
+        await self._effects.recorder.commit()
 
     @property
     def attempt(self) -> Attempt:
         """What this try has recorded so far, before a restart too. Only for reading."""
         return self._execution.attempt
 
-    def idempotency_key(self, key: str) -> str:
-        """Unique to one call of this node run; the same after a restart, on later tries and in a retry."""
-        made = derived.idempotency_key(self._execution, self.node.name, key)
-        self._idempotency_keys.add(made)
-        return made
+    @property
+    def earlier_slots(self) -> Collection[str]:
+        """Those in which earlier tries made calls."""
+        return earlier["calls"] if (earlier := self._execution.earlier) else ()
 
     async def wait(self, key: str, until: float) -> None:
         """Waits for the moment that was first recorded under `key`."""
@@ -151,13 +185,9 @@ class NodeContext:
         """Sends that caller a chunk. It must be the last thing that the node does."""
         self._effects.stream(text)
 
-    async def start_child(self, key: str, workflow_id: str, enter: children.Entrance, *, awaited: bool) -> str:
-        """Starts a sub-workflow exactly once, and gives its execution's id."""
-        return await children.start_child(self._effects, self.node.name, key, workflow_id, enter, awaited)
-
-    async def outputs_of_child(self, child: str) -> Outputs:
-        """Waits for its end, and raises its error if it failed."""
-        return await children.outputs_of_child(self._effects, child)
+    async def call_workflow(self, call: children.ChildCall) -> Outputs | None:
+        """Starts a sub-workflow exactly once. If it is awaited, gives its outputs or raises its error."""
+        return await children.call_workflow(self._effects, self.node.name, call)
 
     async def static_data(self, kind: Kind) -> Data:
         """The workflow's or this node's own. Like any value, it must not be changed in place."""

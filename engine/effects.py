@@ -1,17 +1,16 @@
-"""What an execution does that outlasts a crash: outside calls, waits and answers."""
+"""What an execution does that outlasts a crash: waits and answers. Calls and children build on it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 
 from engine import events
-from engine.errors import HandedOver, OutcomeUnknown, OutOfTime, Reason, Suspended
-from engine.limits import size_of
+from engine.errors import HandedOver, OutOfTime, Reason, Suspended
 from engine.recorder import Recorder
 from engine.responses import Response, respond_with_last
 from engine.runtime import Journal, Runtime
 from engine.state import Execution
-from engine.values import Item, Json
+from engine.values import Item
 
 # As in n8n, a shorter wait keeps the execution running and its caller waiting.
 LONG_WAIT_SECONDS = 65
@@ -26,7 +25,7 @@ class Effects:
         self.journal = journal
         self.limits = runtime.limits
         self.clock = runtime.clock
-        self._hooks = runtime.hooks
+        self.hooks = runtime.hooks
         self._handing_over = False
         self._naps: set[asyncio.Timeout] = set()
 
@@ -45,29 +44,6 @@ class Effects:
             raise HandedOver
         if self.execution.deadline is not None and self.clock.now() >= self.execution.deadline:
             raise OutOfTime
-
-    async def call(
-        self, started: events.CallStarted, send: Callable[[Json], Awaitable[Json]], *, repeatable: bool
-    ) -> Json:
-        node, key, attempt = started.node, started.key, self.execution.attempt
-        if key not in attempt.results:
-            self.check_may_go_on()
-            self.limits.check_progress(self.execution)
-            in_doubt = key in attempt.requests
-            if in_doubt and not repeatable:
-                raise OutcomeUnknown("the process stopped before its result was recorded")
-            call = events.CallRepeated(node, key) if in_doubt else started
-            self.recorder.record(call)
-            await self.recorder.commit()
-            self._hooks.before_call(self.execution, call)
-            result = None
-            try:
-                result = await send(attempt.requests[key])
-            finally:
-                self._hooks.after_call(self.execution, call, result)
-            self.recorder.record(events.CallFinished(node, key, result, size_of([attempt.requests[key], result])))
-            self.recorder.commit_soon()
-        return attempt.results[key]
 
     async def wait(self, node: str, key: str, until: float) -> None:
         waits = self.execution.attempt.waits

@@ -45,6 +45,14 @@ class OutcomeUnknown(FatalError):
         super().__init__(f"a call may or may not have taken effect, and the node is set not to repeat it: {cause}")
 
 
+class RequestChanged(FatalError):
+    def __init__(self) -> None:
+        super().__init__(
+            "the node was run again after an interruption, and asks for something other than it had already sent, "
+            "as it may after $env has changed"
+        )
+
+
 class Contended(Exception):
     """What an event relies on changed before it could be committed. Nothing was written, so look again."""
 

@@ -12,7 +12,8 @@ from engine.hooks import Hooks
 from engine.http import HttpClient
 from engine.limits import Limits
 from engine.sandbox import ScriptPool
-from engine.values import Item, Json
+from engine.state import Execution
+from engine.values import Json, Outputs
 from engine.workflow import Workflow
 
 
@@ -27,9 +28,18 @@ class Birth(NamedTuple):
     """How a sub-workflow's execution begins."""
 
     trigger: str
-    items: list[Item]
+    outputs: Outputs
     secret: str
     ancestry: Ancestry
+    seed: Sequence[Event] = ()  # if it goes on where an earlier one stopped
+
+
+class Progress(NamedTuple):
+    """How far an execution has come, together with its retries."""
+
+    state: Execution | None  # where another retry would go on; None if the data is gone
+    has_effects: bool  # they may have changed something outside, so starting over could do that twice
+    busy_since: float | None  # the time of the last event, if one of them has not ended
 
 
 class Callee(Protocol):
@@ -41,8 +51,12 @@ class Callee(Protocol):
     @property
     def execution_id(self) -> str: ...
 
+    @property
+    def progress(self) -> Progress | None:
+        """Of the child that it follows, if there is one."""
+
     async def start(self, birth: Birth, events: Sequence[Event], /) -> Sequence[Event]:
-        """The parent's `append`, with the child's creation. Raises Contended if the workflow has changed."""
+        """The parent's `append`, with the child's creation. Raises Contended if what it read has changed."""
 
 
 class Journal(Protocol):
@@ -62,8 +76,8 @@ class Journal(Protocol):
     ) -> Sequence[Event]:
         """`append`, with the new value. Raises Contended unless the scope is still at `revision`."""
 
-    async def callee(self, workflow_id: str) -> Callee | None:
-        """None if no such workflow is published."""
+    async def callee(self, workflow_id: str, follows: str | None = None) -> Callee | None:
+        """None if no such workflow is published. `follows` is the execution that an earlier try started."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""An execution's state, as a pure fold over its events. Live runs and recovery share it.
+"""An execution's state, as a pure fold over its events. Live runs and recovery share it, and it decides nothing.
 
 A signal may land in the log ahead of events that its owner has already applied, so applying one must give the same
 state in either order: a signal only ever leaves a note for the step loop to act on.
@@ -6,15 +6,18 @@ state in either order: a signal only ever leaves a note for the step loop to act
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Self, cast
 
 from engine import events
-from engine.agenda import BLANK, Agenda, Source, Step, sources_from
+from engine.agenda import BLANK, Agenda, Move, Source, Step, sources_from
 from engine.errors import CorruptHistory, Failure
+from engine.implied_order import implied_moves
 from engine.patches import patched
 from engine.responses import Caller
 from engine.values import Item, Json, Outputs
 from engine.workflow import Workflow
+
+_AboutCall = events.CallRepeated | events.CallCheckpointed | events.CallFinished | events.CallReused
 
 _TIMED_OUT: Failure = {"message": "The execution was cancelled because it timed out"}
 
@@ -49,8 +52,8 @@ class Attempt:
 
     number: int = 1
     not_before: float = 0
-    requests: dict[str, Json] = field(default_factory=dict)
-    results: dict[str, Json] = field(default_factory=dict)
+    calls: dict[str, events.SentCall] = field(default_factory=dict)
+    results: dict[str, Json] = field(default_factory=dict)  # of those calls, in the order in which they came
     waits: dict[str, float] = field(default_factory=dict)
     updates: dict[str, Json] = field(default_factory=dict)  # what each change to static data gave, by scope
     children: dict[str, events.ChildStarted] = field(default_factory=dict)
@@ -68,6 +71,8 @@ class Execution:
     runs: list[NodeRun] = field(default_factory=list)
     runs_by_node: dict[str, list[NodeRun]] = field(default_factory=dict, repr=False)
     attempt: Attempt = field(default_factory=Attempt)
+    earlier: events.Earlier | None = None  # what the node in progress did before this try
+    retry_options: events.RetryOptions | None = None  # for the node in progress
     static_data: dict[str, dict[str, Json]] = field(default_factory=dict)  # its own copies, by scope
     resume_calls: dict[str, events.ResumeCalled] = field(default_factory=dict)  # not taken yet
     child_news: dict[str, events.ChildWaiting | events.ChildFinished] = field(default_factory=dict)
@@ -85,7 +90,7 @@ class Execution:
     def begin(cls, execution_id: str, workflow: Workflow, created: events.ExecutionCreated) -> Self:
         agenda = Agenda(workflow.up_to(created.trial["until"]) if created.trial else workflow)
         execution = cls(execution_id, workflow, created, agenda, created.caller)
-        execution._finish_run(NodeRun(created.node, (), created.at, 0, created.outputs))
+        execution._finish_run(NodeRun(created.node, (), created.at, 0, created.outputs), created.moves)
         return execution
 
     @property
@@ -111,6 +116,26 @@ class Execution:
         awaited = (started.child for started in self.attempt.children.values() if started.awaited)
         return [child for child in awaited if not isinstance(self.child_news.get(child), events.ChildFinished)]
 
+    def tries_so_far(self) -> events.Earlier | None:
+        """`earlier`, with what this try has added."""
+        if not (self.attempt.calls or self.attempt.children):
+            return self.earlier
+        before = self.earlier or {"calls": {}, "children": {}}
+        calls, children = dict(before["calls"]), dict(before["children"])
+        for key, sent in self.attempt.calls.items():
+            slot = sent.get("slot", key)
+            if not sent.get("reused") or not any(each.get("result") == sent["result"] for each in calls.get(slot, ())):
+                calls[slot] = [*calls.get(slot, ()), sent]
+        for key, started in self.attempt.children.items():
+            news = self.child_news.get(started.child)
+            children[key] = {
+                "child": started.child,
+                "awaited": started.awaited,
+                "fingerprint": started.fingerprint,
+                "outputs": news.outputs if isinstance(news, events.ChildFinished) and not news.error else None,
+            }
+        return {"calls": calls, "children": children}
+
     def items_at(self, source: Source | None) -> list[Item]:
         if source is None:
             return []
@@ -124,7 +149,10 @@ class Execution:
         self.event_count += 1
         match event:
             case events.NodeFinished():
-                self._finish_run(NodeRun.of(event, self._take_step(event.node).sources))
+                self._finish_run(NodeRun.of(event, self._take_step(event.node).sources), event.moves)
+            case events.NodeFailed() if event.node == self.created.node and len(self.runs) == 1:
+                self.agenda.clear()  # the trigger itself turned the call down
+                self.runs[0].outputs, self.runs[0].error = [], event.error
             case events.NodeFailed():
                 sources = self._take_step(event.node).sources
                 self.agenda.clear()
@@ -152,6 +180,7 @@ class Execution:
             case events.ExecutionSeeded():
                 self.runs_at_rest = len(self.runs)
                 self.agenda.restore(event.agenda)
+                self.earlier, self.retry_options = event.earlier, event.options
             case events.CancelRequested():
                 self.cancel_requested = True
             case events.ResumeCalled():
@@ -167,13 +196,20 @@ class Execution:
     def _apply_to_attempt(self, event: events.Event) -> None:
         match event:
             case events.CallStarted():
-                self._attempt_of(event.node).requests[event.key] = event.request
-            case events.CallFinished():
-                self._attempt_of(event.node).results[event.key] = event.result
-                self.size += event.size
+                self._attempt_of(event.node).calls[event.key] = _sent(event)
+            case events.CallReused():
+                self._attempt_of(event.node).calls[event.key] = {**_sent(event), "reused": True}
+                self._finish_call(event)
             case events.CallRepeated():
-                pass
+                sent = self._call_of(event)
+                sent["repeated"] = True
+                sent.pop("checkpoint", None)
+            case events.CallCheckpointed():
+                self._call_of(event)["checkpoint"] = event.value
+            case events.CallFinished():
+                self._finish_call(event)
             case events.NodeRetrying():
+                self.earlier = self.tries_so_far()
                 self.attempt = Attempt(self._attempt_of(event.node).number + 1, event.until)
             case events.WaitStarted():
                 self._attempt_of(event.node).waits[event.key] = event.until
@@ -194,6 +230,16 @@ class Execution:
             case _:
                 raise CorruptHistory(f"{event.TYPE} in the middle of execution {self.id}")
 
+    def _call_of(self, event: _AboutCall) -> events.SentCall:
+        if (sent := self._attempt_of(event.node).calls.get(event.key)) is None:
+            raise CorruptHistory(f"execution {self.id} has {event.TYPE} for a call that it never started")
+        return sent
+
+    def _finish_call(self, event: events.CallFinished | events.CallReused) -> None:
+        sent = self._call_of(event)
+        sent["result"] = self.attempt.results[event.key] = event.result
+        self.size += event.size
+
     def _take_resume_call(self, attempt: Attempt, call: str | None) -> None:
         if call is None:
             attempt.resumed_with = []
@@ -210,11 +256,15 @@ class Execution:
 
     def _take_step(self, node: str) -> Step:
         self._attempt_of(node)
-        self.attempt = Attempt()
+        self.attempt, self.earlier, self.retry_options = Attempt(), None, None
         return self.agenda.take()
 
-    def _finish_run(self, run: NodeRun) -> None:
-        self.agenda.deliver(run.node, self._add_run(run), run.outputs, self.runs_by_node)
+    def _finish_run(self, run: NodeRun, moves: Iterable[Move] | None) -> None:
+        number = self._add_run(run)
+        if moves is None:
+            moves = implied_moves(self.agenda, run.node, run.outputs, self.runs_by_node)
+        for move in moves:
+            self.agenda.apply(move, run.node, number)
 
     def _add_run(self, run: NodeRun) -> int:
         """Returns its number among the runs of its node."""
@@ -223,6 +273,11 @@ class Execution:
         self.runs.append(run)
         self.size += run.size
         return len(earlier) - 1
+
+
+def _sent(event: events.CallStarted | events.CallReused) -> events.SentCall:
+    named = {name: getattr(event, name, None) for name in ("request", "slot", "fingerprint", "idempotency_key")}
+    return cast(events.SentCall, {name: value for name, value in named.items() if value is not None})
 
 
 def fold(execution_id: str, workflow: Workflow, history: Iterable[events.Event]) -> Execution:

@@ -8,9 +8,11 @@ from engine import events
 from engine.agenda import Step
 from engine.context import NodeContext
 from engine.effects import Effects
-from engine.errors import Failure, FatalError, Halt, NodeError
+from engine.errors import Failure, Halt, NodeError
 from engine.expressions import Memo
 from engine.nodes import node_type_of
+from engine.order import moves_after
+from engine.retrying import seconds_asked_for
 from engine.runtime import Runtime
 from engine.trial import StandIns
 from engine.values import Item, Json, Outputs, fields_of, passed_on
@@ -41,7 +43,8 @@ async def run_step(step: Step, effects: Effects, runtime: Runtime, memo: Memo, s
             outputs, note, tolerated, given = await _try_node(step, effects, runtime, memo)
         size = runtime.limits.measure(execution, outputs)
         seconds = round(clock.now() - started_at, 6)
-        event = events.NodeFinished(node.name, started_at, seconds, outputs, size, note, tolerated, given)
+        moves = moves_after(execution.agenda, node.name, outputs, execution.runs_by_node)
+        event = events.NodeFinished(node.name, started_at, seconds, outputs, size, note, tolerated, given, moves)
     except NodeError as error:
         event = events.NodeFailed(node.name, started_at, round(clock.now() - started_at, 6), error.failure)
     effects.recorder.record(event)
@@ -59,8 +62,10 @@ async def _try_node(step: Step, effects: Effects, runtime: Runtime, memo: Memo) 
             outputs = await _execute(context)
         except NodeError as error:
             context.end_try()
-            if not isinstance(error, FatalError) and execution.attempt.number < node.tries:
-                until = runtime.clock.now() + node.seconds_after_try(execution.attempt.number)
+            if context.will_retry(error):
+                now, attempt = runtime.clock.now(), execution.attempt
+                asked = seconds_asked_for(attempt.results.values(), now)
+                until = now + max(node.seconds_after_try(attempt.number), asked)
                 effects.recorder.record(events.NodeRetrying(node.name, until, error.failure))
             elif context.fails_node(error):
                 raise

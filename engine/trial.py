@@ -6,7 +6,7 @@ from typing import NamedTuple
 from engine import events
 from engine.agenda import Step
 from engine.dependencies import Dependencies
-from engine.seeding import seed_from
+from engine.seeding import copies_of_runs
 from engine.state import Execution
 from engine.values import Item, Outputs, Pairing
 from engine.workflow import Workflow
@@ -50,7 +50,7 @@ def _repeatable_runs(earlier: Execution) -> Iterator[tuple[str, int, events.Spar
     pinned = earlier.created.trial["pinned"] if earlier.created.trial else {}
     so_far = Execution.begin(earlier.id, earlier.workflow, earlier.created)
     dependencies = Dependencies(so_far)
-    for run, copy in zip(earlier.runs[1:], seed_from(earlier), strict=False):
+    for run, copy in zip(earlier.runs[1:], copies_of_runs(earlier), strict=True):
         if run.node in earlier.workflow.nodes and not (run.error or run.tolerated or run.note or run.node in pinned):
             digest = dependencies.digest(Step(run.node, run.sources))
             yield run.node, len(so_far.runs_by_node.get(run.node, ())), {"digest": digest, "outputs": run.outputs}

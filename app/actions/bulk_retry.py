@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Literal, NamedTuple, get_args
 
-from app.actions.retry import RETRIABLE, RETRIED, AlreadyRetried, start_retry
+from app.actions.retry import RETRIABLE, AlreadyRetried, start_retry
 from app.errors import BadInput, Refusal
 from app.executions.journal import execution_id_of
+from app.executions.retries import RETRIED
 from app.executions.summary import Status
 from app.instance import Instance
 from app.queries.executions import STOPPED_SHORT, TIMED_OUT, Filter, find_executions

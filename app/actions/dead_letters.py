@@ -1,20 +1,15 @@
 """Brings a dead letter back, or ends it. Neither reads its data."""
 
-from collections.abc import Sequence
-
 from app.errors import Conflict, NotFound
+from app.executions.discarding import discarding, is_dead
 from app.executions.host import PATIENCE_SECONDS
-from app.executions.journal import EXECUTION, entry_of, execution_id_of, execution_stream
-from engine import events
+from app.executions.journal import EXECUTION, execution_id_of, execution_stream
 from scheduler.admission import terms
 from scheduler.database import Database
 from scheduler.errors import Behind, Stale
 from scheduler.log import Log
-from scheduler.tasks import REQUEUED, task_of
-from scheduler.writes import DONE, Entry, Event, Write, kind_of
-
-_CANCEL = entry_of(events.CancelRequested())
-_DISCARDED = (Entry("task.discarded"), _CANCEL, entry_of(events.ExecutionFinished("canceled")))
+from scheduler.tasks import REQUEUED
+from scheduler.writes import Entry, Event, Write, kind_of
 
 
 async def streams(database: Database, workflow_id: str | None = None) -> list[str]:
@@ -30,20 +25,6 @@ async def requeue(log: Log, stream: str) -> None:
 async def discard(log: Log, execution_id: int | str) -> None:
     """It ends as canceled, and retention takes it in time."""
     await _append(log, *discarding(await _dead(log, execution_stream(execution_id))))
-
-
-def discarding(history: Sequence[Event]) -> list[Write]:
-    """Its own end, and the cancelling of the children that it still waits for."""
-    end = Write(history[0].stream, _DISCARDED, DONE, needs_task=True, after_seq=history[-1].seq)
-    started = {
-        each.facts["child"] for each in history if each.type == events.ChildStarted.TYPE and each.facts["awaited"]
-    }
-    finished = {each.facts["child"] for each in history if each.type == events.ChildFinished.TYPE}
-    return [end, *(Write.signal(execution_stream(child), _CANCEL) for child in started - finished)]
-
-
-def is_dead(history: Sequence[Event]) -> bool:
-    return (task := task_of(history)) is not None and task.state == "dead"
 
 
 async def _dead(log: Log, stream: str) -> list[Event]:

@@ -4,12 +4,14 @@ import functools
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import cast, get_args
 
-from app.actions import dead_letters
-from app.errors import Conflict
+from app.errors import BadInput, Conflict
 from app.executions.cause import Cause
+from app.executions.discarding import discarding_if_dead
 from app.executions.host import PATIENCE_SECONDS
 from app.executions.journal import decode_all, execution_id_of, execution_stream, replay
+from app.executions.retries import RETRIED, chain_from
 from app.executions.summary import summary_of
 from app.fields import shown
 from app.instance import Instance
@@ -17,7 +19,8 @@ from app.queries.executions import find_execution
 from app.workflows.catalog import Published
 from engine.check import problems_of
 from engine.errors import InvalidWorkflow
-from engine.seeding import before_failure, before_run, seed_from
+from engine.events import ChangedWrites, RetryOptions
+from engine.seeding import before_run, seed_for_fork, seed_for_retry
 from engine.state import Execution, fold
 from scheduler.database import Database
 from scheduler.errors import Behind, Duplicate, Outdated, Stale
@@ -26,7 +29,6 @@ from scheduler.writes import Event, Write
 
 RETRIABLE = ("error", "canceled", "crashed")
 ENDED = ("success", *RETRIABLE)
-RETRIED = "retried:"  # with an execution's id, the dedup key of its first retry or fork
 
 
 class AlreadyRetried(Conflict):
@@ -35,16 +37,40 @@ class AlreadyRetried(Conflict):
         self.retry_id = retry_id
 
 
+def retry_options(new_keys: bool, changed_writes: str | None) -> RetryOptions:
+    if changed_writes and changed_writes not in get_args(ChangedWrites):
+        raise BadInput(f'changedWrites: must be "keep" or "send", not {shown(changed_writes)}')
+    chosen = {"new_keys": new_keys, "changed_writes": changed_writes}
+    return cast(RetryOptions, {name: value for name, value in chosen.items() if value})
+
+
 async def start_retry(
-    instance: Instance, execution_id: int, *, on_current_version: bool = False, only_once: bool = False
+    instance: Instance,
+    execution_id: int,
+    *,
+    on_current_version: bool = False,
+    only_once: bool = False,
+    options: RetryOptions | None = None,
 ) -> int:
-    """From the node that failed, with the original's idempotency keys."""
-    history = await _history(instance, execution_id, RETRIABLE, "retried")
-    workflow = (await replay(instance.catalog, history[:1])).workflow
-    earlier = fold(str(execution_id), workflow, before_failure(decode_all(history)))
+    """From the node that failed, or from where earlier retries have got to. One that is under way is the answer."""
     while True:
-        with suppress(Outdated):
-            return await _start(instance, history, await _cause(instance, earlier, on_current_version), only_once)
+        history = await _history(instance, execution_id, RETRIABLE, "retried")
+        begun = await replay(instance.catalog, history[:1])
+        if only_once and (other := await run_again_as(instance.database, execution_id)):
+            raise AlreadyRetried(execution_id, other)
+        chain = await chain_from(instance.log, instance.catalog, begun.id)
+        earlier, _, busy_since = chain.progress
+        if busy_since is not None:
+            return summary_of(chain.last).id
+        if earlier is None:
+            raise Conflict(f"execution {execution_id} has been retried already, and that retry's data is gone")
+        if earlier.id == begun.id and not earlier.agenda.next:
+            raise Conflict(f"execution {execution_id} has no node left to run")
+        cause = await _cause(instance, begun, earlier, on_current_version)
+        seed = [*chain.chunks, *seed_for_retry(earlier, cause.published.workflow, options)]
+        cause = replace(cause, secret=earlier.created.secret, seed=seed, dedup_key=chain.next_key)
+        with suppress(Outdated, Duplicate):
+            return await _start(instance, chain.last, cause)
 
 
 async def start_fork(
@@ -53,11 +79,15 @@ async def start_fork(
     """From that run of that node, counted from 0. It is meant to do things again, so its idempotency keys are new."""
     history = await _history(instance, execution_id, ENDED, "forked")
     earlier = await _state_before(instance, history, node, run)
+    begun = await replay(instance.catalog, history[:1])
+    if not earlier.agenda.next:
+        raise Conflict(f"execution {execution_id} has no node left to run")
     while True:
-        with suppress(Outdated):
-            cause = await _cause(instance, earlier, on_current_version)
-            cause = replace(cause, secret=None, retry_of=str(execution_id), seed=seed_from(earlier, forked_at=node))
-            return await _start(instance, history, cause, only_once=False)
+        cause = replace(await _cause(instance, begun, earlier, on_current_version), seed=seed_for_fork(earlier, node))
+        if not await run_again_as(instance.database, execution_id):
+            cause.dedup_key = f"{RETRIED}{execution_id}"
+        with suppress(Outdated, Duplicate):
+            return await _start(instance, history, cause)
 
 
 async def run_again_as(database: Database, execution_id: int) -> str | None:
@@ -90,44 +120,35 @@ async def _state_before(instance: Instance, history: list[Event], node: str, run
     raise Conflict(f"execution {begun.id} has no run {run} of a node {shown(node)} of its own; it ran {ran}")
 
 
-async def _cause(instance: Instance, earlier: Execution, on_current_version: bool) -> Cause:
-    """The current version is the published one, or the draft if none is."""
-    catalog, workflow = instance.catalog, earlier.workflow
-    if (step := earlier.agenda.next) is None:
-        raise Conflict(f"execution {earlier.id} has no node left to run")
+async def _cause(instance: Instance, asked: Execution, earlier: Execution, on_current_version: bool) -> Cause:
+    """Runs `asked` again, from where `earlier` stands. The current version is the published one, or else the draft."""
+    catalog, workflow = instance.catalog, asked.workflow
     if on_current_version:
         workflow = await catalog.version(await instance.database.fetchval("workflows.current_version", workflow.id))
         if problems := list(problems_of(workflow)):
             raise InvalidWorkflow(problems)
-        if step.node not in workflow.nodes:
-            raise Conflict(f'the current version has no node "{step.node}", at which execution {earlier.id} stopped')
+    if (step := earlier.agenda.next) and step.node not in workflow.nodes:
+        version = "the current version" if on_current_version else f"the version of execution {asked.id}"
+        raise Conflict(f'{version} has no node "{step.node}", at which execution {earlier.id} stopped')
     created, published = earlier.created, await catalog.published(workflow.id)  # which says whether it is paused
     return Cause(
         published._replace(workflow=workflow) if published else Published(workflow, None),
         "manual" if created.trial else "retry",
         created.node,
         created.outputs,
-        secret=created.secret,
+        caller=earlier.caller,  # who may call again, and then gets this one's answer
         trial=created.trial,
-        retry_of=earlier.id,
-        seed=seed_from(earlier),
+        retry_of=asked.id,
     )
 
 
-async def _start(instance: Instance, history: list[Event], cause: Cause, only_once: bool) -> int:
+async def _start(instance: Instance, history: Sequence[Event], cause: Cause) -> int:
     """A dead letter is discarded in the same commit, so that it cannot be requeued as well."""
-    execution_id, new_id = summary_of(history).id, await instance.host.ids.next()
-    also = dead_letters.discarding(history) if dead_letters.is_dead(history) else []
-    commit = functools.partial(_commit, instance.log, also)
+    new_id = await instance.host.ids.next()
     try:
-        try:
-            await instance.host.start(new_id, replace(cause, dedup_key=f"{RETRIED}{execution_id}"), commit)
-        except Duplicate as duplicate:
-            if only_once:
-                raise AlreadyRetried(execution_id, execution_id_of(duplicate.original_stream)) from None
-            await instance.host.start(new_id, cause, commit)
+        await instance.host.start(new_id, cause, functools.partial(_commit, instance.log, discarding_if_dead(history)))
     except (Behind, Stale):
-        raise Conflict(f"execution {execution_id} has just changed; look at it again") from None
+        raise Conflict(f"execution {summary_of(history).id} has just changed; look at it again") from None
     return int(new_id)
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from app.workflows.catalog import Published
 from engine import events
+from engine.agenda import Agenda
+from engine.order import moves_after
 from engine.responses import Caller, Response
 from engine.values import Outputs
 from scheduler.admission import Overlap
@@ -41,6 +43,7 @@ class Cause:
 
     def first_events(self, now: float) -> list[events.Event]:
         workflow = self.published.workflow
+        agenda = Agenda(workflow.up_to(self.trial["until"]) if self.trial else workflow)
         created = events.ExecutionCreated(
             workflow.id,
             workflow.version_id,
@@ -57,5 +60,6 @@ class Cause:
             self.trial,
             trace=self.trace,
             tracestate=self.tracestate,
+            moves=moves_after(agenda, self.node, self.outputs),
         )
         return [created, events.ResponseSent(self.response)] if self.response else [created, *self.seed]

@@ -7,20 +7,22 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from app.executions.cause import Cause
+from app.executions.discarding import discarding_if_dead
 from app.executions.journal import decode_all, entry_of, execution_stream
 from app.executions.relatives import Commit, News, Relatives
+from app.executions.retries import Chain
 from app.static_data import Stored, static_write
 from app.workflows.catalog import Published
 from engine import events
 from engine.children import result_for_parent
 from engine.errors import Contended
 from engine.nodes.error_trigger import Mishap
-from engine.runtime import Birth
+from engine.runtime import Birth, Progress
 from engine.state import Execution
 from engine.values import Json
 from engine.workflow import Workflow
 from scheduler.database import Database, patiently
-from scheduler.errors import Outdated
+from scheduler.errors import Duplicate, Outdated, Stale
 from scheduler.worker.lease import Lease
 from scheduler.writes import DONE, Entry, Event, Move, Write
 
@@ -58,24 +60,37 @@ class LeaseJournal:
     ) -> list[events.Event]:
         return await _signals_of(self._committer(batch)([self._static_write(scope, value, revision)]))
 
-    async def callee(self, workflow_id: str) -> "_Callee | None":
-        published = await self._relatives.published(workflow_id)
-        return _Callee(self, published, await self._relatives.new_id()) if published else None
+    async def callee(self, workflow_id: str, follows: str | None = None) -> "_Callee | None":
+        if (published := await self._relatives.published(workflow_id)) is None:
+            return None
+        chain = await self._relatives.chain_from(follows) if follows else None
+        return _Callee(self, published, await self._relatives.new_id(), follows, chain)
 
     async def start_child(self, callee: "_Callee", birth: Birth, batch: Sequence[events.Event]) -> list[events.Event]:
+        chain, own_key = callee.chain, f"child:{self._execution.id}:{self._execution.event_count}"
         cause = Cause(
             callee.published,
             "integrated",
             birth.trigger,
-            [birth.items],
-            dedup_key=f"child:{self._execution.id}:{self._execution.event_count}",
+            birth.outputs,
+            dedup_key=chain.next_key if chain else own_key,
             secret=birth.secret,
             parent=self._lease.stream,
             ancestry=birth.ancestry,
+            retry_of=callee.follows if birth.seed else None,
+            seed=birth.seed,
         )
+        commit, discarded = self._committer(batch), discarding_if_dead(chain.last) if chain else []
         # A parent that is about to wait lends its slot, so that the child can start in this process.
         with self.idle() if cause.awaited_by else nullcontext():
-            return await _signals_of(self._relatives.start(callee.execution_id, cause, self._committer(batch)))
+            try:
+                return await _signals_of(
+                    self._relatives.start(callee.execution_id, cause, lambda more: commit([*more, *discarded]))
+                )
+            except (Duplicate, Stale):
+                if not callee.follows or await self._relatives.chain_from(callee.follows) == chain:
+                    raise
+                raise Contended from None  # someone has just retried, requeued or discarded the earlier child
 
     def _committer(self, batch: Sequence[events.Event]) -> Commit:
         """Reads the state at once, while it is still the state that the batch leads to."""
@@ -112,6 +127,12 @@ class _Callee:
     parent: LeaseJournal
     published: Published
     execution_id: str
+    follows: str | None
+    chain: Chain | None
+
+    @property
+    def progress(self) -> Progress | None:
+        return self.chain.progress if self.chain else None
 
     @property
     def workflow(self) -> Workflow:

@@ -8,6 +8,7 @@ import structlog
 from app.executions.cause import Cause
 from app.executions.ids import ExecutionIds
 from app.executions.journal import entry_of, execution_id_of, execution_stream
+from app.executions.retries import Chain, chain_from
 from app.workflows.catalog import Catalog, Published
 from app.workflows.listing import WORKFLOW_ID
 from engine import events
@@ -45,6 +46,9 @@ class Relatives:
     async def published(self, workflow_id: str) -> Published | None:
         is_id = WORKFLOW_ID.fullmatch(workflow_id)
         return await patiently(lambda: self._catalog.published(workflow_id)) if is_id else None
+
+    async def chain_from(self, execution_id: str) -> Chain:
+        return await patiently(lambda: chain_from(self._log, self._catalog, execution_id))
 
     async def new_id(self) -> str:
         return await patiently(self._ids.next)

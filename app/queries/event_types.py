@@ -6,10 +6,10 @@ from fnmatch import fnmatchcase
 from app.errors import BadInput
 
 _FAMILIES = {
-    "call": "started finished repeated",
+    "call": "started checkpointed finished repeated reused",
     "child": "started waiting finished",
     "credential": "created updated deleted reencrypted",
-    "execution": "created seeded deadline_set timed_out waiting labeled cancel_requested finished",
+    "execution": "created seeded deadline_set timed_out waiting labeled cancel_requested finished erased",
     "hook": "registering registered unregistering unregistered failed",
     "hooks": "changed settled retrying abandoned",
     "key": "created revoked",

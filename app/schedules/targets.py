@@ -104,7 +104,7 @@ def _read_call(value: Json, path: str) -> dict[str, Json]:
     try:
         parse_url(call["url"])
         at_fault = "headers"
-        first_hop(request_of(cast(Call, call), "any"), None)
+        first_hop(request_of(cast(Call, call)), None)
     except BadRequest as error:
         fields.refuse(at_fault, str(error))
     return call

@@ -85,7 +85,7 @@ def interrupted_node_span(trace: events.Trace, execution: Execution, node: str, 
 def call_span(
     trace: events.Trace, execution: Execution, call: events.Call, result: Json, start: float, end: float
 ) -> Span:
-    request, name = execution.attempt.requests[call.key], "call"
+    request, name = execution.attempt.calls[call.key]["request"], "call"
     attributes: _Attributes = {"onceward.node.name": call.node, "onceward.node.try": execution.attempt.number}
     if isinstance(call, events.CallRepeated):
         attributes["onceward.call.repeated"] = True

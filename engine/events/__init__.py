@@ -5,6 +5,7 @@ log keeps them where SQL can read them.
 """
 
 from engine.events.base import Event, decode, versions
+from engine.events.earlier import ChangedWrites, Earlier, RetryOptions, SentCall, StartedChild
 from engine.events.lifecycle import (
     Ancestry,
     CancelRequested,
@@ -25,8 +26,10 @@ from engine.events.lifecycle import (
 )
 from engine.events.nodes import (
     Call,
+    CallCheckpointed,
     CallFinished,
     CallRepeated,
+    CallReused,
     CallStarted,
     Given,
     NodeFailed,
@@ -50,14 +53,18 @@ from engine.events.waits import (
 __all__ = [
     "Ancestry",
     "Call",
+    "CallCheckpointed",
     "CallFinished",
     "CallRepeated",
+    "CallReused",
     "CallStarted",
     "CancelRequested",
+    "ChangedWrites",
     "ChildFinished",
     "ChildStarted",
     "ChildWaiting",
     "DeadlineSet",
+    "Earlier",
     "Ending",
     "Event",
     "ExecutionCreated",
@@ -76,7 +83,10 @@ __all__ = [
     "ResumeAwaited",
     "ResumeCalled",
     "ResumeTaken",
+    "RetryOptions",
+    "SentCall",
     "Spare",
+    "StartedChild",
     "StaticDataRead",
     "StaticDataSaved",
     "StaticDataUpdated",

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from typing import Literal, NotRequired, TypedDict
 
+from engine.agenda import Move
 from engine.errors import Reason
 from engine.events.base import Event
+from engine.events.earlier import Earlier, RetryOptions
 from engine.responses import Caller, Response
 from engine.values import Item, Json, Outputs
 
@@ -65,16 +67,20 @@ class ExecutionCreated(Event):
     trial: Trial | None = None
     trace: Trace | None = None
     tracestate: str | None = None
+    moves: list[Move] | None = None
 
 
 class ExecutionSeeded(Event):
     """The node runs so far were taken from another execution. This is what they left to do."""
 
     TYPE = "execution.seeded"
+    VERSION = 2  # a release that passed over `earlier` would send those calls again
     FACTS = ("forked_at",)
 
     agenda: Json
     forked_at: str | None = None  # the node that an operator chose to run again
+    earlier: Earlier | None = None  # of the node run that is next
+    options: RetryOptions | None = None
 
 
 class ExecutionLabeled(Event):

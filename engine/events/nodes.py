@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from engine.agenda import Move
 from engine.errors import Failure
 from engine.events.base import Event
 from engine.values import Json, Outputs
@@ -22,6 +23,7 @@ class NodeFinished(Event):
     note: dict[str, Json] | None = None  # left for the node's next run
     tolerated: Failure | None = None  # it failed as a whole, and is set to go on
     given: Given | None = None  # in a manual execution, why the node did not run
+    moves: list[Move] | None = None
 
 
 class NodeReused(Event):
@@ -57,6 +59,7 @@ class NodeRetrying(Event):
     """A try failed, and the node starts over at `until`."""
 
     TYPE = "node.retrying"
+    VERSION = 2  # a release that forgot the calls of earlier tries would send them again
     FACTS = ("node", "until")
     IS_RESULT = True
 
@@ -75,6 +78,8 @@ class CallStarted(Event):
     key: str
     request: Json
     idempotency_key: str | None = None  # if the request carries one of Onceward's making
+    slot: str | None = None  # its name in every try, if that is not `key`
+    fingerprint: str | None = None
 
 
 class CallRepeated(Event):
@@ -88,6 +93,32 @@ class CallRepeated(Event):
 
 
 Call = CallStarted | CallRepeated
+
+
+class CallCheckpointed(Event):
+    """A call is about to take effect. With `value`, its outcome can be asked for if its result is lost."""
+
+    TYPE = "call.checkpointed"
+    FACTS = ("node", "key")
+
+    node: str
+    key: str
+    value: Json
+
+
+class CallReused(Event):
+    """A call is not sent, because an earlier try has its result."""
+
+    TYPE = "call.reused"
+    FACTS = ("node", "key", "size")
+
+    node: str
+    key: str
+    request: Json
+    result: Json
+    size: int
+    slot: str | None = None
+    fingerprint: str | None = None
 
 
 class CallFinished(Event):

@@ -64,6 +64,7 @@ class ChildStarted(Event):
     key: str
     child: str
     awaited: bool
+    fingerprint: str | None = None  # of what it was asked to do
 
 
 class ChildWaiting(Event):

@@ -1,10 +1,13 @@
 """Execute Workflow: runs a sub-workflow, once or for each item."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 
+from engine.children import ChildCall
 from engine.context import NodeContext
 from engine.errors import NodeError
 from engine.expressions import Resolved
+from engine.expressions.volatile import stable
 from engine.javascript import UNDEFINED
 from engine.nodes.base import NodeType
 from engine.nodes.conversion import TYPES, as_text, convert, type_of, wrong_type
@@ -50,15 +53,19 @@ async def _call(context: NodeContext, resolved: Resolved, indexes: Sequence[int]
     parameters = resolved[indexes[0]]
     awaited = bool(parameters.get("options", {}).get("waitForSubWorkflow", True))
     items = [_with_inputs(context.items[index], resolved[index].get("workflowInputs") or {}) for index in indexes]
-    child = await context.start_child(
+    workflow_id, written = _workflow_id(parameters), (context.node.parameters.get("workflowInputs") or {}).get("value")
+    inputs = [stable(written, resolved[index]["workflowInputs"]["value"]) for index in indexes] if written else None
+    call = ChildCall(
         str(indexes[0]),
-        _workflow_id(parameters),
+        workflow_id,
         lambda workflow: enter(workflow, context.workflow_id, items),
-        awaited=awaited,
+        awaited,
+        hashlib.sha256(repr([workflow_id, len(indexes), inputs]).encode()).hexdigest(),  # JSON has no `undefined`
     )
-    if not awaited:
+    outputs = await context.call_workflow(call)
+    if outputs is None:
         return [[paired(context.items[index], index) for index in indexes]]
-    return [[_paired_here(item, indexes) for item in output] for output in await context.outputs_of_child(child)]
+    return [[_paired_here(item, indexes) for item in output] for output in outputs]
 
 
 def _workflow_id(parameters: dict[str, Json]) -> str:

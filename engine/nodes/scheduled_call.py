@@ -3,10 +3,11 @@
 import functools
 import random
 from collections.abc import Iterable, Sequence
-from datetime import UTC
-from email.utils import parsedate_to_datetime
 from typing import NotRequired, TypedDict, cast
 
+from multidict import CIMultiDict
+
+from engine.calls import KEY_HEADER
 from engine.context import NodeContext
 from engine.credentials import Credential, Reference
 from engine.errors import NodeError
@@ -15,6 +16,7 @@ from engine.http.encoding import JSON_TYPE
 from engine.http.messages import bytes_of, content_of
 from engine.nodes.base import NodeType
 from engine.nodes.http_request.authentication import GENERIC_TYPES, OAUTH2, check_domain, secrets_of
+from engine.retrying import seconds_asked_for
 from engine.values import Json, Outputs, dump_json
 from engine.webhooks.signatures import sign_standard
 from engine.workflow import Node, Workflow
@@ -22,7 +24,6 @@ from engine.workflow import Node, Workflow
 SIGNING_TYPES = ("crypto",)
 
 _LONGEST_BACKOFF_SECONDS = 3600
-_LONGEST_RETRY_AFTER_SECONDS = 86400
 _KEPT_BYTES = 16 * 2**10
 _PASSING_STATUSES = frozenset({408, 425, 429})
 _LASTING_ERRORS = frozenset({"ERR_INVALID_REQUEST", "ERR_TOO_LARGE", "EACCES"})
@@ -50,25 +51,25 @@ class ScheduledCall(NodeType):
 
     async def execute(self, context: NodeContext) -> Outputs:
         call = cast(Call, context.items[0]["json"])
-        request = request_of(call, context.idempotency_key("call"))
-        tries = 0
+        request = request_of(call)
+        send, tries = functools.partial(_send, context, call), 0
         while True:
             tries += 1
-            result = await context.call(f"try-{tries}", request, functools.partial(_send, context, call))
+            result = await context.call(f"try-{tries}", request, send, slot="call", keyed=True)
             if "status" in result and 200 <= result["status"] < 300:
                 return [[{"json": {**result, "tries": tries}, "pairedItem": {"item": 0}}]]
             if tries > call["retries"] or not _may_pass(result):
                 cause = result.get("error") or f"the answer was {result['status']} {result['reason']}".strip()
                 raise NodeError(cause, tries=tries, status=result.get("status"), code=result.get("code"))
             backoff = min(call["backoffSeconds"] * 2 ** (tries - 1), _LONGEST_BACKOFF_SECONDS) * random.uniform(1, 1.2)
-            asked = _retry_after(result.get("headers", {}).get("retry-after", ""), context.now())
+            asked = seconds_asked_for([result], context.now())
             await context.wait(f"backoff-{tries}", context.now() + max(backoff, asked))
 
 
-def request_of(call: Call, idempotency_key: str) -> Request:
+def request_of(call: Call) -> Request:
     """A redirect is a failure: following one would turn a POST into a GET and call that a success."""
     request: Request = {"method": call["method"], "url": call["url"], "timeout": call["timeoutSeconds"]}
-    headers = {"idempotency-key": idempotency_key}
+    headers = {}
     if "body" in call:
         is_text = isinstance(call["body"], str)
         request["body"] = call["body"] if is_text else dump_json(call["body"])
@@ -100,7 +101,7 @@ async def _credential(context: NodeContext, key: str | None, types: Sequence[str
 
 
 def _signed(request: Request, signer: Credential, now: float) -> Request:
-    message_id, timestamp = request["headers"]["idempotency-key"], str(int(now))
+    message_id, timestamp = CIMultiDict(request["headers"])[KEY_HEADER], str(int(now))
     signature = sign_standard(signer.data.get("hmacSecret", ""), message_id, timestamp, bytes_of(request))
     added = {"webhook-id": message_id, "webhook-timestamp": timestamp, "webhook-signature": signature}
     return {**request, "headers": request["headers"] | added}
@@ -117,19 +118,6 @@ def _may_pass(result: Json) -> bool:
     if "error" in result:
         return result["code"] not in _LASTING_ERRORS
     return result["status"] >= 500 or result["status"] in _PASSING_STATUSES
-
-
-def _retry_after(header: str, now: float) -> float:
-    """Seconds, or an HTTP date. Anything else asks for no particular pause."""
-    try:
-        if header.strip().isdecimal():
-            seconds = float(header)
-        else:
-            moment = parsedate_to_datetime(header)
-            seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - now
-    except (ValueError, OverflowError):
-        return 0
-    return min(seconds, _LONGEST_RETRY_AFTER_SECONDS)
 
 
 NODE_TYPES = [ScheduledCall()]

@@ -18,7 +18,7 @@ def retry(server, execution_id, **body):
     return server.api("POST", f"/executions/{execution_id}/retry", body)
 
 
-def test_the_calls_of_a_retry_and_of_its_children_carry_the_keys_of_the_original(server, recording_upstream):
+def test_a_retry_makes_none_of_the_calls_that_it_or_its_children_have_finished(server, recording_upstream):
     child = server.publish(chain(called(), http_post("Charge", f"{recording_upstream.url}/charge"), fail()))
     server.publish(
         chain(webhook("keys"), http_post("Reserve", f"{recording_upstream.url}/reserve"), call_workflow(child))
@@ -28,9 +28,8 @@ def test_the_calls_of_a_retry_and_of_its_children_carry_the_keys_of_the_original
     assert (again["status"], again["retryOf"]) == ("error", original)
     retry(server, again["id"])
     server.call("keys")
-    assert recording_upstream.paths == ["/reserve", "/charge", "/charge", "/charge", "/reserve", "/charge"]
-    keys = [call.key for call in recording_upstream.calls]
-    assert keys[1] == keys[2] == keys[3] != keys[5]
+    assert recording_upstream.paths == ["/reserve", "/charge", "/reserve", "/charge"]
+    assert len({call.key for call in recording_upstream.calls}) == 4
 
 
 def test_on_the_current_version_it_goes_on_inside_a_loop_and_runs_no_finished_node(server, recording_upstream):

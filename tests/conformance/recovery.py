@@ -12,6 +12,7 @@ from itertools import pairwise
 from engine import events
 from engine.hooks import Hooks
 from engine.runner import Runner
+from engine.runtime import Progress
 from engine.state import fold
 from engine.workflow import Workflow
 from tests.support.engine import MemoryJournal
@@ -109,7 +110,7 @@ class Survivor(MemoryJournal):
         self._moment = max(self._moment, moment)
 
     async def send(self, request, secrets=None):
-        (key,) = (key for key, each in self.execution.attempt.requests.items() if each is request)
+        (key,) = (key for key, each in self.execution.attempt.calls.items() if each["request"] is request)
         place = _place(self.execution)
         if ("call", place, key) not in self._recording.outside:
             assert self._recording.whole.canceled, f"the call {key} at {place} is not in the whole log"
@@ -126,7 +127,7 @@ class Survivor(MemoryJournal):
         self.static_data[scope] = (value, revision + 1)
         return await self.append(batch)
 
-    async def callee(self, workflow_id):
+    async def callee(self, workflow_id, follows=None):
         workflow = self._recording.published.get(workflow_id)
         started = sum(isinstance(event, events.ChildStarted) for event in self.history)
         return workflow and _Callee(self, workflow, next(iter(self._recording.children[started:]), "unexpected"))
@@ -150,6 +151,7 @@ class _Callee:
     parent: Survivor
     workflow: Workflow
     execution_id: str
+    progress = Progress(None, False, None)
 
     async def start(self, birth, batch):
         return await self.parent.append(batch)

@@ -2,18 +2,23 @@
 
 import asyncio
 import contextlib
-import hashlib
+import re
 from collections import Counter
 from collections.abc import Sequence
 
+from engine.calls import HTTP, KEY_HEADER, digest_of
 from engine.context import NodeContext
 from engine.errors import FatalError, OutcomeUnknown
 from engine.http import Request
 from engine.nodes.code.request import request_of
 from engine.nodes.http_request import MAX_CALLS_IN_FLIGHT
-from engine.values import Json, dump_json
+from engine.values import Json
 
-_KEY_HEADER = "idempotency-key"
+# Headers that can differ between two sendings of one request. Any other, such as an account's id, makes it another.
+_SAYS_NOTHING = re.compile(
+    "^(accept|content-|user-agent)|auth|cookie|token|key|secret|sign|nonce|date|time|trace|request-id|correlation",
+    re.IGNORECASE,
+)
 
 
 class PathChanged(FatalError):
@@ -26,6 +31,11 @@ class Calls:
         self._context = context
         self._attempt = context.attempt
         self._requests: list[Request] = []
+        self._slots: list[str] = []
+        self._keyed = bool((context.node.parameters.get("options") or {}).get("idempotencyKey", True))
+        # Release 0.1.0 logged no slots, and its keys must come out the same.
+        logged = [*context.earlier_slots, *(sent.get("slot", key) for key, sent in self._attempt.calls.items())]
+        self._tells_by_headers = not any(map(str.isdecimal, logged))
         self._repeats = Counter[str]()
         self._turns_logged = 0
         self._delivered: set[int] = set()
@@ -42,7 +52,7 @@ class Calls:
 
     def recorded_turns(self) -> list[dict[str, Json]]:
         """After a restart, the turns up to the one that asked for the last recorded call."""
-        turns = [dict(turn) for logged in self._attempt.requests.values() for turn in logged.get("turns", ())]
+        turns = [dict(turn) for sent in self._attempt.calls.values() for turn in sent["request"].get("turns", ())]
         self._turns_logged = len(turns)
         self._delivered = {turn["call"] for turn in turns if "call" in turn}
         for number in map(int, self._attempt.results):
@@ -52,7 +62,7 @@ class Calls:
 
     def follow(self, asked: Sequence[Json], count: int, turns: Sequence[dict[str, Json]]) -> None:
         """Starts the new calls. A replay asks for earlier ones again, and they must be the same as before."""
-        if count < (before := max(len(self._requests), len(self._attempt.requests))):
+        if count < (before := max(len(self._requests), len(self._attempt.calls))):
             raise PathChanged(f"it made {count} calls where it had made {before}")
         first_new = len(self._requests)
         for number, options in asked:
@@ -103,21 +113,19 @@ class Calls:
 
     def _note(self, number: int, request: Request) -> None:
         if number == len(self._requests):
-            self._requests.append(self._with_key(request))
-        before = self._attempt.requests.get(str(number), self._requests[number])
-        if _essence(request) != _essence(before):
+            self._requests.append(request)
+            self._slots.append(self._slot_of(request))
+        sent = self._attempt.calls.get(str(number))
+        if _essence(request) != _essence(sent["request"] if sent else self._requests[number]):
             raise PathChanged(f"its call number {number + 1} is not the one that it made before")
 
-    def _with_key(self, request: Request) -> Request:
-        """The key follows what is asked and not the call's number, which may be another on the node's next try."""
-        options = self._context.node.parameters.get("options") or {}
-        if not (self._context.settings.onceward.idempotency_keys and options.get("idempotencyKey", True)):
-            return request
-        asked = dump_json([request.get(part) for part in ("method", "url", "body", "base64")])
-        digest = hashlib.sha256(asked.encode()).hexdigest()
+    def _slot_of(self, request: Request) -> str:
+        """It follows what is asked and not the call's number, which may be another on the node's next try."""
+        headers = request["headers"].items() if self._tells_by_headers else ()
+        telling = sorted((name.lower(), value) for name, value in headers if not _SAYS_NOTHING.search(name))
+        digest = digest_of([*HTTP.payload(request), *telling])
         self._repeats[digest] += 1
-        key = self._context.idempotency_key(f"{digest}/{self._repeats[digest]}")
-        return {**request, "headers": {_KEY_HEADER: key, **request["headers"]}}
+        return f"{digest}/{self._repeats[digest]}"
 
     async def _call(self, number: int, turns: Sequence[Json]) -> None:
         request = {**self._requests[number], "turns": turns} if turns else self._requests[number]
@@ -125,7 +133,14 @@ class Calls:
             if self._winding_down or self._error:
                 return
             try:
-                await self._context.call(str(number), request, self._context.http.send)
+                await self._context.call(
+                    str(number),
+                    request,
+                    self._context.http.send,
+                    slot=self._slots[number],
+                    keyed=self._keyed,
+                    fingerprint=None,
+                )
             except Exception as error:
                 # A fatal error may be known only here, and so must not be lost to a halt.
                 self._error = self._error if isinstance(self._error, FatalError) else error
@@ -138,4 +153,5 @@ class Calls:
 
 def _essence(request: Json) -> Json:
     """Without what is added here."""
-    return {**request, "turns": None, "headers": {**request["headers"], _KEY_HEADER: None}}
+    headers = {name: value for name, value in request["headers"].items() if name.lower() != KEY_HEADER.lower()}
+    return {**request, "turns": None, "headers": headers}

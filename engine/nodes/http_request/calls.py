@@ -1,24 +1,50 @@
 """One call of the node, made through the log."""
 
 import functools
+import re
 from collections.abc import Awaitable, Callable
 from typing import cast
 
+from engine.calls import digest_of
 from engine.context import NodeContext
 from engine.credentials import Credential
 from engine.errors import OutcomeUnknown
+from engine.expressions.volatile import is_volatile, stable
 from engine.http import Answer, HttpClient, Request, Result
 from engine.nodes.http_request.answers import CallFailed
 from engine.nodes.http_request.authentication import OAUTH2, check_domain, secrets_of
 from engine.nodes.http_request.draft import Draft
+from engine.nodes.http_request.layout import parameters_of, request_template
 from engine.values import Json
+from engine.workflow import Node, per_node
+
+_IS_NO_PAYLOAD = re.compile("[hH]eader|^options$")
+
+
+@per_node
+def _volatile_payload(node: Node) -> dict[str, Json] | None:
+    """The parameters that make the method, the URL and the body, if those can change with the clock or by chance."""
+    parameters = parameters_of(node)
+    template = {name: value for name, value in request_template(parameters).items() if not _IS_NO_PAYLOAD.search(name)}
+    return template if is_volatile([template, (parameters.get("options") or {}).get("pagination")]) else None
+
+
+def _fingerprint(node: Node, draft: Draft) -> str | None:
+    if (template := _volatile_payload(node)) is None:
+        return None
+    return digest_of(stable(template, {name: value for name, value in draft.parameters.items() if name in template}))
 
 
 async def call(context: NodeContext, key: str, draft: Draft, credential: Credential | None) -> Answer:
     """Any status is an answer. Raises CallFailed if none came."""
     send = sender(context.http, draft, credential)
-    idempotency_key = context.idempotency_key(key) if context.settings.onceward.idempotency_keys else None
-    result = await context.call(key, draft.request(idempotency_key), send)
+    result = await context.call(
+        key,
+        draft.request(None),
+        send,
+        keyed=bool(draft.options.get("idempotencyKey", True)),
+        fingerprint=_fingerprint(context.node, draft),
+    )
     if "error" in result and context.node.fails_on_unknown_outcome and not result["unsent"]:
         raise OutcomeUnknown(result["error"])
     return answer_of(result)

@@ -1,0 +1,97 @@
+"""Decides what runs after a node. The decision goes into the log, so a change here leaves stored executions alone.
+
+Under `v1` the agenda is a stack, so a branch runs to its end first; under `v0` it is a queue. What is delivered to a
+node with several inputs is held until each input has something, or nothing else is left.
+"""
+
+from collections.abc import Container
+from itertools import islice
+
+from engine.agenda import BLANK, Agenda, Move
+from engine.values import Outputs
+
+
+def moves_after(agenda: Agenda, node: str, outputs: Outputs, have_run: Container[str] = ()) -> list[Move]:
+    """`node` is the trigger, or the agenda's next step. The agenda is left as it is."""
+    return _Planner(agenda, node, have_run).plan(outputs)
+
+
+class _Planner:
+    def __init__(self, agenda: Agenda, node: str, have_run: Container[str]) -> None:
+        self._agenda = agenda
+        self._workflow = agenda.workflow
+        self._node = node
+        self._have_run = have_run
+        self._depth_first = agenda.workflow.settings.execution_order == "v1"
+        self._held = {target: list(map(len, inputs)) for target, inputs in agenda.held.items()}  # counts, by input
+        self._moves: list[Move] = []
+
+    def plan(self, outputs: Outputs) -> list[Move]:
+        """Every connection that carries items is a delivery of its own."""
+        for output, target, input_ in self._workflow.edges_in_order.get(self._node, ()):
+            # Under `v0`, any input but the first also hears of an empty output.
+            if output < len(outputs) and (outputs[output] or (input_ and not self._depth_first)):
+                self._deliver(output, target, input_)
+        if self._held and len(self._agenda.steps) <= 1 and not self._pending():
+            self._release_incomplete()
+        return self._moves
+
+    def _deliver(self, output: int, target: str, input_: int) -> None:
+        end = "first" if self._depth_first else "last"
+        if not (inputs := self._workflow.input_counts.get(target)):
+            self._moves.append([end, target, output])
+            return
+        is_first = target not in self._held
+        counts = self._held.setdefault(target, [0] * inputs)
+        counts[input_] += 1
+        self._moves.append(["hold", target, output, input_, inputs])
+        if all(counts):
+            self._moves.append([end, target])
+            counts[:] = [count - 1 for count in counts]
+            if not any(counts):
+                del self._held[target]
+        elif is_first and not self._depth_first:
+            self._start_other_inputs(target, input_)
+
+    def _pending(self) -> set[str]:
+        """The nodes that have a step, once the moves so far are made."""
+        planned = (move[1] for move in self._moves if move[0] != "hold")
+        return {*planned, *(step.node for step in islice(self._agenda.steps, 1, None))}
+
+    def _has_run(self, node: str) -> bool:
+        return node == self._node or node in self._have_run
+
+    def _release_incomplete(self) -> None:
+        """One node at a time, upstream first, since its output may complete another."""
+        able = list(filter(self._can_run_incomplete, self._held))
+        downstream = self._workflow.downstream
+        unfed = (node for node in able if not any(node in downstream(other) for other in able if other != node))
+        if able:
+            self._moves.append(["last", next(unfed, able[0])])
+
+    def _can_run_incomplete(self, node: str) -> bool:
+        first, second, *_ = self._held[node]
+        if not self._depth_first:
+            return bool(first) or self._has_run(node)
+        return bool(first and second) or not self._workflow.nodes[node].needs_both_inputs
+
+    def _start_other_inputs(self, node: str, fed: int) -> None:
+        """Under `v0`, a branch that leads to an empty input and is not under way is started from its top."""
+        for number, feeders in sorted(self._workflow.feeders[node].items()):
+            for feeder in feeders if number != fed else ():
+                if top := self._idle_top_of(feeder):
+                    self._moves.append(["last", top, BLANK])
+
+    def _idle_top_of(self, node: str) -> str | None:
+        under_way = {self._node, *self._pending()}
+        branch: list[str] = []
+        while node not in under_way:
+            if self._has_run(node) or node in branch:
+                return branch[-1] if branch else None
+            branch.append(node)
+            if not (feeders := self._workflow.feeders.get(node)):
+                return node
+            # The way up leads out of a loop, and not around it.
+            candidates, looped = feeders[max(feeders)], self._workflow.downstream(node)
+            node = ([each for each in candidates if each not in looped] or candidates)[-1]
+        return None
