@@ -86,7 +86,7 @@ class Blobs:
         for address, ids in unneeded.items():
             with suppress(StoreUnavailable):
                 if address:
-                    with self._stores.at(address) as store, suppress(FileNotFoundError):
+                    with self._stores.at(address) as store:
                         await store.delete([each.hex for each in ids])
                 await self._database.fetch("blobs.remove", ids)
         return 0 if len(checked) == _BATCH else POLL_SECONDS

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -14,6 +14,8 @@ from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
 from scheduler.errors import StoreUnavailable
+
+_DELETES_AT_ONCE = 20
 
 _logger = structlog.get_logger()
 
@@ -100,15 +102,17 @@ class Bucket:
     def __init__(self, address: str, account: S3Account | None) -> None:
         if account is None:
             raise PermissionError("this process has no S3 endpoint and keys")
-        self._store = S3Store.from_url(
-            address,
-            endpoint=account.endpoint,
-            region=account.region,
-            access_key_id=account.access_key_id,
-            secret_access_key=account.secret_access_key,
-            client_options={"allow_http": True, "timeout": timedelta(minutes=2)},
-            retry_config={"max_retries": 1},  # callers have their own patience
-        )
+        with _without_aws_variables():
+            self._store = S3Store.from_url(
+                address,
+                endpoint=account.endpoint,
+                region=account.region,
+                access_key_id=account.access_key_id,
+                secret_access_key=account.secret_access_key,
+                disable_bulk_delete=True,  # not every store has it
+                client_options={"allow_http": True, "timeout": timedelta(minutes=2)},
+                retry_config={"max_retries": 1},  # callers have their own patience
+            )
 
     async def put(self, name: str, content: bytes) -> None:
         try:
@@ -121,4 +125,19 @@ class Bucket:
         return bytes(await (await self._store.get_async(name)).bytes_async())
 
     async def delete(self, names: Sequence[str]) -> None:
-        await self._store.delete_async(names)
+        for start in range(0, len(names), _DELETES_AT_ONCE):
+            await asyncio.gather(*map(self._delete, names[start : start + _DELETES_AT_ONCE]))
+
+    async def _delete(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            await self._store.delete_async(name)
+
+
+@contextmanager
+def _without_aws_variables() -> Iterator[None]:
+    """obstore reads them all and cannot be told not to. They are meant for another account, and some outrank ours."""
+    ambient = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("AWS_")}
+    try:
+        yield
+    finally:
+        os.environ.update(ambient)
