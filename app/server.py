@@ -68,6 +68,7 @@ async def serve(
     settings: Settings,
     role: Role,
     listener: socket.socket,
+    metrics_listener: socket.socket | None,
     files: Sequence[WorkflowFile],
     started_by: str,
     on_ready: Callable[[list[Activation]], None],
@@ -78,7 +79,7 @@ async def serve(
         with acting_as(started_by):
             activations = await publish_all(instance.editor, files)
         config = uvicorn.Config(
-            web_app(instance),
+            web_app(instance, metrics_listener.getsockname()[1] if metrics_listener else None),
             http=GuardedProtocol,
             ws="none",
             lifespan="off",
@@ -95,7 +96,7 @@ async def serve(
             asyncio.get_running_loop().add_signal_handler(number, told_to_stop.set)
         tune_collector()
         async with instance.working(), asyncio.TaskGroup() as group:
-            serving = group.create_task(server.serve([listener]))
+            serving = group.create_task(server.serve([each for each in (listener, metrics_listener) if each]))
             watching = group.create_task(Loop("connection sweep", sweep).run())
             _logger.info("ready", url=url_of(listener), instance=instance.name, role=role.value)
             on_ready(activations)

@@ -16,12 +16,13 @@ from app.instance import Instance, Role
 from app.webhooks.mount import with_webhooks
 
 
-def web_app(instance: Instance) -> ASGIApp:
-    routed = routed_app(instance)
+def web_app(instance: Instance, metrics_port: int | None = None) -> ASGIApp:
+    """With a `metrics_port`, no other port serves the metrics."""
+    routed = routed_app(instance, metrics_port)
     return routed if instance.role == Role.WORKER else with_webhooks(instance, routed)
 
 
-def routed_app(instance: Instance) -> Litestar:
+def routed_app(instance: Instance, metrics_port: int | None = None) -> Litestar:
     handlers: list[ControllerRouterHandler] = [health.alive, health.ready, metrics.scrape]
     if instance.role != Role.WORKER:
         controllers = [
@@ -46,7 +47,7 @@ def routed_app(instance: Instance) -> Litestar:
         handlers += [reference_of(tuple(handlers)), *console_routes(instance)]
     return Litestar(
         handlers,
-        state=State({"instance": instance}),
+        state=State({"instance": instance, "metrics_port": metrics_port}),
         dependencies={"instance": Provide(lambda: instance, sync_to_thread=False)},
         exception_handlers={Exception: answer_failure},
         request_max_body_size=instance.settings.max_body_bytes,

@@ -4,6 +4,7 @@ import functools
 import shlex
 import signal
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
@@ -25,6 +26,9 @@ _EXAMPLES = Path(__file__).parents[2] / "examples"
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 5678,
+    metrics_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Also listen on this port, and serve /metrics only there.")
+    ] = None,
     role: Annotated[
         Role, typer.Option(help="A webhook instance runs nothing; a worker serves only health and metrics.")
     ] = Role.ALL,
@@ -40,13 +44,18 @@ def serve(
     configure_logs(given.log_level)
     files = read_workflows([*(load or []), *([_EXAMPLES] if examples else [])])
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # while starting up, so that Postgres is stopped too
-    with server.listen(host, port) as listener, with_database(given) as settings:
+    with (
+        server.listen(host, port) as listener,
+        server.listen(host, metrics_port) if metrics_port else nullcontext() as metrics_listener,
+        with_database(given) as settings,
+    ):
         settings = settings.model_copy(update={"public_url": settings.public_url or server.url_of(listener)})
         uvloop.run(
             server.serve(
                 settings,
                 role,
                 listener,
+                metrics_listener,
                 files,
                 local_user(),
                 functools.partial(_welcome, given, settings.public_url, role),

@@ -11,7 +11,7 @@ spec:
   template:
     metadata:
       labels: *labels
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "5678", prometheus.io/path: /metrics}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9464", prometheus.io/path: /metrics}
     spec:
       terminationGracePeriodSeconds: 35
       automountServiceAccountToken: false
@@ -27,9 +27,11 @@ spec:
       containers:
         - name: onceward
           image: onceward
-          args: [serve, --host, 0.0.0.0, --role, webhook]
+          # The metrics need no key, so they have a port that the Service does not lead to.
+          args: [serve, --host, 0.0.0.0, --role, webhook, --metrics-port, "9464"]
           ports:
             - {name: http, containerPort: 5678}
+            - {name: metrics, containerPort: 9464}
           envFrom:
             - configMapRef: {name: onceward}
           env:

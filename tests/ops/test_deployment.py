@@ -3,6 +3,7 @@
 import inspect
 import json
 import re
+import socket
 import subprocess
 import sys
 import tomllib
@@ -90,18 +91,38 @@ def test_every_command_line_is_one_that_serve_takes():
     for command, *words in lines:
         given = dict(zip(words[::2], words[1::2], strict=True))
         assert command == serve.__name__
-        assert set(given) <= {f"--{name}" for name in FLAGS}
+        assert set(given) <= {f"--{name.replace('_', '-')}" for name in FLAGS}
         assert given.get("--role", Role.ALL) in list(Role)
 
 
 def test_ports_lead_to_where_something_listens():
-    to_instances = r'(?:EXPOSE |127\.0\.0\.1:|containerPort: |io/port: "|server webhook-\d:)(\d+)'
+    to_instances = r"(?:EXPOSE |127\.0\.0\.1:|http, containerPort: |server webhook-\d:)(\d+)"
     assert numbers(to_instances, EVERYTHING + DOCKERFILE) == {FLAGS["port"].default}
     assert numbers(r":(\d+)$", COMPOSE["services"]["proxy"]["ports"][0]) == numbers(r"listen (\d+)", PROXY)
     otlp = yaml.safe_load((OPS / "collector.yml").read_text())["receivers"]["otlp"]["protocols"]["http"]
     assert numbers(r"http://collector:(\d+)", EVERYTHING) == numbers(r":(\d+)", otlp["endpoint"])
     behind_the_proxy = re.findall(r"server ([\w-]+):", PROXY)
     assert behind_the_proxy == [name for name, service in INSTANCES.items() if "webhook" in service["command"]]
+
+
+def test_no_service_leads_to_the_metrics_and_prometheus_finds_them():
+    served = {port["targetPort"] for each in MANIFESTS if each["kind"] == "Service" for port in each["spec"]["ports"]}
+    for template in (each["spec"]["template"] for each in MANIFESTS if each["kind"] == "Deployment"):
+        (container,) = template["spec"]["containers"]
+        flags = dict(zip(container["args"][1::2], container["args"][2::2], strict=True))
+        port = flags.get("--metrics-port", str(FLAGS["port"].default))
+        (name,) = (each["name"] for each in container["ports"] if str(each["containerPort"]) == port)
+        assert template["metadata"]["annotations"]["prometheus.io/port"] == port
+        assert flags["--role"] == Role.WORKER or name not in served
+
+
+def test_metrics_with_a_port_of_their_own_are_served_only_there(cluster):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    server = cluster.start("--role", "webhook", "--metrics-port", port)
+    assert server.request("GET", "/metrics", headers={"host": f"127.0.0.1:{port}"}).status == 404
+    server.url = f"http://127.0.0.1:{port}"
+    assert b"onceward_" in server.request("GET", "/metrics").body
 
 
 def test_a_worker_answers_every_probe(cluster):
