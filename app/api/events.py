@@ -1,7 +1,8 @@
 """/api/v1/events: the log in pages, and as server-sent events."""
 
+import functools
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Annotated, TypeAlias
 
 from litestar import Controller, get
@@ -13,7 +14,6 @@ from app.api.auth import key_in_use
 from app.api.wire import Answer, IncludeData, Limit, ThisInstance, answer
 from app.errors import BadInput, Gone
 from app.instance import Instance
-from app.keys.store import Key
 from app.queries.events import Page, event_filter, follow_events, read_events, starting_point
 from engine.values import dump_json
 from scheduler.errors import Unavailable
@@ -21,6 +21,7 @@ from scheduler.log.tail import Filter
 
 Only: TypeAlias = NamedDependency[SkipValidation[Filter]]
 Last: TypeAlias = Annotated[int | None, QueryParameter(ge=0, le=1000)]
+Admission: TypeAlias = Callable[[], Awaitable[object]]  # gives the reader's key or login, or None once that has ended
 
 _KEEP_ALIVE_SECONDS = 10
 _UNBUFFERED = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
@@ -77,15 +78,18 @@ class Events(Controller):
     ) -> Stream:
         """A client that reconnects repeats its first URL, so the header counts for more than that."""
         start = last_event_id or await _start(instance, only, cursor, last)
-        return await event_stream(instance, key_in_use.get(), only, start, include_data=include_data)
+        key = key_in_use.get()
+        admission = functools.partial(instance.keys.named, key.name)
+        return await event_stream(instance, admission, only, start, include_data=include_data and not key.read_only)
 
 
-async def event_stream(instance: Instance, key: Key, only: Filter, cursor: str | None, *, include_data: bool) -> Stream:
-    """Reads once before it answers, so that a bad cursor gets its status. It ends when `key` is revoked."""
-    include_data = include_data and not key.read_only
+async def event_stream(
+    instance: Instance, admission: Admission, only: Filter, cursor: str | None, *, include_data: bool
+) -> Stream:
+    """Reads once before it answers, so that a bad cursor gets its status. It ends with the reader's admission."""
     first = await read_events(instance.log, only, cursor, 1, include_data=include_data)
     return Stream(
-        _messages(instance, key, only, first, include_data), media_type="text/event-stream", headers=_UNBUFFERED
+        _messages(instance, admission, only, first, include_data), media_type="text/event-stream", headers=_UNBUFFERED
     )
 
 
@@ -97,14 +101,17 @@ async def _start(instance: Instance, only: Filter, cursor: str | None, last: int
     return await starting_point(instance.database, last, only)
 
 
-async def _messages(instance: Instance, key: Key, only: Filter, first: Page, include_data: bool) -> AsyncIterator[str]:
+async def _messages(
+    instance: Instance, admission: Admission, only: Filter, first: Page, include_data: bool
+) -> AsyncIterator[str]:
     yield _written(first)
     written_at = time.monotonic()
     try:
         async for page in follow_events(instance.log, only, first.next_cursor, include_data=include_data):
-            if instance.stopping or (page.events and not await instance.keys.named(key.name)):
+            is_due = page.events or time.monotonic() - written_at >= _KEEP_ALIVE_SECONDS
+            if instance.stopping or (is_due and not await admission()):
                 return
-            if page.events or time.monotonic() - written_at >= _KEEP_ALIVE_SECONDS:
+            if is_due:
                 yield _written(page)
                 written_at = time.monotonic()
     except (Gone, Unavailable):

@@ -1,10 +1,13 @@
 """The log as it is written. It never carries run data."""
 
+import functools
+
 from litestar import get
 from litestar.response import Stream
 
 from app.api.events import event_stream
 from app.console.rendering import link
+from app.console.sessions import find_session
 from app.console.visit import Page, ThisVisit, Visit
 from app.queries.events import event_filter, starting_point
 from scheduler.log.tail import Filter
@@ -22,7 +25,8 @@ async def index(visit: ThisVisit) -> Page:
 @get("/events/stream")
 async def stream(visit: ThisVisit) -> Stream:
     cursor = visit.request.headers.get("last-event-id") or visit.text("cursor") or None
-    return await event_stream(visit.instance, visit.session.key, await _filter(visit), cursor, include_data=False)
+    login = functools.partial(find_session, visit.instance, visit.session.token)
+    return await event_stream(visit.instance, login, await _filter(visit), cursor, include_data=False)
 
 
 async def _filter(visit: Visit) -> Filter:

@@ -1,8 +1,14 @@
+import html
+import http.client
+import re
+from contextlib import closing
+
 import pytest
 
 from app.console.pages import actions
 from tests.support.cluster import API_KEY
 from tests.support.console import Visitor, logged_in, words_of
+from tests.support.waiting import DEADLINE_SECONDS
 from tests.support.workflows import chain, fail, webhook
 
 PAGES = ["", "/executions", "/executions/1", "/executions/retry", "/workflows", "/schedules", "/schedules/x"]
@@ -101,3 +107,15 @@ def test_a_session_holds_on_every_instance_until_it_or_its_key_ends(cluster):
     assert [visitor.get("/log").status for visitor in (revoked, left, expired)] == [303, 303, 200]
     cluster.advance_clock(12 * 3600)
     assert is_sent_to_login(expired.get("/log"))
+
+
+def test_logging_out_ends_the_live_log(server):
+    visitor = logged_in(server)
+    source = html.unescape(re.search(r'data-source="(.*?)"', visitor.page("/log?type=workflow.saved"))[1])
+    cookie = "; ".join(f"{name}={value}" for name, value in visitor.cookies.items())
+    with closing(http.client.HTTPConnection(server.url.removeprefix("http://"), timeout=DEADLINE_SECONDS)) as link:
+        link.request("GET", source, headers={"cookie": cookie})
+        stream = link.getresponse()
+        visitor.act("/logout")
+        workflow_id = server.create(chain(webhook("unseen")))
+        assert (stream.status, workflow_id in stream.read().decode()) == (200, False)
