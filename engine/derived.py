@@ -10,8 +10,13 @@ from engine.values import dump_json
 RESUME_PATH = "/webhook-waiting/"
 FORM_PATH = "/form/"
 FORM_WAITING_PATH = "/form-waiting/"
-# Also as another URL's parameter. The SQL function onceward.readable_data hides the same.
-_SIGNED_URL = re.compile(r"((?:webhook|form)-waiting(?:/|%2F)[0-9]+(?:\?|%3F)signature(?:=|%3D))[0-9a-f]{64}")
+# A signature after its name, however that is quoted or escaped: in a URL, JSON or HTML, or in a parsed query. Hiding it
+# must leave JSON valid, so no match begins inside an escape or a number. onceward.readable_data hides the same in SQL.
+_SIGNATURE = re.compile(
+    r'(signature(?:%(?:25)*[0-9a-f]{2}|\\+(?:u00[0-9a-f]{2}|["/nrt])|&#?[0-9a-z]{2,4};|value|[^0-9a-z\\])+)'
+    r"(?![0-9]{64})[0-9a-f]{64}",
+    re.IGNORECASE | re.ASCII,
+)
 
 
 def idempotency_key(execution: Execution, node: str, key: str) -> str:
@@ -43,7 +48,7 @@ def pages_url(execution_id: str, secret: str, base: str) -> str:
 
 def without_resume_signatures(text: str) -> str:
     """Whoever may read the log may not therefore resume what waits."""
-    return _SIGNED_URL.sub(r"\1hidden", text)
+    return _SIGNATURE.sub(r"\1hidden", text)
 
 
 def _for_next_run(execution: Execution, purpose: str, node: str, key: str) -> bytes:

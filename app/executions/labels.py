@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from app.executions.journal import execution_id_of
+from engine.derived import without_resume_signatures
 from engine.events import ExecutionLabeled
 from scheduler.writes import Event
 
@@ -30,5 +31,6 @@ def labels_of(history: Sequence[Event]) -> list[Label]:
     latest = next((event for event in reversed(history) if event.type == ExecutionLabeled.TYPE), None)
     if latest is None:
         return []
-    labels = {readable(key): readable(value) for key, value in json.loads(latest.data)["labels"].items()}
+    given = json.loads(latest.data)["labels"]
+    labels = {readable(key): without_resume_signatures(readable(value)) for key, value in given.items()}
     return [Label(int(execution_id_of(latest.stream)), *each, history[0].at, latest.seq) for each in labels.items()]

@@ -7,10 +7,11 @@ from datetime import UTC, datetime, timedelta
 
 import asyncpg
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from app.executions.labels import readable
+from engine.derived import without_resume_signatures
 from tests.support.cluster import ROOT, last_output
 from tests.support.waiting import eventually
 from tests.support.workflows import chain, edit_fields, http_post, labelling, node, wait, webhook
@@ -68,6 +69,48 @@ def test_the_views_read_any_payload_and_hide_what_must_stay_unguessable(server, 
         "select outputs #>> '{0,0,json,body,text}' as text from onceward.v_node_runs where seq = 1 and execution_id ="
     )
     assert [ask(f"{text} {each}") for each in (small, large)] == [[{"text": "a\ufffd\ufffd"}], [{"text": None}]]
+
+
+def test_the_views_hide_callers_credentials_and_signatures_in_any_spelling(server, ask):
+    url = "$execution.resumeUrl"
+    spellings = {
+        "twice": f"encodeURIComponent(encodeURIComponent({url}))",
+        "slashes": f"JSON.stringify({url}).split('/').join(String.fromCharCode(92) + '/')",
+        "query": f"JSON.stringify({{signature: {url}.slice(-64)}})",
+        "signature": f"{url}.slice(-64)",
+        "text": "JSON.stringify($('Webhook').item.json.headers)",
+    }
+    spell = edit_fields("Spell", {name: f"={{{{ {each} }}}}" for name, each in spellings.items()})
+    server.publish(chain(webhook("spelt"), labelling("Label", url="={{ $execution.resumeUrl }}"), spell))
+    names = ("Cookie", "Authorization", "Proxy-Authorization", "X-Api-Key", "X-Gitlab-Token")
+    reply = server.call("spelt", {}, dict.fromkeys(names, 'a="\\b"; hunter2') | {"X-Shop": "harmless"})
+    everything = json.dumps([ask(f"select * from onceward.{view}") for view in VIEWS], default=str)
+    assert "hunter2" in reply.json["text"]
+    assert [each in everything for each in ("hunter2", reply.json["signature"], "harmless")] == [False, False, True]
+    assert reply.json["signature"] not in server.api("GET", f"/events?executionId={reply.execution_id}").body.decode()
+
+
+PIECES = ["signature", "cookie", "=", "%3D", "%253d", "&#61;", '"', '":"', "\\", "\b", "\n", "é", "f" * 63, "f"]
+TEXTS = st.lists(st.sampled_from(PIECES)).map("".join)
+
+
+@given(st.dictionaries(TEXTS, TEXTS | st.just(10**63)), st.booleans())
+@example({"signature": 10**63, "a": "signature\b" + "f" * 63, "b": "signature%253d" + "f" * 64}, False)
+def test_hiding_leaves_json_valid_and_is_the_same_in_python(shared_cluster, value, nested):
+    stored = json.dumps([json.dumps(value) if nested else value])
+    hide = "select onceward.without_resume_signatures($1), onceward.readable_data('', '{}', $1::json)"
+    assert shared_cluster.column(hide, stored) == [without_resume_signatures(stored)]
+
+
+@given(TEXTS | st.lists(TEXTS, min_size=1), TEXTS, st.integers(0, 3))
+def test_a_header_is_hidden_at_any_depth_and_its_neighbour_is_not(shared_cluster, cookie, neighbour, depth):
+    def stored(value):
+        text = json.dumps({"Set-Cookie": value, "next": neighbour})
+        for _ in range(depth):
+            text = json.dumps([text])
+        return text
+
+    assert shared_cluster.column("select onceward.without_credential_headers($1)", stored(cookie)) == [stored("hidden")]
 
 
 def test_did_the_run_happen(server, ask, recording_upstream):
