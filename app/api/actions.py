@@ -1,12 +1,13 @@
-"""Operators' actions that n8n's API does not have."""
+"""Operators' actions that n8n's API does not have, or has with another meaning."""
 
-from litestar import Controller, post
+from litestar import Controller, delete, post
 
 from app.actions import bulk_retry, dead_letters
 from app.actions.retry import start_fork
 from app.api.executions import CURSOR, ExecutionId
 from app.api.wire import Answer, AnyRequest, ThisInstance, answer, cursor_of, read_cursor, read_object
 from app.errors import BadInput
+from app.executions import erasure
 from app.executions.journal import execution_stream
 from app.fields import Fields
 from app.instance import Instance
@@ -62,6 +63,11 @@ class Actions(Controller):
     async def discard(self, instance: ThisInstance, execution_id: ExecutionId) -> Answer:
         await dead_letters.discard(instance.log, execution_id)
         return await _show(instance, execution_id, 200)
+
+    @delete("/{execution_id:int}", status_code=200)
+    async def erase(self, instance: ThisInstance, execution_id: ExecutionId) -> Answer:
+        """In this one answer, n8n gives the id as a number."""
+        return answer(described(await erasure.erase(instance.log, execution_id)) | {"id": execution_id})
 
 
 async def _show(instance: Instance, execution_id: int, status: int) -> Answer:

@@ -40,7 +40,7 @@ cli.command("import")(files.import_)
 cli.command()(files.export)
 for looking in (status.status, executions.executions, executions.show, events.events):
     cli.command(rich_help_panel="What happened")(looking)
-for acting in (actions.retry, actions.fork, actions.cancel, actions.requeue, actions.discard):
+for acting in (actions.retry, actions.fork, actions.cancel, actions.requeue, actions.discard, actions.erase):
     cli.command(rich_help_panel="Actions")(acting)
 cli.command()(integrity.verify)
 cli.command()(integrity.rebuild)

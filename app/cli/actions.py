@@ -1,4 +1,4 @@
-"""`onceward retry`, `fork`, `cancel`, `requeue` and `discard`."""
+"""`onceward retry`, `fork`, `cancel`, `requeue`, `discard` and `erase`."""
 
 import functools
 from collections import Counter
@@ -13,6 +13,7 @@ from app.cli import filters
 from app.cli.database import run_on_instance
 from app.cli.output import AsJson, print_json, print_note, print_table, print_text, progress_bar
 from app.errors import BadInput, Conflict, Refusal
+from app.executions import erasure
 from app.executions.ids import LARGEST_ID
 from app.executions.journal import EXECUTION, execution_id_of, execution_stream
 from app.instance import Instance
@@ -24,6 +25,7 @@ from engine.values import Json
 from scheduler.writes import kind_of
 
 _Ids: TypeAlias = Annotated[list[int] | None, typer.Argument(metavar="[ID]...", min=0, max=LARGEST_ID)]
+_SomeIds: TypeAlias = Annotated[list[int], typer.Argument(metavar="ID...", min=0, max=LARGEST_ID)]
 _Current: TypeAlias = Annotated[
     bool, typer.Option("--current-version", help="Run the version that is published now, not the original's.")
 ]
@@ -90,9 +92,7 @@ def fork(
     _for_each(_given([execution_id]), one, "Forked {id} as execution {forkId}.", as_json)
 
 
-def cancel(
-    ids: Annotated[list[int], typer.Argument(metavar="ID...", min=0, max=LARGEST_ID)], as_json: AsJson = False
-) -> None:
+def cancel(ids: _SomeIds, as_json: AsJson = False) -> None:
     """Stop executions, and the sub-workflows that they wait for."""
     _for_each(_given(ids), ending.cancel, "Asked {id} to stop.", as_json)
 
@@ -113,6 +113,19 @@ def discard(ids: _Ids = None, workflow: filters.Workflow = None, every: _All = F
         await dead_letters.discard(instance.log, execution_id)
 
     _for_each(functools.partial(_dead, ids, workflow, every, True), one, "Discarded {id}.", as_json)
+
+
+def erase(ids: _SomeIds, as_json: AsJson = False) -> None:
+    """Erase the data of executions that have ended, for good. The record that they ran stays."""
+
+    async def one(instance: Instance, execution_id: int) -> dict[str, Json]:
+        await erasure.erase(instance.log, execution_id)
+        related = await erasure.relatives_with_data(instance.database, execution_id)
+        if left := [each for each in related if int(each) not in ids]:
+            print_note(f"These executions may hold copies of the data of {execution_id}: {' '.join(left)}")
+        return {"related": left}
+
+    _for_each(_given(ids), one, "Erased the data of {id}.", as_json)
 
 
 def _given(ids: list[int]) -> Callable[[Instance], Awaitable[list[int]]]:

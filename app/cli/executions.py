@@ -107,6 +107,7 @@ def _print_story(found: dict[str, Json], attempts: list[Attempt], calendar: Cale
             "Created": f"{calendar.written(found['createdAt'])} {calendar.zone}",
             "Waits until": calendar.written(found["waitTill"]),
             "Took": _took(found),
+            "Erased": calendar.written(found["erasedAt"]),
             "Labels": _labels(found),
             "Schedule": found["scheduleId"],
             "Run again as": found["runAgainAs"],

@@ -6,7 +6,7 @@ from typing import get_args
 from app.errors import Conflict, NotFound
 from app.executions.journal import execution_stream
 from engine.events import Ending
-from scheduler.database import Database
+from scheduler.database import Database, Row
 from scheduler.log import Log
 from scheduler.log.actors import current_actor
 
@@ -16,16 +16,17 @@ _POLL_SECONDS = 5.0
 _BATCH = 500
 
 
-async def erase(log: Log, execution_id: int) -> None:
-    """Doing it again changes nothing."""
+async def erase(log: Log, execution_id: int) -> Row:
+    """Returns what is left of it. Doing it again changes nothing."""
     async with log.database.transaction("retention.begin", slow=True) as session:
-        status = await session.fetchval("erasure.status", execution_id)
-        if status is None:
+        row = await session.fetchrow("erasure.execution", execution_id)
+        if row is None:
             raise NotFound(f"there is no execution {execution_id}")
-        if status not in get_args(Ending):
+        if (status := row["status"]) not in get_args(Ending):
             remedy = "discard" if status == "crashed" else "stop"
             raise Conflict(f'execution {execution_id} cannot be erased: its status is "{status}"; {remedy} it first')
         await session.execute("erasure.erase", log.instance, execution_stream(execution_id), current_actor())
+        return await session.fetchrow("erasure.execution", execution_id) or row
 
 
 async def erase_unsaved(log: Log) -> float:

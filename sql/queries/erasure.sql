@@ -33,9 +33,11 @@ queued as (
 )
 select exists (select from taken)
 
--- name: status
--- Also of an execution whose workflow has been deleted.
-select status from onceward.executions where id = $1
+-- name: execution
+-- Also one whose workflow has been deleted: it is not listed, but still has its data.
+select x.*, about.*, onceward.erased_at(x.id)
+from onceward.executions x, lateral onceward.about_execution(x.id, x.mode, x.status) about
+where x.id = $1
 
 -- name: relatives_with_data
 -- Its parent and its original, its children, its retries and forks, and its error workflow.

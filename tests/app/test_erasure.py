@@ -16,10 +16,11 @@ from scheduler.retention import sweep
 from scheduler.wakeups import Wakeups
 from tests.compatibility.stored_log import LOGS, load
 from tests.support.cluster import Cluster
+from tests.support.console import logged_in
 from tests.support.postgres import query
 from tests.support.storage import DAY
 from tests.support.waiting import eventually
-from tests.support.workflows import chain, fail, http_post, labelling, node, webhook
+from tests.support.workflows import call_workflow, called, chain, fail, http_post, labelling, node, wait, webhook
 
 ECHO = "={{ $('Webhook').item.json.body.mark }}"
 
@@ -157,3 +158,76 @@ def test_a_workflow_of_0_1_0_is_honoured_with_the_executions_that_it_has_had(dat
         succeeded = cluster.column(f"{of_users} and status = 'success' and mode <> 'manual' order by id")
         assert len(succeeded) > 1
         assert cluster.column(f"{of_users} and onceward.erased_at(id) is not null order by id") == succeeded
+
+
+def test_an_operator_erases_an_execution_and_everything_shows_it_so(server, shared_cluster, mark):
+    workflow_id = server.publish(chain(webhook("asked"), labelling("Label", mark=ECHO), fail(ECHO)))
+    execution_id = server.call("asked", {"mark": mark}).execution_id
+    path = f"/executions/{execution_id}"
+    server.execution(execution_id)
+    reader = server.api("POST", "/keys", {"name": "reader", "readOnly": True}).json["key"]
+    assert server.request("DELETE", f"/api/v1{path}", None, {"x-n8n-api-key": reader}).status == 403
+
+    first, again = (server.api("DELETE", path).json for _ in range(2))
+    assert (first["id"], first["status"], first["customData"], again) == (int(execution_id), "error", {}, first)
+    assert (tables_with(shared_cluster, mark), erasure_of(shared_cluster, execution_id)) == (
+        set(),
+        [{"actor": "key:default"}],
+    )
+    (listed,) = server.api("GET", f"/executions?workflowId={workflow_id}&includeData=true").json["data"]
+    assert (listed["erasedAt"], listed["data"]) == (first["erasedAt"], {"resultData": {"runData": {}}})
+    assert shared_cluster.column("select erased_at from onceward.v_executions where id = $1", first["id"]) != [None]
+    assert "data erased, asked for by key:default" in shared_cluster.command("show", execution_id).stdout
+    page = logged_in(server).text(path)
+    assert ("have been erased" in page, "Retry" in page, "Fork" in page) == (True, False, False)
+
+    for action, body in (
+        (f"{path}/retry", {}),
+        (f"{path}/fork", {"node": "Label"}),
+        (f"/workflows/{workflow_id}/run", {"reuse": execution_id}),
+    ):
+        refused = server.api("POST", action, body)
+        assert (refused.status, refused.json["message"]) == (
+            409,
+            f"the data of execution {execution_id} has been erased",
+        )
+    (verdict,) = server.api("POST", "/executions/retry", {"workflowId": workflow_id, "dryRun": True}).json["data"]
+    assert verdict["outcome"] == "skipped"
+    assert server.request("POST", f"/webhook-waiting/{execution_id}?signature={'a' * 64}", {}).status == 404
+
+
+def test_only_what_has_ended_can_be_erased(server, shared_cluster, mark):
+    server.publish(chain(webhook("waits", "onReceived"), wait("Wait", 86400)))
+    execution_id = server.call("waits", {"mark": mark}).execution_id
+    server.execution(execution_id, until=["waiting"])
+    assert [server.api("DELETE", f"/executions/{each}").status for each in (execution_id, 10**9)] == [409, 404]
+    server.api("POST", f"/executions/{execution_id}/stop")
+    logged_in(server).act(f"/executions/{execution_id}/erase")
+    assert tables_with(shared_cluster, mark) == set()
+
+
+def test_the_command_names_the_executions_that_hold_copies(server, shared_cluster, mark):
+    child = server.publish(chain(called(), node("Pass", "noOp")))
+    handler = server.publish(chain(node("Error", "errorTrigger")))
+    server.publish(chain(webhook("family"), call_workflow(child), fail(ECHO), errorWorkflow=handler))
+    execution_id = server.call("family", {"mark": mark}).execution_id
+    server.execution(execution_id)
+    server.api("POST", f"/executions/{execution_id}/retry")
+    eventually(lambda: not shared_cluster.column("select 1 from onceward.tasks where kind = 'execution'"))
+    left, erased = [execution_id], []
+    while left:
+        outcomes = json.loads(shared_cluster.command("erase", *left, "--json").stdout)
+        erased, left = erased + left, [each for outcome in outcomes for each in outcome["related"]]
+    assert (len(erased), tables_with(shared_cluster, mark)) == (5, set())
+
+
+def test_an_execution_of_a_deleted_workflow_can_be_erased(server, shared_cluster, mark):
+    workflow_id = server.publish(chain(webhook("deleted")))
+    execution_id = server.call("deleted", {"mark": mark}).execution_id
+    server.execution(execution_id)
+    server.api("POST", f"/workflows/{workflow_id}/unpublish")
+    assert server.api("DELETE", f"/workflows/{workflow_id}").status == 200
+    assert (server.api("DELETE", f"/executions/{execution_id}").status, tables_with(shared_cluster, mark)) == (
+        200,
+        set(),
+    )

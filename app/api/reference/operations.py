@@ -89,6 +89,7 @@ OPERATIONS: Mapping[str, Operation] = {
     ),
     "Actions.requeue": Operation("Bring a dead letter back", _EXECUTION, None, (202, 409)),
     "Actions.discard": Operation("Give a dead letter up", _EXECUTION, None, _CAN_CONFLICT),
+    "Actions.erase": Operation("Erase the data of an execution", named("ErasedExecution"), None, _CAN_CONFLICT),
     "Events.index": Operation("Read the log, oldest first", page_of("Event"), None, (200, 410)),
     "Events.stream": Operation("Follow the log as server-sent events", TEXT, None, (200, 410)),
     "Schedules.index": Operation("List schedules, by name", page_of("Schedule")),

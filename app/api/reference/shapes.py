@@ -85,24 +85,25 @@ def _workflows() -> dict[str, Schema]:
 
 
 def _executions() -> dict[str, Schema]:
+    execution = {
+        "id": TEXT,
+        "status": choice(get_args(Status)),
+        "mode": choice(get_args(Mode)),
+        "finished": FLAG,
+        "workflowId": TEXT,
+        "workflowVersionId": UUID,
+        **dict.fromkeys(("scheduleId", "retryOf", "retrySuccessId"), or_null(TEXT)),
+        "createdAt": TIME,
+        **dict.fromkeys(("startedAt", "stoppedAt", "waitTill"), or_null(TIME)),
+        "erasedAt": or_null(TIME),
+        "customData": map_of(TEXT),
+        "traceId?": TEXT,
+        "data?": record({"resultData": OBJECT}),
+        "workflowData?": OBJECT,
+    }
     return {
-        "Execution": record(
-            {
-                "id": TEXT,
-                "status": choice(get_args(Status)),
-                "mode": choice(get_args(Mode)),
-                "finished": FLAG,
-                "workflowId": TEXT,
-                "workflowVersionId": UUID,
-                **dict.fromkeys(("scheduleId", "retryOf", "retrySuccessId"), or_null(TEXT)),
-                "createdAt": TIME,
-                **dict.fromkeys(("startedAt", "stoppedAt", "waitTill"), or_null(TIME)),
-                "customData": map_of(TEXT),
-                "traceId?": TEXT,
-                "data?": record({"resultData": OBJECT}),
-                "workflowData?": OBJECT,
-            }
-        ),
+        "Execution": record(execution),
+        "ErasedExecution": record(execution | {"id": WHOLE}),
         "RetryVerdict": record(
             {
                 **dict.fromkeys(("id", "workflowId"), TEXT),

@@ -10,6 +10,7 @@ from app.console.rendering import link
 from app.console.views.story import RUN_TYPES
 from app.console.visit import Page, ThisVisit, Visit, see_other
 from app.errors import NotFound
+from app.executions import erasure
 from app.executions.journal import execution_stream
 
 
@@ -49,6 +50,12 @@ async def requeue(visit: ThisVisit, execution_id: ExecutionId) -> Page:
 async def discard(visit: ThisVisit, execution_id: ExecutionId) -> Page:
     await dead_letters.discard(visit.instance.log, execution_id)
     return _done(f"/executions/{execution_id}", "discarded")
+
+
+@post("/executions/{execution_id:int}/erase")
+async def erase(visit: ThisVisit, execution_id: ExecutionId) -> Page:
+    await erasure.erase(visit.instance.log, execution_id)
+    return _done(f"/executions/{execution_id}", "erased")
 
 
 @post("/instances/requeue")
@@ -103,7 +110,7 @@ def _done(path: str, what: str) -> Page:
 
 
 ROUTES = [
-    *(retry, fork, cancel, requeue, discard, requeue_other),
+    *(retry, fork, cancel, requeue, discard, erase, requeue_other),
     *(pause_workflow, resume_workflow),
     *(pause_schedule, resume_schedule, run_now, backfill),
 ]

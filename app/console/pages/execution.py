@@ -20,6 +20,7 @@ async def show(visit: ThisVisit, execution_id: ExecutionId) -> Page:
     if told is None:
         raise NotFound(f"execution {execution_id} has no event {seq}")
     workflow = await instance.catalog.version(str(row["version_id"]))
+    has_data = row["erased_at"] is None
     return visit.page(
         "execution.html",
         execution=row,
@@ -28,10 +29,10 @@ async def show(visit: ThisVisit, execution_id: ExecutionId) -> Page:
         graph=graph.laid_out(workflow),
         story=told,
         limits=story,
-        payloads=await payloads(instance, told.chosen) if visit.has_full_key else None,
+        payloads=await payloads(instance, told.chosen) if visit.has_full_key and has_data else None,
         retried_as=await run_again_as(instance.database, execution_id),
         has_ended=row["status"] in ENDED,
-        is_retriable=row["status"] in RETRIABLE,
+        is_retriable=row["status"] in RETRIABLE and has_data,
     )
 
 

@@ -59,6 +59,7 @@ DONE = {
     "canceled": "The execution has been told to stop.",
     "requeued": "Requeued: it goes on from its log.",
     "discarded": "The dead letter is discarded.",
+    "erased": "The data is erased. Its retries and sub-workflows have their own copies.",
     "workflow-paused": "The workflow is paused. Calls are still accepted, and their executions wait.",
     "workflow-resumed": "The workflow is resumed, and what waited now starts.",
     "schedule-paused": "The schedule is paused.",
