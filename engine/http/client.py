@@ -74,7 +74,7 @@ class HttpClient:
             try:
                 hop = redirected(hop, answer["status"], answer["headers"]["location"])
                 answer = await self._transport.exchange(hop, verify_tls)
-                answer["path"] = hop.url.raw_path
+                answer["url"] = f"{hop.url.origin()}{hop.url.raw_path}"
             except BadRequest as error:
                 raise Failed("ERR_BAD_REDIRECT", str(error)) from None
             except Failed as failed:

@@ -30,7 +30,7 @@ class Answer(Content):
     status: int
     reason: str
     headers: dict[str, Json]  # names in lower case; only set-cookie is a list
-    path: NotRequired[str]  # of the URL that answered, after a redirect
+    url: NotRequired[str]  # only after a redirect: the one that answered, without its query
 
 
 class NoAnswer(TypedDict):

@@ -26,16 +26,16 @@ _ENTITIES = {**codepoint2name, ord("'"): "apos", ord("/"): "sol", ord("+"): "plu
 
 
 def redacted(result: Result, secrets: Iterable[Secrets]) -> Result:
-    """Of a successful answer only the path is cleaned: the rest is the workflow's data."""
+    """Of a successful answer only the URL is cleaned: the rest is the workflow's data."""
     if "error" in result:
         failure = cast(NoAnswer, result)
         return NoAnswer(error=_Redactor(secrets).hide(failure["error"]), code=failure["code"], unsent=failure["unsent"])
-    if result["status"] < 300 and "path" not in result:
+    if result["status"] < 300 and "url" not in result:
         return result
     hide = _Redactor(secrets).hide
     answer = result.copy() if result["status"] < 300 else _refusal(result, hide)
-    if "path" in result:
-        answer["path"] = hide(result["path"])
+    if "url" in result:
+        answer["url"] = hide(result["url"])
     return answer
 
 

@@ -69,7 +69,7 @@ async def _fetch(context: TriggerContext, cursor: Json) -> dict[str, Json]:
     draft = draft_of(defined(template, resolved), {"json": {}}, _REQUEST_VERSION)
     credential = await credential_of(context, parameters)
     send = sender(context.http, draft, credential and await for_item(context, credential, 0))
-    answer = answer_of(await send(draft.request(None)))
+    answer = answer_of(await send(draft.request()))
     check_status(answer, draft)
     return {"body": body_for_expressions(answer, draft), **envelope_of(answer)}
 

@@ -1,10 +1,11 @@
 """An answer, turned into items or into an error."""
 
+from urllib.parse import urlsplit
+
 from engine.errors import NodeError
 from engine.http import Answer
 from engine.http.encoding import JSON_TYPE, text_of
 from engine.http.headers import base_name, file_name, unescaped
-from engine.http.hops import parse_url
 from engine.http.messages import bytes_of, text_of_answer
 from engine.nodes.files.binary import new_file
 from engine.nodes.http_request.draft import Draft
@@ -127,6 +128,8 @@ def _output_text(answer: Answer, draft: Draft) -> Json:
 
 
 def _file(answer: Answer, draft: Draft) -> Binary:
-    headers, path = answer["headers"], answer.get("path") or parse_url(draft.url).raw_path
+    headers = answer["headers"]
+    # The URL after a redirect may not parse, since its host may be redacted.
+    path = answer["url"].split("/", 3)[-1] if "url" in answer else urlsplit(draft.url).path
     name = file_name(headers.get("content-disposition", "")) or base_name(unescaped(path))
     return new_file(bytes_of(answer), name, headers.get("content-type", "").partition(";")[0].strip())

@@ -40,7 +40,7 @@ async def call(context: NodeContext, key: str, draft: Draft, credential: Credent
     send = sender(context.http, draft, credential)
     result = await context.call(
         key,
-        draft.request(None),
+        draft.request(),
         send,
         keyed=bool(draft.options.get("idempotencyKey", True)),
         fingerprint=_fingerprint(context.node, draft),

@@ -47,7 +47,7 @@ class Draft:
     def response_format(self) -> str:
         return choice(self.response_options, "responseFormat", *RESPONSE_FORMATS)
 
-    def request(self, idempotency_key: str | None) -> Request:
+    def request(self) -> Request:
         query = urlencoded(self.query, choice(self.options, "queryParameterArrays", *ARRAY_FORMATS))
         timeout = number(self.options, "timeout", 0) / 1000
         request: Request = {
@@ -58,8 +58,6 @@ class Draft:
         }
         headers = self._headers()
         headers.setdefault("accept", _ACCEPT.get(self.response_format, _ACCEPT_ANYTHING))
-        if idempotency_key and self.options.get("idempotencyKey", True):
-            headers.setdefault("Idempotency-Key", idempotency_key)
         if self.body and self.method != "HEAD":
             own_type = self.options.get("bodyContentCustomMimeType") or headers.get("content-type")
             headers["content-type"], content = self.body.encode(own_type)

@@ -96,13 +96,13 @@ async def test_the_head_of_an_answer_is_cleaned(client):
     assert answer["headers"]["x-[redacted]"] == "é [redacted]"
 
 
-async def test_the_path_that_a_redirect_leads_to_is_cleaned(client):
+async def test_the_url_that_a_redirect_leads_to_is_cleaned(client):
     async def answer(request):
         return web.Response(status=302, headers={"location": "/for/hush-0123?a=1"}) if request.path == "/" else {}
 
     async with serving(answer) as server:
         result = await client.send({"method": "GET", "url": server.url}, Secrets({"x-key": "hush-0123"}))
-    assert (result["status"], result["path"]) == (200, "/for/[redacted]")
+    assert (result["status"], result["url"]) == (200, f"{server.url}/for/[redacted]")
 
 
 def test_an_error_that_names_a_host_made_of_the_secret_is_cleaned():
