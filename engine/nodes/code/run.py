@@ -9,15 +9,18 @@ same happens after a restart.
 """
 
 import asyncio
+import re
 import time
 
 from engine.context import NodeContext
 from engine.errors import FatalError, NodeError
+from engine.http.messages import text_of_answer
 from engine.nodes.code.calls import Calls
 from engine.nodes.code.script import Script, Surroundings
 from engine.values import Json
 
 MAX_TIMERS = 100_000
+_TEXT_TYPE = re.compile(r"^text/|json|[/+]xml|charset", re.IGNORECASE)
 _SHORTEST_TIMER_SECONDS = 0.001
 
 
@@ -84,7 +87,7 @@ class _Run:
         return self._surroundings.answer(question)
 
     def _with_result(self, turn: dict[str, Json]) -> dict[str, Json]:
-        return {**turn, "result": self._calls.result(turn["call"])} if "call" in turn else turn
+        return {**turn, "result": _with_text(self._calls.result(turn["call"]))} if "call" in turn else turn
 
     async def _next_turn(self, timer: dict[str, Json] | None) -> dict[str, Json]:
         seconds = max(timer["seconds"], _SHORTEST_TIMER_SECONDS) if timer else None
@@ -107,3 +110,11 @@ class _Run:
         started = time.monotonic()
         await asyncio.sleep(seconds)
         self._timer_seconds += time.monotonic() - started
+
+
+def _with_text(result: Json) -> Json:
+    """A script can decode only UTF-8, so it is handed the text of an answer in another charset."""
+    if "error" in result or not _TEXT_TYPE.search(result["headers"].get("content-type", "")):
+        return result
+    text = text_of_answer(result)
+    return result if text == result.get("body") else {**result, "decoded": text}

@@ -200,3 +200,12 @@ async def test_a_replayed_script_sees_its_labels_as_they_were(runtime, server, m
     document = calling(server, source)
     execution = await finish(runtime, document, MemoryJournal([created(document)]))
     assert outputs_of(execution) == [[{"before": "none", "after": "one"}]]
+
+
+async def test_an_answer_in_another_charset_is_read_as_text_or_as_its_bytes(runtime):
+    latin_1 = always(body=b'"Zo\xeb"', headers={"content-type": "application/json; charset=iso-8859-1"})
+    async with serving(latin_1) as server:
+        bytes_read = f"await helpers.httpRequest({{url: '{server.url}', encoding: 'arraybuffer'}})"
+        source = f"return {{text: await get(''), hex: ({bytes_read}).toString('hex')}}"
+        execution = await run(runtime, calling(server, source))
+    assert execution.last_run.outputs[0][0]["json"] == {"text": "Zoë", "hex": "225a6feb22"}

@@ -77,9 +77,9 @@ function contentOf(body, headers) {
   return headers["content-type"].startsWith(FORM_TYPE) ? { form: { ...body } } : { body: JSON.stringify(body) };
 }
 
-function bodyOf({ body, base64 }, encoding) {
+function bodyOf({ body, base64, decoded }, encoding) {
   if (encoding === "arraybuffer" || encoding === "stream") return base64 ? fromBase64(base64) : Buffer.from(body);
-  const text = (body ?? fromBase64(base64).toString()).replace(/^\ufeff/, "");
+  const text = (decoded ?? body ?? fromBase64(base64).toString()).replace(/^\ufeff/, "");
   try {
     return encoding === "text" ? text : JSON.parse(text);
   } catch {
