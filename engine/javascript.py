@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from decimal import Decimal
 from enum import Enum
 from typing import Final
@@ -52,9 +53,17 @@ def to_number(value: Json) -> float:
     return to_number(int(text, 0)) if _OTHER_BASE.fullmatch(text) else math.nan
 
 
+def is_long_integer(value: Json) -> bool:
+    """One that JavaScript may round."""
+    return isinstance(value, int) and abs(value) >= _MAX_SAFE_INTEGER
+
+
 def format_number(number: float) -> str:
-    """The shortest digits that read back as the same double, with an exponent from 1e21 up and below 1e-6."""
-    if isinstance(number, int) and abs(number) <= _MAX_SAFE_INTEGER:
+    """The shortest digits that read back as the same double, with an exponent from 1e21 up and below 1e-6.
+
+    An integer keeps the digits that JavaScript would round away, since it is often an id.
+    """
+    if isinstance(number, int) and abs(number) <= sys.float_info.max:
         return str(number)
     number = float(Decimal(number))  # float() alone raises for an integer that JavaScript reads as Infinity
     if not math.isfinite(number):
@@ -65,7 +74,7 @@ def format_number(number: float) -> str:
 
 
 def round_trip(value: Json) -> Json:
-    """`JSON.parse` and then `JSON.stringify`: numbers become doubles, and keys that are array indexes go first."""
+    """`JSON.parse` and then `JSON.stringify`: floats lose a fraction of zero, and keys that are indexes go first."""
     if isinstance(value, str):
         return join_surrogates(str(value))
     if isinstance(value, dict):
@@ -73,7 +82,7 @@ def round_trip(value: Json) -> Json:
         return {join_surrogates(key): round_trip(value[key]) for key in keys}
     if isinstance(value, list):
         return [round_trip(each) for each in value]
-    if value is None or (isinstance(value, int) and abs(value) <= _MAX_SAFE_INTEGER):
+    if value is None or (isinstance(value, int) and abs(value) <= sys.float_info.max):
         return value
     text = format_number(value)
     if text.endswith(("Infinity", "NaN")):

@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Context, Decimal
 
+from engine.javascript import is_long_integer
 from engine.values import Json
 
 _EXPONENT_FROM = 1e21
@@ -57,6 +58,6 @@ def to_fixed(value: Json, places: int) -> str:
 
 
 def _finite(value: Json) -> float:
-    if type(value) not in (int, float) or not math.isfinite(value):
+    if type(value) not in (int, float) or is_long_integer(value) or not math.isfinite(value):
         raise ArithmeticError
     return float(value)

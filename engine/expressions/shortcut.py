@@ -13,7 +13,7 @@ from engine.errors import NodeError
 from engine.expressions import arithmetic
 from engine.expressions.scope import Scope
 from engine.expressions.template import Parts, is_whole
-from engine.javascript import UNDEFINED, join_surrogates, round_trip, to_string
+from engine.javascript import UNDEFINED, is_long_integer, join_surrogates, round_trip, to_string
 from engine.lineage import item_at
 from engine.values import Item, Json
 
@@ -158,6 +158,8 @@ def _from_the_left(first: _Getter, rest: list[tuple[str, _Getter]], scope: Scope
     for sign, get in rest:
         right = get(scope, index)
         if sign == "+" and (isinstance(left, str) or isinstance(right, str)):
+            if is_long_integer(left) or is_long_integer(right):
+                raise _Declined
             left = _text(left)
             left += _text(right)  # in place, so a long chain costs no more than its result
         else:

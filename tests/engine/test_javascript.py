@@ -13,7 +13,7 @@ from engine.javascript import UNDEFINED, round_trip, to_string
         (1e21, "1e+21"),
         (1e-6, "0.000001"),
         (-1.5e-7, "-1.5e-7"),
-        (2**53 + 1, "9007199254740992"),
+        (2**53 + 1, "9007199254740993"),
         (-(10**400), "-Infinity"),
         (float("nan"), "NaN"),
         (True, "true"),

@@ -16,6 +16,7 @@ import web from "./realm/extensions/web.js" with { type: "text" };
 import globals from "./realm/globals.js" with { type: "text" };
 import history from "./realm/history.js" with { type: "text" };
 import host from "./realm/host.js" with { type: "text" };
+import integers from "./realm/integers.js" with { type: "text" };
 import recent from "./realm/recent.js" with { type: "text" };
 import variables from "./realm/variables.js" with { type: "text" };
 
@@ -36,6 +37,7 @@ export const sources = {
   "realm/globals.js": globals,
   "realm/history.js": history,
   "realm/host.js": host,
+  "realm/integers.js": integers,
   "realm/recent.js": recent,
   "realm/variables.js": variables,
 };

@@ -35,7 +35,7 @@ terms = paths | texts.map("'{}'".format) | st.sampled_from(["0", "7", "true", "n
 expressions = st.lists(terms, min_size=1, max_size=3).map(" + ".join).map("{{{{ {} }}}}".format)
 strings = expressions | st.builds("{}{}{}{}".format, texts, expressions, texts, expressions)
 
-EDGES = [0.0, 1e-20, 0.001, 0.125, 0.49999999999999994, 0.5, 0.5000000000000001, 1.005, 2.5, 2**52 + 1, 2**53 + 1, 9e20]
+EDGES = [0.0, 1e-20, 0.001, 0.125, 0.49999999999999994, 0.5, 0.5000000000000001, 1.005, 2.5, 2**52 + 1, 2.0**53, 9e20]
 amounts = numbers | st.sampled_from(EDGES) | st.integers(-99_999, 99_999).map(lambda thousandths: thousandths / 1000)
 sums = st.recursive(
     st.sampled_from(["$json.a", "$json.b", "$json.a.toFixed(2)", "0", "3", "100", "0.1", "1.50", "'7'"]),

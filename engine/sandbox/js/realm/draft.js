@@ -1,3 +1,5 @@
+import { noteChange, noteDraft, noteRead } from "./integers.js";
+
 /**
  * A private copy of JSON data that costs only as much as is read of it.
  *
@@ -6,7 +8,9 @@
  */
 export function draft(original) {
   if (typeof original !== "object" || original === null) return original;
-  return new Proxy(Array.isArray(original) ? [] : {}, new Draft(original));
+  const proxy = new Proxy(Array.isArray(original) ? [] : {}, new Draft(original));
+  noteDraft(proxy, original);
+  return proxy;
 }
 
 class Draft {
@@ -25,7 +29,8 @@ class Draft {
     return key in (this.#original ?? copy);
   }
 
-  set(copy, key, value) {
+  set(copy, key, value, receiver) {
+    noteChange(receiver);
     return Reflect.set(this.#filled(copy), key, value);
   }
 
@@ -51,6 +56,7 @@ class Draft {
 
   #child(key) {
     const value = this.#original[key];
+    if (typeof value === "number") noteRead(this.#original, key);
     if (typeof value !== "object" || value === null) return value;
     this.#children ??= new Map();
     if (!this.#children.has(key)) this.#children.set(key, draft(value));
@@ -64,6 +70,7 @@ class Draft {
       if (key === "__proto__") {
         Object.defineProperty(copy, key, { writable: true, enumerable: true, configurable: true });
       }
+      noteRead(this.#original, key);
       copy[key] = this.#children?.get(String(key)) ?? draft(this.#original[key]);
     }
     this.#original = this.#children = undefined;

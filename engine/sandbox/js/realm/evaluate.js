@@ -8,6 +8,7 @@ import { isDate } from "./extensions/values.js";
 import { globals } from "./globals.js";
 import { History } from "./history.js";
 import { ask, compile, ExpressionError } from "./host.js";
+import { forgetReads, withDigits, withDigitsAt } from "./integers.js";
 import { Recent } from "./recent.js";
 import { Variables } from "./variables.js";
 
@@ -57,7 +58,7 @@ class Evaluation {
 
   value(parts) {
     if (parts.length === 3 && !parts[0] && !parts[2]) return this.#run(parts[1]);
-    return parts.map((part, position) => position % 2 ? this.#text(this.#run(part)) : part).join("");
+    return parts.map((part, position) => position % 2 ? this.#part(part) : part).join("");
   }
 
   has(_, name) {
@@ -87,9 +88,16 @@ class Evaluation {
     }
   }
 
+  #part(code) {
+    const text = this.#text(this.#run(code));
+    forgetReads();
+    return text;
+  }
+
   #text(value) {
-    if (this.#request.spliceJson) return typeof value === "object" && !isDate(value) ? stringify(value) : String(value);
-    return value === null || value === undefined || Number.isNaN(value) ? "" : String(value);
+    const splices = this.#request.spliceJson;
+    if (splices && typeof value === "object" && !isDate(value)) return stringify(value, keepingDigits);
+    return !splices && (value === null || value === undefined || Number.isNaN(value)) ? "" : withDigits(String(value));
   }
 
   #evaluateExpression(text, index = this.#variables.$itemIndex) {
@@ -104,15 +112,22 @@ class Evaluation {
   }
 }
 
-function asData(_key, value) {
+/** @this {object} */
+function keepingDigits(key, value) {
+  return withDigitsAt(this, key, value);
+}
+
+/** @this {object} */
+function asData(key, value) {
   if (typeof value === "function") throw new ExpressionError("the expression gives a function: add () to call it");
   if (typeof value === "symbol") throw new ExpressionError("the expression gives a symbol, which is not data");
-  return typeof value === "bigint" ? String(value) : value;
+  return typeof value === "bigint" ? String(value) : withDigitsAt(this, key, value);
 }
 
 /** `[value]`, or `[]` for undefined, or an object for what JSON cannot say. */
 function encoded(evaluate) {
   try {
+    forgetReads();
     const value = evaluate();
     if (typeof value === "number" && !Number.isFinite(value)) return `{"number":"${value}"}`;
     if (value instanceof DateTime && !value.isValid) return stringify([String(value)]);

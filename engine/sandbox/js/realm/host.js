@@ -1,6 +1,8 @@
 // The realm's side of its border.
 
-const { parse, stringify } = JSON;
+import { parseKeepingDigits as parse } from "./integers.js";
+
+const { stringify } = JSON;
 let host;
 
 /** An error that fails the node. An expression that throws any other is merely undefined. */
