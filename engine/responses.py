@@ -42,9 +42,18 @@ def is_streaming(caller: Caller | None) -> bool:
 
 
 def respond(value: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    """Text goes out as HTML and everything else as JSON, unless the headers name a type."""
+    """Text goes out as HTML and everything else as JSON, unless the headers name a type. All is UTF-8."""
     content_type, body = (HTML_TYPE, value) if isinstance(value, str) else (JSON_TYPE, dump_json(value))
-    return {"status": status, "headers": {"content-type": content_type, **(headers or {})}, "body": body}
+    headers = {"content-type": content_type, **(headers or {})}
+    if headers["content-type"] != content_type:
+        headers["content-type"] = _in_utf8(headers["content-type"] or content_type)
+    return {"status": status, "headers": headers, "body": body}
+
+
+def _in_utf8(content_type: str) -> str:
+    media_type, *options = (each.strip() for each in content_type.split(";"))
+    others = (each for each in options if each and not each.lower().startswith("charset"))
+    return "; ".join([media_type, "charset=utf-8", *others])
 
 
 def respond_empty(status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

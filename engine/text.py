@@ -10,6 +10,7 @@ import webencodings
 # Python counts these as encodings of text, but they are no charsets, and the first two take quadratic time.
 _NOT_CHARSETS = ("punycode", "idna", "unicode-escape", "raw-unicode-escape")
 _CONTEXT_BYTES = 1024
+_ISO_2022_SHIFT = b"\x1b$"  # Japanese mail has only seven bits, so it would pass for UTF-8
 _XML_DECLARATION = re.compile(rb"""\A\s*<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
 _HTML_DECLARATION = re.compile(rb"""<meta\s[^<>]*?charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE)
 
@@ -17,7 +18,7 @@ _HTML_DECLARATION = re.compile(rb"""<meta\s[^<>]*?charset\s*=\s*["']?([\w.:-]+)"
 def decode(content: bytes, label: str | None = None) -> str:
     """Never fails. A byte order mark decides, then a known label, then UTF-8 if it fits, and otherwise chardet."""
     declared = _declared(label)
-    if declared is None or declared.name == "utf-8":
+    if (declared.name == "utf-8") if declared else _ISO_2022_SHIFT not in content:
         try:
             return content.decode().removeprefix("\ufeff")
         except UnicodeDecodeError:
@@ -83,7 +84,8 @@ def _declared(label: str | None) -> webencodings.Encoding | None:
 
 
 def _detected(content: bytes) -> webencodings.Encoding:
-    if (fault := _utf8_fault(content)) is None:
+    fault = content.find(_ISO_2022_SHIFT) if content.isascii() else _utf8_fault(content)
+    if fault is None or fault < 0:
         return webencodings.UTF8
     if declared := _declared(xml_label(content) or _own_label(content, _HTML_DECLARATION)):
         return declared

@@ -1,11 +1,9 @@
 """One HTTP call as it arrives. This is the hot path, so it speaks ASGI directly."""
 
 import asyncio
-import gzip
-import io
-import zlib
 from typing import TYPE_CHECKING
 
+from engine.http.compression import Corrupt, TooLarge, decompress
 from engine.webhooks.errors import CallRefused
 
 if TYPE_CHECKING:  # commands load this too, and have no use for the web framework
@@ -37,7 +35,7 @@ class Call:
         self.path = path
         self.query = scope["query_string"]
         self.peer = scope["client"][0] if scope["client"] else ""
-        self.headers = headers = dict[str, str]()
+        self.headers = headers = dict[str, str]()  # a character for each byte, as secrets and signatures need
         for raw_name, raw_value in scope["headers"]:
             name, value = raw_name.decode("latin-1"), raw_value.decode("latin-1")
             headers[name] = f"{headers[name]}, {value}" if name in headers else value
@@ -51,9 +49,8 @@ class Call:
         """Decompressed. Nothing is read until this is first asked for."""
         if self._body is None:
             body = await self._read()
-            encoding = self.headers.get("content-encoding", "").strip().lower()
-            if body and encoding not in ("", "identity"):
-                body = await asyncio.to_thread(_decompressed, body, encoding, self._limits.max_bytes + 1)
+            if body and (encoding := self.headers.get("content-encoding")):
+                body = await asyncio.to_thread(self._decompressed, body, encoding)
                 self._hold(len(body))
             self._body = body
         return self._body
@@ -78,9 +75,20 @@ class Call:
             if not message["more_body"]:
                 return b"".join(chunks)
 
+    def _decompressed(self, body: bytes, encoding: str) -> bytes:
+        try:
+            return decompress(body, encoding, self._limits.max_bytes)
+        except TooLarge:
+            raise self._too_large() from None
+        except Corrupt as error:
+            raise TurnedAway(400, f"The body cannot be decompressed: {error}.") from None
+
     def _check_size(self, size: int) -> None:
         if size > self._limits.max_bytes:
-            raise TurnedAway(413, f"The body is larger than the limit of {self._limits.max_bytes:,} bytes.")
+            raise self._too_large()
+
+    def _too_large(self) -> TurnedAway:
+        return TurnedAway(413, f"The body is larger than the limit of {self._limits.max_bytes:,} bytes.")
 
     def _hold(self, size: int) -> None:
         self._check_size(size)
@@ -89,19 +97,3 @@ class Call:
                 raise busy(503, "This instance is reading too many large bodies at once.")
             self._limits.room -= size - self._held
             self._held = size
-
-
-def _decompressed(body: bytes, encoding: str, most: int) -> bytes:
-    """Stops at `most` bytes."""
-    try:
-        if encoding in ("gzip", "x-gzip"):
-            return gzip.GzipFile(fileobj=io.BytesIO(body)).read(most)
-        if encoding == "deflate":
-            inflater = zlib.decompressobj()
-            content = inflater.decompress(body, most)
-            if len(content) < most and (not inflater.eof or inflater.unused_data):
-                raise EOFError("it does not end where its compressed data does")
-            return content
-    except (OSError, EOFError, zlib.error) as error:
-        raise TurnedAway(400, f"The body is not valid {encoding}: {error}") from None
-    raise TurnedAway(415, f"The content encoding {encoding[:100]} is not supported; use gzip or deflate.")

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Collection
 from ipaddress import IPv6Address, ip_address
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlencode, urlsplit
 
 import qs_codec
 
@@ -11,10 +11,12 @@ from app.webhooks.call import Call
 from engine.credentials import Credential, Reference
 from engine.http.guard import Network
 from engine.runtime import Runtime
+from engine.text import decode_header
 from engine.values import Json
 from engine.webhooks import signatures
 from engine.webhooks.authentication import authenticate
 from engine.webhooks.errors import CallRefused
+from engine.webhooks.fields import read_urlencoded
 from engine.webhooks.guards import Address, Guards, check_address, check_not_a_bot
 from engine.webhooks.receiver import WebhookRequest
 from scheduler.errors import Unavailable
@@ -45,6 +47,8 @@ class Intake:
             secret = (await self._credential(signing.credential)).data.get("hmacSecret", "")
             signatures.SCHEMES[signing.scheme](secret, call.headers, body, self._runtime.clock.now())
             headers = headers | {name: REDACTED for name in signatures.HEADERS if name in headers}
+        if not "".join(headers.values()).isascii():
+            headers = {name: decode_header(value.encode("latin-1")) for name, value in headers.items()}
         query = parse_query(call.query) if call.query else {}
         return WebhookRequest(call.method, base_url, call.path, headers, query, body, claims)
 
@@ -80,4 +84,7 @@ def parse_query(query: bytes) -> dict[str, Json]:
     """Brackets nest, as in n8n."""
     if query.count(b"&") >= MAX_QUERY_PARAMETERS:  # the library would drop the rest in silence
         raise CallRefused(414, f"The query has more than {MAX_QUERY_PARAMETERS:,} parameters.")
-    return qs_codec.decode(query.decode(errors="replace"))
+    text = query.decode(errors="replace")
+    if "\ufffd" in unquote(text):  # the library takes every escape for UTF-8
+        text = urlencode(read_urlencoded(query), errors="replace")
+    return qs_codec.decode(text)

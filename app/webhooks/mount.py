@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias, cast
+from urllib.parse import unquote_to_bytes
 
 from litestar.types import ASGIApp, HTTPScope, Receive, Scope, Send
 
@@ -20,6 +21,7 @@ from app.webhooks.resuming import ResumeEndpoint
 from app.webhooks.routes import Routes
 from engine.derived import FORM_PATH, FORM_WAITING_PATH, RESUME_PATH
 from engine.errors import NodeError
+from engine.text import decode_header
 from engine.webhooks.errors import CallRefused
 from scheduler.errors import Unavailable
 
@@ -50,6 +52,8 @@ def with_webhooks(instance: Instance, other_paths: ASGIApp) -> ASGIApp:
         if prefix not in endpoints:
             await other_paths(scope, receive, send)
             return
+        if "\ufffd" in path:  # the server takes every escape for UTF-8
+            path = decode_header(unquote_to_bytes(scope["raw_path"]))
         call = Call(cast(HTTPScope, scope), receive, path.removeprefix(prefix).strip("/"), limits)
         with Waiter(callers, call.until_gone) as waiter:
             try:

@@ -15,6 +15,7 @@ from app.workflows import listing
 from app.workflows.activation import Activation, activation_of, is_manual_only
 from app.workflows.catalog import workflow_stream
 from app.workflows.listing import WORKFLOW_ID
+from app.workflows.webhook_ids import with_webhook_ids
 from engine.errors import InvalidWorkflow
 from engine.expressions import Evaluator
 from engine.values import Json, dump_json
@@ -102,10 +103,13 @@ class Edit:
     async def save(self, workflow_id: str, document: Json) -> None:
         """Makes `document` the draft, creating the workflow if need be. The same document makes no new version."""
         name = name_of(parse_workflow(document))
-        text, version_id = draft_text(document, name), uuid.uuid4()
-        if not await self._session.fetchval("workflows.create_if_absent", workflow_id, name, version_id):
+        version_id = uuid.uuid4()
+        if await self._session.fetchval("workflows.create_if_absent", workflow_id, name, version_id):
+            text = draft_text(with_webhook_ids(document), name)
+        else:
             (row,) = await self._session.fetch("workflows.lock", workflow_id)
             (draft,) = await self._session.fetch("workflows.version", row["draft_version_id"])
+            text = draft_text(with_webhook_ids(document, json.loads(draft["document"])), name)
             if draft["document"] == text and not row["deleted_at"]:
                 return
         await self._session.execute("workflows.add_version", workflow_id, name, version_id, text)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from engine.credentials import Credential
 from engine.errors import NodeError
 from engine.http.messages import utf8
+from engine.text import decode_header
 from engine.values import Json
 from engine.webhooks.errors import CallRefused
 from engine.webhooks.tokens import verify_token
@@ -38,7 +39,7 @@ def _by_header(credential: Credential, headers: Mapping[str, str]) -> Proof:
     name, expected = credential.data["name"].strip().lower(), credential.data.get("value", "").strip()
     if not expected:
         raise NodeError(f'the credential "{credential.name}" has no value')
-    if not hmac.compare_digest(headers.get(name, "").encode("latin-1"), utf8(expected)):
+    if not _matches(headers.get(name, "").encode("latin-1"), expected):
         raise CallRefused(403, "The authentication header is missing or wrong.")
     return Proof(name)
 
@@ -49,7 +50,18 @@ def _by_password(credential: Credential, given: str) -> Proof:
         raise NodeError(f'the credential "{credential.name}" has neither a user nor a password')
     if not given:
         raise CallRefused(401, "A user and a password are required.", _CHALLENGE)
-    expected = base64.b64encode(utf8(f"{user}:{password}"))
-    if not hmac.compare_digest(given.encode("latin-1").rstrip(b"="), expected.rstrip(b"=")):
+    if not _matches(_from_base64(given), f"{user}:{password}"):
         raise CallRefused(401, "The user or the password is wrong.", _CHALLENGE)
     return Proof("authorization")
+
+
+def _from_base64(text: str) -> bytes:
+    digits = text.rstrip("=")
+    try:
+        return base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True)
+    except ValueError:
+        return b""
+
+
+def _matches(given: bytes, expected: str) -> bool:
+    return hmac.compare_digest(utf8(decode_header(given)), utf8(expected))

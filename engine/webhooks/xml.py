@@ -25,8 +25,8 @@ class _Element:
         return own | {name: each[0] if len(each) == 1 else each for name, each in self.children.items()}
 
 
-def parse_xml(document: str | bytes) -> Json:
-    """Raises ValueError. Bytes are in the encoding that they declare."""
+def parse_xml(document: str) -> Json:
+    """Raises ValueError."""
     path = [_Element({})]
 
     def start(name: str, attributes: dict[str, str]) -> None:
@@ -46,7 +46,7 @@ def parse_xml(document: str | bytes) -> Json:
     parser.SkippedEntityHandler = _refuse_entity
     try:
         parser.Parse(document.lstrip(), True)
-    except (expat.ExpatError, LookupError) as error:
+    except expat.ExpatError as error:
         raise ValueError(str(error)) from None
     return path[0].value()
 

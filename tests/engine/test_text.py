@@ -38,6 +38,7 @@ def test_a_label_that_names_no_charset_counts_as_none(label):
         ("Привет, как дела?", "cp1251"),
         ("Příliš žluťoučký kůň", "cp1250"),
         ("こんにちは", "shift_jis"),
+        ("日本語のメール", "iso-2022-jp"),
         ("hello wörld", "utf-16-le"),
     ],
 )

@@ -2,6 +2,7 @@ import base64
 import hmac
 import time
 from ipaddress import ip_network
+from urllib.parse import quote
 
 import pytest
 
@@ -148,7 +149,7 @@ def test_the_most_exact_path_wins_as_soon_as_it_is_published(server, front):
 @pytest.mark.parametrize(
     ("nodes", "own", "named"),
     [
-        ([webhook("a/:id")], {}, "webhookId"),
+        ([{**webhook("a/:id"), "webhookId": ":b"}], {}, "webhookId"),
         ([webhook(options={"ipWhitelist": "10.0.0.0/8, office"})], {}, "office"),
         ([webhook(authentication="basicAuth")], {}, "httpBasicAuth"),
         ([webhook(), node("Respond", "respondToWebhook", {"respondWith": "jwt"})], {}, "jwtAuth"),
@@ -161,3 +162,23 @@ def test_a_guard_that_cannot_work_is_not_published(server, nodes, own, named):
     if reply.status == 200:
         reply = server.api("POST", f"/workflows/{reply.json['id']}/publish")
     assert (reply.status, named in reply.json["message"]) == (400, True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_the_path_the_query_and_150_headers_are_read_as_they_were_written(server, encoding):
+    server.publish(chain({**webhook("to/:name"), "webhookId": encoding}))
+    name = "Müller".encode(encoding)
+    headers = {f"x-name-{number}": name.decode("latin-1") for number in range(150)}
+    item = server.call(f"{encoding}/to/{quote(name)}?f[{quote(name)}]={quote(name)}+%26", {}, headers).json
+    assert (item["params"], item["query"]) == ({"name": "Müller"}, {"f": {"Müller": "Müller &"}})
+    assert [item["headers"][each] for each in headers] == ["Müller"] * 150
+
+
+@pytest.mark.parametrize(("path", "rest"), [("", ""), ("users/:id", "/users/7")])
+def test_a_node_that_needs_a_webhook_id_is_given_one_that_lasts(server, path, rest):
+    document = chain(webhook(path))
+    first, other = (server.api("GET", f"/workflows/{server.publish(document)}").json for _ in range(2))
+    webhook_id = first["nodes"][0]["webhookId"]
+    assert webhook_id != other["nodes"][0]["webhookId"]
+    assert server.api("PUT", f"/workflows/{first['id']}", document).json["versionId"] == first["versionId"]
+    assert server.call(webhook_id + rest).status == 200

@@ -4,9 +4,11 @@ import socket
 import zlib
 from contextlib import ExitStack
 
+import brotli
 import pytest
 
 from app.webhooks.call import BodyLimits, Call, TurnedAway
+from engine.http.compression import zstd
 from tests.support.waiting import DEADLINE_SECONDS, eventually
 from tests.support.workflows import chain, http_post, webhook
 
@@ -40,7 +42,15 @@ def send_text(server, body, encoding="identity"):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "pack"), [("identity", bytes), ("gzip", gzip.compress), ("deflate", zlib.compress)]
+    ("encoding", "pack"),
+    [
+        ("identity", bytes),
+        ("gzip", gzip.compress),
+        ("x-gzip", gzip.compress),
+        ("deflate", zlib.compress),
+        ("br", brotli.compress),
+        ("zstd", zstd.compress),
+    ],
 )
 def test_the_limit_counts_the_bytes_after_decompression(server, encoding, pack):
     assert send_text(server, pack(b"a" * LIMIT), encoding).json == LIMIT
@@ -59,7 +69,7 @@ def test_a_chunked_body_is_refused_when_it_passes_the_limit_and_not_at_its_end(s
         ("gzip", b"plain", 400),
         ("gzip", gzip.compress(b"a", mtime=0)[:-4], 400),
         ("deflate", b"x\x9cK", 400),
-        ("br", b"a", 415),
+        ("br", b"a", 400),
     ],
 )
 def test_a_broken_encoding_is_named(server, encoding, body, status):

@@ -1,3 +1,5 @@
+import base64
+
 import jwt
 import pytest
 from cryptography.hazmat.primitives import serialization
@@ -48,3 +50,14 @@ def test_a_token_cannot_choose_its_algorithm(token):
 def test_a_credential_without_a_usable_secret_lets_nobody_in(unusable, headers):
     with pytest.raises(NodeError, match="Door"):
         authenticate(unusable, headers)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_a_password_may_come_in_utf8_or_latin1(encoding):
+    def basic(password):
+        return {"authorization": "Basic " + base64.b64encode(f"ada:{password}".encode(encoding)).decode()}
+
+    door = credential("httpBasicAuth", user="ada", password="süß")
+    assert authenticate(door, basic("süß")).header == "authorization"
+    with pytest.raises(CallRefused):
+        authenticate(door, basic("söß"))
