@@ -1,23 +1,30 @@
 """/webhook/…: a call is written to the log, and only then answered."""
 
 import secrets
+from typing import cast
 
 from app.executions.callers import Waiter
 from app.executions.cause import Cause
-from app.executions.journal import execution_id_of
+from app.executions.journal import decode_all, execution_id_of, execution_stream
 from app.instance import Instance
-from app.webhooks.answers import Answer
+from app.webhooks.answers import Answer, refusal
 from app.webhooks.call import Call, TurnedAway
 from app.webhooks.cors import cors_headers, method_meant
 from app.webhooks.intake import Intake
-from app.webhooks.repeats import identity_of, key_misused
+from app.webhooks.repeats import identity_of, key_misused, key_of_another
+from app.webhooks.retries import answer_to_repeat
 from app.webhooks.routes import Routes, Target
 from engine.errors import NodeError
+from engine.events import ExecutionCreated, NodeFailed, ResponseSent
 from engine.nodes.base import Route
 from engine.responses import is_streaming, respond_empty
+from engine.values import Item, Outputs
 from engine.webhooks.context import CallContext
 from engine.webhooks.errors import CallRefused
+from engine.webhooks.receiver import Accepted
+from engine.webhooks.senders import is_same_sender
 from scheduler.errors import Behind, Duplicate, Outdated
+from scheduler.writes import Event
 
 WEBHOOK_PATH = "/webhook/"
 
@@ -58,40 +65,82 @@ class WebhookEndpoint:
         secret = secrets.token_hex(16)
         context = CallContext(instance.runtime, workflow, target.node, execution_id, secret)
         accepted = await target.receiver.accept(request, context)
+        # A test must neither take a key from production nor be given an answer from there.
+        identity = None if target.test else identity_of(target, call, request, accepted)
         if not accepted.outputs:
             await self._confirm(route, target)
+            # What this version turns down, an earlier one may have taken.
+            if identity and accepted.key and (stream := await self._stream_with(identity.dedup_key)):
+                return _replayed(call, waiter, await answer_to_repeat(instance, execution_id_of(stream), accepted))
             return Answer(accepted.response)
 
         cause = Cause(target.published, "webhook", target.node, accepted.outputs, accepted.caller, accepted.response)
         cause.secret, cause.headers, streams = secret, request.headers, is_streaming(accepted.caller)
-        if target.test:  # it must neither take a key from production nor be given an answer from there
+        if target.test:
             cause.mode, cause.trial = "manual", target.test.trial
-        elif identity := identity_of(target, request, accepted):
+        elif identity:
             cause.dedup_key, cause.fingerprint = identity
-        if accepted.caller:
+        answer = Answer(accepted.response, execution_id, streams)
+        if accepted.fault:
+            answer = _fail_at_once(cause, accepted.fault, instance.clock.now())._replace(execution_id=execution_id)
+        elif accepted.caller:
             waiter.expect(execution_id, from_log=streams)
         try:
             await instance.host.start(execution_id, cause)
         except Duplicate as duplicate:
             await self._confirm(route, target)
-            original = await self._original_of(cause, duplicate.original_stream)
-            call.answer_headers["idempotent-replayed"] = "true"
-            waiter.expect(original, from_log=True)
-            return Answer(None, original, streams)
-        return Answer(accepted.response, execution_id, streams)
+            original = execution_id_of(duplicate.original_stream)
+            return _replayed(call, waiter, await self._answer_again(original, cause, accepted))
+        return answer
 
     async def _confirm(self, route: Route, target: Target) -> None:
         """For an answer that follows no append, which would have told that a remembered route is stale."""
         if (await self._routes.look_up(route)).published.still_current != target.published.still_current:
             raise Outdated
 
-    async def _original_of(self, cause: Cause, stream: str) -> str:
-        fingerprint = await self._instance.database.fetchval("routes.fingerprint", stream)
+    async def _stream_with(self, dedup_key: str) -> str | None:
+        return cast(str | None, await self._instance.database.fetchval("overview.stream_of_key", dedup_key))
+
+    async def _answer_again(self, original: str, cause: Cause, accepted: Accepted) -> Answer:
+        fingerprint = await self._instance.database.fetchval("routes.fingerprint", execution_stream(original))
         if fingerprint is None:  # retention has just removed it, so the key is free
             raise Outdated
-        if fingerprint != cause.fingerprint:
-            raise key_misused(execution_id_of(stream))
-        return execution_id_of(stream)
+        answer = await answer_to_repeat(self._instance, original, accepted)
+        is_same_call, item = fingerprint == cause.fingerprint, _item_in(accepted.outputs)
+        earlier = await self._first_item(answer.execution_id or original) or item
+        if not is_same_sender(earlier, item):
+            if is_same_call and accepted.key and accepted.response:  # an event delivered again under a renewed token
+                return Answer(accepted.response)
+            raise key_of_another()
+        if not (is_same_call or (accepted.key and earlier["json"].get("params") == item["json"].get("params"))):
+            raise key_misused(original)
+        return answer
+
+    async def _first_item(self, execution_id: str) -> Item | None:
+        """None if it has been erased, and its answer with it."""
+        rows = await self._instance.database.fetch("executions.first_event", execution_stream(execution_id))
+        events = decode_all(await self._instance.log.blobs.load([Event.of(row) for row in rows]))
+        return next((_item_in(each.outputs) for each in events if isinstance(each, ExecutionCreated)), None)
+
+
+def _replayed(call: Call, waiter: Waiter, answer: Answer) -> Answer:
+    call.answer_headers["idempotent-replayed"] = "true"
+    if answer.execution_id:
+        waiter.expect(answer.execution_id, from_log=True)
+    return answer
+
+
+def _item_in(outputs: Outputs) -> Item:
+    return next(item for items in outputs for item in items)
+
+
+def _fail_at_once(cause: Cause, fault: str, now: float) -> Answer:
+    """The call is kept as a failed execution, where the workflow's owner will see it."""
+    answer = refusal(500, fault)
+    assert answer.response
+    cause.caller = cause.response = None
+    cause.seed = [ResponseSent(answer.response), NodeFailed(cause.node, now, 0, {"message": fault})]
+    return answer
 
 
 def _allow_origin(call: Call, target: Target) -> None:

@@ -5,10 +5,13 @@ import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from app.webhooks.call import Call
 from app.webhooks.routes import Target
-from engine.values import Json
+from engine.values import Item, Json
 from engine.webhooks.errors import CallRefused
 from engine.webhooks.receiver import Accepted, WebhookRequest
+
+_DERIVED_FROM_A_FILE = ("fileSize", "fileType", "bytes")  # stored fingerprints lack these
 
 
 class Identity(NamedTuple):
@@ -21,8 +24,8 @@ def dedup_prefix(key: str) -> str:
     return f"webhook:{_digest(key)}:"
 
 
-def identity_of(target: Target, request: WebhookRequest, accepted: Accepted) -> Identity | None:
-    if not (key := accepted.key or key_in(request.headers)):
+def identity_of(target: Target, call: Call, request: WebhookRequest, accepted: Accepted) -> Identity | None:
+    if not (key := accepted.key or key_in(call.headers)):
         return None
     scope = f"{target.published.workflow.id}:{_digest([*target.route, _holder(request)])}"
     return Identity(dedup_prefix(key) + scope, _fingerprint(request, accepted))
@@ -48,6 +51,12 @@ def key_misused(execution_id: str) -> CallRefused:
     return CallRefused(422, message, {"x-execution-id": execution_id})
 
 
+def key_of_another() -> CallRefused:
+    """A renewed token cannot be told from another caller's, so neither the answer nor a new execution is safe."""
+    message = "This key has been used for a call with other credentials. That call stands, and this one starts nothing."
+    return CallRefused(422, message)
+
+
 def _holder(request: WebhookRequest) -> Json:
     """The holder of one token must not be given the answer to another's call."""
     return request.claims and [request.claims.get("iss"), request.claims.get("sub")]
@@ -55,8 +64,15 @@ def _holder(request: WebhookRequest) -> Json:
 
 def _fingerprint(request: WebhookRequest, accepted: Accepted) -> str:
     """Of parsed values, because a client that tries again may order its keys or choose its multipart boundary anew."""
-    items = [(item["json"].get("body"), item.get("binary")) for items in accepted.outputs for item in items]
+    items = [(item["json"].get("body"), _files_of(item)) for items in accepted.outputs for item in items]
     return _digest([request.path, request.query, items])
+
+
+def _files_of(item: Item) -> Json:
+    return item.get("binary") and {
+        name: {field: value for field, value in file.items() if field not in _DERIVED_FROM_A_FILE}
+        for name, file in item["binary"].items()
+    }
 
 
 def _digest(value: Json) -> str:

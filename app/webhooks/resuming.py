@@ -10,13 +10,14 @@ from urllib.parse import unquote
 from app.errors import NotFound
 from app.executions.callers import Waiter
 from app.executions.host import PATIENCE_SECONDS
-from app.executions.journal import entry_of, execution_stream, replay
+from app.executions.journal import decode_all, entry_of, execution_id_of, execution_stream, replay
 from app.instance import Instance
 from app.webhooks.answers import Answer
 from app.webhooks.call import Call, busy
 from app.webhooks.cors import cors_headers, method_meant
 from app.webhooks.intake import REDACTED, Intake
-from app.webhooks.repeats import key_in, key_misused, resume_id, resume_prefix
+from app.webhooks.repeats import key_in, key_misused, key_of_another, resume_id, resume_prefix
+from app.webhooks.retries import answer_to_repeat
 from engine.check import nodes_of_kind
 from engine.derived import RESUME_PATH, resume_signature
 from engine.events import ResumeCalled
@@ -30,6 +31,8 @@ from engine.values import Json
 from engine.webhooks.context import CallContext
 from engine.webhooks.errors import CallRefused
 from engine.webhooks.guards import Guards
+from engine.webhooks.receiver import Accepted
+from engine.webhooks.senders import is_same_sender
 from scheduler.errors import Behind, Duplicate, Stale
 from scheduler.tasks import task_of
 from scheduler.writes import Event, Write
@@ -83,12 +86,14 @@ class ResumeEndpoint:
 
         call_id = resume_id(prefix, request, accepted) if prefix else secrets.token_hex(8)
         answer = Answer(accepted.response, execution_id, is_streaming(accepted.caller))
-        waiter.expect(execution_id, call_id, from_log=answer.streams or original is not None)
         if original:
-            if original.facts["call"] != call_id:
-                raise key_misused(execution_id)
+            _check_is_repeat(original, call_id, accepted)
+            if accepted.caller:
+                answer = await answer_to_repeat(instance, execution_id, accepted, call_id)
             call.answer_headers["idempotent-replayed"] = "true"
+            waiter.expect(answer.execution_id or execution_id, call_id, from_log=True)
             return answer
+        waiter.expect(execution_id, call_id, from_log=answer.streams)
         caller: Caller | None = {**accepted.caller, "call": call_id} if accepted.caller else None
         called = ResumeCalled(call_id, call.method, suffix, accepted.outputs[0][0], caller)
         # Of two calls that saw the same log, one is written and the other looks again.
@@ -108,6 +113,15 @@ async def as_begun(instance: Instance, execution_id: str) -> Execution:
 
 def has_ended(execution: Execution, history: list[Event]) -> bool:
     return execution.canceled or (task := task_of(history)) is None or task.state == "dead"
+
+
+def _check_is_repeat(original: Event, call_id: str, accepted: Accepted) -> None:
+    (called,) = decode_all([original])
+    assert isinstance(called, ResumeCalled)
+    if not is_same_sender(called.item, accepted.outputs[0][0]):
+        raise key_of_another()
+    if called.call != call_id:
+        raise key_misused(execution_id_of(original.stream))
 
 
 def _listener(execution: Execution, history: list[Event], method: str, suffix: str) -> Listener:

@@ -31,7 +31,8 @@ class Accepted:
     outputs: Outputs
     response: Response | None = None
     caller: Caller | None = None
-    key: str | None = None  # the same in every repeat of this call
+    key: str | None = None  # names the event, so a call that has it too is a repeat even if its body differs
+    fault: str | None = None  # of the workflow, for which the execution fails as it begins
 
 
 class Receiver(ABC):

@@ -33,3 +33,17 @@ select
         select id from unnest($2::text[]) called (id)
         where exists (select from onceward.tickets where gate = 'workflow:' || id and not held offset $1 - 1)
     ) as full_workflows
+
+-- name: retries
+-- The streams of an execution's retries and forks, and of theirs, oldest first. Their dedup keys name what they repeat.
+with recursive family (stream, id) as (
+    select $1::text collate "C", 0::bigint
+    union all
+    select retry.stream, retry.id
+    from family, concat('retried:', split_part(family.stream, ':', 2)) key, lateral (
+        select stream, id from onceward.events where dedup_key = key
+        union all
+        select stream, id from onceward.events where dedup_key > key || ':' and dedup_key < key || ';'
+    ) retry
+)
+select stream from family where id > 0 order by id

@@ -2,7 +2,6 @@
 
 import asyncio
 
-from engine.errors import NodeError
 from engine.expressions.template import take_apart
 from engine.nodes.conversion import as_text
 from engine.nodes.webhook.reading import condition_of, guards_of, methods_of, option, path_of
@@ -41,8 +40,6 @@ class WebhookReceiver(Receiver):
         return [[self._item(request)] if method == request.method else [] for method in self._methods]
 
     async def accept(self, request: WebhookRequest, context: CallContext) -> Accepted:
-        if self._mismatch:
-            raise NodeError(self._mismatch)
         is_large = len(request.body) > _LARGE_BODY_BYTES
         outputs = await asyncio.to_thread(self.outputs_of, request) if is_large else self.outputs_of(request)
         if self._condition and await context.resolve(self._condition, outputs) in (None, False, ""):
@@ -51,7 +48,7 @@ class WebhookReceiver(Receiver):
         key = as_text(await context.resolve(self._key, outputs)) if self._key else None
         if key == "" and not request.headers.get("idempotency-key"):
             raise CallRefused(400, "The call has neither the key that this workflow reads nor an Idempotency-Key.")
-        return Accepted(outputs, *reply, key)
+        return Accepted(outputs, *reply, key, self._mismatch)
 
     def _item(self, request: WebhookRequest) -> Item:
         if self._never_parses:

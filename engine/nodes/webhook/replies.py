@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple, cast
 
+from engine.fields import get_field
 from engine.nodes.conversion import as_text
 from engine.nodes.parameters import choice
 from engine.nodes.respond_to_webhook import RespondToWebhook
@@ -32,11 +33,13 @@ def mode_of(node: Node) -> str:
 def template_of(node: Node) -> dict[str, Json]:
     """All that shapes the answer, which may hold expressions. Version 2 moved the code into the options."""
     parameters, options = node.parameters, node.parameters.get("options", {})
-    chosen = options.get("responseCode", {}).get("values", {})
-    code = chosen.get("responseCode", parameters.get("responseCode", 200))
+    chosen = get_field(options, "responseCode.values")
+    chosen = chosen if isinstance(chosen, dict) else {}
+    code = chosen.get("responseCode", parameters.get("responseCode")) or 200
+    form = parameters.get("responseData", _FORMS[0]) or "allEntries"
     return {name: options[name] for name in REPLY_OPTIONS if name in options} | {
         "responseCode": chosen.get("customCode", 200) if code == "customCode" else code,
-        "form": choice(parameters, "responseData", *_FORMS),
+        "form": choice({"responseData": form}, "responseData", *_FORMS),
         "file": parameters.get("responseBinaryPropertyName", "data"),
     }
 
@@ -62,7 +65,9 @@ def reply_of(mode: str, values: dict[str, Json]) -> Reply:
 
 
 def mismatch_of(node: Node, workflow: Workflow, mode: str) -> str | None:
-    """As in n8n, such a workflow can be published, and refuses its calls."""
+    """As in n8n, such a workflow can be published, and fails its calls. Before version 2 it runs."""
+    if node.type_version < 2:
+        return None
     if mode == "responseNode":
         return None if _leads_to_respond(node, workflow) else "No Respond to Webhook node found in the workflow"
     if mode != "streaming" and _leads_to_respond(node, workflow, past_waits=False):
