@@ -11,7 +11,7 @@ from app.executions.summary import Status
 from app.instance import Instance
 from app.queries.executions import STOPPED_SHORT, TIMED_OUT, Filter, find_executions
 from engine.errors import InvalidWorkflow
-from engine.events import Mode
+from engine.events import Mode, RetryOptions
 from engine.values import Json
 from scheduler.database import Database
 
@@ -58,11 +58,15 @@ async def plan(
     return Batch(verdicts, (taken[-1]["created_at"], taken[-1]["id"]) if len(rows) > limit else None)
 
 
-async def carry_out(instance: Instance, verdict: Verdict, *, on_current_version: bool = False) -> Verdict:
+async def carry_out(
+    instance: Instance, verdict: Verdict, *, on_current_version: bool = False, options: RetryOptions | None = None
+) -> Verdict:
     if verdict.outcome != "wouldRetry":
         return verdict
     try:
-        retry_id = await start_retry(instance, verdict.id, on_current_version=on_current_version, only_once=True)
+        retry_id = await start_retry(
+            instance, verdict.id, on_current_version=on_current_version, only_once=True, options=options
+        )
     except AlreadyRetried as already:
         return _done_before(verdict, already.retry_id)
     except (Refusal, InvalidWorkflow) as error:

@@ -4,7 +4,7 @@ from litestar import Controller, delete, post
 
 from app.actions import bulk_retry, dead_letters
 from app.actions.retry import start_fork
-from app.api.executions import CURSOR, ExecutionId
+from app.api.executions import CURSOR, RETRY_FIELDS, ExecutionId, read_retry_options
 from app.api.wire import Answer, AnyRequest, ThisInstance, answer, cursor_of, read_cursor, read_object
 from app.errors import BadInput
 from app.executions import erasure
@@ -22,7 +22,7 @@ class Actions(Controller):
     @post("/retry")
     async def retry_matching(self, instance: ThisInstance, request: AnyRequest) -> Answer:
         """The filter is in the body, where a misspelt one is refused and does not match everything."""
-        fields = Fields(await read_object(request), "", (*_FILTERS, "dryRun", "loadWorkflow", "limit", "cursor"))
+        fields = Fields(await read_object(request), "", (*_FILTERS, *RETRY_FIELDS, "dryRun", "limit", "cursor"))
         for name in _FILTERS:
             if fields.get(name) is not None and not all(each.strip() for each in _texts(fields, name) or [""]):
                 fields.refuse(name, "is empty, and would match everything")
@@ -37,11 +37,15 @@ class Actions(Controller):
             until=fields.text("until", ""),
         )
         current, limit = fields.flag("loadWorkflow"), fields.number("limit", 100, 1, bulk_retry.BATCH)
+        options = read_retry_options(fields)
         before = read_cursor(fields.text("cursor", ""), CURSOR)
         verdicts, next_before = await bulk_retry.plan(instance.database, only, before, limit)
         verdicts.reverse()
         if not fields.flag("dryRun"):
-            verdicts = [await bulk_retry.carry_out(instance, each, on_current_version=current) for each in verdicts]
+            verdicts = [
+                await bulk_retry.carry_out(instance, each, on_current_version=current, options=options)
+                for each in verdicts
+            ]
         return answer(
             {"data": [each.described() for each in verdicts], "nextCursor": next_before and cursor_of(next_before)}
         )

@@ -10,20 +10,23 @@ from litestar.params import FromQuery, PathParameter, QueryParameter, SkipValida
 from pydantic import AwareDatetime, Field, TypeAdapter
 
 from app.actions.ending import cancel
-from app.actions.retry import ENDED, start_retry
+from app.actions.retry import ENDED, retry_options, start_retry
 from app.api.parameters import refuse_unknown_parameters
 from app.api.wire import Answer, AnyRequest, IncludeData, Limit, ThisInstance, answer, page, read_cursor, read_object
 from app.errors import BadInput
 from app.executions.ids import LARGEST_ID
 from app.executions.journal import execution_stream
+from app.fields import Fields
 from app.instance import Instance
 from app.queries.executions import Filter, described, execution_filter, find_execution, find_executions, replayed
+from engine.events import RetryOptions
 from engine.values import Json
 from scheduler.database import Row
 
 ExecutionId: TypeAlias = Annotated[int, PathParameter(ge=0, le=LARGEST_ID)]
 
 CURSOR = TypeAdapter(tuple[AwareDatetime, Annotated[int, Field(ge=0, le=LARGEST_ID)]])
+RETRY_FIELDS = ("loadWorkflow", "newKeys", "changedWrites")
 _STOP_SECONDS = 5
 
 
@@ -109,13 +112,17 @@ class Executions(Controller):
     @post("/{execution_id:int}/retry")
     async def retry(self, instance: ThisInstance, request: AnyRequest, execution_id: ExecutionId) -> Answer:
         """Answers once the new execution has ended or waits, and with 202 if that takes too long."""
-        load_workflow = (await read_object(request)).get("loadWorkflow", False)
-        if not isinstance(load_workflow, bool):
-            raise BadInput("loadWorkflow: must be true or false")
-        retry_id = await start_retry(instance, execution_id, on_current_version=load_workflow)
+        body = await read_object(request)
+        fields = Fields(body, "", RETRY_FIELDS, ignored=body)
+        current, options = fields.flag("loadWorkflow"), read_retry_options(fields)
+        retry_id = await start_retry(instance, execution_id, on_current_version=current, options=options)
         seconds = instance.settings.webhook_timeout_seconds
         row = await _watch(instance, retry_id, seconds, until=(*ENDED, "waiting"))
         return answer(await _shown(instance, row, True), 202 if row["status"] in ("new", "running") else 200)
+
+
+def read_retry_options(fields: Fields) -> RetryOptions:
+    return retry_options(fields.flag("newKeys"), fields.text("changedWrites", ""))
 
 
 async def _watch(instance: Instance, execution_id: int, seconds: float, until: Collection[str]) -> Row:

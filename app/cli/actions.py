@@ -8,7 +8,7 @@ from typing import Annotated, TypeAlias, TypeVar
 import typer
 
 from app.actions import bulk_retry, dead_letters, ending
-from app.actions.retry import AlreadyRetried, start_fork, start_retry
+from app.actions.retry import AlreadyRetried, retry_options, start_fork, start_retry
 from app.cli import filters
 from app.cli.database import run_on_instance
 from app.cli.output import AsJson, print_json, print_note, print_table, print_text, progress_bar
@@ -21,6 +21,7 @@ from app.queries.executions import Filter
 from app.queries.names import workflow_names
 from app.times import calendar_of
 from engine.errors import InvalidWorkflow
+from engine.events import RetryOptions
 from engine.values import Json
 from scheduler.writes import kind_of
 
@@ -49,6 +50,12 @@ def retry(
     until: filters.CreatedUntil = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="With filters: only say what would be retried.")] = False,
     current: _Current = False,
+    new_keys: Annotated[
+        bool, typer.Option("--new-keys", help="Give new idempotency keys to calls that may have taken effect.")
+    ] = False,
+    changed_writes: Annotated[
+        str | None, typer.Option(metavar="keep|send", help="For a write that succeeded, but would now be different.")
+    ] = None,
     again: Annotated[bool, typer.Option("--again", help="With ids: also one that has been retried before.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -57,10 +64,13 @@ def retry(
         raise BadInput("give ids or filters, not both; --dry-run goes with filters")
     if again and not ids:
         raise BadInput("--again: needs the ids of executions")
+    options = retry_options(new_keys, changed_writes)
 
     async def one(instance: Instance, execution_id: int) -> dict[str, Json]:
         try:
-            retry_id = await start_retry(instance, execution_id, on_current_version=current, only_once=not again)
+            retry_id = await start_retry(
+                instance, execution_id, on_current_version=current, only_once=not again, options=options
+            )
         except AlreadyRetried as already:
             raise Conflict(f"{already}; retry that one, or add --again") from None
         return {"retryId": str(retry_id)}
@@ -68,7 +78,7 @@ def retry(
     async def matching(instance: Instance) -> tuple[list[bulk_retry.Verdict], dict[str, str]]:
         calendar = await calendar_of(instance.database, instance.settings.timezone)
         only = await filters.of_executions(instance.database, calendar, context.params)
-        verdicts = await _retry_all(instance, only, dry_run, current)
+        verdicts = await _retry_all(instance, only, dry_run, current, options)
         return verdicts, await workflow_names(instance.database, (each.workflow_id for each in verdicts))
 
     if ids:
@@ -175,7 +185,9 @@ def _for_each(
     raise typer.Exit(1 if any("error" in each for each in outcomes) else 0)
 
 
-async def _retry_all(instance: Instance, only: Filter, dry_run: bool, current: bool) -> list[bulk_retry.Verdict]:
+async def _retry_all(
+    instance: Instance, only: Filter, dry_run: bool, current: bool, options: RetryOptions
+) -> list[bulk_retry.Verdict]:
     """Oldest first. All are found before any is retried."""
     planned, before = await bulk_retry.plan(instance.database, only)
     while before:
@@ -187,7 +199,7 @@ async def _retry_all(instance: Instance, only: Filter, dry_run: bool, current: b
     verdicts = []
     with progress_bar("Retrying", len(planned)) as reached:
         for each in planned:
-            verdicts.append(await bulk_retry.carry_out(instance, each, on_current_version=current))
+            verdicts.append(await bulk_retry.carry_out(instance, each, on_current_version=current, options=options))
             reached(len(verdicts))
     return verdicts
 

@@ -102,8 +102,9 @@ async def replayed(log: Log, catalog: Catalog, execution_id: int, as_of: int | N
         if not history or history[-1].id != as_of:
             raise BadInput(f"asOf: {as_of} is not the id of an event of execution {execution_id}")
     summary = summary_of(history)
+    result: Json = {"runData": {}}
     if as_of is None and is_erased(history):
-        shown, result = described(await find_execution(log.database, execution_id)), {"runData": {}}
+        shown = described(await find_execution(log.database, execution_id))
     else:
         execution, success_id = await replay(catalog, history), None
         if as_of is None:

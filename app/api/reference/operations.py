@@ -14,6 +14,7 @@ from app.api.reference.notation import (
     WHOLE,
     Schema,
     between,
+    choice,
     either,
     form,
     list_of,
@@ -24,7 +25,7 @@ from app.api.reference.notation import (
 )
 from app.schedules.editing import MAX_BATCH
 from app.schedules.spec import MAX_RUNS_AT_ONCE
-from engine.events import Mode
+from engine.events import ChangedWrites, Mode
 
 
 class Operation(NamedTuple):
@@ -37,6 +38,7 @@ class Operation(NamedTuple):
 _WORKFLOW, _EXECUTION, _SCHEDULE, _CREDENTIAL = map(named, ("Workflow", "Execution", "Schedule", "Credential"))
 _TEXTS = either(TEXT, list_of(TEXT))
 _TRIAL = {"trigger?": TEXT, "until?": TEXT, "pinData?": OBJECT}
+_RETRY = {"loadWorkflow?": FLAG, "newKeys?": FLAG, "changedWrites?": choice(get_args(ChangedWrites))}
 _CAN_CONFLICT = (200, 409)
 
 # By controller and method.
@@ -44,7 +46,12 @@ OPERATIONS: Mapping[str, Operation] = {
     "Workflows.index": Operation("List workflows", page_of("Workflow")),
     "Workflows.create": Operation("Create a workflow, unpublished", _WORKFLOW, named("WorkflowExport")),
     "Workflows.show": Operation("Read a workflow's draft and published version", _WORKFLOW),
-    "Workflows.update": Operation("Save a new draft", _WORKFLOW, named("WorkflowExport"), _CAN_CONFLICT),
+    "Workflows.update": Operation(
+        "Save a new draft; settings that are left out stay, and null removes one",
+        _WORKFLOW,
+        named("WorkflowExport"),
+        _CAN_CONFLICT,
+    ),
     "Workflows.remove": Operation("Delete an unpublished workflow", _WORKFLOW, None, _CAN_CONFLICT),
     "Workflows.publish": Operation(
         "Publish the draft, or an earlier version", _WORKFLOW, record({"versionId?": or_null(UUID)}), _CAN_CONFLICT
@@ -70,7 +77,7 @@ OPERATIONS: Mapping[str, Operation] = {
     "Executions.show": Operation("Read an execution, as it is or as it was", _EXECUTION),
     "Executions.stop": Operation("Cancel an execution", _EXECUTION, None, (200, 202, 409)),
     "Executions.retry": Operation(
-        "Retry an execution from its failed node", _EXECUTION, record({"loadWorkflow?": FLAG}), (200, 202, 409)
+        "Retry an execution from its failed node", _EXECUTION, record(_RETRY), (200, 202, 409)
     ),
     "Actions.retry_matching": Operation(
         "Retry the executions that match a filter, a page at a time",
@@ -78,7 +85,8 @@ OPERATIONS: Mapping[str, Operation] = {
         form(
             dict.fromkeys(("status?", "mode?", "label?"), _TEXTS)
             | dict.fromkeys(("workflowId?", "scheduleId?", "since?", "until?", "cursor?"), TEXT)
-            | {"dryRun?": FLAG, "loadWorkflow?": FLAG, "limit?": between(1, BATCH)}
+            | _RETRY
+            | {"dryRun?": FLAG, "limit?": between(1, BATCH)}
         ),
     ),
     "Actions.fork": Operation(
@@ -154,16 +162,22 @@ OPERATIONS: Mapping[str, Operation] = {
 PARAMETERS: Mapping[str, str] = {
     "asOf": "The id of one of its events: shows it, with its data, as it stood just after that.",
     "cursor": "The nextCursor of the page before.",
+    "excludePinnedData": "Leaves out pinData.",
     "idempotencyKey": "The key that its caller sent, or one that Onceward made for its outgoing calls.",
+    "ignoreDataSizeLimit": "Changes nothing: data is always given whole.",
     "includeData": "Needs a full key.",
     "key": "A schedule's id or name.",
     "label": "key=value, or a value under any key.",
     "last": "Starts before this many of the newest events that match.",
     "Last-Event-ID": "Resumes after that message, whatever cursor and last say.",
     "mode": f"Any of {', '.join(get_args(Mode))}.",
+    "offset": "Passes over this many before the first page.",
     "publishIfActive": "Whether a published workflow is published again.",
+    "redactExecutionData": "Refused if it is true.",
     "scheduleId": "A schedule's id or name.",
-    "since": "A time such as 2030-01-31T09:00:00Z.",
+    "since": "A time such as 2030-01-31T09:00:00Z. A list of only failed or canceled executions goes by their end.",
+    "startedAfter": "Only those that started at or after this time.",
+    "startedBefore": "Only those that started at or before this time.",
     "type": "An event type, or a family such as run.*",
     "until": "A time, which is not included.",
 }

@@ -7,7 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from scheduler.clock import database_time, format_instant
+from scheduler.worker.reaper import DEAD_AFTER
 from tests.support.console import logged_in
+from tests.support.crashes import add_fruitless_claims
 from tests.support.waiting import eventually
 from tests.support.workflows import chain, fail, labelling, wait, webhook
 
@@ -96,3 +98,16 @@ def test_a_bulk_retry_takes_errors_and_timeouts_but_not_what_was_stopped(week):
     verdicts = week.server.api("POST", "/executions/retry", {"since": week.since}).json["data"]
     outcomes = [(week.names[each["id"]], each["outcome"]) for each in verdicts]
     assert outcomes == [("late", "retried"), ("timeout", "retried"), ("fresh", "retried")]
+
+
+def test_a_dead_letter_goes_by_when_it_became_one(cluster):
+    server = cluster.start()
+    server.publish(chain(webhook("in", "onReceived"), wait("Wait", 9 * DAY)))
+    execution_id = server.call().execution_id
+    server.execution(execution_id, until=["waiting"])
+    cluster.advance_clock(2 * DAY)
+    add_fruitless_claims(cluster, execution_id, DEAD_AFTER)
+    died_at = server.execution(execution_id, until=["crashed"])["stoppedAt"]
+    for end, expected in (("since", [execution_id]), ("until", [])):
+        found = server.api("GET", f"/executions?status=crashed&{end}={died_at}").json["data"]
+        assert [each["id"] for each in found] == expected
