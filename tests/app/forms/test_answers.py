@@ -55,6 +55,15 @@ def test_a_choice_that_was_withdrawn_is_named(server):
     assert answers_in(server, sent)["Size"] == "one\nsize"
 
 
+def test_a_submission_that_was_taken_is_not_turned_down_by_a_later_version(server):
+    workflow_id = server.publish(chain(trigger("slots", [dropdown("Monday", "Friday")])))
+    token = Page(show(server, "/form/slots")).token
+    sent = submit(server, "/form/slots", (0, "Monday"), token=token)
+    republish(server, workflow_id, chain(trigger("slots", [dropdown("Friday")])))
+    reloaded = submit(server, "/form/slots", (0, "Monday"), token=token)
+    assert (reloaded.status, reloaded.execution_id) == (200, sent.execution_id)
+
+
 def test_a_label_that_differs_at_each_showing_is_still_one_field(server):
     server.publish(chain(trigger("random", [{"fieldLabel": "=Code {{ Math.random() }}"}])))
     sent = submit(server, "/form/random", (0, "x"), token=Page(show(server, "/form/random")).token)
