@@ -15,7 +15,7 @@ from engine.runtime import Birth, Callee
 from engine.seeding import has_next_node, seed_for_retry
 from engine.state import Execution
 from engine.values import Item, Outputs, Pairing
-from engine.workflow import Workflow
+from engine.workflow import Node, Workflow
 
 # From the workflow that is called to its trigger's name and items. Raises NodeError if it cannot be called.
 Entrance: TypeAlias = Callable[[Workflow], tuple[str, list[Item]]]
@@ -131,15 +131,22 @@ def result_for_parent(execution: Execution, status: events.Ending) -> events.Chi
         error: Failure = execution.error or {"message": f"the sub-workflow's execution {execution.id} was stopped"}
         return events.ChildFinished(execution.id, status, [], error=error)
     last, lineage = execution.last_run, Lineage()
-    run = next(number for number, each in enumerate(execution.runs_by_node[last.node]) if each is last)
-    outputs: Outputs = [
-        [
-            {**item, "pairedItem": _given_items(execution, lineage, Place(last.node, run, output, index))}
-            for index, item in enumerate(items)
-        ]
-        for output, items in enumerate(last.outputs)
-    ]
+    every_run = _returns_every_run(execution.workflow.nodes[execution.created.node])
+    outputs: Outputs = []
+    for number, run in enumerate(execution.runs_by_node[last.node]):
+        if every_run or run is last:
+            outputs += ([] for _ in range(len(run.outputs) - len(outputs)))
+            for output, items in enumerate(run.outputs):
+                outputs[output] += (
+                    {**item, "pairedItem": _given_items(execution, lineage, Place(last.node, number, output, index))}
+                    for index, item in enumerate(items)
+                )
     return events.ChildFinished(execution.id, status, outputs, size_of(outputs))
+
+
+def _returns_every_run(trigger: Node) -> bool:
+    """Of the last node, which runs several times in a loop or where branches meet."""
+    return trigger.type_version >= 1.2 or trigger.parameters.get("returnOutput") == "allRuns"
 
 
 def _given_items(execution: Execution, lineage: Lineage, place: Place) -> list[Pairing]:

@@ -20,7 +20,8 @@ def node_type_of(node: Node) -> NodeType:
     node_type = node_types().get(node.type)
     if node_type is None:
         raise NodeError(f'the node type "{node.type}" is not supported')
-    if node.type_version not in node_type.VERSIONS:
+    # n8n runs a node that has only one version whatever number it bears, and some exports bear others.
+    if node.type_version not in node_type.VERSIONS and len(node_type.VERSIONS) > 1:
         supported = ", ".join(f"{version:g}" for version in node_type.VERSIONS)
         raise NodeError(f'version {node.type_version:g} of "{node.type}" is not supported (supported: {supported})')
     return node_type

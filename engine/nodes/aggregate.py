@@ -10,12 +10,23 @@ from engine.nodes.base import NodeType
 from engine.nodes.comparisons import is_absent
 from engine.nodes.conversion import as_text
 from engine.nodes.itemwise import made_from
-from engine.nodes.parameters import check_choice, choice, field_names, rows, unsupported_options
+from engine.nodes.parameters import (
+    check_choice,
+    choice,
+    field_names,
+    in_use,
+    is_blank,
+    needed_by,
+    rows,
+    unsupported_options,
+)
 from engine.values import Binary, Item, Json, Outputs
 from engine.workflow import Node, Workflow
 
 _MODES = ("aggregateIndividualFields", "aggregateAllItemData")
 _INCLUDES = ("allFields", "specifiedFields", "allFieldsExcept")
+_NEEDS = {_MODES[0]: ["fieldsToAggregate"], _MODES[1]: ["destinationFieldName", "include"]}
+_FIELD_LISTS = {"specifiedFields": ["fieldsToInclude"], "allFieldsExcept": ["fieldsToExclude"]}
 _OPTIONS = ("disableDotNotation", "mergeLists", "includeBinaries", "keepOnlyUnique", "keepMissing")
 
 
@@ -24,18 +35,33 @@ class Aggregate(NodeType):
     VERSIONS = (1,)
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        check_choice(node.parameters, "aggregate", *_MODES)
-        check_choice(node.parameters, "include", *_INCLUDES)
-        yield from unsupported_options(node.parameters.get("options", {}), _OPTIONS)
+        parameters = _parameters_in_use(node.parameters)
+        check_choice(parameters, "aggregate", *_MODES)
+        check_choice(parameters, "include", *_INCLUDES)
+        yield from unsupported_options(parameters.get("options", {}), _OPTIONS)
 
     async def execute(self, context: NodeContext) -> Outputs:
-        parameters = await context.resolve_once(context.node.parameters)
+        parameters = await context.resolve_once(_parameters_in_use(context.node.parameters))
         options = parameters.get("options", {})
         gather = _whole_items if choice(parameters, "aggregate", *_MODES) == "aggregateAllItemData" else _fields
         item = gather(context.items, parameters)
         if options.get("includeBinaries") and (files := _files(context.items, options.get("keepOnlyUnique", False))):
             item["binary"] = files
         return [[item]]
+
+
+def _parameters_in_use(exported: dict[str, Json]) -> dict[str, Json]:
+    parameters = {"aggregate": _MODES[0]} | exported
+    if parameters["aggregate"] == "=":
+        parameters["aggregate"] = "aggregateAllItemData"
+    if is_blank(parameters.get("include")):
+        # Under an emptied expression the editor shows both lists, and the one that is filled in counts.
+        filled = (include for include, (name,) in _FIELD_LISTS.items() if parameters.get(name))
+        parameters["include"] = next(filled, "allFields") if parameters.get("include") == "=" else "allFields"
+    names = [*needed_by(parameters, "aggregate", _NEEDS), "options"]
+    if "include" in names:
+        names += needed_by(parameters, "include", _FIELD_LISTS)
+    return {"aggregate": parameters["aggregate"]} | in_use(parameters, *names)
 
 
 def _whole_items(items: Sequence[Item], parameters: dict[str, Json]) -> Item:

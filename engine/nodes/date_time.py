@@ -6,7 +6,7 @@ from engine.context import NodeContext
 from engine.expressions import DateText
 from engine.nodes.conversion import as_text
 from engine.nodes.itemwise import ScriptedNode
-from engine.nodes.parameters import check_choice, choice, unsupported_options
+from engine.nodes.parameters import check_choice, choice, in_use, require, unsupported_options
 from engine.nodes.scripts import Scripts, script
 from engine.values import Item, Json
 from engine.workflow import Node, Workflow
@@ -21,6 +21,16 @@ _OPERATIONS = {
     "getTimeBetweenDates": "timeDifference",
     "extractDate": "datePart",
 }
+# The parameters of each, besides that field and the options.
+_NEEDS = {
+    "getCurrentDate": ("includeTime",),
+    "addToDate": ("magnitude", "timeUnit", "duration"),
+    "subtractFromDate": ("magnitude", "timeUnit", "duration"),
+    "formatDate": ("date", "format", "customFormat"),
+    "roundDate": ("date", "mode", "toNearest", "to"),
+    "getTimeBetweenDates": ("startDate", "endDate", "units"),
+    "extractDate": ("date", "part"),
+}
 
 
 class DateTime(ScriptedNode):
@@ -28,15 +38,23 @@ class DateTime(ScriptedNode):
     VERSIONS = (1, 2)
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        parameters, options = node.parameters, node.parameters.get("options", {})
+        parameters, options = self.parameters_in_use(node), node.parameters.get("options", {})
         if node.type_version == 1:
             choice(parameters, "action", "format", "calculate")
             check_choice(parameters, "operation", "add", "subtract")
+            require(parameters, "value")
             yield from unsupported_options(options, ("fromFormat", "fromTimezone", "toTimezone"))
         else:
-            choice(parameters, "operation", *_OPERATIONS)
+            if "magnitude" in _NEEDS[choice(parameters, "operation", *_OPERATIONS)]:
+                require({"timeUnit": "days"} | parameters, "magnitude", "timeUnit")
             check_choice(parameters, "mode", "roundDown", "roundUp")
             yield from unsupported_options(options, ("includeInputFields", "timezone", "fromFormat", "isoString"))
+
+    def parameters_in_use(self, node: Node) -> dict[str, Json]:
+        if node.type_version == 1:
+            return node.parameters
+        needed = _NEEDS[choice(node.parameters, "operation", *_OPERATIONS)]
+        return in_use(node.parameters, "operation", "outputFieldName", "options", *needed)
 
     def keeps_files(self, node: Node) -> bool:
         return node.type_version == 1 or bool(node.parameters.get("options", {}).get("includeInputFields"))

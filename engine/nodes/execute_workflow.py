@@ -11,15 +11,15 @@ from engine.expressions.volatile import stable
 from engine.javascript import UNDEFINED
 from engine.nodes.base import NodeType
 from engine.nodes.conversion import TYPES, as_text, convert, type_of, wrong_type
-from engine.nodes.execute_workflow_trigger import enter
-from engine.nodes.parameters import choice, is_expression, unsupported_options
+from engine.nodes.execute_workflow_trigger import enter, without_undefined
+from engine.nodes.parameters import choice, in_use, is_expression, unsupported_options
 from engine.values import Item, Json, Outputs, fields_of, paired
 from engine.workflow import Node, Workflow
 
 
 class ExecuteWorkflow(NodeType):
     TYPE = "n8n-nodes-base.executeWorkflow"
-    VERSIONS = (1, 1.1, 1.2, 1.3)
+    VERSIONS = (1, 1.1, 1.2, 1.3, 1.4)
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
         choice(node.parameters, "source", "database")
@@ -34,7 +34,7 @@ class ExecuteWorkflow(NodeType):
         return None if is_expression(workflow_id) else workflow_id.removeprefix("=")
 
     async def execute(self, context: NodeContext) -> Outputs:
-        resolved = await context.resolve(context.node.parameters, keep_undefined=True)
+        resolved = await context.resolve(_parameters_in_use(context.node), keep_undefined=True)
         indexes = range(len(context.items))
         each = choice(context.node.parameters, "mode", "once", "each") == "each"
         outputs: Outputs = [[]]
@@ -49,11 +49,17 @@ class ExecuteWorkflow(NodeType):
         return outputs
 
 
+def _parameters_in_use(node: Node) -> dict[str, Json]:
+    mapping = ["workflowInputs"] if node.type_version >= 1.2 else []
+    return in_use(node.parameters, "workflowId", "options", *mapping)
+
+
 async def _call(context: NodeContext, resolved: Resolved, indexes: Sequence[int]) -> Outputs:
     parameters = resolved[indexes[0]]
     awaited = bool(parameters.get("options", {}).get("waitForSubWorkflow", True))
-    items = [_with_inputs(context.items[index], resolved[index].get("workflowInputs") or {}) for index in indexes]
-    workflow_id, written = _workflow_id(parameters), (context.node.parameters.get("workflowInputs") or {}).get("value")
+    items = [_with_inputs(context.node.type_version, context.items[index], resolved[index]) for index in indexes]
+    workflow_id = _workflow_id(parameters)
+    written = (_parameters_in_use(context.node).get("workflowInputs") or {}).get("value")
     inputs = [stable(written, resolved[index]["workflowInputs"]["value"]) for index in indexes] if written else None
     call = ChildCall(
         str(indexes[0]),
@@ -64,7 +70,7 @@ async def _call(context: NodeContext, resolved: Resolved, indexes: Sequence[int]
     )
     outputs = await context.call_workflow(call)
     if outputs is None:
-        return [[paired(context.items[index], index) for index in indexes]]
+        return [[paired(without_undefined(item), index) for index, item in zip(indexes, items, strict=True)]]
     return [[_paired_here(item, indexes) for item in output] for output in outputs]
 
 
@@ -74,13 +80,21 @@ def _workflow_id(parameters: dict[str, Json]) -> str:
     return "" if value is UNDEFINED else as_text(value).strip()
 
 
-def _with_inputs(item: Item, mapping: dict[str, Json]) -> Item:
-    kinds = {field.get("id"): field.get("type") for field in mapping.get("schema") or ()}
+def _with_inputs(version: float, item: Item, parameters: dict[str, Json]) -> Item:
+    mapping = parameters.get("workflowInputs")
+    if not mapping:
+        return item
+    schema = mapping.get("schema") or ()
+    checks_text = version >= 1.4 or mapping.get("convertFieldsToString")
+    kinds = {field.get("id"): field.get("type") for field in schema if checks_text or field.get("type") != "string"}
+    removed = {field.get("id") for field in schema if field.get("removed")}
     inputs = {
         name: _typed(value, kinds.get(name), f'the input "{name}"', bool(mapping.get("attemptToConvertTypes")))
         for name, value in (mapping.get("value") or {}).items()
     }
-    return {**item, "json": fields_of(item) | inputs} if inputs else item
+    if not inputs and removed.isdisjoint(fields_of(item)):
+        return item
+    return {**item, "json": {name: value for name, value in (fields_of(item) | inputs).items() if name not in removed}}
 
 
 def _typed(value: Json, kind: str | None, what: str, may_convert: bool) -> Json:

@@ -13,10 +13,11 @@ from engine.workflow import Node, Workflow
 
 class ExecuteWorkflowTrigger(CalledTrigger):
     TYPE = "n8n-nodes-base.executeWorkflowTrigger"
-    VERSIONS = (1, 1.1)
+    VERSIONS = (1, 1.1, 1.2)
 
     def problems(self, node: Node, workflow: Workflow) -> Iterable[str]:
         _declared_inputs(node)
+        choice(node.parameters, "returnOutput", "lastRunOnly", "allRuns")
         return ()
 
 
@@ -32,10 +33,14 @@ def enter(workflow: Workflow, caller_id: str, items: Sequence[Item]) -> tuple[st
     entered: list[Item] = []
     for index, item in enumerate(items):
         fields: Json = {name: fields_of(item).get(name) for name in declared} if declared else item["json"]
-        if isinstance(fields, dict):
-            fields = {name: value for name, value in fields.items() if value is not UNDEFINED}
-        entered.append({**item, "json": fields, "pairedItem": {"item": index}})
+        entered.append(without_undefined({**item, "json": fields, "pairedItem": {"item": index}}))
     return trigger.name, entered
+
+
+def without_undefined(item: Item) -> Item:
+    fields = fields_of(item)
+    defined = {name: value for name, value in fields.items() if value is not UNDEFINED}
+    return item if len(defined) == len(fields) else {**item, "json": defined}
 
 
 def _may_call(workflow: Workflow, caller_id: str) -> bool:

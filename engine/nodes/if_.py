@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from engine.context import NodeContext
 from engine.nodes.base import NodeType
 from engine.nodes.conditions import Router, route, typed, untyped
-from engine.nodes.parameters import check_choice, choice, unsupported_options
+from engine.nodes.parameters import check_choice, choice, in_use, unsupported_options
 from engine.nodes.scripts import Scripts
 from engine.values import Json, Outputs
 from engine.workflow import Node, Workflow
@@ -18,12 +18,13 @@ class If(NodeType):
     COMBINATOR = ("combineOperation", "all", "any")
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        yield from unsupported_options(node.parameters.get("options", {}), ("ignoreCase", "looseTypeValidation"))
+        parameters = self._parameters_in_use(node)
         if node.type_version == 1:
             check_choice(node.parameters, *self.COMBINATOR)
-            yield from untyped.problems(node.parameters)
+            yield from untyped.problems(parameters)
         else:
-            yield from typed.problems(node.parameters.get("conditions", {}))
+            yield from unsupported_options(parameters.get("options", {}), ("ignoreCase", "looseTypeValidation"))
+            yield from typed.problems(parameters.get("conditions", {}))
 
     def output_count(self, node: Node) -> int:
         return 2
@@ -36,7 +37,10 @@ class If(NodeType):
                 test = typed.prepare(parameters.get("conditions", {}), scripts)
             return lambda: [0 if test() else 1]
 
-        return await route(context, 2, prepare, failures_to=1)
+        return await route(context, self._parameters_in_use(context.node), 2, prepare, failures_to=1)
+
+    def _parameters_in_use(self, node: Node) -> dict[str, Json]:
+        return in_use(node.parameters, "conditions", self.COMBINATOR[0] if node.type_version == 1 else "options")
 
 
 class Filter(If):

@@ -82,11 +82,14 @@ class ScriptedNode(NodeType, ABC):
     """Gives each item new JSON, with help from the sandbox."""
 
     async def execute(self, context: NodeContext) -> Outputs:
-        resolved = await context.resolve(context.node.parameters)
+        resolved = await context.resolve(self.parameters_in_use(context.node))
         plans = await planned(context, lambda at, scripts: self.plan(context, resolved[at], context.items[at], scripts))
         if not self.keeps_files(context.node):
             return await for_each_item(context, lambda index, _: [{"json": plans[index]()}])
         return await for_each_item(context, lambda index, item: [with_json(item, plans[index]())])
+
+    def parameters_in_use(self, node: Node) -> dict[str, Json]:
+        return node.parameters
 
     def keeps_files(self, node: Node) -> bool:
         return True

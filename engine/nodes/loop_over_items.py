@@ -53,7 +53,8 @@ class LoopOverItems(NodeType):
 
 
 def _batch_size(value: Json) -> int:
-    return whole_number(value, "the batch size", 1)
+    """A share of the items, such as `{{ $input.all().length / 2 }}`, is rounded down."""
+    return whole_number(int(value) if isinstance(value, float) and value > 1 else value, "the batch size", 1)
 
 
 def _items(context: NodeContext, source: Source | None, part: slice) -> list[Item]:

@@ -1,7 +1,7 @@
 """Reading a node's parameters before any execution exists."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from engine.errors import NodeError
 from engine.javascript import to_number, to_string
@@ -31,6 +31,31 @@ def choice(parameters: Mapping[str, Json], name: str, *supported: str) -> str:
     if value not in supported:
         raise NodeError(f'"{name}" is {dump_json(value)}, which is not supported (supported: {", ".join(supported)})')
     return str(value)
+
+
+def in_use(parameters: dict[str, Json], *names: str) -> dict[str, Json]:
+    """Exports keep what other modes and versions left behind, which must not be evaluated. Null counts as left out."""
+    used = {name: parameters[name] for name in names if parameters.get(name) is not None}
+    return parameters if len(used) == len(parameters) else used  # a node's own are taken apart only once
+
+
+def needed_by(parameters: Mapping[str, Json], name: str, needs: Mapping[str, Sequence[str]]) -> Sequence[str]:
+    """The parameters that a choice needs, by its value. One that an expression makes may need any of them."""
+    value = parameters.get(name)
+    if isinstance(value, str) and value.startswith("="):
+        return [each for names in needs.values() for each in names]
+    return needs.get(str(value), ())
+
+
+def is_blank(value: Json) -> bool:
+    """Also an expression that was emptied in the editor."""
+    return value in (None, "", "=")
+
+
+def require(parameters: Mapping[str, Json], *names: str) -> None:
+    for name in names:
+        if parameters.get(name) in (None, ""):
+            raise NodeError(f'"{name}" must not be empty')
 
 
 def unsupported_options(options: Mapping[str, Json], supported: Collection[str]) -> Iterator[str]:

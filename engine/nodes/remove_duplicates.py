@@ -12,7 +12,17 @@ from engine.nodes.base import NodeType
 from engine.nodes.comparisons import canonical
 from engine.nodes.conversion import as_text, type_of
 from engine.nodes.itemwise import in_turns
-from engine.nodes.parameters import check_choice, choice, field_names, shown, unsupported_options, whole_number
+from engine.nodes.parameters import (
+    check_choice,
+    choice,
+    field_names,
+    in_use,
+    needed_by,
+    require,
+    shown,
+    unsupported_options,
+    whole_number,
+)
 from engine.nodes.scripts import Scripts, script
 from engine.static_data import Change, Data, Kind
 from engine.values import Item, Json, Outputs, paired, passed_on
@@ -34,9 +44,11 @@ class RemoveDuplicates(NodeType):
     VERSIONS = (1, 1.1, 2)
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        choice(node.parameters, "operation", *_OPERATIONS)
-        choice(node.parameters, "logic", *_VALUE_BY_LOGIC)
-        check_choice(node.parameters, "compare", *_COMPARISONS)
+        parameters = _parameters_in_use(node)
+        logic = choice(parameters, "logic", *_VALUE_BY_LOGIC)
+        if choice(node.parameters, "operation", *_OPERATIONS) == "removeItemsSeenInPreviousExecutions":
+            require(node.parameters, _VALUE_BY_LOGIC[logic])
+        check_choice(parameters, "compare", *_COMPARISONS)
         yield from unsupported_options(node.parameters.get("options", {}), _OPTIONS)
 
     def output_count(self, node: Node) -> int:
@@ -44,7 +56,7 @@ class RemoveDuplicates(NodeType):
 
     async def execute(self, context: NodeContext) -> Outputs:
         try:
-            parameters = await context.resolve_once(context.node.parameters)
+            parameters = await context.resolve_once(_parameters_in_use(context.node))
             match choice(parameters, "operation", *_OPERATIONS):
                 case "removeDuplicateInputItems":
                     return [await _distinct(context, parameters)]
@@ -56,6 +68,14 @@ class RemoveDuplicates(NodeType):
             if context.node.type_version < 2:
                 raise
             return [context.fail_item(0, error)]
+
+
+def _parameters_in_use(node: Node) -> dict[str, Json]:
+    """Without the value to dedupe on, which is evaluated for each item."""
+    if choice(node.parameters, "operation", *_OPERATIONS) != "removeDuplicateInputItems":
+        return in_use(node.parameters, "operation", "logic", "options")
+    lists = {"selectedFields": ["fieldsToCompare"], "allFieldsExcept": ["fieldsToExclude"]}
+    return in_use(node.parameters, "compare", "options", *needed_by(node.parameters, "compare", lists))
 
 
 async def _distinct(context: NodeContext, parameters: dict[str, Json]) -> list[Item]:

@@ -18,7 +18,7 @@ class RenameKeys(ScriptedNode):
     VERSIONS = (1,)
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        yield from unsupported_options(node.parameters.get("additionalOptions", {}), ("regexReplacement",))
+        yield from unsupported_options(node.parameters.get("additionalOptions") or {}, ("regexReplacement",))
         for replacement in _replacements(node.parameters):
             yield from unsupported_options(replacement.get("options", {}), ("caseInsensitive", "depth"))
 
@@ -37,7 +37,7 @@ class RenameKeys(ScriptedNode):
 
 
 def _replacements(parameters: dict[str, Json]) -> list[dict[str, Json]]:
-    return rows(parameters.get("additionalOptions", {}), "regexReplacement", "replacements")
+    return rows(parameters.get("additionalOptions") or {}, "regexReplacement", "replacements")
 
 
 NODE_TYPES = [RenameKeys()]

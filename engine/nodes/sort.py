@@ -11,7 +11,7 @@ from engine.fields import get_field
 from engine.javascript import to_number, to_string
 from engine.nodes.base import NodeType
 from engine.nodes.comparisons import is_absent
-from engine.nodes.parameters import check_choice, choice, rows, unsupported_options
+from engine.nodes.parameters import check_choice, choice, in_use, needed_by, require, rows, unsupported_options
 from engine.nodes.scripts import Scripts
 from engine.values import Item, Json, Outputs, paired
 from engine.workflow import Node, Workflow
@@ -27,13 +27,14 @@ class Sort(NodeType):
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
         yield from unsupported_options(node.parameters.get("options", {}), ("disableDotNotation",))
-        for field in rows(node.parameters, "sortFieldsUi", "sortField"):
+        for field in rows(_parameters_in_use(node), "sortFieldsUi", "sortField"):
+            require(field, "fieldName")
             check_choice(field, "order", *_ORDERS)
         if choice(node.parameters, "type", *_TYPES) == "code":
             _sorting_function(node.parameters)
 
     async def execute(self, context: NodeContext) -> Outputs:
-        items, parameters = context.items, await context.resolve_once(context.node.parameters)
+        items, parameters = context.items, await context.resolve_once(_parameters_in_use(context.node))
         match choice(parameters, "type", *_TYPES):
             case "simple":
                 order = _by_fields(items, parameters)
@@ -45,6 +46,12 @@ class Sort(NodeType):
                 await scripts.run()
                 order = call.result()
         return [[paired(items[index], index) for index in order]]
+
+
+def _parameters_in_use(node: Node) -> dict[str, Json]:
+    parameters = {"type": "simple"} | node.parameters
+    needed = needed_by(parameters, "type", {"simple": ["sortFieldsUi", "options"], "code": ["code"]})
+    return in_use(parameters, "type", *needed)
 
 
 def _by_fields(items: Sequence[Item], parameters: dict[str, Json]) -> list[int]:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from engine.context import NodeContext
 from engine.errors import NodeError
-from engine.expressions import UNDEFINED
+from engine.expressions import UNDEFINED, Resolved
 from engine.fields import get_field, remove_field
 from engine.nodes.itemwise import ItemwiseNode
-from engine.nodes.parameters import check_choice, check_option, choice, field_names, unsupported_options
+from engine.nodes.parameters import check_option, choice, field_names, in_use, is_blank, needed_by, unsupported_options
 from engine.values import Item, Json
 from engine.workflow import Node, Workflow
 
@@ -20,10 +21,16 @@ class SplitOut(ItemwiseNode):
     VERSIONS = (1,)
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        check_choice(node.parameters, "include", *_INCLUDES)
+        check_option({"include": _INCLUDES[0]} | node.parameters, "include", _include)
         check_option(node.parameters, "fieldToSplitOut", _names_to_split)
         options = node.parameters.get("options", {})
         yield from unsupported_options(options, ("destinationFieldName", "disableDotNotation", "includeBinary"))
+
+    async def resolve(self, context: NodeContext) -> Resolved:
+        parameters = context.node.parameters
+        selected = needed_by(parameters, "include", {"selectedOtherFields": ["fieldsToInclude"]})
+        used = in_use(parameters, "fieldToSplitOut", "options", *selected)
+        return await context.resolve(used | {"include": parameters.get("include", _INCLUDES[0])})
 
     def transform(self, node: Node, parameters: dict[str, Json], item: Item) -> Iterator[Item]:
         options = parameters.get("options", {})
@@ -32,7 +39,7 @@ class SplitOut(ItemwiseNode):
         destinations = field_names(options.get("destinationFieldName"))
         if destinations and len(destinations) != len(names):
             raise NodeError("there must be as many destination field names as fields to split out")
-        include = choice(parameters, "include", *_INCLUDES)
+        include = _include(parameters["include"])
         others = _other_fields(item["json"], include, names, parameters, dotted)
         unwraps = include == "noOtherFields" and len(names) == 1 and not destinations
         for elements in zip_longest(*(_elements(item, name, dotted) for name in names), fillvalue=UNDEFINED):
@@ -53,6 +60,11 @@ class SplitOut(ItemwiseNode):
             yield made
 
 
+def _include(chosen: Json) -> str | None:
+    """With None, each element stays under its field's name and no other field is kept."""
+    return None if is_blank(chosen) else choice({"include": chosen}, "include", *_INCLUDES)
+
+
 def _names_to_split(listed: Json) -> list[str]:
     if not (names := field_names(listed)):
         raise NodeError("no field to split out is named")
@@ -69,9 +81,9 @@ def _elements(item: Item, name: str, dotted: bool) -> list[Json]:
 
 
 def _other_fields(
-    fields: dict[str, Json], include: str, split: list[str], parameters: dict[str, Json], dotted: bool
+    fields: dict[str, Json], include: str | None, split: list[str], parameters: dict[str, Json], dotted: bool
 ) -> dict[str, Json]:
-    if include == "noOtherFields":
+    if include in ("noOtherFields", None):
         return {}
     if include == "allOtherFields":
         others = fields.copy()

@@ -7,7 +7,7 @@ from engine.errors import NodeError
 from engine.javascript import to_string
 from engine.nodes.base import NodeType
 from engine.nodes.conversion import convert
-from engine.nodes.parameters import check_choice, choice
+from engine.nodes.parameters import check_choice, choice, in_use, is_expression, needed_by, require
 from engine.values import Outputs, dump_json
 from engine.workflow import Node, Workflow
 
@@ -20,10 +20,14 @@ class StopAndError(NodeType):
 
     def problems(self, node: Node, workflow: Workflow) -> Iterable[str]:
         check_choice(node.parameters, "errorType", *_ERROR_TYPES)
+        if not is_expression(node.parameters.get("errorType")):
+            require(node.parameters, choice(node.parameters, "errorType", *_ERROR_TYPES))
         return ()
 
     async def execute(self, context: NodeContext) -> Outputs:
-        parameters = await context.resolve_once(context.node.parameters)
+        exported = {"errorType": _ERROR_TYPES[0]} | context.node.parameters
+        needed = needed_by(exported, "errorType", {name: [name] for name in _ERROR_TYPES})
+        parameters = await context.resolve_once(in_use(exported, "errorType", *needed))
         if choice(parameters, "errorType", *_ERROR_TYPES) == "errorMessage":
             raise NodeError(to_string(parameters.get("errorMessage") or "Unknown error"))
         error = convert(parameters.get("errorObject") or {}, "object", "the error object")

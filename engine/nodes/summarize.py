@@ -14,7 +14,7 @@ from engine.nodes.base import NodeType
 from engine.nodes.comparisons import is_absent, ordered
 from engine.nodes.conversion import as_json, as_text, type_of
 from engine.nodes.itemwise import made_from
-from engine.nodes.parameters import check_choice, choice, field_names, rows, unsupported_options
+from engine.nodes.parameters import check_choice, choice, field_names, is_blank, rows, unsupported_options
 from engine.values import Item, Json, Outputs, dump_json
 from engine.workflow import Node, Workflow
 
@@ -40,7 +40,8 @@ class Summarize(NodeType):
     def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
         options = node.parameters.get("options", {})
         yield from unsupported_options(options, _OPTIONS)
-        check_choice(options, "outputFormat", *_FORMATS)
+        if not is_blank(options.get("outputFormat")):
+            check_choice(options, "outputFormat", *_FORMATS)
         for summary in rows(node.parameters, "fieldsToSummarize", "values"):
             check_choice(summary, "aggregation", *_PREFIXES)
 
@@ -55,7 +56,7 @@ class Summarize(NodeType):
         if is_first_version and not options.get("continueIfFieldNotFound"):
             table.require_fields()
         split_by, everything = field_names(parameters.get("fieldsToSplitBy")), range(len(context.items))
-        if choice(options, "outputFormat", *_FORMATS) == "singleItem":
+        if options.get("outputFormat") and choice(options, "outputFormat", *_FORMATS) == "singleItem":
             return [[made_from(everything, table.nested(everything, split_by))]]
         return [list(table.flat(everything, split_by))]
 

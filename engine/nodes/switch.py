@@ -27,11 +27,12 @@ class Switch(NodeType):
         self.output_count(node)
         if _is_by_expression(parameters):
             return
-        if parameters.get("rules", {}).keys() - {"values" if node.type_version >= 3 else "rules"}:
+        filled = [layout for layout, listed in (parameters.get("rules") or {}).items() if listed]
+        if filled and ("values" if node.type_version >= 3 else "rules") not in filled:
             yield "its rules do not have the layout of this version"
         for rule in _rules(node.type_version, parameters):
             if node.type_version >= 3:
-                yield from typed.problems(rule.get("conditions", {}))
+                yield from typed.problems(rule.get("conditions") or {})
             else:
                 yield from untyped.problems_of_one(choice(parameters, "dataType", *_DATA_TYPES), rule)
 
@@ -42,7 +43,7 @@ class Switch(NodeType):
         if _is_by_expression(parameters):
             name = "outputsAmount" if version == 2 else "numberOutputs"
             return whole_number(fixed(parameters.get(name, 4), name), "the number of outputs", 1, MAX_OUTPUTS)
-        has_extra: bool = parameters.get("options", {}).get("fallbackOutput") == "extra"
+        has_extra = parameters.get("options", {}).get("fallbackOutput") in ("extra", "=extra")
         return len(_rules(version, parameters)) + has_extra
 
     async def execute(self, context: NodeContext) -> Outputs:
@@ -53,7 +54,12 @@ class Switch(NodeType):
                 return lambda: [_output(parameters.get("output", 0), count)]
             return _by_rules(version, count, parameters, scripts)
 
-        return await route(context, count, prepare)
+        return await route(context, _parameters_in_use(context.node), count, prepare)
+
+
+def _parameters_in_use(node: Node) -> dict[str, Json]:
+    unused = ("rules", "value1", "fallbackOutput") if _is_by_expression(node.parameters) else ("output",)
+    return {name: value for name, value in node.parameters.items() if name not in unused}
 
 
 def _is_by_expression(parameters: dict[str, Json]) -> bool:
@@ -85,7 +91,7 @@ def _by_rules(version: float, count: int, parameters: dict[str, Json], scripts: 
 
 def _test(version: float, parameters: dict[str, Json], rule: dict[str, Json], scripts: Scripts) -> Test:
     if version >= 3:
-        return typed.prepare(rule.get("conditions", {}), scripts)
+        return typed.prepare(rule.get("conditions") or {}, scripts)
     subject = {"value1": parameters["value1"]} if "value1" in parameters else {}
     return untyped.prepare_one(choice(parameters, "dataType", *_DATA_TYPES), rule | subject, scripts)
 

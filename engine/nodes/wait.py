@@ -6,12 +6,14 @@ from engine.context import NodeContext
 from engine.nodes.base import Listener, Resumable
 from engine.nodes.conversion import as_text
 from engine.nodes.forms.shared import await_form, form_problems, password_of
-from engine.nodes.parameters import choice, fixed, is_expression
+from engine.nodes.parameters import choice, fixed, in_use, is_expression
 from engine.nodes.wait_limits import UNIT_SECONDS, limit_of, moment_of, seconds_of
 from engine.nodes.webhook import Webhook
 from engine.nodes.webhook.reading import METHODS
 from engine.values import Json, Outputs, paired, passed_on
 from engine.workflow import Node, Workflow
+
+_RESUMES = ("timeInterval", "specificTime", "webhook", "form")
 
 
 class Wait(Resumable):
@@ -24,13 +26,12 @@ class Wait(Resumable):
         elif _shows_form(node):
             yield from form_problems(node, workflow)
             password_of(node, "incomingAuthentication")
-        if not any(map(is_expression, node.parameters.values())):
-            _until(
-                node, {name: fixed(each, name) for name, each in node.parameters.items() if name != "options"}, 0, "UTC"
-            )
+        parameters = _parameters_in_use(node)
+        if not any(map(is_expression, parameters.values())):
+            _until(node, {name: fixed(each, name) for name, each in parameters.items() if name != "options"}, 0, "UTC")
 
     def listener(self, node: Node) -> Listener | None:
-        if choice(node.parameters, "resume", "timeInterval", "specificTime", "webhook", "form") != "webhook":
+        if choice(node.parameters, "resume", *_RESUMES) != "webhook":
             return None
         options = dict(node.parameters.get("options", {}))
         suffix = options.pop("webhookSuffix", "")
@@ -46,7 +47,7 @@ class Wait(Resumable):
         )
 
     async def execute(self, context: NodeContext) -> Outputs:
-        parameters = await context.resolve_once(context.node.parameters)
+        parameters = await context.resolve_once(_parameters_in_use(context.node))
         until = _until(context.node, parameters, context.now(), context.timezone)
         if _shows_form(context.node):
             return await await_form(context, parameters, until)
@@ -57,6 +58,16 @@ class Wait(Resumable):
         elif until is not None:
             await context.wait("wait", until)
         return [passed_on(context.items)]
+
+
+def _parameters_in_use(node: Node) -> dict[str, Json]:
+    match choice(node.parameters, "resume", *_RESUMES):
+        case "timeInterval":
+            parameters = in_use(node.parameters, "amount", "unit")
+            return parameters | {"amount": 0} if parameters.get("amount") in ("", "=") else parameters
+        case "specificTime":
+            return in_use(node.parameters, "resume", "dateTime")
+    return {name: value for name, value in node.parameters.items() if name not in ("amount", "unit", "dateTime")}
 
 
 def _shows_form(node: Node) -> bool:

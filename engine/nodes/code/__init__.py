@@ -39,9 +39,10 @@ class Code(_ScriptNode):
     VERSIONS = (1, 2)
 
     def script(self, node: Node) -> Script:
-        if "python" in str(node.parameters.get("language")):
-            raise NodeError("Python is not supported in the Code node, only JavaScript")
-        choice(node.parameters, "language", "javaScript")
+        if node.type_version > 1 or "jsCode" not in node.parameters:  # version 1 has no choice of language
+            if "python" in str(node.parameters.get("language")):
+                raise NodeError("Python is not supported in the Code node, only JavaScript")
+            choice(node.parameters, "language", "javaScript")
         mode = choice(node.parameters, "mode", _ALL_ITEMS, _EACH_ITEM)
         return Script(_code(node, "jsCode", ""), per_item=mode == _EACH_ITEM, legacy=False)
 

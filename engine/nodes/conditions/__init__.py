@@ -23,6 +23,7 @@ def combined(tests: Sequence[Test], needs_all: bool) -> Test:
 
 async def route(
     context: NodeContext,
+    parameters: dict[str, Json],
     count: int,
     prepare: Callable[[dict[str, Json], Scripts], Router],
     failures_to: int | None = None,
@@ -31,7 +32,7 @@ async def route(
 
     If the node continues on errors, an item that fails goes unchanged to `failures_to`, where that is given.
     """
-    resolved = await context.resolve(context.node.parameters, keep_undefined=True, keep_nan=True)
+    resolved = await context.resolve(parameters, keep_undefined=True, keep_nan=True)
     routers = await planned(context, lambda index, scripts: prepare(resolved[index], scripts))
     outputs: Outputs = [[] for _ in range(max(count, 1))]
     for index, (item, router) in enumerate(zip(context.items, routers, strict=True)):

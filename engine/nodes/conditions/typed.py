@@ -7,7 +7,7 @@ from typing import TypeAlias
 from engine.errors import NodeError
 from engine.nodes.comparisons import is_absent, is_empty, is_nan, is_truthy, ordered, strictly_equal
 from engine.nodes.conditions import Test, combined
-from engine.nodes.conversion import as_text, convert, type_of, wrong_type
+from engine.nodes.conversion import TYPES, as_text, convert, type_of, wrong_type
 from engine.nodes.parameters import choice
 from engine.nodes.scripts import Scripts, deferred, script
 from engine.values import Json
@@ -58,24 +58,26 @@ _OPERATIONS: Mapping[str, _Operations] = {
         **{f"length{name.title()}": _by_length(ordered(compare)) for name, compare in _ORDER.items()},
     },
     "object": {},
+    "any": {},
     "dateTime": _DATE_ORDER,
 }
 
 
 def problems(group: Json) -> Iterator[str]:
-    if isinstance(group, str) or any(kind in group for kind in _OPERATIONS):
+    if not isinstance(group, dict) or (any(map(group.get, _OPERATIONS)) and not group.get("conditions")):
         yield "its conditions do not have the layout of this version"
         return
     choice(group, "combinator", "and", "or")
     for condition in group.get("conditions", []):
         kind, operation = _operator(condition)
-        is_known = operation in _PRESENCE or (kind == "string" and operation in ("regex", "notRegex"))
+        presence = ("exists", "notExists") if kind == "any" else _PRESENCE
+        is_known = operation in presence or (kind == "string" and operation in ("regex", "notRegex"))
         if kind not in _OPERATIONS or not (is_known or operation in _OPERATIONS[kind]):
             yield f'the {kind} operation "{operation}" is not supported'
 
 
 def prepare(group: dict[str, Json], scripts: Scripts) -> Test:
-    options = group.get("options", {})
+    options = group.get("options") or {}
     tests = [deferred(_test, condition, options, scripts) for condition in group.get("conditions", [])]
     return combined(tests, needs_all=group.get("combinator", "and") == "and")
 
@@ -94,6 +96,8 @@ def _test(condition: dict[str, Json], options: dict[str, Json], scripts: Scripts
     left = _operand(left, kind, options, "the left side of a condition")
     if kind != "array" or operation.startswith("length"):
         right = _operand(right, "number" if kind == "array" else kind, options, "the right side of a condition")
+    elif (element := condition["operator"].get("rightType")) in TYPES:
+        right = _operand(right, element, options, "the right side of a condition")
     if operation in _PRESENCE:
         return lambda: _PRESENCE[operation](left, right)
     if kind == "string":
@@ -111,7 +115,7 @@ def _test(condition: dict[str, Json], options: dict[str, Json], scripts: Scripts
 
 
 def _operand(value: Json, kind: str, options: dict[str, Json], what: str) -> Json:
-    if is_absent(value) or type_of(value) == kind:
+    if is_absent(value) or kind in (type_of(value), "any"):
         return value
     if options.get("typeValidation", "strict") == "strict":
         raise wrong_type(value, kind, what)

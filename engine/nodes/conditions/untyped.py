@@ -7,7 +7,7 @@ from engine.javascript import to_number, to_string
 from engine.nodes.comparisons import is_empty, is_truthy, ordered, strictly_equal
 from engine.nodes.conditions import Test, combined
 from engine.nodes.conversion import type_of, wrong_type
-from engine.nodes.parameters import rows
+from engine.nodes.parameters import fixed, rows
 from engine.nodes.scripts import Scripts, deferred, script
 from engine.values import Json
 
@@ -18,6 +18,7 @@ DEFAULTS: Mapping[str, tuple[str, Json]] = {
     "number": ("smaller", 0),
     "string": ("equal", ""),
 }
+_TYPED_LAYOUT = {"options", "combinator", "conditions"}
 
 
 def _text(value: Json) -> str:
@@ -52,7 +53,9 @@ _NEGATIONS = {
 
 
 def problems(parameters: dict[str, Json]) -> Iterator[str]:
-    if any(kind not in DEFAULTS for kind in parameters.get("conditions", {})):
+    filled = {kind for kind, listed in parameters.get("conditions", {}).items() if listed}
+    others = filled - DEFAULTS.keys()
+    if others and (others == filled or not others <= _TYPED_LAYOUT):
         yield "its conditions do not have the layout of this version"
     for kind in DEFAULTS:
         for condition in rows(parameters, "conditions", kind):
@@ -60,7 +63,7 @@ def problems(parameters: dict[str, Json]) -> Iterator[str]:
 
 
 def problems_of_one(kind: str, condition: dict[str, Json]) -> Iterator[str]:
-    operation = condition.get("operation", DEFAULTS[kind][0])
+    operation = fixed(condition.get("operation", DEFAULTS[kind][0]), "operation")
     if operation != "regex" and operation not in _OPERATIONS and operation not in _NEGATIONS:
         yield f'the {kind} operation "{operation}" is not supported'
 

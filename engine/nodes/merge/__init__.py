@@ -9,11 +9,19 @@ from engine.nodes.base import NodeType
 from engine.nodes.merge import version_1
 from engine.nodes.merge.clashes import Clashes, combined
 from engine.nodes.merge.joins import JOINS, joined
-from engine.nodes.parameters import check_choice, choice, unsupported_options, whole_number
+from engine.nodes.parameters import check_choice, choice, in_use, require, unsupported_options, whole_number
 from engine.values import Item, Json, Outputs
 from engine.workflow import Node, Workflow
 
 _OPTIONS = ("clashHandling", "disableDotNotation", "fuzzyCompare", "includeUnpaired", "multipleMatches")
+_SQL_OPTIONS = ("emptyQueryResult", "queryParameters")  # left behind by that mode, which is refused itself
+_NEEDS = {
+    "append": (),
+    "chooseBranch": ("output", "useDataOfInput"),
+    "position": ("options",),
+    "all": ("options",),
+    "fields": ("advanced", "fieldsToMatchString", "mergeByFields", "joinMode", "outputDataFrom", "options"),
+}
 _COMBINATIONS = {
     2: ("combinationMode", {"mergeByFields": "fields", "mergeByPosition": "position", "multiplex": "all"}),
     3: ("combineBy", {"combineByFields": "fields", "combineByPosition": "position", "combineAll": "all"}),
@@ -26,13 +34,15 @@ class Merge(NodeType):
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
         if node.type_version == 1:
-            choice(node.parameters, "mode", *version_1.MODES)
+            if choice(node.parameters, "mode", *version_1.MODES) in version_1.MODES_BY_KEY:
+                require(node.parameters, "propertyName1", "propertyName2")
         elif _mode(node) == "fields":
             check_choice(node.parameters, "joinMode", *JOINS)
-        yield from unsupported_options(node.parameters.get("options", {}), _OPTIONS)
+            check_choice(node.parameters, "outputDataFrom", "both", "input1", "input2")
+        yield from unsupported_options(_parameters_in_use(node).get("options", {}), _OPTIONS + _SQL_OPTIONS)
 
     async def execute(self, context: NodeContext) -> Outputs:
-        parameters = await context.resolve_once(context.node.parameters)
+        parameters = await context.resolve_once(_parameters_in_use(context.node))
         inputs = _inputs(context, parameters)
         if context.node.type_version == 1:
             return [await version_1.merged(context, parameters, inputs[0], inputs[1])]
@@ -56,8 +66,14 @@ def _mode(node: Node) -> str:
     return kinds[choice(node.parameters, name, *kinds)] if mode == "combine" else mode
 
 
+def _parameters_in_use(node: Node) -> dict[str, Json]:
+    if node.type_version == 1:
+        return node.parameters
+    return in_use(node.parameters, "numberInputs", *_NEEDS[_mode(node)])
+
+
 def _inputs(context: NodeContext, parameters: dict[str, Json]) -> list[list[Item]]:
-    count = whole_number(parameters.get("numberInputs", 2), "the number of inputs", 2, 10)
+    count = whole_number(parameters.get("numberInputs") or 2, "the number of inputs", 2, 10)
     sources = [*context.sources, *[None] * (count - len(context.sources))]
     return [
         [

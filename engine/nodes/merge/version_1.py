@@ -20,6 +20,7 @@ MODES = (
     "removeKeyMatches",
     "wait",
 )
+MODES_BY_KEY = ("keepKeyMatches", "mergeByKey", "removeKeyMatches")
 
 _SECOND_WINS = Clashes(preferred=None, suffixes=False, keep_unsuffixed=False, deep=False, skip_empty=False)
 
