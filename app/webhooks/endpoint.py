@@ -15,7 +15,7 @@ from app.webhooks.repeats import identity_of, key_misused, key_of_another
 from app.webhooks.retries import answer_to_repeat
 from app.webhooks.routes import Routes, Target
 from engine.errors import NodeError
-from engine.events import ExecutionCreated, NodeFailed, ResponseSent
+from engine.events import ExecutionCreated, NodeFailed
 from engine.nodes.base import Route
 from engine.responses import is_streaming, respond_empty
 from engine.values import Item, Outputs
@@ -82,7 +82,8 @@ class WebhookEndpoint:
             cause.dedup_key, cause.fingerprint = identity
         answer = Answer(accepted.response, execution_id, streams)
         if accepted.fault:
-            answer = _fail_at_once(cause, accepted.fault, instance.clock.now())._replace(execution_id=execution_id)
+            _fail_at_once(cause, accepted.fault, instance.clock.now())
+            answer = Answer(refusal(500, accepted.fault).response, execution_id)
         elif accepted.caller:
             waiter.expect(execution_id, from_log=streams)
         try:
@@ -134,13 +135,11 @@ def _item_in(outputs: Outputs) -> Item:
     return next(item for items in outputs for item in items)
 
 
-def _fail_at_once(cause: Cause, fault: str, now: float) -> Answer:
-    """The call is kept as a failed execution, where the workflow's owner will see it."""
-    answer = refusal(500, fault)
-    assert answer.response
-    cause.caller = cause.response = None
-    cause.seed = [ResponseSent(answer.response), NodeFailed(cause.node, now, 0, {"message": fault})]
-    return answer
+def _fail_at_once(cause: Cause, fault: str, now: float) -> None:
+    """The call is kept as a failed execution, whose retry gives the answer that it was due."""
+    if cause.response:
+        cause.caller, cause.response = {"mode": "lastNode", "last": cause.response}, None
+    cause.seed = [NodeFailed(cause.node, now, 0, {"message": fault})]
 
 
 def _allow_origin(call: Call, target: Target) -> None:

@@ -25,7 +25,7 @@ async def answer_to_repeat(instance: Instance, original: str, accepted: Accepted
             unanswered.append(history)
     for history in reversed(unanswered):
         execution = await replay(instance.catalog, history)
-        if execution.ending == "success":  # it had no caller to record an answer for
+        if execution.ending == "success":  # a retry by 0.1.0, which recorded no answer
             items = next(iter(execution.last_run.outputs), [])
             response = respond_with_last(accepted.caller, items) if accepted.caller else accepted.response
             return Answer(response, execution.id)

@@ -77,4 +77,4 @@ def test_a_call_that_lacked_a_respond_node_can_be_retried_once_there_is_one(serv
     server.api("PUT", f"/workflows/{workflow_id}", chain(webhook("lacking", "responseNode"), MENDED, RESPOND))
     succeeded = retry(server, first.execution_id)
     repeat = server.call("lacking", {}, KEY)
-    assert (repeat.status, repeat.execution_id) == (200, succeeded)
+    assert (repeat.status, repeat.json, repeat.execution_id) == (201, {"paid": True}, succeeded)
