@@ -20,7 +20,7 @@ from engine.nodes.base import NodeType
 from engine.nodes.conversion import as_text, wrong_type
 from engine.nodes.files.binary import content_of, encode_text
 from engine.nodes.itemwise import for_each_item, with_json
-from engine.nodes.parameters import check_choice, choice, whole_number
+from engine.nodes.parameters import check_choice, choice, in_use, require, whole_number
 from engine.pem import repaired_pem
 from engine.values import Item, Json, Outputs
 from engine.workflow import Node, Workflow
@@ -30,7 +30,8 @@ _PrivateKey: TypeAlias = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey
 MAX_RANDOM_LENGTH = 10_000
 
 _ACTIONS = ("hash", "hmac", "sign", "generate")
-_DIGESTS = ("MD5", "SHA256", "SHA1", "SHA384", "SHA512", "SHA3-256", "SHA3-384", "SHA3-512")
+_DIGESTS: tuple[str, ...] = ("MD5", "SHA256", "SHA1", "SHA384", "SHA512", "SHA3-256", "SHA3-384", "SHA3-512")
+_DIGESTS += tuple(map(str.lower, _DIGESTS))
 _ENCODINGS = ("hex", "base64")
 _ALPHABETS = {
     "hex": "0123456789abcdef",
@@ -51,11 +52,17 @@ class Crypto(NodeType):
     VERSIONS = (1, 2)
 
     def problems(self, node: Node, workflow: Workflow) -> Iterable[str]:
-        choice(node.parameters, "action", *_ACTIONS)
-        check_choice(node.parameters, "type", *_DIGESTS)
-        check_choice(node.parameters, "encoding", *_ENCODINGS)
-        check_choice(node.parameters, "encodingType", "uuid", *_ALPHABETS)
-        check_choice(node.parameters, "algorithm", *_SIGNED_HASHES)
+        parameters = _parameters_in_use(node)
+        check_choice(parameters, "type", *_DIGESTS)
+        check_choice(parameters, "encoding", *_ENCODINGS)
+        check_choice(parameters, "encodingType", "uuid", *_ALPHABETS)
+        check_choice(parameters, "algorithm", *_SIGNED_HASHES)
+        action = choice(node.parameters, "action", *_ACTIONS)
+        require({"dataPropertyName": "data"} | parameters, "dataPropertyName")
+        if action != "generate" and not parameters.get("binaryData"):
+            require(parameters, "value")
+        if action in _KEYS and node.type_version == 1:
+            require(parameters, _KEYS[action][0])
         return ()
 
     async def execute(self, context: NodeContext) -> Outputs:
@@ -67,7 +74,7 @@ class Crypto(NodeType):
             stored[parameter] = (await context.credential("crypto")).data.get(field)
             if not stored[parameter]:
                 raise NodeError(f'the crypto credential has no "{field}"')
-        resolved = await context.resolve(node.parameters)
+        resolved = await context.resolve(_parameters_in_use(node))
         read_key = functools.cache(_private_key)  # an RSA key takes too long to read again for each item
 
         def apply(index: int, item: Item) -> list[Item]:
@@ -77,6 +84,16 @@ class Crypto(NodeType):
             return [{"json": fields} if parameters.get("binaryData") else with_json(item, fields)]
 
         return await for_each_item(context, apply)
+
+
+def _parameters_in_use(node: Node) -> dict[str, Json]:
+    action = choice(node.parameters, "action", *_ACTIONS)
+    if action == "generate":
+        return in_use(node.parameters, "dataPropertyName", "encodingType", "stringLength")
+    names = ["dataPropertyName", "encoding", "value", "algorithm" if action == "sign" else "type"]
+    if action in _KEYS and node.type_version == 1:
+        names.append(_KEYS[action][0])
+    return in_use(node.parameters, "binaryData", "binaryPropertyName", *names)
 
 
 def _digest(action: str, parameters: dict[str, Json], item: Item, read_key: Callable[[str], _PrivateKey]) -> str:
@@ -91,6 +108,7 @@ def _digest(action: str, parameters: dict[str, Json], item: Item, read_key: Call
     if action == "hash":
         digest = hashlib.new(name, message).digest()
     elif action == "hmac":
+        require(parameters, "secret")  # anyone could forge what an expression that found nothing would sign
         digest = hmac.digest(encode_text(as_text(parameters.get("secret"))), message, name)
     else:
         digest = _sign(message, read_key(as_text(parameters.get("privateKey"))), parameters)

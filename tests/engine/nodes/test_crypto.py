@@ -41,7 +41,9 @@ async def test_signatures_verify(runtime, make_key, scheme):
 
 
 async def test_a_bad_key_is_not_quoted(runtime):
-    message = await error_of(runtime, node("Sign", "crypto", {"action": "sign", "privateKey": "hush"}), items(1))
+    message = await error_of(
+        runtime, node("Sign", "crypto", {"action": "sign", "value": "a", "privateKey": "hush"}), items(1)
+    )
     assert "PEM" in message
     assert "hush" not in message
 
