@@ -27,8 +27,10 @@ def _place(execution):
 def _are_inseparable(event, following):
     """Whether they are always in one commit: a change and its node's end, or a start and its answer or seed."""
     answered_at_once = isinstance(event, events.ExecutionCreated) and isinstance(following, events.ResponseSent)
+    failed_at_once = isinstance(event, events.ExecutionCreated) and isinstance(following, events.NodeFailed)
     return (
         (answered_at_once and not event.caller)
+        or (failed_at_once and following.node == event.node)
         or isinstance(event, events.StaticDataSaved | events.ResponseStreamed)
         or isinstance(following, events.NodeReused | events.ExecutionSeeded)
     )
