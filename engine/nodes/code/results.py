@@ -1,6 +1,7 @@
 """Turns what a script returned into items, or says what is wrong with it."""
 
 from collections.abc import Sequence
+from types import UnionType
 from typing import cast
 
 from engine.context import NodeContext
@@ -50,14 +51,14 @@ def _for_one_item(context: NodeContext, script: Script, index: int, result: Json
     if isinstance(result, dict):
         return context.fail_item(index, _error(result, script))
     value = result[0] if result else None
-    if script.legacy and not isinstance(value and value.get("json"), dict):
-        return context.fail_item(index, NodeError("the script must return an object, such as `item`", item=index))
+    if script.legacy and (value or {}).get("json") is None:
+        return context.fail_item(index, NodeError("the script must return a value, such as `item`", item=index))
     if value in (None, False, ""):
         return []
     if not isinstance(value, dict):
         advice = 'use the mode "Run Once for All Items"' if isinstance(value, list) else f"return {_EXAMPLE}"
         raise NodeError(f"the script must return one object for item {index}, not {shown(value)}: {advice}")
-    return [{**_item(value, index, context.items), "pairedItem": {"item": index}}]
+    return [{**_item(value, index, context.items, object if script.legacy else dict), "pairedItem": {"item": index}}]
 
 
 def _for_all_items(result: Json, script: Script, given: Sequence[Item]) -> list[Item]:
@@ -66,6 +67,8 @@ def _for_all_items(result: Json, script: Script, given: Sequence[Item]) -> list[
     if result[0] is None:
         return []
     values = result[0] if isinstance(result[0], list) else [result[0]]
+    if script.legacy:
+        values = [{"json": value} if isinstance(value, list) else value for value in values]
     for position, value in enumerate(values):
         if not isinstance(value, dict):
             raise NodeError(f"the script must return objects, such as [{_EXAMPLE}], but gave {shown(value)}")
@@ -73,7 +76,9 @@ def _for_all_items(result: Json, script: Script, given: Sequence[Item]) -> list[
             raise NodeError(f'items 0 and {position} differ in form: give every item a "json" key, or none')
         if values is result[0] and not script.legacy:
             _check_keys(value, position)
-    items = [_item(value, position, given) for position, value in enumerate(values)]
+    items = [
+        _item(value, position, given, dict | list if script.legacy else dict) for position, value in enumerate(values)
+    ]
     for position, item in enumerate(items):
         if "pairedItem" not in item and (len(given) == len(items) or 1 in (len(given), len(items))):
             item["pairedItem"] = {"item": position if len(given) == len(items) else 0}
@@ -93,11 +98,12 @@ def _check_keys(value: dict[str, Json], position: int) -> None:
         )
 
 
-def _item(value: dict[str, Json], position: int, given: Sequence[Item]) -> Item:
+def _item(value: dict[str, Json], position: int, given: Sequence[Item], allowed: type | UnionType) -> Item:
+    """`allowed` is what its JSON may be: Function also takes a list, and Function Item anything."""
     if not _is_item(value):
         return {"json": value}
     item: Item = {"json": value.get("json", {})}
-    if not isinstance(item["json"], dict):
+    if not isinstance(item["json"], allowed):
         raise NodeError(f'"json" of item {position} must be an object, not {shown(item["json"])}')
     if error := value.get("error"):
         item["json"] = {"error": error.get("message", error) if isinstance(error, dict) else error}
