@@ -48,7 +48,12 @@ def import_(
     paths: _Paths,
     publish: Annotated[bool, typer.Option("--publish", help="Publish them too.")] = False,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Update a stored workflow even if the file looks like another one.")
+        bool,
+        typer.Option(
+            "--replace",
+            help="Take a file as it is: without the stored settings.onceward, "
+            "and even if it looks like another workflow.",
+        ),
     ] = False,
 ) -> None:
     """Store workflows as drafts, all or none. Importing a file again updates its workflow."""

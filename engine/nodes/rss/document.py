@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from engine.errors import NodeError
-from engine.text import decode
+from engine.text import decode, xml_label
 
 # A feed may choose other prefixes than the customary ones.
 _PREFIXES = {
@@ -18,7 +18,6 @@ _PREFIXES = {
     "http://www.itunes.com/dtds/podcast-1.0.dtd": "itunes",
     "http://www.w3.org/1999/02/22-rdf-syntax-ns": "rdf",
 }
-_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]{0,100}?encoding\s*=\s*["'](?!utf-?16)([\w.:-]+)""", re.IGNORECASE)
 _ROOT = re.compile(r"<!--.*?(?:-->|\Z)|(?P<root><(?:\w+:)?(?:rss|feed|rdf)[\s>])", re.DOTALL | re.IGNORECASE)
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _TAG = re.compile("<[A-Za-z/]")
@@ -37,9 +36,7 @@ _PIECE = re.compile(
 
 def parse_feed(content: bytes, charset: str | None) -> Element:
     """Names are in lower case, as in `dc:creator`. The DOCTYPE is not read, so no entity can expand or name a file."""
-    if not charset and (declared := _DECLARED_ENCODING.match(content)):
-        charset = declared[1].decode()
-    text = decode(content, charset)
+    text = decode(content, charset or xml_label(content))
     start = next((found.start() for found in _ROOT.finditer(text) if found["root"]), None)
     if start is None:
         raise NodeError("the answer is not an RSS or Atom feed")

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from email.message import Message
 from html.parser import HTMLParser
 from urllib.parse import urljoin
 from xml.etree.ElementTree import Element
@@ -11,6 +10,7 @@ from xml.etree.ElementTree import Element
 from engine.dates import parse_date
 from engine.errors import NodeError
 from engine.http import Result
+from engine.http.headers import charset
 from engine.http.messages import bytes_of
 from engine.nodes.http_request.calls import answer_of
 from engine.nodes.rss.document import parse_feed
@@ -45,9 +45,7 @@ def entries_of(result: Result) -> list[dict[str, Json]]:
         raise NodeError(f"the feed's server answered {answer['status']} {answer['reason']}")
     if len(data := bytes_of(answer)) > MAX_FEED_BYTES:
         raise NodeError(f"the feed is over the limit of {MAX_FEED_BYTES:,} bytes")
-    headers = Message()
-    headers["content-type"] = answer["headers"].get("content-type", "")
-    feed = parse_feed(data, headers.get_content_charset())
+    feed = parse_feed(data, charset(answer["headers"].get("content-type", "")))
     return list(_atom_entries(feed) if feed.tag.endswith("feed") else _rss_items(feed))
 
 
