@@ -4,30 +4,34 @@ Under `v1` the agenda is a stack, so a branch runs to its end first; under `v0` 
 node with several inputs is held until each input has something, or nothing else is left.
 """
 
-from collections.abc import Container
+from collections import deque
+from collections.abc import Mapping, Sequence
 from itertools import islice
 
-from engine.agenda import BLANK, Agenda, Move
+from engine.agenda import BLANK, Agenda, Move, Source
+from engine.state import NodeRun
 from engine.values import Outputs
 
 
-def moves_after(agenda: Agenda, node: str, outputs: Outputs, have_run: Container[str] = ()) -> list[Move]:
+def moves_after(agenda: Agenda, node: str, outputs: Outputs, runs: Mapping[str, Sequence[NodeRun]]) -> list[Move]:
     """`node` is the trigger, or the agenda's next step. The agenda is left as it is."""
-    return _Planner(agenda, node, have_run).plan(outputs)
+    return _Planner(agenda, node, outputs, runs).plan()
 
 
 class _Planner:
-    def __init__(self, agenda: Agenda, node: str, have_run: Container[str]) -> None:
+    def __init__(self, agenda: Agenda, node: str, outputs: Outputs, runs: Mapping[str, Sequence[NodeRun]]) -> None:
         self._agenda = agenda
         self._workflow = agenda.workflow
         self._node = node
-        self._have_run = have_run
+        self._outputs = outputs
+        self._runs = runs
         self._depth_first = agenda.workflow.settings.execution_order == "v1"
-        self._held = {target: list(map(len, inputs)) for target, inputs in agenda.held.items()}  # counts, by input
+        self._held = {target: list(map(deque.copy, inputs)) for target, inputs in agenda.held.items()}
         self._moves: list[Move] = []
 
-    def plan(self, outputs: Outputs) -> list[Move]:
+    def plan(self) -> list[Move]:
         """Every connection that carries items is a delivery of its own."""
+        outputs = self._outputs
         for output, target, input_ in self._workflow.edges_in_order.get(self._node, ()):
             # Under `v0`, any input but the first also hears of an empty output.
             if output < len(outputs) and (outputs[output] or (input_ and not self._depth_first)):
@@ -42,13 +46,14 @@ class _Planner:
             self._moves.append([end, target, output])
             return
         is_first = target not in self._held
-        counts = self._held.setdefault(target, [0] * inputs)
-        counts[input_] += 1
+        held = self._held.setdefault(target, [deque() for _ in range(inputs)])
+        held[input_].append(Source(self._node, len(self._runs.get(self._node, ())), output))
         self._moves.append(["hold", target, output, input_, inputs])
-        if all(counts):
+        if all(held):
             self._moves.append([end, target])
-            counts[:] = [count - 1 for count in counts]
-            if not any(counts):
+            for queue in held:
+                queue.popleft()
+            if not any(held):
                 del self._held[target]
         elif is_first and not self._depth_first:
             self._start_other_inputs(target, input_)
@@ -59,7 +64,11 @@ class _Planner:
         return {*planned, *(step.node for step in islice(self._agenda.steps, 1, None))}
 
     def _has_run(self, node: str) -> bool:
-        return node == self._node or node in self._have_run
+        return node == self._node or node in self._runs
+
+    def _has_items(self, source: Source) -> bool:
+        runs = self._runs.get(source.node, ())
+        return bool((runs[source.run].outputs if source.run < len(runs) else self._outputs)[source.output])
 
     def _release_incomplete(self) -> None:
         """One node at a time, upstream first, since its output may complete another."""
@@ -70,9 +79,9 @@ class _Planner:
             self._moves.append(["last", next(unfed, able[0])])
 
     def _can_run_incomplete(self, node: str) -> bool:
-        first, second, *_ = self._held[node]
+        first, second, *_ = held = self._held[node]
         if not self._depth_first:
-            return bool(first) or self._has_run(node)
+            return bool(first or self._has_run(node)) and any(self._has_items(queue[0]) for queue in held if queue)
         return bool(first and second) or not self._workflow.nodes[node].needs_both_inputs
 
     def _start_other_inputs(self, node: str, fed: int) -> None:

@@ -56,9 +56,9 @@ async def start_retry(
     while True:
         history = await _history(instance, execution_id, RETRIABLE, "retried")
         begun = await replay(instance.catalog, history[:1])
+        chain = await chain_from(instance.log, instance.catalog, begun.id)
         if only_once and (other := await run_again_as(instance.database, execution_id)):
             raise AlreadyRetried(execution_id, other)
-        chain = await chain_from(instance.log, instance.catalog, begun.id)
         earlier, _, busy_since = chain.progress
         if busy_since is not None:
             return summary_of(chain.last).id

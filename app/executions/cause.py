@@ -60,6 +60,6 @@ class Cause:
             self.trial,
             trace=self.trace,
             tracestate=self.tracestate,
-            moves=moves_after(agenda, self.node, self.outputs),
+            moves=moves_after(agenda, self.node, self.outputs, {}),
         )
         return [created, events.ResponseSent(self.response)] if self.response else [created, *self.seed]

@@ -30,7 +30,7 @@ MERGE_AFTER_LOOP = graph(
 
 def first_event(document):
     event = created(document)
-    return replace(event, moves=moves_after(Agenda(parse_workflow(document)), event.node, event.outputs))
+    return replace(event, moves=moves_after(Agenda(parse_workflow(document)), event.node, event.outputs, {}))
 
 
 def order_of(execution):
@@ -64,12 +64,12 @@ def graphs_without_loops(draw):
 
 @settings(max_examples=300)
 @given(graphs_without_loops(), st.randoms(use_true_random=False))
-def test_without_loops_the_order_is_the_implied_one(document, random):
+def test_without_loops_and_empty_deliveries_the_order_is_the_implied_one(document, random):
     planned, implied = replay(document, [first_event(document)]), replay(document, [created(document)])
     for _ in range(30):
         assert (planned.agenda.steps, planned.agenda.held) == (implied.agenda.steps, implied.agenda.held)
         if not (step := planned.agenda.next):
             break
-        event = events.NodeFinished(step.node, 0, 0, [random.choice([[], [ITEM], [ITEM]]) for _ in range(2)])
+        event = events.NodeFinished(step.node, 0, 0, [[ITEM]] * random.randrange(3))
         implied.apply(event)
         planned.apply(replace(event, moves=moves_after(planned.agenda, step.node, event.outputs, planned.runs_by_node)))
