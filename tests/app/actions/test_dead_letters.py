@@ -70,7 +70,8 @@ def test_a_parent_that_was_told_of_the_death_is_not_told_again(shared_cluster, s
     server.execution(dead, until=["waiting"])
     assert act(server, "stop", dead).json["status"] == "canceled"
     assert shared_cluster.event_types(parent).count("child.finished") == 1
-    assert server.execution(parent, until=["waiting"])["data"]["resultData"]["lastNodeExecuted"] == "Child"
+    run_data = server.execution(parent, until=["waiting"])["data"]["resultData"]["runData"]
+    assert (len(run_data["Child"]), run_data["Wait"][0]["executionStatus"]) == (1, "waiting")
 
 
 @pytest.mark.parametrize("action", ["discard", "stop"])
