@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, field_validator
 from pydantic.alias_generators import to_camel
 
 from engine.errors import InvalidWorkflow
@@ -61,6 +61,12 @@ class Node(_Exported):
     on_error: OnError | None = None
     continue_on_fail: bool = False
     onceward: OwnNodeSettings = OwnNodeSettings()
+
+    @field_validator("parameters")
+    @classmethod
+    def _without_empty_options(cls, parameters: dict[str, Any]) -> dict[str, Any]:
+        """Tools that rewrite an export turn `{}` into null or `[]`."""
+        return {name: value for name, value in parameters.items() if name != "options" or value not in (None, "", [])}
 
     @property
     def key(self) -> str:

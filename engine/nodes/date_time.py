@@ -1,12 +1,12 @@
 """Date & Time: formats dates and calculates with them. Luxon does the work, in the sandbox."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from engine.context import NodeContext
 from engine.expressions import DateText
 from engine.nodes.conversion import as_text
 from engine.nodes.itemwise import ScriptedNode
-from engine.nodes.parameters import check_choice, choice, in_use, require, unsupported_options
+from engine.nodes.parameters import check_choice, choice, in_use, needed_by, require, unsupported_options
 from engine.nodes.scripts import Scripts, script
 from engine.values import Item, Json
 from engine.workflow import Node, Workflow
@@ -22,14 +22,18 @@ _OPERATIONS = {
     "extractDate": "datePart",
 }
 # The parameters of each, besides that field and the options.
-_NEEDS = {
+_NEEDS: Mapping[str, tuple[str, ...]] = {
     "getCurrentDate": ("includeTime",),
     "addToDate": ("magnitude", "timeUnit", "duration"),
     "subtractFromDate": ("magnitude", "timeUnit", "duration"),
-    "formatDate": ("date", "format", "customFormat"),
+    "formatDate": ("date", "format"),
     "roundDate": ("date", "mode", "toNearest", "to"),
     "getTimeBetweenDates": ("startDate", "endDate", "units"),
     "extractDate": ("date", "part"),
+}
+_OLD_NEEDS: Mapping[str, tuple[str, ...]] = {
+    "format": ("custom", "toFormat"),
+    "calculate": ("operation", "duration", "timeUnit"),
 }
 
 
@@ -40,7 +44,6 @@ class DateTime(ScriptedNode):
     def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
         parameters, options = self.parameters_in_use(node), node.parameters.get("options", {})
         if node.type_version == 1:
-            choice(parameters, "action", "format", "calculate")
             check_choice(parameters, "operation", "add", "subtract")
             require(parameters, "value")
             yield from unsupported_options(options, ("fromFormat", "fromTimezone", "toTimezone"))
@@ -52,8 +55,11 @@ class DateTime(ScriptedNode):
 
     def parameters_in_use(self, node: Node) -> dict[str, Json]:
         if node.type_version == 1:
-            return node.parameters
+            needed = _OLD_NEEDS[choice(node.parameters, "action", *_OLD_NEEDS)]
+            return in_use(node.parameters, "action", "value", "dataPropertyName", "options", *needed)
         needed = _NEEDS[choice(node.parameters, "operation", *_OPERATIONS)]
+        if "format" in needed:
+            needed = (*needed, *needed_by(node.parameters, "format", {"custom": ["customFormat"]}))
         return in_use(node.parameters, "operation", "outputFieldName", "options", *needed)
 
     def keeps_files(self, node: Node) -> bool:

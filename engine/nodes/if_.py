@@ -10,6 +10,9 @@ from engine.nodes.scripts import Scripts
 from engine.values import Json, Outputs
 from engine.workflow import Node, Workflow
 
+# What counts is the copy of each that the conditions hold.
+_OPTIONS = ("ignoreCase", "caseSensitive", "looseTypeValidation")
+
 
 class If(NodeType):
     TYPE = "n8n-nodes-base.if"
@@ -23,7 +26,7 @@ class If(NodeType):
             check_choice(node.parameters, *self.COMBINATOR)
             yield from untyped.problems(parameters)
         else:
-            yield from unsupported_options(parameters.get("options", {}), ("ignoreCase", "looseTypeValidation"))
+            yield from unsupported_options(parameters.get("options", {}), _OPTIONS)
             yield from typed.problems(parameters.get("conditions", {}))
 
     def output_count(self, node: Node) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from engine.context import NodeContext
+from engine.javascript import UNDEFINED
 from engine.nodes.base import NodeType
 from engine.nodes.conversion import convert
 from engine.nodes.parameters import check_choice, choice, whole_number
@@ -21,9 +22,9 @@ class Limit(NodeType):
         return ()
 
     async def execute(self, context: NodeContext) -> Outputs:
-        parameters = await context.resolve_once(context.node.parameters)
-        asked = convert(parameters.get("maxItems", 1), "number", "the number of items")
-        total = len(context.items)
+        parameters = await context.resolve_once(context.node.parameters, keep_undefined=True)
+        total, written = len(context.items), parameters.get("maxItems", 1)
+        asked = total if written is UNDEFINED else convert(written, "number", "the number of items")
         count = min(total, whole_number(int(asked or 0), "the number of items", 0))
         start = 0 if choice(parameters, "keep", *_ENDS) == "firstItems" else total - count
         return [[paired(context.items[index], index) for index in range(start, start + count)]]

@@ -45,6 +45,8 @@ class RemoveDuplicates(NodeType):
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
         parameters = _parameters_in_use(node)
+        if node.type_version < 2:
+            choice(node.parameters, "operation", _OPERATIONS[0])
         logic = choice(parameters, "logic", *_VALUE_BY_LOGIC)
         if choice(node.parameters, "operation", *_OPERATIONS) == "removeItemsSeenInPreviousExecutions":
             require(node.parameters, _VALUE_BY_LOGIC[logic])

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
 from engine.errors import NodeError
+from engine.javascript import UNDEFINED
 from engine.nodes.comparisons import is_absent, is_empty, is_nan, is_truthy, ordered, strictly_equal
 from engine.nodes.conditions import Test, combined
 from engine.nodes.conversion import TYPES, as_text, convert, type_of, wrong_type
@@ -89,8 +90,8 @@ def _operator(condition: dict[str, Json]) -> tuple[str, str]:
 
 def _test(condition: dict[str, Json], options: dict[str, Json], scripts: Scripts) -> Test:
     kind, operation = _operator(condition)
-    left = condition.get("leftValue", "")
-    right = None if operation in _UNARY else condition.get("rightValue", "")
+    left = condition.get("leftValue", UNDEFINED)
+    right = None if operation in _UNARY else condition.get("rightValue", UNDEFINED)
     if kind == "dateTime":
         return _date_test(operation, left, right, scripts)
     left = _operand(left, kind, options, "the left side of a condition")

@@ -9,18 +9,18 @@ from engine.nodes.base import NodeType
 from engine.nodes.merge import version_1
 from engine.nodes.merge.clashes import Clashes, combined
 from engine.nodes.merge.joins import JOINS, joined
-from engine.nodes.parameters import check_choice, choice, in_use, require, unsupported_options, whole_number
+from engine.nodes.parameters import check_choice, choice, in_use, needed_by, require, unsupported_options, whole_number
 from engine.values import Item, Json, Outputs
 from engine.workflow import Node, Workflow
 
 _OPTIONS = ("clashHandling", "disableDotNotation", "fuzzyCompare", "includeUnpaired", "multipleMatches")
 _SQL_OPTIONS = ("emptyQueryResult", "queryParameters")  # left behind by that mode, which is refused itself
 _NEEDS = {
-    "append": (),
-    "chooseBranch": ("output", "useDataOfInput"),
-    "position": ("options",),
+    "append": ("numberInputs",),
+    "chooseBranch": ("numberInputs", "output", "useDataOfInput"),
+    "position": ("numberInputs", "options"),
     "all": ("options",),
-    "fields": ("advanced", "fieldsToMatchString", "mergeByFields", "joinMode", "outputDataFrom", "options"),
+    "fields": ("advanced", "joinMode", "options"),
 }
 _COMBINATIONS = {
     2: ("combinationMode", {"mergeByFields": "fields", "mergeByPosition": "position", "multiplex": "all"}),
@@ -38,7 +38,9 @@ class Merge(NodeType):
                 require(node.parameters, "propertyName1", "propertyName2")
         elif _mode(node) == "fields":
             check_choice(node.parameters, "joinMode", *JOINS)
-            check_choice(node.parameters, "outputDataFrom", "both", "input1", "input2")
+            check_choice(_parameters_in_use(node), "outputDataFrom", "both", "input1", "input2")
+        elif _mode(node) == "chooseBranch" and node.type_version >= 3:
+            check_choice(node.parameters, "output", "specifiedInput", "empty")
         yield from unsupported_options(_parameters_in_use(node).get("options", {}), _OPTIONS + _SQL_OPTIONS)
 
     async def execute(self, context: NodeContext) -> Outputs:
@@ -67,9 +69,20 @@ def _mode(node: Node) -> str:
 
 
 def _parameters_in_use(node: Node) -> dict[str, Json]:
-    if node.type_version == 1:
-        return node.parameters
-    return in_use(node.parameters, "numberInputs", *_NEEDS[_mode(node)])
+    version, parameters = node.type_version, node.parameters
+    if version == 1:
+        keys = (
+            ["propertyName1", "propertyName2"]
+            if choice(parameters, "mode", *version_1.MODES) in version_1.MODES_BY_KEY
+            else []
+        )
+        return in_use(parameters, "mode", "join", "output", "overwrite", *keys)
+    names = [name for name in _NEEDS[_mode(node)] if version >= 3 or name != "numberInputs"]
+    if _mode(node) == "fields":
+        names.append("mergeByFields" if version < 3 or parameters.get("advanced") else "fieldsToMatchString")
+        sides = {join: ["outputDataFrom"] for join in ("keepMatches", "keepNonMatches")}
+        names += needed_by({"joinMode": JOINS[0]} | parameters, "joinMode", sides)
+    return in_use(parameters, *names)
 
 
 def _inputs(context: NodeContext, parameters: dict[str, Json]) -> list[list[Item]]:

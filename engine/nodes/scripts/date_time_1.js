@@ -1,7 +1,9 @@
 // Date & Time 1, whose formats are written in the tokens of Moment.js. Dates are in UTC unless a zone is named.
 (parameters) => {
-  const { action, value, operation, duration = 0, timeUnit = "days", toFormat = "MM/DD/YYYY" } = parameters;
-  const { fromFormat, fromTimezone, toTimezone } = parameters.options ?? {};
+  const { action, value, operation, duration = 0, timeUnit = "days" } = parameters;
+  const toFormat = parameters.toFormat || (parameters.custom ? "YYYY-MM-DD[T]HH:mm:ssZ" : "MM/DD/YYYY");
+  const { fromFormat } = parameters.options ?? {};
+  const { fromTimezone, toTimezone } = action === "calculate" ? {} : parameters.options ?? {};
 
   const inLuxon = {
     YYYY: "yyyy", YY: "yy", Y: "y", yyyy: "yyyy", GGGG: "kkkk", gggg: "iiii", Q: "q",

@@ -22,6 +22,7 @@ MALFORMED = {
     "always true": [
         ("if", 2.2, OLD_CONDITIONS, "layout"),
         ("if", 2.2, {"conditions": OLD_CONDITIONS["conditions"] | {"conditions": []}}, "layout"),
+        ("if", 2.2, {"conditions": NEW_CONDITIONS["conditions"]["conditions"]}, "layout"),
         ("if", 1, NEW_CONDITIONS, "layout"),
         ("if", 1, {"conditions": NEW_CONDITIONS["conditions"] | {"string": []}}, "layout"),
         ("switch", 3.2, {"rules": {"values": [OLD_CONDITIONS]}}, "layout"),
@@ -32,6 +33,7 @@ MALFORMED = {
         ("splitInBatches", 3, {"batchSize": "="}, "batch size"),
         ("merge", 3.2, {"mode": "combine", "joinMode": ""}, "joinMode"),
         ("merge", 3.2, {"mode": "combine", "outputDataFrom": ""}, "outputDataFrom"),
+        ("merge", 3, {"mode": "chooseBranch", "output": "input2"}, "input2"),
         ("dateTime", 2, {"operation": "="}, "operation"),
     ],
     "fields lost": [
@@ -39,7 +41,8 @@ MALFORMED = {
         ("set", 3.3, {"fields": {"values": [{"name": "a"}]}, "assignments": {"assignments": []}}, '"fields"'),
         ("set", 3.4, {"options": {"includeOtherFields": True}}, "includeOtherFields"),
     ],
-    "the opposite of the default": [
+    "another operation": [
+        ("removeDuplicates", 1.1, {"operation": "removeItemsSeenInPreviousExecutions", "dedupeValue": V}, "operation"),
         ("limit", 1, {"keep": "="}, "keep"),
         ("sort", 1, {"sortFieldsUi": {"sortField": [{"fieldName": "a", "order": "="}]}}, "order"),
     ],
