@@ -13,6 +13,7 @@ class Failure(TypedDict):
 
     message: str
     details: NotRequired[dict[str, Json]]
+    retry_at: NotRequired[float]  # before which a service has asked not to be called, for a parent that tries again
 
 
 def error_object(failure: Failure) -> dict[str, Json]:

@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
+from engine.events import ChildFinished
+from engine.state import Execution
 from engine.values import Json
 
 _LONGEST_RETRY_AFTER_SECONDS = 86400
@@ -13,6 +15,14 @@ def is_worth_retrying(statuses: Collection[int], results: Iterable[Json]) -> boo
     """Whether any call failed with one of these statuses, or with no answer. None if no call failed."""
     failed = [result.get("status") for result in results if _has_failed(result)]
     return any(status is None or status in statuses for status in failed) if failed else None
+
+
+def moment_asked_for(execution: Execution, now: float) -> float:
+    """The latest that a `Retry-After` names in this try, inside its sub-workflows too."""
+    attempt = execution.attempt
+    news = (execution.child_news.get(started.child) for started in attempt.children.values())
+    below = [each.error.get("retry_at", now) for each in news if isinstance(each, ChildFinished) and each.error]
+    return max([now + seconds_asked_for(attempt.results.values(), now), *below])
 
 
 def seconds_asked_for(results: Iterable[Json], now: float) -> float:

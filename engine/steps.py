@@ -12,7 +12,7 @@ from engine.errors import Failure, Halt, NodeError
 from engine.expressions import Memo
 from engine.nodes import node_type_of
 from engine.order import moves_after
-from engine.retrying import seconds_asked_for
+from engine.retrying import moment_asked_for
 from engine.runtime import Runtime
 from engine.trial import StandIns
 from engine.values import Item, Json, Outputs, fields_of, passed_on
@@ -62,10 +62,11 @@ async def _try_node(step: Step, effects: Effects, runtime: Runtime, memo: Memo) 
             outputs = await _execute(context)
         except NodeError as error:
             context.end_try()
+            now = runtime.clock.now()
+            if (retry_at := moment_asked_for(execution, now)) > now:
+                error.failure["retry_at"] = retry_at
             if context.will_retry(error):
-                now, attempt = runtime.clock.now(), execution.attempt
-                asked = seconds_asked_for(attempt.results.values(), now)
-                until = now + max(node.seconds_after_try(attempt.number), asked)
+                until = max(now + node.seconds_after_try(execution.attempt.number), retry_at)
                 effects.recorder.record(events.NodeRetrying(node.name, until, error.failure))
             elif context.fails_node(error):
                 raise

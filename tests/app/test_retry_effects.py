@@ -1,5 +1,7 @@
 """A retry goes on from all that was done before it, in sub-workflows too."""
 
+from datetime import datetime, timedelta
+
 import pytest
 
 from tests.support.cluster import last_output
@@ -55,6 +57,20 @@ def test_a_later_try_goes_on_inside_the_child_and_leaves_those_that_succeeded(se
     assert server.call("tries").status == 200
     assert payments.calls == {"X": 1, "B": 2}
     assert len(server.api("GET", f"/executions?workflowId={child}").json["data"]) == 3
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_parent_pauses_for_as_long_as_a_call_in_its_child_was_told_to(server, payments, depth):
+    payments.failure_headers = {"retry-after": "7200"}
+    child = server.publish(chain(called(), listing(payments), charge(payments)))
+    if depth == 2:
+        child = server.publish(chain(called(), call_workflow(child)))
+    trying = call_workflow(child, retryOnFail=True, waitBetweenTries=0)
+    server.publish(chain(webhook(f"patient-{depth}", "onReceived"), trying))
+    parent = server.execution(server.call(f"patient-{depth}").execution_id, until=["waiting", "success"])
+    assert payments.calls == {"X": 1, "B": 1}
+    pause = datetime.fromisoformat(parent["waitTill"]) - datetime.fromisoformat(parent["startedAt"])
+    assert pause >= timedelta(hours=2)
 
 
 def test_a_child_that_only_looked_starts_over_on_a_later_try(server, shared_cluster):
