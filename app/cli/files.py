@@ -17,7 +17,7 @@ from app.workflows import listing
 from app.workflows.activation import NoTrigger, activation_of
 from app.workflows.catalog import Catalog
 from app.workflows.files import WorkflowFile, read_each, read_workflows
-from app.workflows.importing import Imported, import_all, missing_for
+from app.workflows.importing import KEPT_OWN_SETTINGS, Imported, import_all, missing_for
 from app.workflows.references import credentials_of, workflows_of
 from engine.errors import InvalidWorkflow
 from engine.values import Json
@@ -48,12 +48,7 @@ def import_(
     paths: _Paths,
     publish: Annotated[bool, typer.Option("--publish", help="Publish them too.")] = False,
     replace: Annotated[
-        bool,
-        typer.Option(
-            "--replace",
-            help="Take a file as it is: without the stored settings.onceward, "
-            "and even if it looks like another workflow.",
-        ),
+        bool, typer.Option("--replace", help="Take a file even if it looks like another workflow than the stored one.")
     ] = False,
 ) -> None:
     """Store workflows as drafts, all or none. Importing a file again updates its workflow."""
@@ -63,10 +58,10 @@ def import_(
         editor = await editor_for(database, "import", settings)
         catalog, credentials = Catalog(database), CredentialStore(database, Keyring(settings))
         for each in await import_all(editor, files, publish=publish, replace=replace):
-            file = each.file
+            file, kept = each.file, [KEPT_OWN_SETTINGS] if each.kept_own_settings else []
             _report(
                 f'{file.where}: {each.change} {file.id} "{file.workflow.name}"{_standing(each, publish)}',
-                [*_problems_of(file, settings.timezone), *await missing_for(file, catalog, credentials)],
+                [*_problems_of(file, settings.timezone), *await missing_for(file, catalog, credentials), *kept],
             )
 
     run_on_database(work, create=True)

@@ -20,6 +20,8 @@ from engine.errors import NodeError
 from engine.workflow import parse_workflow
 from scheduler.database import Row
 
+KEPT_OWN_SETTINGS = 'the stored settings.onceward stays, since the file has none; "onceward": {} removes it'
+
 _logger = structlog.get_logger()
 
 
@@ -28,6 +30,7 @@ class Imported:
     file: WorkflowFile
     change: Literal["created", "updated", "unchanged"]
     was_published: bool
+    kept_own_settings: bool = False
     activation: Activation | None = None  # if this import published it
 
 
@@ -41,9 +44,11 @@ async def import_all(editor: Editor, files: Sequence[WorkflowFile], *, publish: 
 
 
 async def publish_all(editor: Editor, files: Sequence[WorkflowFile]) -> list[Activation]:
-    """For a server that starts with files, which are then the truth."""
+    """For a server that starts with files."""
     imported = await import_all(editor, files, publish=True, replace=True)
     for each in imported:
+        if each.kept_own_settings:
+            _logger.warning(KEPT_OWN_SETTINGS, file=each.file.where)
         if each.activation is None:
             _logger.warning("a workflow stays a draft, since nothing would start it", file=each.file.where)
     return [each.activation for each in imported if each.activation]
@@ -71,17 +76,19 @@ def _draft_text(file: WorkflowFile) -> str:
 async def _save(edit: Edit, file: WorkflowFile, replace: bool) -> Imported:
     with blaming(file.where):
         before = await edit.find(file.id)
-        if before and not replace and _is_another(before, file):
+        is_another = before is not None and _is_another(before, file)
+        if before and is_another and not replace:
             raise Conflict(
                 f'its id {file.id} belongs to "{before["name"]}", with which it shares no node; '
                 'give the file an "id" of its own, or pass --replace'
             )
-        over = json.loads(before["draft"]) if before and not replace else {}
-        await edit.save(file.id, merging.imported(over, file.document))
+        document = merging.imported(json.loads(before["draft"]) if before and not is_another else {}, file.document)
+        await edit.save(file.id, document)
     if before is None:
         return Imported(file, "created", False)
     unchanged = (await edit.lock(file.id))["draft_version_id"] == before["draft_version_id"]
-    return Imported(file, "unchanged" if unchanged else "updated", before["published_version_id"] is not None)
+    was_published = before["published_version_id"] is not None
+    return Imported(file, "unchanged" if unchanged else "updated", was_published, document != file.document)
 
 
 def _is_another(stored: Row, file: WorkflowFile) -> bool:

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
+from app.workflows.importing import KEPT_OWN_SETTINGS
 from app.workflows.merging import updated
-from tests.support.workflows import chain, webhook
+from tests.support.workflows import called, chain, webhook
 
 OWN = {"idempotencyKeys": False, "priority": 1}
 SETTINGS = {"timezone": "Europe/Berlin", "onceward": OWN}
@@ -43,7 +44,20 @@ def test_a_signature_check_outlasts_an_update_and_an_import(server, shared_clust
     assert server.api("PUT", f"/workflows/{workflow_id}", chain(webhook())).json["versionId"] == saved["versionId"]
 
     file = tmp_path / "exported.json"
-    for settings, status in (({}, refused), ({"onceward": {}}, 200)):
-        file.write_text(json.dumps(chain(webhook(), **settings) | {"id": workflow_id}))
-        assert shared_cluster.command("import", file, "--publish").returncode == 0
-        assert server.call().status == status
+    file.write_text(json.dumps(chain(webhook()) | {"id": workflow_id}))
+    for flags in ([], ["--replace"]):
+        assert KEPT_OWN_SETTINGS in shared_cluster.command("import", file, "--publish", *flags).stdout
+        assert server.call().status == refused
+    loading = shared_cluster.start("--load", file)
+    assert (loading.call().status, len(loading.logged(KEPT_OWN_SETTINGS))) == (refused, 1)
+
+    file.write_text(json.dumps(chain(webhook(), onceward={}) | {"id": workflow_id}))
+    assert KEPT_OWN_SETTINGS not in shared_cluster.command("import", file, "--publish").stdout
+    assert server.call().status == 200
+
+
+def test_another_workflow_that_takes_over_an_id_inherits_nothing(server, shared_cluster, tmp_path):
+    workflow_id, file = server.create(chain(webhook("old"), onceward=OWN)), tmp_path / "other.json"
+    file.write_text(json.dumps(chain(called(), name="Other") | {"id": workflow_id}))
+    assert shared_cluster.command("import", file, "--replace").returncode == 0
+    assert "onceward" not in server.api("GET", f"/workflows/{workflow_id}").json["settings"]
