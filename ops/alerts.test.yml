@@ -107,8 +107,11 @@ tests:
       - {alertname: OncewardExecutionsFailing, eval_time: 20m, exp_alerts: []}
   - interval: 1m
     input_series:
-      - {series: 'onceward_executions_total{status="error", mode="webhook"}', values: 0+20x30}
-      - {series: 'onceward_executions_total{status="success", mode="webhook"}', values: 0+80x30}
+      # Neither the errors nor the timeouts would be enough alone.
+      - {series: 'onceward_executions_total{status="error", mode="webhook"}', values: 0+8x30}
+      - {series: 'onceward_executions_total{status="canceled", mode="webhook"}', values: 0+8x30}
+      - {series: onceward_executions_timed_out_total, values: 0+8x30}
+      - {series: 'onceward_executions_total{status="success", mode="webhook"}', values: 0+84x30}
     alert_rule_test:
       - alertname: OncewardExecutionsFailing
         eval_time: 20m

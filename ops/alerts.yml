@@ -38,7 +38,9 @@ groups:
         annotations: {summary: "Scheduled runs did not happen."}
 
       - alert: OncewardExecutionsFailing
-        expr: sum(rate(onceward_executions_total{status="error"}[10m])) / sum(rate(onceward_executions_total[10m])) > 0.1
+        expr: >-
+          sum(rate(onceward_executions_total{status="error"}[10m]) or rate(onceward_executions_timed_out_total[10m]))
+          / sum(rate(onceward_executions_total[10m])) > 0.1
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "More than a tenth of executions fail."}

@@ -10,6 +10,7 @@ from engine.runtime import Runtime
 from engine.state import Execution
 
 _executions = Counter("onceward_executions", "Executions that ended", ["status", "mode"])
+_timeouts = Counter("onceward_executions_timed_out", "Executions that their timeout ended, which count as canceled")
 _duration = Histogram(
     "onceward_execution_duration_seconds",
     "From an execution's creation to its end, with every queue and wait",
@@ -31,6 +32,8 @@ def count_executions(runtime: Runtime) -> None:
         if execution.ending:
             count, duration = _SERIES[execution.ending, execution.created.mode]
             count.inc()
+            if execution.timed_out:
+                _timeouts.inc()
             duration.observe(max(0, runtime.clock.now() - execution.created.at))
 
     runtime.hooks.after_workflow.add(count_ending)

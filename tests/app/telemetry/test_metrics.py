@@ -8,7 +8,7 @@ from scheduler.writes import Write
 from tests.support.outage import outage
 from tests.support.scrape import metric, samples_of, whole_scrape
 from tests.support.waiting import eventually
-from tests.support.workflows import chain, edit_fields, http_post, node, webhook
+from tests.support.workflows import chain, edit_fields, http_post, node, wait_for_call, webhook
 
 
 def test_executions_commits_and_slots_are_counted_under_bounded_labels(cluster, recording_upstream):
@@ -35,6 +35,15 @@ def test_executions_commits_and_slots_are_counted_under_bounded_labels(cluster, 
     samples = [each for each in whole_scrape(server) if each.name.startswith("onceward_")]
     assert {name for each in samples for name in each.labels} == {"kind", "state", "status", "mode", "reason", "le"}
     assert not {good, "Payroll"} & {value for each in samples for value in each.labels.values()}
+
+    server.publish(chain(webhook("slow", "onReceived"), wait_for_call(), executionTimeout=3600))
+    stopped, late = (server.execution(server.call("slow").execution_id, until=["waiting"])["id"] for _ in range(2))
+    server.api("POST", f"/executions/{stopped}/stop")
+    server.execution(stopped)
+    cluster.advance_clock(3601)
+    server.execution(late)
+    eventually(lambda: metric(server, "onceward_executions_total", status="canceled", mode="webhook") == 2)
+    assert metric(server, "onceward_executions_timed_out_total") == 1
 
 
 def test_what_is_stuck_shows_with_its_age(cluster, monkeypatch):
