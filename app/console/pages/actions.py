@@ -3,7 +3,7 @@
 from litestar import post
 
 from app.actions import dead_letters, ending
-from app.actions.retry import start_fork, start_retry
+from app.actions.retry import retry_options, start_fork, start_retry
 from app.api.executions import ExecutionId
 from app.api.workflows import WorkflowId
 from app.console.rendering import link
@@ -18,7 +18,10 @@ from app.executions.journal import execution_stream
 async def retry(visit: ThisVisit, execution_id: ExecutionId) -> Page:
     """Only a page that knew of an earlier retry, and so asked first, sends `again`."""
     current, again = bool(visit.text("current")), bool(visit.text("again"))
-    new_id = await start_retry(visit.instance, execution_id, on_current_version=current, only_once=not again)
+    options = retry_options(bool(visit.text("newKeys")), visit.text("changedWrites"))
+    new_id = await start_retry(
+        visit.instance, execution_id, on_current_version=current, only_once=not again, options=options
+    )
     return _done(f"/executions/{new_id}", "retried")
 
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from litestar import get, post
 
 from app.actions import bulk_retry
+from app.actions.retry import retry_options
 from app.console.rendering import link
 from app.console.visit import Page, ThisVisit, Visit, as_number, see_other
 from app.errors import BadInput, NotFound
@@ -50,9 +51,12 @@ async def dry_run(visit: ThisVisit) -> Page:
 @post("/executions/retry")
 async def retry_all(visit: ThisVisit) -> Page:
     only, current = await _filter(visit), bool(visit.text("current"))
+    options = retry_options(bool(visit.text("newKeys")), visit.text("changedWrites"))
     batch = await bulk_retry.plan(visit.instance.database, only, _before(visit))
-    oldest_first = reversed(batch.verdicts)
-    verdicts = [await bulk_retry.carry_out(visit.instance, each, on_current_version=current) for each in oldest_first]
+    verdicts = [
+        await bulk_retry.carry_out(visit.instance, each, on_current_version=current, options=options)
+        for each in reversed(batch.verdicts)  # oldest first
+    ]
     return await _verdicts(visit, only, batch._replace(verdicts=verdicts[::-1]), done=True)
 
 

@@ -1,3 +1,4 @@
+import json
 import re
 from urllib.parse import quote
 
@@ -228,6 +229,20 @@ def test_a_bulk_retry_goes_oldest_first_and_a_stale_page_cannot_retry_again(serv
     path = f"/executions/{failed[0]}"
     assert visitor.post(f"{path}/retry").status == 409
     visitor.act(f"{path}/retry", again=re.search(r'name="again" value="(\d+)"', visitor.page(path))[1])
+
+
+@pytest.mark.parametrize("in_bulk", [False, True])
+def test_a_retry_takes_an_operators_choices(server, shared_cluster, visitor, in_bulk):
+    workflow_id = server.publish(chain(webhook(f"choices-{in_bulk}"), fail()))
+    failed = server.call(f"choices-{in_bulk}").execution_id
+    page = f"/executions/retry?workflowId={workflow_id}" if in_bulk else f"/executions/{failed}"
+    assert re.search('name="newKeys".*name="changedWrites"', visitor.page(page), re.DOTALL)
+    path = "/executions/retry" if in_bulk else f"{page}/retry"
+    visitor.post(path, workflowId=workflow_id, newKeys="on", changedWrites="keep")
+    (seeded,) = shared_cluster.column(
+        "select data from onceward.events where type = 'execution.seeded' and subject = $1", workflow_id
+    )
+    assert json.loads(seeded)["options"] == {"new_keys": True, "changed_writes": "keep"}
 
 
 def test_a_node_that_waits_shows_its_input(server, visitor):
