@@ -1,6 +1,6 @@
 """A node's only door to the world."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from types import EllipsisType
 from typing import Unpack
 
@@ -161,9 +161,13 @@ class NodeContext:
         return self._execution.attempt
 
     @property
-    def earlier_slots(self) -> Collection[str]:
-        """Those in which earlier tries made calls."""
-        return earlier["calls"] if (earlier := self._execution.earlier) else ()
+    def earlier_calls(self) -> Mapping[str, Sequence[events.SentCall]]:
+        """What earlier tries sent, by slot."""
+        return earlier["calls"] if (earlier := self._execution.earlier) else {}
+
+    @property
+    def changed_writes(self) -> events.ChangedWrites | None:
+        return (self._execution.retry_options or {}).get("changed_writes")
 
     async def wait(self, key: str, until: float) -> None:
         """Waits for the moment that was first recorded under `key`."""

@@ -111,6 +111,21 @@ def test_a_child_whose_failed_node_is_gone_starts_over_only_when_asked(server, p
     assert payments.key_pattern("X") == "ab"
 
 
+@pytest.mark.parametrize(("choice", "keys"), [("keep", "a"), ("send", "ab")])
+def test_a_scripts_write_that_names_its_execution_needs_a_choice(server, payments, choice, keys):
+    script = f"""
+        const body = {{run: $execution.id}};
+        for (const name of 'XB')
+            await helpers.httpRequest({{method: 'POST', url: '{payments.url}/charge/' + name, body}});
+        return [{{}}];
+    """
+    server.publish(chain(webhook(f"named-{choice}"), node("Charge", "code", {"jsCode": script}, version=2)))
+    original = server.call(f"named-{choice}").execution_id
+    assert "changedWrites" in error_of(retry(server, original))
+    assert retry(server, original, changedWrites=choice)["status"] == "success"
+    assert (payments.key_pattern("X"), payments.charged["B"]) == (keys, 1)
+
+
 def test_another_retry_of_the_original_goes_on_from_the_last(server, payments):
     payments.customers, payments.failures["C"] = list("XBC"), [402, 402]
     server.publish(chain(webhook("twice"), listing(payments), charge(payments)))

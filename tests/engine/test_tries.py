@@ -122,6 +122,73 @@ async def test_a_script_whose_list_has_grown_charges_nobody_twice(runtime, payme
     assert (execution.ending, payments.calls) == ("success", {"X": 1, "B": 2, "N": 1})
 
 
+def charging_by_script(url, value):
+    return scripted(f"""
+        for (const {{name}} of await this.helpers.httpRequest({{url: '{url}/customers'}}))
+            await this.helpers.httpRequest({{method: 'POST', url: `{url}/charge/${{name}}`, body: {{value: {value}}}}});
+        return [{{}}];
+    """)
+
+
+@pytest.mark.parametrize(("status", "keys"), [(402, "ab"), (503, "aa")])
+@pytest.mark.parametrize(
+    "value",
+    [
+        "Date.now()",
+        "[Math.floor(Date.now() / 1000), new Date(), $now]",
+        "DateTime.now().setZone('Asia/Kolkata').toISO()",
+        "require('crypto').randomUUID()",
+    ],
+)
+async def test_the_time_in_a_scripts_write_does_not_make_it_another(runtime, payments, value, status, keys):
+    payments.customers, payments.failures["2"] = list("12"), [status]
+
+    async def answer(request):
+        if request.path == "/charge/2":
+            payments.customers = list("312")
+        return await payments.answer(request)
+
+    async with serving(answer) as server:
+        execution = await run(runtime, charging_by_script(server.url, value))
+    assert (execution.ending, payments.charged) == ("success", {"1": 1, "2": 1, "3": 1})
+    assert (payments.key_pattern("1"), payments.key_pattern("2")) == ("a", keys)
+
+
+async def test_a_script_that_sends_an_earlier_trys_write_again_outlives_a_crash(runtime, payments):
+    payments.customers, payments.failures["B"] = list("AB"), [503]
+    document = charging_by_script(payments.url, "require('crypto').randomUUID()")
+    journal = MemoryJournal([created(document)])
+    await finish(runtime, document, journal)
+    retrying = next(place for place, event in enumerate(journal.history) if isinstance(event, events.NodeRetrying))
+    for cut in range(retrying + 1, len(journal.history)):
+        assert (await finish(runtime, document, MemoryJournal(journal.history[:cut]))).ending == "success"
+    assert (payments.charged, payments.calls["A"]) == ({"A": 1, "B": 1}, 1)
+
+
+@pytest.mark.parametrize("value", ["Math.random()", "require('crypto').randomBytes(16).toString('hex')"])
+async def test_a_scripts_write_that_may_be_a_repeat_is_not_sent(runtime, payments, value):
+    payments.customers, payments.failures["B"] = list("AB"), [402]
+    execution = await run(runtime, charging_by_script(payments.url, value))
+    assert ("changedWrites" in execution.error["message"], payments.calls) == (True, {"A": 1, "B": 1})
+
+
+async def test_a_script_knows_the_calls_that_release_0_1_0_logged_without_slots(runtime, payments):
+    payments.customers, payments.failures["B"] = list("AB"), [429]
+    document = charging_by_script(payments.url, "1")
+    journal = MemoryJournal([created(document)])
+    await finish(runtime, document, journal)
+    retrying = next(place for place, event in enumerate(journal.history) if isinstance(event, events.NodeRetrying))
+    old = [_as_in_0_1_0(each) if _is_sent(each) else each for each in journal.history]
+    for cut in (retrying - 1, retrying + 1):  # in mid-call, and between the tries
+        execution = await finish(runtime, document, MemoryJournal(old[:cut]))
+        assert (execution.ending, payments.calls["A"]) == ("success", 1)
+
+
+def _as_in_0_1_0(started):
+    headers = {name.lower(): value for name, value in started.request["headers"].items()}
+    return replace(started, slot=None, request=started.request | {"headers": headers})
+
+
 async def test_a_scripts_calls_that_differ_in_a_header_are_different_calls(runtime):
     script = """
         for (const account of await this.helpers.httpRequest({url: 'URL'}))

@@ -2,23 +2,15 @@
 
 import asyncio
 import contextlib
-import re
-from collections import Counter
 from collections.abc import Sequence
 
-from engine.calls import HTTP, KEY_HEADER, digest_of
 from engine.context import NodeContext
 from engine.errors import FatalError, OutcomeUnknown
 from engine.http import Request
 from engine.nodes.code.request import request_of
+from engine.nodes.code.slots import Placed, Slots, essence
 from engine.nodes.http_request import MAX_CALLS_IN_FLIGHT
 from engine.values import Json
-
-# Headers that can differ between two sendings of one request. Any other, such as an account's id, makes it another.
-_SAYS_NOTHING = re.compile(
-    "^(accept|content-|user-agent)|auth|cookie|token|key|secret|sign|nonce|date|time|trace|request-id|correlation",
-    re.IGNORECASE,
-)
 
 
 class PathChanged(FatalError):
@@ -27,16 +19,14 @@ class PathChanged(FatalError):
 
 
 class Calls:
-    def __init__(self, context: NodeContext) -> None:
+    def __init__(self, context: NodeContext, code: str) -> None:
         self._context = context
         self._attempt = context.attempt
         self._requests: list[Request] = []
-        self._slots: list[str] = []
+        self._placed: list[Placed] = []
+        self._slots = Slots(code, context.earlier_calls, self._attempt.calls, context.changed_writes)
         self._keyed = bool((context.node.parameters.get("options") or {}).get("idempotencyKey", True))
-        # Release 0.1.0 logged no slots, and its keys must come out the same.
-        logged = [*context.earlier_slots, *(sent.get("slot", key) for key, sent in self._attempt.calls.items())]
-        self._tells_by_headers = not any(map(str.isdecimal, logged))
-        self._repeats = Counter[str]()
+        self._turns_noted = 0
         self._turns_logged = 0
         self._delivered: set[int] = set()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -64,7 +54,9 @@ class Calls:
         """Starts the new calls. A replay asks for earlier ones again, and they must be the same as before."""
         if count < (before := max(len(self._requests), len(self._attempt.calls))):
             raise PathChanged(f"it made {count} calls where it had made {before}")
-        first_new = len(self._requests)
+        for turn in turns[self._turns_noted :]:
+            self._slots.note(turn.get("seen", {}))
+        first_new, self._turns_noted = len(self._requests), len(turns)
         for number, options in asked:
             self._note(number, request_of(options))
         for number in range(first_new, len(self._requests)):
@@ -113,22 +105,19 @@ class Calls:
 
     def _note(self, number: int, request: Request) -> None:
         if number == len(self._requests):
+            self._placed.append(self._slots.place(str(number), request))
             self._requests.append(request)
-            self._slots.append(self._slot_of(request))
         sent = self._attempt.calls.get(str(number))
-        if _essence(request) != _essence(sent["request"] if sent else self._requests[number]):
+        before = sent["request"].get("asked", sent["request"]) if sent else self._requests[number]
+        if essence(request) != essence(before):
             raise PathChanged(f"its call number {number + 1} is not the one that it made before")
 
-    def _slot_of(self, request: Request) -> str:
-        """It follows what is asked and not the call's number, which may be another on the node's next try."""
-        headers = request["headers"].items() if self._tells_by_headers else ()
-        telling = sorted((name.lower(), value) for name, value in headers if not _SAYS_NOTHING.search(name))
-        digest = digest_of([*HTTP.payload(request), *telling])
-        self._repeats[digest] += 1
-        return f"{digest}/{self._repeats[digest]}"
-
     async def _call(self, number: int, turns: Sequence[Json]) -> None:
-        request = {**self._requests[number], "turns": turns} if turns else self._requests[number]
+        slot, request, fingerprint = self._placed[number]
+        if essence(request) != essence(self._requests[number]):
+            request = {**request, "asked": self._requests[number]}  # a replay will ask for this again
+        if turns:
+            request = {**request, "turns": turns}
         async with self._room:
             if self._winding_down or self._error:
                 return
@@ -137,9 +126,9 @@ class Calls:
                     str(number),
                     request,
                     self._context.http.send,
-                    slot=self._slots[number],
+                    slot=slot,
                     keyed=self._keyed,
-                    fingerprint=None,
+                    fingerprint=fingerprint,
                 )
             except Exception as error:
                 # A fatal error may be known only here, and so must not be lost to a halt.
@@ -149,9 +138,3 @@ class Calls:
     def _check_outcome_known(self, result: Json) -> None:
         if "error" in result and not result["unsent"] and self._context.node.fails_on_unknown_outcome:
             raise OutcomeUnknown(result["error"])
-
-
-def _essence(request: Json) -> Json:
-    """Without what is added here."""
-    headers = {name: value for name, value in request["headers"].items() if name.lower() != KEY_HEADER.lower()}
-    return {**request, "turns": None, "headers": headers}

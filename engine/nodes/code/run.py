@@ -26,7 +26,7 @@ _SHORTEST_TIMER_SECONDS = 0.001
 
 async def run_script(context: NodeContext, script: Script) -> dict[str, Json]:
     """The script's outcome. No call is in flight any more when this ends, however it does."""
-    surroundings, calls = Surroundings(context, script), Calls(context)
+    surroundings, calls = Surroundings(context, script), Calls(context, script.code)
     await surroundings.load_static_data()
     try:
         outcome = await _Run(context, surroundings, calls).outcome()
