@@ -64,7 +64,7 @@ def test_a_draft_changes_nothing_until_it_is_published_and_old_versions_can_come
         (cron("0 0 30 2 *"), {}, ['"Timer"', "expression"]),
         (cron("0 9 * * *"), {"timezone": "Mars/Olympus"}, ["timezone", "Mars/Olympus"]),
         (node("Pause", "wait", {"amount": "soon"}), {}, ['"Pause"', "soon"]),
-        (node("Odd", "webhook", {"path": "odd", "options": []}), {}, ['"Odd"', "layout"]),
+        (node("Odd", "webhook", {"path": "odd", "options": ["rawBody"]}), {}, ['"Odd"', "layout"]),
         (node("Twin", "webhook", {"path": "half", "httpMethod": "POST"}), {}, ['"Twin"', "also listens"]),
     ],
 )

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.cluster import API_KEY
 from tests.support.waiting import DEADLINE_SECONDS
-from tests.support.workflows import chain, edit_fields, labelling, node, wait_for_call, webhook
+from tests.support.workflows import chain, edit_fields, fail, labelling, wait_for_call, webhook
 
 SCHEDULE = {"schedule": {"kind": "cron", "expression": "0 9 1 1 *", "timezone": "UTC"}}
 
@@ -87,7 +87,7 @@ def test_a_read_only_key_changes_nothing_and_sees_nothing_that_would_let_it(serv
 def test_changes_name_their_key_and_the_work_that_follows_names_nobody(shared_cluster, server):
     (start,) = shared_cluster.column("select coalesce(max(id), 0) from onceward.events")
     alice = using(server, new_key(server, "alice"))
-    workflow_id = alice("POST", "/workflows", chain(webhook("audit"), node("Fail", "stopAndError"))).json["id"]
+    workflow_id = alice("POST", "/workflows", chain(webhook("audit"), fail())).json["id"]
     alice("POST", f"/workflows/{workflow_id}/publish")
     alice("POST", "/schedules", {"name": "audit", "target": {"workflowId": workflow_id}, **SCHEDULE})
     alice("POST", "/credentials", {"name": "c", "type": "httpHeaderAuth", "data": {"name": "a", "value": "b"}})
