@@ -6,7 +6,7 @@ from litestar import Controller, delete, get, patch, post
 from litestar.params import FromQuery, PathParameter
 from pydantic import Field, TypeAdapter
 
-from app.api.parameters import refuse_unknown_parameters
+from app.api.parameters import refuse_unapplied_parameters
 from app.api.wire import Answer, AnyRequest, Limit, ThisInstance, answer, page, read_cursor, read_object
 from app.credentials.editing import described
 from app.errors import NotFound
@@ -20,7 +20,7 @@ _CURSOR: TypeAdapter[str] = TypeAdapter(Annotated[str, Field(pattern=_ID)])
 class Credentials(Controller):
     path = "/credentials"
 
-    @get(guards=[refuse_unknown_parameters])
+    @get(guards=[refuse_unapplied_parameters])
     async def index(self, instance: ThisInstance, limit: Limit = 100, cursor: FromQuery[str | None] = None) -> Answer:
         rows = await instance.database.fetch("credentials.list", read_cursor(cursor, _CURSOR) or "", limit + 1)
         return page(rows, limit, lambda row: row["id"], [described(row) for row in rows[:limit]])

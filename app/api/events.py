@@ -11,6 +11,7 @@ from litestar.params import FromQuery, HeaderParameter, QueryParameter, SkipVali
 from litestar.response import Stream
 
 from app.api.auth import key_in_use
+from app.api.parameters import refuse_unapplied_parameters
 from app.api.wire import Answer, IncludeData, Limit, ThisInstance, answer
 from app.errors import BadInput, Gone
 from app.instance import Instance
@@ -51,7 +52,7 @@ class Events(Controller):
     path = "/events"
     dependencies = {"only": Provide(_filter)}  # noqa: RUF012 (Litestar's own attribute)
 
-    @get()
+    @get(guards=[refuse_unapplied_parameters])
     async def index(
         self,
         instance: ThisInstance,

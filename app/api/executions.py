@@ -11,7 +11,7 @@ from pydantic import AwareDatetime, Field, TypeAdapter
 
 from app.actions.ending import cancel
 from app.actions.retry import ENDED, retry_options, start_retry
-from app.api.parameters import refuse_unknown_parameters
+from app.api.parameters import refuse_unapplied_parameters
 from app.api.wire import Answer, AnyRequest, IncludeData, Limit, ThisInstance, answer, page, read_cursor, read_object
 from app.errors import BadInput
 from app.executions.ids import LARGEST_ID
@@ -74,7 +74,7 @@ _WITH_DATA = {"with_data": Provide(_with_data, sync_to_thread=False)}
 class Executions(Controller):
     path = "/executions"
 
-    @get(dependencies={"only": Provide(_filter), **_WITH_DATA}, guards=[refuse_unknown_parameters])
+    @get(dependencies={"only": Provide(_filter), **_WITH_DATA}, guards=[refuse_unapplied_parameters])
     async def index(
         self,
         instance: ThisInstance,

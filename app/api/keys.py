@@ -6,6 +6,7 @@ from litestar import Controller, delete, get, post
 from litestar.params import FromPath, FromQuery
 from pydantic import Field, TypeAdapter
 
+from app.api.parameters import refuse_unapplied_parameters
 from app.api.wire import Answer, AnyRequest, Limit, ThisInstance, answer, page, read_cursor, read_object
 from app.fields import Fields
 from app.keys.store import NAME, described
@@ -16,7 +17,7 @@ _CURSOR: TypeAdapter[str] = TypeAdapter(Annotated[str, Field(pattern=f"^{NAME.pa
 class ApiKeys(Controller):
     path = "/keys"
 
-    @get()
+    @get(guards=[refuse_unapplied_parameters])
     async def index(self, instance: ThisInstance, limit: Limit = 100, cursor: FromQuery[str | None] = None) -> Answer:
         rows = await instance.keys.listed(read_cursor(cursor, _CURSOR) or "", limit + 1)
         return page(rows, limit, lambda row: row["name"], [described(row) for row in rows[:limit]])

@@ -10,14 +10,22 @@ from app.errors import BadInput
 from app.fields import shown
 
 
-async def refuse_unknown_parameters(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
+async def refuse_unapplied_parameters(
+    connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler
+) -> None:
     """A script must not act on all that a filter would have left out. An empty one leaves nothing out."""
     known = _parameters_of(handler)
     for name, value in connection.query_params.multi_items():
         if value and name not in known:
-            raise BadInput(f"{shown(name)[1:-1]}: is not a parameter here; the parameters are {', '.join(known)}")
+            raise BadInput(
+                f"{shown(name)[1:-1]}: is not a parameter here; the parameters are {', '.join(sorted(known))}"
+            )
+    for name, takes_several in known.items():
+        if not takes_several and len(set(connection.query_params.getall(name, []))) > 1:
+            raise BadInput(f"{name}: takes one value, and is given several")
 
 
 @cache
-def _parameters_of(handler: BaseRouteHandler) -> list[str]:
-    return sorted(each.field_alias for each in handler.create_kwargs_model({}).expected_query_params)
+def _parameters_of(handler: BaseRouteHandler) -> dict[str, bool]:
+    """Each with whether it takes several values."""
+    return {each.field_alias: each.is_sequence for each in handler.create_kwargs_model({}).expected_query_params}

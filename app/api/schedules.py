@@ -7,6 +7,7 @@ from litestar.params import FromPath, FromQuery, QueryParameter
 from pydantic import Field, TypeAdapter
 
 from app.api.auth import CHANGES_NOTHING
+from app.api.parameters import refuse_unapplied_parameters
 from app.api.wire import Answer, AnyRequest, Limit, ThisInstance, answer, page, read_cursor, read_object
 from app.schedules import listing, spec
 from app.workflows.listing import WORKFLOW_ID
@@ -18,7 +19,7 @@ _CURSOR: TypeAdapter[str] = TypeAdapter(Annotated[str, Field(pattern=_NO_NUL)])
 class Schedules(Controller):
     path = "/schedules"
 
-    @get()
+    @get(guards=[refuse_unapplied_parameters])
     async def index(
         self,
         instance: ThisInstance,

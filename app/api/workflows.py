@@ -9,7 +9,7 @@ from litestar.params import FromPath, FromQuery, PathParameter, QueryParameter
 from pydantic import AwareDatetime, Field, TypeAdapter
 
 from app.actions.ending import delete_workflow
-from app.api.parameters import refuse_unknown_parameters
+from app.api.parameters import refuse_unapplied_parameters
 from app.api.wire import Answer, AnyRequest, Limit, ThisInstance, answer, page, read_cursor, read_object, timestamp
 from app.errors import BadInput, NotFound
 from app.instance import Instance
@@ -31,7 +31,7 @@ _VERSION_CURSOR = TypeAdapter(tuple[AwareDatetime, UUID])
 class Workflows(Controller):
     path = "/workflows"
 
-    @get(guards=[refuse_unknown_parameters])
+    @get(guards=[refuse_unapplied_parameters])
     async def index(
         self,
         instance: ThisInstance,
@@ -112,7 +112,7 @@ class Workflows(Controller):
             await edit.set_paused(workflow_id, False)
         return await _show(instance, workflow_id)
 
-    @get("/{workflow_id:str}/versions")
+    @get("/{workflow_id:str}/versions", guards=[refuse_unapplied_parameters])
     async def versions(
         self, instance: ThisInstance, workflow_id: WorkflowId, limit: Limit = 100, cursor: FromQuery[str | None] = None
     ) -> Answer:

@@ -19,6 +19,12 @@ from tests.support.workflows import chain, webhook
         "/workflows?tags=a",
         "/workflows?projectId=p",
         "/credentials?offset=5",
+        "/executions?workflowId=a&workflowId=b",
+        "/workflows?active=true&active=false",
+        "/workflows/w/versions?offset=5",
+        "/schedules?workflowID=w",
+        "/events?startedAfter=2030-01-01T00:00:00Z",
+        "/keys?name=k",
     ],
 )
 def test_a_refusal_names_the_parameter(server, path):
@@ -27,7 +33,7 @@ def test_a_refusal_names_the_parameter(server, path):
 
 
 def test_what_asks_for_nothing_is_taken(server):
-    query = "projectId=&ignoreDataSizeLimit=true&redactExecutionData=false&includeData=true"
+    query = "projectId=&ignoreDataSizeLimit=true&redactExecutionData=false&limit=5&limit=5&status=new&status=error"
     assert server.api("GET", f"/executions?{query}").status == 200
 
 
