@@ -12,6 +12,8 @@ from pydantic import TypeAdapter
 
 from app.errors import BadInput
 from app.instance import Instance
+from engine.http.headers import charset
+from engine.text import decode
 from engine.values import Json, dump_json, parse_json
 from scheduler.clock import format_instant
 from scheduler.database import Row
@@ -32,8 +34,9 @@ def answer(value: Json, status: int = 200, headers: dict[str, str] | None = None
 
 
 async def read_object(request: AnyRequest) -> dict[str, Json]:
+    text = decode(await request.body(), charset(request.headers.get("content-type", "")))
     try:
-        body = parse_json((await request.body()).strip() or b"{}")
+        body = parse_json(text.strip() or "{}")
     except ValueError as error:
         raise BadInput(f"the body is not valid JSON: {error}") from None
     if not isinstance(body, dict):

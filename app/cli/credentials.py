@@ -16,6 +16,7 @@ from app.errors import BadInput, NotFound
 from app.fields import shown
 from app.settings import Settings
 from app.workflows.files import read_json
+from engine.text import decode
 from engine.values import Json, parse_json
 from scheduler.database import Database, Row
 
@@ -104,7 +105,7 @@ def _read(file: Path | None) -> Json:
     if sys.stdin.isatty():
         print_note("Type its fields as a JSON object, and then Ctrl-D.")
     try:
-        return parse_json(sys.stdin.buffer.read())
+        return parse_json(decode(sys.stdin.buffer.read()))
     except ValueError as error:
         raise BadInput(f"standard input: not valid JSON: {error}") from None
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from engine.http.encoding import FORM_TYPE, JSON_TYPE, basic_authorization, text_of, urlencoded
-from engine.http.messages import NoAnswer, Request, Result, Secrets
+from engine.http.messages import NoAnswer, Request, Result, Secrets, text_of_answer
 from engine.values import Json, dump_json, parse_json
 
 _MAX_TOKENS = 1000
@@ -105,7 +105,7 @@ def _read_token(result: Result) -> tuple[str, float]:
     if "error" in result:
         raise _NoToken(cast(NoAnswer, result)["error"])
     try:
-        fields = {**parse_json(result.get("body", ""))}
+        fields = {**parse_json(text_of_answer(result))}
     except (TypeError, ValueError):
         fields = {}
     if result["status"] // 100 != 2 or not fields.get("access_token"):

@@ -17,6 +17,7 @@ from app.schedules.editing import MAX_BATCH, ScheduleEditor
 from app.settings import Settings, read_settings
 from app.times import Calendar, calendar_of
 from app.workflows.catalog import Catalog
+from engine.text import decode
 from engine.values import Json, parse_json
 from scheduler.database import Database, Row
 
@@ -174,7 +175,7 @@ def batch(
 
     async def work(desk: _Desk) -> Json:
         outcomes, specs = [], []
-        for number, line in enumerate(file, 1):
+        for number, line in enumerate(decode(file.read()).split("\n"), 1):
             if line.strip():
                 specs.append(_read_line(number, line))
             if len(specs) == MAX_BATCH:
@@ -228,7 +229,7 @@ def _at_desk(work: Callable[[_Desk], Awaitable[_T]]) -> _T:
     return run_on_database(run)
 
 
-def _read_line(number: int, line: bytes) -> spec.Spec:
+def _read_line(number: int, line: str) -> spec.Spec:
     try:
         return spec.read_spec(parse_json(line))._replace(path=f"line {number}: ")
     except (BadInput, ValueError) as error:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from engine.errors import NodeError
 from engine.nodes.parameters import field_names, fixed, shown, unsupported_options
+from engine.text import decode
 from engine.triggers.context import TriggerContext, digest_of
 from engine.triggers.listening import Emit, ListeningTrigger, Subscription
 from engine.values import Item, Json, json_or_text
@@ -58,7 +59,7 @@ class _Messages:
         self.session.close()
 
     def _item(self, topic: str, payload: bytes | bytearray) -> Item:
-        text = payload.decode(errors="replace")
+        text = decode(bytes(payload))
         message = json_or_text(text) if self.options.get("jsonParseBody") else text
         # As in n8n, the message alone comes in a list.
         value: Json = [message] if self.options.get("onlyMessage") else {"message": message, "topic": topic}

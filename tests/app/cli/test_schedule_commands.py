@@ -55,6 +55,7 @@ def test_a_batch_can_be_repeated_and_cancelled_by_name(schedules):
         schedules("batch", "-", given=lines + "{}")
     assert schedules("batch", "-", "--json", given=lines) == {"created": 3, "unchanged": 0}
     assert schedules("batch", "-", "--json", given=lines) == {"created": 0, "unchanged": 3}
+    assert schedules("batch", "-", "--json", given=lines.encode("utf-16-le")) == {"created": 0, "unchanged": 3}
     assert schedules("cancel", "call-0", "call-9", "--json", exit_code=1)["cancelled"] == ["call-0"]
 
 

@@ -1,13 +1,15 @@
 import base64
 
 import pytest
+from typer.testing import CliRunner
 
+from app.cli import cli
 from app.credentials.editing import CredentialEditor
 from app.credentials.key_check import check_keys
 from app.credentials.keyring import Keyring
 from app.errors import Conflict
 from app.settings import Settings
-from tests.support.cluster import last_output
+from tests.support.cluster import environment, last_output
 from tests.support.workflows import chain, node, webhook
 
 SECRET = "hush-hush-0123"
@@ -61,6 +63,18 @@ def test_an_export_from_elsewhere_finds_its_credential_by_name(server):
     create(server, "By name")
     publish_caller(server, "named", {"id": "\0 from elsewhere", "name": "By name"})
     assert sent_key(server, "named") == SECRET
+
+
+def test_text_that_windows_saved_is_stored_as_typed(server, shared_cluster):
+    data = '{"name": "x-key", "value": "schöne Grüße"}'
+    body = f'{{"name": "Sent", "type": "httpHeaderAuth", "data": {data}}}'.encode("cp1252")
+    assert server.api("POST", "/credentials", body).status == 200
+    arguments = ["credentials", "create", "Piped", "--type", "httpHeaderAuth"]
+    piped = CliRunner().invoke(cli, arguments, data.encode("cp1252"), environment(**shared_cluster.settings))
+    assert piped.exit_code == 0, piped.exception
+    for name in ("Sent", "Piped"):
+        publish_caller(server, name, {"name": name})
+        assert sent_key(server, name) == "schöne Grüße"
 
 
 def test_the_list_has_pages(server):

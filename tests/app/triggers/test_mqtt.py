@@ -48,6 +48,13 @@ def test_items_are_shaped_as_in_n8n(shared_cluster, server, broker, options, ite
     workflow.do("unpublish")
 
 
+def test_a_message_in_latin_1_keeps_its_letters(shared_cluster, server, broker):
+    workflow = listening(shared_cluster, server, mqtt(server, broker))
+    broker.publish("orders/1", "Küche: 21°C".encode("latin-1"))
+    assert messages(workflow, 1) == ["Küche: 21°C"]
+    workflow.do("unpublish")
+
+
 def test_messages_start_in_order_and_add_nothing_to_the_listeners_stream(shared_cluster, server, broker):
     workflow = listening(shared_cluster, server, mqtt(server, broker))
     (task,) = workflow.tasks()

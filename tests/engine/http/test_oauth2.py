@@ -1,6 +1,7 @@
 import asyncio
 from urllib.parse import parse_qsl
 
+import pytest
 from aiohttp import web
 
 from tests.support.servers import always, serving
@@ -74,3 +75,14 @@ async def test_a_refused_client_gets_the_error_code_and_no_more(client):
         results = await asyncio.gather(call(client, server), call(client, server))
     assert [each["error"] for each in results] == ["no OAuth2 token: the token URL answered 400 (invalid_client)"] * 2
     assert server.targets == ["/token"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "latin-1"])
+async def test_a_token_is_read_like_any_other_answer(client, encoding):
+    async def provider(request):
+        if request.path == "/token":
+            return web.Response(body='{"access_token": "t", "owner": "Müller"}'.encode(encoding))
+        return web.Response(text=request.headers["authorization"])
+
+    async with serving(provider) as server:
+        assert (await call(client, server))["body"] == "Bearer t"
