@@ -1,4 +1,7 @@
-"""Dates as feeds, mails and people write them."""
+"""Dates as feeds, mails and people write them, for feeds and for Wait.
+
+The nodes that n8n builds on `Date.parse` must read just what that reads, so they ask it, in `read_loosely.js`.
+"""
 
 import re
 from datetime import UTC, datetime, tzinfo
@@ -42,12 +45,14 @@ _REDUNDANT = re.compile(
     r"""
       ^[^\W\d]+\.?,(?=\s*\d\d?[\s-]+[A-Z])       # the weekday, in any language
     | (?<=[AP])\.M\b\.?                          # the rest of P.M., whose M would pass for a zone
+    | (?<=[+-]\d\d:\d\d)\[.*]$                   # Java's name of the zone, after its offset
     | \(.*\)$                                    # a comment
     | (?<![A-Z])(?:GMT|UTC?)\s*(?=[+-]\d)        # the library takes GMT+2 for two hours west, as POSIX does
     | (?:(?<=[+-]\d{4})|(?<=[+-]\d\d:\d\d))\s+[A-Z]{3,5}$  # a zone's name after its offset
     """,
     re.VERBOSE,
 )
+_NEEDLESS_PM = re.compile(r"(?<![\d:])((?:1[3-9]|2[0-3]):[\d:]+)\s*P\.?M\b\.?")  # the library takes it for a zone
 _DAY_FIRST = re.compile(r"(?<![\d.])\d\d?\.\s?\d\d?\.\s?\d\d")
 
 
@@ -62,10 +67,9 @@ def parse_date(text: str, zone: tzinfo = UTC) -> datetime | None:
     def zone_of(name: str | None, offset: int | None) -> tzinfo | int:
         return offset if offset is not None else _OFFSETS[name] if name else zone
 
+    plain = _REDUNDANT.sub(" ", _NEEDLESS_PM.sub(r"\1", text))
     try:
-        moment = parser.parse(
-            _REDUNDANT.sub(" ", text), default=_DEFAULTS, tzinfos=zone_of, dayfirst=bool(_DAY_FIRST.search(text))
-        )
+        moment = parser.parse(plain, default=_DEFAULTS, tzinfos=zone_of, dayfirst=bool(_DAY_FIRST.search(text)))
         return moment.astimezone(UTC) if moment.year != _DEFAULTS.year else None
     except (ValueError, ArithmeticError, KeyError):
         return None

@@ -17,7 +17,7 @@ _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?=[\r\n]|\Z)', re.IGNORECASE)
 _QUOTED = r'"((?:[^"]++|"")*+)"'
 _QUOTED_CELL = re.compile(rf"(?<![^{_DELIMITERS}\r\n ]){_QUOTED}")
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
-_ADVICE = 'check the options "delimiter", "headerRow" and "fromLine"'
+_ADVICE = 'check the options "delimiter", "headerRow", "fromLine" and "relaxQuotes"'
 
 csv.field_size_limit(2**31 - 1)
 
@@ -85,7 +85,7 @@ class CsvReader:
         for name, cell in zip(header, row, strict=True):
             if cell:
                 if record.get(name, cell) not in ("", cell):
-                    raise NodeError(f"two columns are named {shown(name)} ({_ADVICE})")
+                    raise NodeError(f"two columns {f'are named {shown(name)}' if name else 'have no name'} ({_ADVICE})")
                 record[name] = cell
         return record
 

@@ -48,6 +48,8 @@ async def test_csv_as_people_save_it(runtime, content, options):
         ("csv", "a,b\n1,2\n3", "line 3"),
         ("csv", 'a,b\n1,"2\n3,4', "line 2"),
         ("csv", "a,a\n1,2", 'two columns are named "a"'),
+        ("csv", "Report,,\na,b,c\n1,2,3", "two columns have no name"),
+        ("csv", 'a\tb\n1\t"x" y', "relaxQuotes"),
         ("csv", "a;b\n1;2\n3", "line 3"),
         ("csv", "Report\na;b\n1;2", "fromLine"),
         ("csv", "name;city, country\nZoë;Köln, DE", 'by "," or by ";"'),
