@@ -1,7 +1,7 @@
 import pytest
 
 from app import integrity
-from tests.support.workflows import chain, edit_fields, http_post, node, wait, webhook
+from tests.support.workflows import chain, edit_fields, fail, http_post, wait, webhook
 
 DERIVED = [
     "select to_jsonb(t) - 'due_at', case when state <> 'running' then due_at end from onceward.tasks t order by stream",
@@ -15,7 +15,7 @@ def used(shared_cluster):
     server = shared_cluster.start()
     endings = {
         "success": edit_fields("Reply", {"ok": True}),
-        "error": node("Fail", "stopAndError"),
+        "error": fail(),
         "waiting": wait("Wait", 3600),
     }
     for status, last in endings.items():
