@@ -151,6 +151,10 @@ async def _check_replay(catalog: Catalog, blobs: Blobs, history: list[Event]) ->
         execution = await replay(catalog, history)
     except (BadBlob, CorruptHistory, Erased, NotFound) as error:
         return [str(error)]
+    # Not those that a retry copied, which may have run under another version.
+    ran = {event.facts["node"] for event in history if event.type in ("node.finished", "node.failed")}
+    if strangers := ran - execution.workflow.nodes.keys():
+        return [f'has a run of node "{node}", which its workflow lacks' for node in sorted(strangers)]
     if bool(execution.ending) == bool(task_of(history)):
         return ["has ended but still has a task" if execution.ending else "has not ended but has no task"]
     if execution.ending == "success" and (execution.agenda.next or execution.error):

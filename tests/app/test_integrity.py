@@ -50,7 +50,7 @@ def test_verify_finds_a_history_that_its_workflow_could_not_have_written(used):
     problems = used.on_database(integrity.verify).problems
     used.execute(rename, "Renamed", "Reply")
     assert len(problems) == 1
-    assert 'node "Reply", whose turn it was not' in problems[0]
+    assert 'node "Reply", which its workflow lacks' in problems[0]
 
 
 def test_the_commands_exit_by_what_they_find(used):
