@@ -1,17 +1,20 @@
 """Listeners: one task for each listening node of a published workflow. Whoever holds it keeps the connection."""
 
 import asyncio
+import dataclasses
+import functools
 import time
 from contextlib import suppress
 
 from app.executions.cause import Cause
 from app.executions.host import Host
+from app.triggers.last_messages import LastMessages
 from app.triggers.tasks import failure, fence, listener_opening, listener_prefix
 from app.workflows.catalog import Catalog, Published
 from engine.check import nodes_of_kind
 from engine.runtime import Runtime
 from engine.triggers.context import TriggerContext
-from engine.triggers.listening import ListeningTrigger, Subscription
+from engine.triggers.listening import ListeningTrigger, Publication, Subscription
 from engine.values import Item
 from engine.workflow import Node
 from scheduler.database import patiently
@@ -19,7 +22,7 @@ from scheduler.errors import Outdated, Stale
 from scheduler.log import Log
 from scheduler.loops import backoff
 from scheduler.worker.lease import Lease, while_owner
-from scheduler.writes import DONE, Entry, Event, Write
+from scheduler.writes import DONE, Entry, Event, Statement, Write
 
 # Retention takes only finished streams, so a long one ends and a new one goes on.
 MAX_EVENTS = 100
@@ -42,6 +45,7 @@ class Listener:
         self._runtime = runtime
         self._lease = lease
         self._workflow_id = str(opened.subject)
+        self._last_messages = LastMessages(log.database, self._workflow_id)
         self._subscription: Subscription | None = None
         self._leaving = asyncio.Event()
         self._failures = 0
@@ -93,16 +97,19 @@ class Listener:
                 if time.monotonic() - began > _STEADY_SECONDS:
                     self._failures = 0
 
-    async def _emit(self, items: list[Item]) -> None:
+    async def _emit(self, items: list[Item], message: Publication | None = None) -> None:
+        if message and await self._last_messages.is_repeat(message):
+            return None
+        commit = functools.partial(self._commit, await self._last_messages.noting(message) if message else None)
         execution_id = await patiently(self._host.ids.next)
         while True:
             with suppress(Outdated):
                 cause = Cause(self._published, "trigger", self._node.name, [items])
-                return await self._host.start(execution_id, cause, self._commit)
+                return await self._host.start(execution_id, cause, commit)
             await self._look_up()
 
-    async def _commit(self, execution: Write) -> None:
-        await self._log.append(execution, fence(self._lease))
+    async def _commit(self, companion: Statement | None, execution: Write) -> None:
+        await self._log.append(execution, dataclasses.replace(fence(self._lease), companion=companion))
 
     async def _pause_after(self, error: Exception) -> None:
         self._failures += 1

@@ -2,9 +2,9 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
-from typing import Generic, Protocol, TypeAlias, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from engine.errors import NodeError
 from engine.nodes.base import NodeType
@@ -14,10 +14,21 @@ from engine.values import Item
 MAX_WAITING_MESSAGES = 50_000
 MAX_WAITING_BYTES = 64 * 2**20
 
-# Returns once the execution is committed. Only then may the message be acknowledged.
-Emit: TypeAlias = Callable[[list[Item]], Awaitable[None]]
-
 _Message = TypeVar("_Message")
+
+
+class Publication(NamedTuple):
+    """A message from a source that may keep a topic's last one, and send it again at every subscription."""
+
+    subscriber: str
+    topic: str
+    payload: bytes
+    retained: bool  # it comes with the subscription, so it starts nothing if it has been seen before
+
+
+class Emit(Protocol):
+    async def __call__(self, items: list[Item], message: Publication | None = None) -> None:
+        """Returns once the execution is committed. Only then may the message be acknowledged."""
 
 
 class Subscription(Protocol):

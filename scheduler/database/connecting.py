@@ -89,6 +89,7 @@ class Connector:
             if expects_pooler or session["pid"] == connection.get_server_pid():
                 await connection.set_type_codec("jsonb", schema="pg_catalog", encoder=json.dumps, decoder=_decode_json)
                 if not expects_pooler:
+                    await connection.execute(sql.query("database.commit_synchronously"))
                     with suppress(asyncpg.InvalidParameterValueError):  # Postgres on Windows cannot
                         await connection.execute(sql.query("database.watch_client"))
                 return connection

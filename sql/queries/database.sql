@@ -22,6 +22,10 @@ select pg_backend_pid() as pid, current_setting('transaction_read_only')::boolea
 -- Cancelling it is no way out: that would reveal a commit which no standby has confirmed.
 set client_connection_check_interval = '1s'
 
+-- name: commit_synchronously
+-- The one stronger value stays. Behind a pooler, the triggers of the same name do this for each transaction.
+select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') <> 'remote_apply'
+
 -- name: now
 select extract(epoch from onceward.now())::float8
 

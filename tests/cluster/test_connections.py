@@ -16,8 +16,9 @@ from tests.support.cluster import Cluster, last_output
 from tests.support.own_postgres import own_site
 from tests.support.programs import free_port
 from tests.support.servers import self_signed
+from tests.support.triggers import Watched, credential
 from tests.support.waiting import eventually, soon
-from tests.support.workflows import chain, edit_fields, http_post, wait, webhook
+from tests.support.workflows import chain, edit_fields, http_post, node, wait, webhook
 
 LOGIN = "plain:p@ss"
 
@@ -112,6 +113,42 @@ async def test_hints_pass_both_ways_through_a_pooler_and_only_a_direct_connectio
         async with direct.session() as session:
             await session.fetchval("database.now")
             await session.run_script("select 1 / count(*) from pg_prepared_statements")  # fails if there is none
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+def test_events_are_committed_synchronously_whatever_the_database_says(postgres, pooler, name, tmp_path, pooled):
+    postgres.query(f"alter database {name} set synchronous_commit = off")
+    url = f"postgres://plain:p%40ss@127.0.0.1:{postgres.port}/{name}"
+    with closing(Cluster(url, tmp_path)) as cluster:
+        server = cluster.start(database_url=url.replace(str(postgres.port), str(pooler.port)) if pooled else url)
+        cluster.execute("""
+            create table onceward.commits as select '' as setting where false;
+            create function onceward.note() returns trigger language plpgsql as $$ begin
+                insert into onceward.commits values (current_setting('synchronous_commit')); return null;
+            end $$;
+            create constraint trigger note after insert on onceward.events initially deferred
+            for each row execute function onceward.note()
+        """)
+        server.publish(chain(webhook(), edit_fields("End", {"ok": True})))
+        assert server.call().json == {"ok": True}
+        assert cluster.column("select distinct setting from onceward.commits") == ["on"]
+        assert cluster.column("show synchronous_commit") == ["off"]
+
+
+def test_a_postgres_trigger_is_connected_only_if_it_can_hear(site, postgres, pooler, name, cluster):
+    def listening_at(port):
+        credentials = credential(server, "postgres", host="127.0.0.1", port=port, user="plain", database=name)
+        parameters = {"triggerMode": "listenTrigger", "channelName": "orders"}
+        return Watched(cluster, server, node("Rows", "postgresTrigger", parameters, credentials=credentials))
+
+    server = cluster.start()
+    deaf = listening_at(pooler.port)
+    hearing = listening_at(site.pgbouncer(postgres, *LOGIN.split(":"), mode="session").port)
+    hearing.wait_for("listener.connected")
+    postgres.query("notify orders, 'one'", name)
+    assert [item["payload"] for item in hearing.items(1)] == ["one"]
+    assert "a pooler in transaction mode" in deaf.wait_for("listener.failed")[0]["error"]
+    assert deaf.events("listener.connected") == []
 
 
 async def test_the_certificate_and_its_name_are_checked_as_sslmode_says(site, postgres, name, tmp_path):

@@ -30,8 +30,8 @@ class Broker:
         """How often its log holds `text`."""
         return self._log.read_text().count(text)
 
-    def publish(self, topic, *payloads):
-        publish.multiple([(topic, payload, 1, False) for payload in payloads], "127.0.0.1", self.port)
+    def publish(self, topic, *payloads, qos=1, retain=False):
+        publish.multiple([(topic, payload, qos, retain) for payload in payloads], "127.0.0.1", self.port)
 
     def close(self):
         if self._process:

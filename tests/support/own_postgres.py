@@ -49,8 +49,8 @@ class Site:
         self._hand_over(data)
         return self._run(port, signal.SIGQUIT, self.programs / "postgres", "-D", data, *options)
 
-    def pgbouncer(self, postgres, role, password):
-        """In transaction mode. Its sessions take turns, so whatever leans on one soon meets another."""
+    def pgbouncer(self, postgres, role, password, mode="transaction"):
+        """Its sessions take turns, so whatever leans on one soon meets another."""
         program, port = installed("pgbouncer"), free_port()
         users, settings = self._folder / f"{port}.txt", self._folder / f"{port}.ini"
         users.write_text(f'"{role}" "{password}"\n"{SUPERUSER}" ""\n')
@@ -58,7 +58,7 @@ class Site:
             f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
             f"auth_type = trust\nauth_file = {users}\nserver_tls_sslmode = require\n"
-            "pool_mode = transaction\ndefault_pool_size = 4\nserver_round_robin = 1\n"
+            f"pool_mode = {mode}\ndefault_pool_size = 4\nserver_round_robin = 1\n"
         )
         self._hand_over(users, settings)
         return self._run(port, signal.SIGKILL, program, settings)

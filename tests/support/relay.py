@@ -1,6 +1,7 @@
 """A way to the test database for nodes, which take no socket file."""
 
 import asyncio
+from contextlib import contextmanager
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 _TLS_REQUEST_BYTES = 8
@@ -41,3 +42,14 @@ class Relay:
                 writer.write(data)
         finally:
             writer.close()
+
+
+@contextmanager
+def relayed(cluster, url):
+    """Gives the data of a `postgres` credential for that database."""
+    relay = Relay(url)
+    door = cluster.wait(asyncio.start_server(relay.serve, "127.0.0.1", 0))
+    try:
+        yield {"host": "127.0.0.1", "port": door.sockets[0].getsockname()[1], **relay.login}
+    finally:
+        door.get_loop().call_soon_threadsafe(door.close)

@@ -10,7 +10,7 @@ from engine.errors import NodeError
 from engine.nodes.parameters import field_names, fixed, shown, unsupported_options
 from engine.text import decode
 from engine.triggers.context import TriggerContext, digest_of
-from engine.triggers.listening import Emit, ListeningTrigger, Subscription
+from engine.triggers.listening import Emit, ListeningTrigger, Publication, Subscription
 from engine.values import Item, Json, json_or_text
 from engine.workflow import Node, Workflow
 
@@ -42,24 +42,26 @@ class MqttTrigger(ListeningTrigger):
         # The same on every instance, so that the next holder finds the session and what waits in it.
         client_id = f"onceward{digest_of(credential.id, context.workflow.id, node.key)}"[:_MAX_CLIENT_ID]
         async with open_session(credential.data, client_id, topics_of(node), context.http.guard) as session:
-            yield _Messages(session, node.parameters.get("options") or {})
+            yield _Messages(session, client_id, node.parameters.get("options") or {})
 
 
 @dataclass(frozen=True)
 class _Messages:
     session: "Session"
+    subscriber: str
     options: Mapping[str, Json]
 
     async def relay(self, emit: Emit) -> None:
         async for message in self.session.messages():
-            await emit([self._item(message.topic, message.payload)])
+            publication = Publication(self.subscriber, message.topic, bytes(message.payload), bool(message.retain))
+            await emit([self._item(publication.topic, publication.payload)], publication)
             self.session.acknowledge(message)
 
     def close(self) -> None:
         self.session.close()
 
-    def _item(self, topic: str, payload: bytes | bytearray) -> Item:
-        text = decode(bytes(payload))
+    def _item(self, topic: str, payload: bytes) -> Item:
+        text = decode(payload)
         message = json_or_text(text) if self.options.get("jsonParseBody") else text
         # As in n8n, the message alone comes in a list.
         value: Json = [message] if self.options.get("onlyMessage") else {"message": message, "topic": topic}

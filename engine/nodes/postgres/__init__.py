@@ -1,8 +1,9 @@
 """Postgres: statements against a database of the workflow's own."""
 
 import contextlib
+import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 
 from engine.context import NodeContext
 from engine.errors import NodeError, OutcomeUnknown
@@ -10,8 +11,9 @@ from engine.nodes.base import NodeType
 from engine.nodes.conversion import convert
 from engine.nodes.parameters import check_choice, choice, fixed, unsupported_options
 from engine.nodes.postgres.execute_query import query_statements
+from engine.nodes.postgres.executor import Row
 from engine.nodes.postgres.query import parse_query
-from engine.nodes.postgres.session import Request, Session
+from engine.nodes.postgres.session import PROTOCOL, Failure, Request, Session
 from engine.nodes.postgres.statement import Statement
 from engine.nodes.postgres.tables import DELETE_COMMANDS, table_statement
 from engine.nodes.postgres.trigger import PostgresTrigger
@@ -34,13 +36,14 @@ _OPTIONS = (
 )
 _LEGACY_OPTIONS = ("largeNumbersOutput", "mode", "queryParams")
 _EMPTY_SELECTS_GIVE_NOTHING_FROM = 2.3
+_DATES_ARE_TEXT_FROM = 2.7
 _READS = re.compile(r"[\s(]*(select|with)\b", re.IGNORECASE)
 _NO_SUCH_ROW = "the row to update does not exist"
 
 
 class Postgres(NodeType):
     TYPE = "n8n-nodes-base.postgres"
-    VERSIONS = (1, 2, 2.1, 2.2, 2.3, 2.4, 2.5, 2.6)
+    VERSIONS = (1, 2, 2.1, 2.2, 2.3, 2.4, 2.5, 2.6, 2.7)
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
         yield from unsupported_options(node.parameters.get("options") or {}, _OPTIONS)
@@ -86,28 +89,48 @@ async def _statements(context: NodeContext) -> Callable[[int], list[Statement]]:
 
 async def _transact(context: NodeContext, session: Session, work: dict[int, list[Statement]]) -> list[Item]:
     """One transaction, for the items in `work`. If it fails, the error is that of the item whose statement did."""
+    rows: dict[int, list[Row]] = {}
+    failed: list[Item] = []
+    async for part, result in _results(context, session, work, str(next(iter(work)))):
+        owners = [index for index, statements in part.items() for _ in statements]
+        if "error" in result:
+            failed += _fail(context, owners[result["statement"]], result)
+        else:
+            for index, found in zip(owners, result["rows"], strict=True):
+                rows.setdefault(index, []).extend(found)
+    return [*_items(context, {index: work[index] for index in rows}, rows), *failed]
+
+
+async def _results(
+    context: NodeContext, session: Session, work: dict[int, list[Statement]], key: str
+) -> AsyncIterator[tuple[dict[int, list[Statement]], Json]]:
+    """One, unless the statements cannot share a transaction. Then each item's is a call of its own."""
     node = context.node
-    owners = [index for index, statements in work.items() for _ in statements]
     request: Request = {
         "statements": [statement for statements in work.values() for statement in statements],
         "large_as_numbers": _option(node, "largeNumbersOutput") == "numbers",
+        "dates_as_text": node.type_version >= _DATES_ARE_TEXT_FROM,
+        "separable": _batching(node) == "single" and all(len(statements) == 1 for statements in work.values()),
+        "checkpoints": True,
     }
-    result = await context.call(str(owners[0]), request, session.run)
-    if "error" in result:
-        if result["in_doubt"] and node.fails_on_unknown_outcome:
-            raise OutcomeUnknown(result["error"])
-        details = {"code": result["code"]} if "code" in result else {}
-        error = NodeError(result["error"], **details)
-        return context.fail_item(owners[result["statement"]], error, {"message": result["error"], **details})
-    rows: dict[int, list[dict[str, Json]]] = {index: [] for index in work}
-    for index, found in zip(owners, result["rows"], strict=True):
-        rows[index] += found
-    return list(_items(context, work, rows))
+    send = functools.partial(session.run, functools.partial(context.checkpoint, key))
+    result = await context.call(key, request, send, protocol=PROTOCOL, recover=session.recover)
+    if "separately" not in result:
+        yield work, result
+        return
+    for index, statements in work.items():
+        async for each in _results(context, session, {index: statements}, f"{key}.{index}"):
+            yield each
 
 
-def _items(
-    context: NodeContext, work: dict[int, list[Statement]], rows: dict[int, list[dict[str, Json]]]
-) -> Iterator[Item]:
+def _fail(context: NodeContext, index: int, failure: Failure) -> list[Item]:
+    if failure["in_doubt"] and context.node.fails_on_unknown_outcome:
+        raise OutcomeUnknown(failure["error"])
+    details = {"code": failure["code"]} if "code" in failure else {}
+    return context.fail_item(index, NodeError(failure["error"], **details), {"message": failure["error"], **details})
+
+
+def _items(context: NodeContext, work: dict[int, list[Statement]], rows: dict[int, list[Row]]) -> Iterator[Item]:
     """A statement that gives no rows reports its success: once for the node under `single`, else once per item."""
     node = context.node
     as_one = _batching(node) == "single"

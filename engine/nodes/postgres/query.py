@@ -30,7 +30,9 @@ _LITERAL = rf"{_STRING}|[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{{1,3}})?|null|true|f
 _LITERALS = re.compile(rf"\s*(?:{_LITERAL})\s*(?:,\s*(?:{_LITERAL})\s*)*+", re.IGNORECASE | re.ASCII)
 _DOUBLES_QUOTES = re.compile(r"""["`]''["`]|'\\'\\''""")
 # The statements of one call are a transaction already.
-_TRANSACTION_CONTROL = re.compile(r"\s*(begin|start|commit|end)(\s+(transaction|work))?\s*", re.IGNORECASE)
+_TRANSACTION_CONTROL = re.compile(
+    r"\s*(begin|start|commit|end)(\s+(transaction|work))?(\s+and\s+(no\s+)?chain)?\s*", re.IGNORECASE
+)
 _FILTERS = (None, "name", "csv", "list", "json")
 
 

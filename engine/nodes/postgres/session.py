@@ -1,45 +1,85 @@
 """Runs statements on one connection, and turns whatever happens into a result."""
 
 import asyncio
-import re
-from collections.abc import Mapping
-from typing import NotRequired, TypedDict
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 import asyncpg
-from asyncpg.types import Type
 
+from engine.calls import CallProtocol, Outcome
+from engine.errors import NodeError
 from engine.http import AddressGuard
-from engine.nodes.postgres.columns import to_json, to_text
-from engine.nodes.postgres.connecting import Connection, connect
-from engine.nodes.postgres.statement import Statement, identifier
-from engine.values import Json, dump_json
+from engine.nodes.postgres.commits import Status, TransactionId, Unknowable, identify, status_of
+from engine.nodes.postgres.connecting import KEEPALIVE, Connection, address_of, connect
+from engine.nodes.postgres.executor import Executor, Refused, Row
+from engine.nodes.postgres.procedures import is_written_to_commit, objects_to_transaction
+from engine.nodes.postgres.reading import Style
+from engine.nodes.postgres.statement import Statement
+from engine.values import Json
 
-_ROWS_PER_FETCH = 1000
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_REFUSES_TRANSACTIONS = re.compile(
-    r"\s*(vacuum|reindex|(create|drop)\s+(database|(unique\s+)?index\s+concurrently))\b", re.IGNORECASE
+# The first four make Postgres write values as the node reads them. The others let it notice a client that has vanished.
+_SETTINGS = {"datestyle": "iso", "intervalstyle": "postgres", "bytea_output": "hex", "extra_float_digits": 3} | {
+    f"tcp_keepalives_{name}": value for name, value in KEEPALIVE.items()
+}
+_BEGIN = "begin; " + "; ".join(f"set local {name} = {value}" for name, value in _SETTINGS.items())
+_ERRORS = (
+    asyncpg.PostgresError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+    OSError,
+    ValueError,
+    OverflowError,
+    Refused,
 )
-_DRIVER_ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
+_RECONNECT_SECONDS = 0.5
+_CANCEL_SECONDS = 5
 
 
 class Request(TypedDict):
     statements: list[Statement]
     large_as_numbers: bool
+    # Release 0.1.0 recorded none of these.
+    dates_as_text: NotRequired[bool]
+    separable: NotRequired[bool]  # the statements may be sent one by one if they cannot share a transaction
+    checkpoints: NotRequired[bool]  # nothing is committed before a checkpoint has been recorded
 
 
 class Failure(TypedDict):
     error: str
     code: NotRequired[str]  # the SQLSTATE
     statement: int
-    in_doubt: bool  # the connection broke, so the transaction may have been committed
+    in_doubt: bool  # the connection broke, and nobody can say yet whether the transaction was committed
 
 
 class Rows(TypedDict):
-    rows: list[list[dict[str, Json]]]  # for each statement
+    rows: list[list[Row]]  # for each statement
+    wrote: NotRequired[bool]
 
 
-class _Refused(Exception):
-    pass
+class Separately(TypedDict):
+    """Nothing was done: each statement needs a request of its own."""
+
+    separately: Literal[True]
+
+
+class Checkpoint(TypedDict):
+    transaction: TransactionId | None  # None for a statement that commits by itself
+    rows: list[list[Row]]
+
+
+Result: TypeAlias = Rows | Failure | Separately
+Record: TypeAlias = Callable[[Checkpoint], Awaitable[None]]
+
+
+def _outcome(_request: Json, result: Json) -> Outcome:
+    if "error" in result:
+        return "unknown" if result["in_doubt"] else "refused"
+    return "written" if "rows" in result and result.get("wrote", True) else "read"
+
+
+PROTOCOL = CallProtocol(_outcome, lambda request: request["statements"])
 
 
 class Session:
@@ -56,91 +96,135 @@ class Session:
         if self._connection:
             self._connection.terminate()
 
-    async def run(self, request: Request) -> Rows | Failure:
-        """All the statements take effect, or none does."""
+    async def run(self, record: Record, request: Request) -> Result:
+        """All the statements take effect, or none does, unless one stands alone and commits by itself."""
         try:
-            if self._connection is None or self._connection.is_closed():
-                await self._guard.clearance()
-                async with asyncio.timeout(self._connect_seconds):
-                    self._connection = await connect(self._data, self._guard)
-        except (*_DRIVER_ERRORS, ValueError, OverflowError) as error:
-            cause = "timed out" if isinstance(error, TimeoutError) else error
-            return {"error": f"cannot connect to Postgres: {cause}", "statement": 0, "in_doubt": False}
+            return await self._run(record, request)
+        except asyncio.CancelledError:
+            # The driver is asking Postgres to stop the statement, and would give up if the connection were closed now.
+            if self._connection:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._roll_back(self._connection), _CANCEL_SECONDS)
+            raise
+
+    async def _run(self, record: Record, request: Request) -> Result:
+        try:
+            connection = await self._connected()
+        except _ERRORS as error:
+            return {"error": f"cannot connect to Postgres: {_cause(error)}", "statement": 0, "in_doubt": False}
         await self._guard.clearance()
-        transaction = _Transaction(self._connection, request, self._max_bytes)
+        statements, executor = request["statements"], self._executor(connection, request)
         try:
-            await transaction.run()
-        except (*_DRIVER_ERRORS, _Refused, ValueError, OverflowError) as error:
-            position = min(len(transaction.rows), len(request["statements"]) - 1)
-            lost = self._connection.is_closed() or isinstance(error, OSError | asyncpg.PostgresConnectionError)
-            message = "the connection to Postgres broke" if lost else str(error)
-            failure: Failure = {"error": message, "statement": position, "in_doubt": lost}
-            if isinstance(error, asyncpg.PostgresError):
-                failure["code"] = error.sqlstate
+            ran = await _run_in_transaction(connection, executor, request)
+            transaction = await identify(connection, statements, address_of(self._data)) if ran else None
+        except _ERRORS as error:
+            failure = self._failure(error, min(len(executor.rows), len(statements) - 1))
+            await self._roll_back(connection)
             return failure
-        return {"rows": transaction.rows}
+        if ran:
+            return await self._commit(connection, record, {"transaction": transaction, "rows": executor.rows})
+        return {"separately": True} if len(statements) > 1 else await self._run_alone(connection, record, request)
 
+    async def recover(self, request: Request, checkpoint: Checkpoint | None) -> Rows | Literal["refused", "unknown"]:
+        """Finds out what became of a request that has no result. Raises NodeError if Postgres cannot say."""
+        if not checkpoint:
+            return "refused" if request.get("checkpoints") else "unknown"
+        if not checkpoint["transaction"]:
+            return "unknown"
+        committed = await self._status_of(checkpoint["transaction"]) == "committed"
+        return {"rows": checkpoint["rows"], "wrote": True} if committed else "refused"
 
-class _Transaction:
-    def __init__(self, connection: Connection, request: Request, max_bytes: int) -> None:
-        self._connection = connection
-        self._request = request
-        self._max_bytes = self._bytes_left = max_bytes
-        self._types: dict[tuple[str, ...], tuple[Type, ...]] = {}
-        self.rows: list[list[dict[str, Json]]] = []
+    async def _commit(self, connection: Connection, record: Record, checkpoint: Checkpoint) -> Rows | Failure:
+        if transaction := checkpoint["transaction"]:
+            await record(checkpoint)
+        try:
+            await connection.execute("commit")
+        except _ERRORS as error:
+            failure = self._failure(error, len(checkpoint["rows"]) - 1)
+            if not (transaction and connection.is_closed()):
+                return failure
+            try:
+                if await self._status_of(transaction) == "aborted":
+                    return failure
+            except NodeError as unanswered:
+                return failure | {"error": str(unanswered), "in_doubt": True}
+        return {"rows": checkpoint["rows"], "wrote": bool(transaction)}
 
-    async def run(self) -> None:
-        first, *others = self._request["statements"]
-        if not others and _REFUSES_TRANSACTIONS.match(first["sql"][0]) and not first["values"]:
-            await self._connection.fetch(first["sql"][0])
-            self.rows.append([])
-            return
-        async with self._connection.transaction():
-            for statement in self._request["statements"]:
-                self.rows.append(await self._execute(statement))
+    async def _run_alone(self, connection: Connection, record: Record, request: Request) -> Rows | Failure:
+        await record({"transaction": None, "rows": []})
+        await self._guard.clearance()
+        executor = self._executor(connection, request)
+        try:
+            await executor.execute(request["statements"][0])
+        except _ERRORS as error:
+            return self._failure(error, 0) | {"in_doubt": connection.is_closed()}
+        return {"rows": executor.rows, "wrote": True}
 
-    async def _execute(self, statement: Statement) -> list[dict[str, Json]]:
-        sql = tuple(statement["sql"])
-        if sql not in self._types:
-            self._types[sql] = await self._types_of_values(sql) if statement["values"] else ()
-        types = self._types[sql]
-        prepared = await self._connection.prepare(_numbered(sql, [f"::text::{_spelled(each)}" for each in types]))
-        texts = [to_text(value, each.kind == "array") for value, each in zip(statement["values"], types, strict=True)]
-        if any("\0" in text or _SURROGATE.search(text) for text in texts if text):
-            raise _Refused("Postgres cannot store text with a NUL character or half of a surrogate pair")
-        columns, as_numbers = prepared.get_attributes(), self._request["large_as_numbers"]
-        rows = []
-        async for record in prepared.cursor(*texts, prefetch=_ROWS_PER_FETCH):
-            row = {
-                each.name: to_json(value, each.type.name, as_numbers)
-                for each, value in zip(columns, record, strict=True)
-            }
-            self._bytes_left -= len(dump_json(row))
-            if self._bytes_left < 0:
-                raise _Refused(f"the rows are over the limit of {self._max_bytes:,} bytes")
-            rows.append(row)
-        if not rows and "if_no_rows" in statement:
-            raise _Refused(statement["if_no_rows"])
-        return rows
-
-    async def _types_of_values(self, sql: tuple[str, ...]) -> tuple[Type, ...]:
-        """Asks what each value's place calls for. One that takes anything, as in `concat`, gets text."""
-        casts = [""] * (len(sql) - 1)
+    async def _status_of(self, transaction: TransactionId) -> Status:
+        """Whatever broke the connection may be a restart or a failover, so it tries for as long as it may connect."""
+        give_up_at = time.monotonic() + self._connect_seconds
         while True:
             try:
-                async with self._connection.transaction():
-                    return (await self._connection.prepare(_numbered(sql, casts))).get_parameters()
-            except asyncpg.IndeterminateDatatypeError as error:
-                named = re.search(r"\$(\d+)", str(error))
-                if not named or casts[int(named[1]) - 1]:
-                    raise
-                casts[int(named[1]) - 1] = "::text"
+                return await status_of(await self._connected(), transaction, address_of(self._data))
+            except (*_ERRORS, Unknowable) as error:
+                self.close()
+                if isinstance(error, Unknowable) or time.monotonic() >= give_up_at:
+                    doubt = f"transaction {transaction['id']} may or may not have been committed"
+                    raise NodeError(f"{doubt}, and is not run again: {_cause(error)}") from None
+            await asyncio.sleep(_RECONNECT_SECONDS)
+
+    async def _connected(self) -> Connection:
+        if self._connection is None or self._connection.is_closed():
+            await self._guard.clearance()
+            async with asyncio.timeout(self._connect_seconds):
+                self._connection = await connect(self._data, self._guard)
+        return self._connection
+
+    def _executor(self, connection: Connection, request: Request) -> Executor:
+        style = Style(request["large_as_numbers"], request.get("dates_as_text", False))
+        return Executor(connection, style, self._max_bytes)
+
+    def _failure(self, error: Exception, position: int) -> Failure:
+        """Closes the connection if the error has ended it."""
+        ended = isinstance(error, OSError | asyncpg.PostgresConnectionError)
+        if ended or getattr(error, "severity_en", None) in ("FATAL", "PANIC"):
+            self.close()
+        lost = not self._connection or self._connection.is_closed()
+        message = "the connection to Postgres broke" if lost else str(error)
+        failure: Failure = {"error": message, "statement": position, "in_doubt": False}
+        if isinstance(error, asyncpg.PostgresError):
+            failure["code"] = error.sqlstate
+        return failure
+
+    async def _roll_back(self, connection: Connection) -> None:
+        try:
+            await connection.execute("rollback")
+        except _ERRORS:
+            self.close()
 
 
-def _numbered(sql: tuple[str, ...], casts: list[str]) -> str:
-    return sql[0] + "".join(f"(${n}{cast}){text}" for n, (cast, text) in enumerate(zip(casts, sql[1:], strict=True), 1))
+async def _run_in_transaction(connection: Connection, executor: Executor, request: Request) -> bool:
+    """Leaves the transaction open. False, with nothing done, if the statements must and may run outside one."""
+    statements = request["statements"]
+    may_run_outside = len(statements) == 1 or request.get("separable", False)
+    if may_run_outside and await is_written_to_commit(connection, statements[0]["sql"][0]):
+        return False
+    await connection.execute(_BEGIN)
+    for statement in statements:
+        try:
+            await executor.execute(statement)
+        except asyncpg.PostgresError as error:
+            if not objects_to_transaction(statement, error):
+                raise
+            if not may_run_outside:
+                error.args = (f"{error}: make it the query's only statement, and do not batch it as a transaction",)
+                raise
+            await connection.execute("rollback")
+            return False
+        if not connection.is_in_transaction():  # after the query's own ROLLBACK
+            await connection.execute(_BEGIN)
+    return True
 
 
-def _spelled(kind: Type) -> str:
-    name = kind.name.removesuffix("[]")
-    return f"{identifier(kind.schema)}.{identifier(name)}{kind.name[len(name) :]}"
+def _cause(error: Exception) -> str:
+    return "timed out" if isinstance(error, TimeoutError) else str(error)

@@ -1,9 +1,11 @@
 """Postgres Trigger: an execution for each notification on a channel."""
 
 import asyncio
+import functools
 import re
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, suppress
 
 import asyncpg
 
@@ -17,6 +19,8 @@ from engine.workflow import Node, Workflow
 
 _CHANNEL = re.compile(r'(\w{1,63})|"([^"\x00]{1,63})"')
 _PROBE_SECONDS = 15
+_ECHO_CHANNEL = "onceward_echo"
+_ECHO_SECONDS = 3
 _FRAMING_BYTES = 10  # of a notification on the wire: its length, the sender's id and two terminators
 _FAILURES = (OSError, ValueError, OverflowError, asyncpg.PostgresError, asyncpg.InterfaceError)
 
@@ -40,10 +44,17 @@ class PostgresTrigger(ListeningTrigger):
     @asynccontextmanager
     async def trigger(self, context: TriggerContext) -> AsyncIterator[Subscription]:
         credential, connection = await context.credential("postgres"), None
+        reach = functools.partial(connect, credential.data, context.http.guard)
         try:
             try:
                 async with asyncio.timeout(_timeout(context.node)):
-                    connection = await connect(credential.data, context.http.guard)
+                    connection = await reach()
+                if not await _can_hear(connection, reach, _timeout(context.node)):
+                    raise NodeError(
+                        "a test notification did not arrive: a pooler in transaction mode passes none on, so the"
+                        " credential must name Postgres itself, or a pooler in session mode"
+                    )
+                async with asyncio.timeout(_timeout(context.node)):
                     notifications = _Notifications(connection)
                     await connection.add_listener(_channel(context.node), notifications.receive)
             except _FAILURES as error:
@@ -52,6 +63,32 @@ class PostgresTrigger(ListeningTrigger):
         finally:
             if connection:
                 connection.terminate()
+
+
+async def _can_hear(listener: Connection, reach: Callable[[], Awaitable[Connection]], seconds: float) -> bool:
+    """A pooler accepts LISTEN in any mode. Only a notification from another connection shows whether it works."""
+    token, heard = secrets.token_hex(8), asyncio.Event()
+
+    def receive(_connection: object, _process_id: int, _channel: str, payload: object) -> None:
+        if payload == token:
+            heard.set()
+
+    async with asyncio.timeout(seconds):
+        # A pooler greets with a process id of its own making.
+        if await listener.fetchval("select pg_backend_pid()") == str(listener.get_server_pid()):
+            return True
+        await listener.add_listener(_ECHO_CHANNEL, receive)
+        sender = await reach()
+    try:
+        await sender.execute(f"notify {_ECHO_CHANNEL}, '{token}'", timeout=seconds)
+    except TimeoutError:
+        heard.set()  # the pool has no other session to give, so the listener is keeping its own
+    finally:
+        sender.terminate()
+    with suppress(TimeoutError):
+        await asyncio.wait_for(heard.wait(), _ECHO_SECONDS)
+    await asyncio.wait_for(listener.remove_listener(_ECHO_CHANNEL, receive), seconds)
+    return heard.is_set()
 
 
 class _Notifications:

@@ -77,6 +77,30 @@ def test_unpublishing_ends_the_listener_and_the_broker_keeps_what_comes_meanwhil
     workflow.do("unpublish")
 
 
+@pytest.mark.parametrize("clean", [False, True])
+def test_a_retained_message_starts_one_execution_however_often_it_is_sent(shared_cluster, server, broker, clean):
+    def after_being_away(while_away=lambda: None):
+        """Gives all messages but the markers, which show that nothing else is on its way."""
+        rounds = len(workflow.events("listener.connected"))
+        workflow.do("unpublish")
+        eventually(lambda: broker.said("Received DISCONNECT from onceward") == rounds)
+        while_away()
+        workflow.do("publish")
+        workflow.wait_for("listener.connected", rounds + 1)
+        broker.publish("orders/1", "marker")
+        eventually(lambda: messages(workflow).count("marker") == rounds)
+        return [each for each in messages(workflow) if each != "marker"]
+
+    broker.publish("orders/1", "before", retain=True)
+    workflow = listening(shared_cluster, server, mqtt(server, broker, clean=clean))
+    broker.publish("orders/2", "live", "live", retain=True)
+    workflow.items(3)
+    assert after_being_away() == ["before", "live", "live"]
+    assert after_being_away(lambda: broker.publish("orders/2", "queued", retain=True))[3:] == ["queued"]
+    assert after_being_away(lambda: broker.publish("orders/2", "not queued", qos=0, retain=True))[4:] == ["not queued"]
+    workflow.do("unpublish")
+
+
 def test_a_new_version_keeps_the_connection_unless_the_trigger_changed(shared_cluster, server, broker):
     trigger = mqtt(server, broker)
     workflow = listening(shared_cluster, server, trigger)

@@ -1,8 +1,6 @@
-import asyncio
-
 import pytest
 
-from tests.support.relay import Relay
+from tests.support.relay import relayed
 from tests.support.triggers import Watched, credential
 from tests.support.waiting import eventually
 from tests.support.workflows import node
@@ -12,16 +10,14 @@ LISTENING = "from pg_stat_activity where datname = current_database() and applic
 
 @pytest.fixture
 def workflow(shared_cluster, server):
-    relay = Relay(shared_cluster.database_url)
-    door = shared_cluster.wait(asyncio.start_server(relay.serve, "127.0.0.1", 0))
-    credentials = credential(server, "postgres", host="127.0.0.1", port=door.sockets[0].getsockname()[1], **relay.login)
-    parameters = {"triggerMode": "listenTrigger", "channelName": "Chan"}
-    workflow = Watched(shared_cluster, server, node("Rows", "postgresTrigger", parameters, credentials=credentials))
-    workflow.wait_for("listener.connected")
-    yield workflow
-    workflow.do("unpublish")
-    eventually(lambda: not shared_cluster.rows(f"select pid {LISTENING}"))
-    door.get_loop().call_soon_threadsafe(door.close)
+    with relayed(shared_cluster, shared_cluster.database_url) as data:
+        parameters = {"triggerMode": "listenTrigger", "channelName": "Chan"}
+        trigger = node("Rows", "postgresTrigger", parameters, credentials=credential(server, "postgres", **data))
+        workflow = Watched(shared_cluster, server, trigger)
+        workflow.wait_for("listener.connected")
+        yield workflow
+        workflow.do("unpublish")
+        eventually(lambda: not shared_cluster.rows(f"select pid {LISTENING}"))
 
 
 def test_items_are_shaped_as_in_n8n(shared_cluster, workflow):

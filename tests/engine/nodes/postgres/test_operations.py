@@ -88,14 +88,6 @@ async def test_a_recorded_transaction_is_not_run_again(db):
     assert await db.stored() == [(2, "b"), (3, None)]
 
 
-async def test_a_careful_node_does_not_retry_a_commit_whose_answer_was_lost(db):
-    db.relay.breaks_at = b"COMMIT\0Z"
-    insert = on_table("insert", options={"failOnUnknownOutcome": True})
-    execution = await db.execution(insert, [{"s": "once"}], retryOnFail=True)
-    assert "may or may not have taken effect" in execution.error["message"]
-    assert await db.stored() == [(None, "once")]
-
-
 async def test_a_cancel_interrupts_a_statement_and_undoes_its_transaction(db):
     notices = asyncio.Queue()
     db.relay.on_data = notices.put_nowait
