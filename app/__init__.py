@@ -1,3 +1,3 @@
 """The host: the only package that knows both the engine and the scheduler."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

@@ -17,6 +17,7 @@ from tests.support.github import TOKEN, GitHub
 from tests.support.mosquitto import Broker
 from tests.support.programs import installed
 from tests.support.recording_upstream import RecordingUpstream
+from tests.support.relay import relayed
 from tests.support.servers import serving
 from tests.support.triggers import Watched, credential
 from tests.support.waiting import eventually
@@ -190,6 +191,23 @@ def finished_executions(r):
     r.server = r.cluster.start()
     r.server.execution(repeated)
 
+    r.api("DELETE", f"/executions/{r.start('erased', END, body={'private': 'erase me'}, until='success')}")
+
+
+def transactions(r):
+    """The second item fails once, so the next try reuses the first's result. The credential goes: it names a port."""
+    r.cluster.execute("create sequence public.tries")
+    with relayed(r.cluster, r.cluster.database_url) as data:
+        credentials = credential(r.server, "postgres", **data)
+        query = "select 1 / (nextval('public.tries') - 2), pg_notify('nobody', '')"
+        parameters = {"operation": "executeQuery", "query": query, "options": {"queryBatching": "independently"}}
+        tries = {"retryOnFail": True, "waitBetweenTries": 1}
+        two = w.node("Two", "code", {"jsCode": "return [{json: {}}, {json: {}}];"}, version=2)
+        step = w.node("SQL", "postgres", parameters, version=2.7, credentials=credentials, **tries)
+        r.start("transactions", two, step, until="success")
+    r.api("DELETE", f"/credentials/{credentials['postgres']['id']}")
+    r.cluster.execute("drop sequence public.tries")
+
 
 def dead_letters(r):
     r.cluster.execute(_POISON)
@@ -262,7 +280,8 @@ def main():
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="onceward-test-")))
         cluster = stack.enter_context(fresh_cluster(stack.enter_context(embedded_postgres(folder)), folder))
         recording = Recording(cluster, stack.enter_context(closing(RecordingUpstream())), stack, folder)
-        for part in (hooks, polls, schedules, finished_executions, dead_letters, keys, listeners, unfinished_work):
+        finished = hooks, polls, schedules, finished_executions, transactions, dead_letters, keys
+        for part in (*finished, listeners, unfinished_work):
             print(part.__name__.replace("_", " "), flush=True)
             part(recording)
         missing = documented_types() - set(cluster.column("select distinct type from onceward.events"))
