@@ -3,7 +3,7 @@
 import structlog
 
 from app.queries.event_types import TYPES
-from engine import events
+from engine.history import events
 from scheduler.worker import Handler
 from scheduler.worker.lease import Lease
 from scheduler.worker.reaper import RELEASED

@@ -10,7 +10,7 @@ from typing import Any, cast
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from app.corking import CorkedTransport
-from engine.values import dump_json
+from engine.model.values import dump_json
 
 MAX_HEAD_BYTES = 64 * 1024
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import NoReturn, TypeVar
 
 from app.errors import BadInput
-from engine.values import Json, dump_json
+from engine.model.values import Json, dump_json
 
 _SHOWN_LENGTH = 60
 _YEARS = range(1970, 9000)

@@ -33,10 +33,10 @@ from app.triggers.polls import Polls
 from app.webhooks.backlog import Backlog
 from app.workflows.catalog import Catalog
 from app.workflows.editing import Editor
-from engine.credentials import Credentials
-from engine.events import CancelRequested
 from engine.expressions import Evaluator
+from engine.history.events import CancelRequested
 from engine.http import AddressGuard, HttpClient
+from engine.model.credentials import Credentials
 from engine.runtime import Runtime
 from engine.sandbox import ScriptPool
 from scheduler.admission.admitter import Admitter

@@ -9,7 +9,7 @@ from app.executions.journal import ERASED, EXECUTION, is_erased, replay
 from app.executions.labels import Label, labels_of
 from app.executions.summary import Summary, summary_of
 from app.workflows.catalog import Catalog
-from engine.errors import CorruptHistory
+from engine.model.errors import CorruptHistory
 from scheduler.admission.tickets import Ticket, tickets_of
 from scheduler.blobs import Blobs
 from scheduler.database import Database, Session

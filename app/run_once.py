@@ -11,9 +11,9 @@ from app.settings import Settings
 from app.workflows import listing
 from app.workflows.files import WorkflowFile, blaming
 from app.workflows.references import sub_workflows_of
-from engine.credentials import Credentials
-from engine.state import Execution
-from engine.workflow import parse_workflow
+from engine.history.state import Execution
+from engine.model.credentials import Credentials
+from engine.model.workflow import parse_workflow
 from scheduler.database import Database
 
 _POLL_SECONDS = 0.02

@@ -3,7 +3,7 @@
 import json
 from typing import NamedTuple, Self
 
-from engine.values import Json, dump_json
+from engine.model.values import Json, dump_json
 from scheduler.database import Database, Session
 from scheduler.writes import Entry, Statement, Unchanged, Write
 

@@ -1,13 +1,13 @@
 """Makes an outside call through the log: the request is committed before it is sent, and its result after."""
 
-from engine import events
-from engine.calls import Call, Reuse, Sending, digest_of, plan
-from engine.derived import idempotency_key
 from engine.effects import Effects
-from engine.errors import OutcomeUnknown, RequestChanged
-from engine.limits import size_of
-from engine.values import Json
-from engine.workflow import Node
+from engine.history import events
+from engine.history.calls import Call, Reuse, Sending, digest_of, plan
+from engine.history.derived import idempotency_key
+from engine.history.limits import size_of
+from engine.model.errors import OutcomeUnknown, RequestChanged
+from engine.model.values import Json
+from engine.model.workflow import Node
 
 
 async def make(effects: Effects, node: Node, call: Call) -> Json:

@@ -4,10 +4,10 @@ from collections.abc import Container, Iterator
 from typing import TypeVar
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from engine.errors import NodeError
+from engine.model.errors import NodeError
+from engine.model.workflow import Node, Workflow
 from engine.nodes import node_type_of, node_types
 from engine.saving import saving_problems
-from engine.workflow import Node, Workflow
 
 _Kind = TypeVar("_Kind")
 

@@ -4,18 +4,18 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from engine import events
-from engine.calls import ChangedWrite
-from engine.derived import child_secret
 from engine.effects import LONG_WAIT_SECONDS, Effects
-from engine.errors import Failure, FatalError, NodeError, RequestChanged, Suspended
-from engine.limits import size_of
-from engine.lineage import Lineage, Place
+from engine.history import events
+from engine.history.calls import ChangedWrite
+from engine.history.derived import child_secret
+from engine.history.limits import size_of
+from engine.history.lineage import Lineage, Place
+from engine.history.seeding import has_next_node, seed_for_retry
+from engine.history.state import Execution
+from engine.model.errors import Failure, FatalError, NodeError, RequestChanged, Suspended
+from engine.model.values import Item, Outputs, Pairing
+from engine.model.workflow import Node, Workflow
 from engine.runtime import Birth, Callee
-from engine.seeding import has_next_node, seed_for_retry
-from engine.state import Execution
-from engine.values import Item, Outputs, Pairing
-from engine.workflow import Node, Workflow
 
 # From the workflow that is called to its trigger's name and items. Raises NodeError if it cannot be called.
 Entrance: TypeAlias = Callable[[Workflow], tuple[str, list[Item]]]

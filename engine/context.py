@@ -4,25 +4,26 @@ from collections.abc import Mapping, Sequence
 from types import EllipsisType
 from typing import Unpack
 
-from engine import calling, children, events, static_data
-from engine.agenda import Source, Step
-from engine.calls import HTTP, Call, CallProtocol, Recover, Send, digest_of, has_own_key
-from engine.credentials import Credential, Reference, reference_of
+from engine import calling, children, static_data
 from engine.effects import Effects
-from engine.errors import FatalError, NodeError
 from engine.expressions import Memo, Options, Resolved, Scope
 from engine.expressions.template import take_apart
 from engine.expressions.variables import Variables
 from engine.expressions.volatile import is_volatile
-from engine.labels import Labels
-from engine.responses import Response, is_streaming
+from engine.history import events
+from engine.history.agenda import Source, Step
+from engine.history.calls import HTTP, Call, CallProtocol, Recover, Send, digest_of, has_own_key
+from engine.history.retrying import is_worth_retrying
+from engine.history.state import Attempt, Execution, NodeRun
+from engine.model.credentials import Credential, Reference, reference_of
+from engine.model.errors import FatalError, NodeError
+from engine.model.labels import Labels
+from engine.model.responses import Response, is_streaming
+from engine.model.values import Item, Json, Outputs, fields_of
+from engine.model.workflow import per_node
 from engine.resuming import await_resume
-from engine.retrying import is_worth_retrying
 from engine.runtime import Runtime
-from engine.state import Attempt, Execution, NodeRun
 from engine.static_data import Change, Data, Kind
-from engine.values import Item, Json, Outputs, fields_of
-from engine.workflow import per_node
 
 _parameters_taken_apart = per_node(lambda node: take_apart(node.parameters))
 _fingerprint_of = per_node(lambda node: digest_of(node.parameters) if is_volatile(node.parameters) else None)
@@ -142,7 +143,7 @@ class NodeContext:
         """Makes an outside call roughly once. `send` gets the request as first recorded, and its result is recorded.
 
         A failure that is an outcome of the call, such as a refused connection, belongs in that result. The other
-        arguments are those of `engine.calls.Call`; the fingerprint is by default that of all the parameters.
+        arguments are those of `engine.history.calls.Call`; the fingerprint is by default that of all the parameters.
         """
         keyed = keyed and self.settings.onceward.idempotency_keys and not has_own_key(request)
         if fingerprint is ...:

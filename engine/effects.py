@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from engine import events
-from engine.errors import HandedOver, OutOfTime, Reason, Suspended
+from engine.history import events
+from engine.history.state import Execution
+from engine.model.errors import HandedOver, OutOfTime, Reason, Suspended
+from engine.model.responses import Response, respond_with_last
+from engine.model.values import Item
 from engine.recorder import Recorder
-from engine.responses import Response, respond_with_last
 from engine.runtime import Journal, Runtime
-from engine.state import Execution
-from engine.values import Item
 
 # As in n8n, a shorter wait keeps the execution running and its caller waiting.
 LONG_WAIT_SECONDS = 65

@@ -6,10 +6,10 @@ from typing import Generic, ParamSpec
 
 import structlog
 
-from engine.events import Call, ResponseSent
-from engine.state import Execution, NodeRun
-from engine.values import Json
-from engine.workflow import Node
+from engine.history.events import Call, ResponseSent
+from engine.history.state import Execution, NodeRun
+from engine.model.values import Json
+from engine.model.workflow import Node
 
 _P = ParamSpec("_P")
 _logger = structlog.get_logger()

@@ -8,9 +8,9 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
-from engine.agenda import BLANK, Agenda, Move, Source
-from engine.state import NodeRun
-from engine.values import Outputs
+from engine.history.agenda import BLANK, Agenda, Move, Source
+from engine.history.state import NodeRun
+from engine.model.values import Outputs
 
 
 def moves_after(agenda: Agenda, node: str, outputs: Outputs, runs: Mapping[str, Sequence[NodeRun]]) -> list[Move]:

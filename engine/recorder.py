@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from engine.errors import Contended, JournalFailed
-from engine.events import Event, ResponseSent, ResponseStreamed
+from engine.history.events import Event, ResponseSent, ResponseStreamed
+from engine.history.state import Execution
 from engine.hooks import Hooks
+from engine.model.errors import Contended, JournalFailed
 from engine.runtime import Journal
-from engine.state import Execution
 
 Append: TypeAlias = Callable[[Sequence[Event]], Awaitable[Sequence[Event]]]  # as `Journal.append`
 _T = TypeVar("_T")

@@ -1,10 +1,10 @@
 """Waiting for a call to the resume URL."""
 
-from engine import events
 from engine.effects import Effects, last_answer
-from engine.errors import Suspended
-from engine.state import Execution
-from engine.values import Item
+from engine.history import events
+from engine.history.state import Execution
+from engine.model.errors import Suspended
+from engine.model.values import Item
 
 
 async def await_resume(effects: Effects, awaited: events.ResumeAwaited, items: list[Item]) -> Item | None:

@@ -2,16 +2,16 @@
 
 import asyncio
 
-from engine import events
 from engine.effects import Effects, last_answer
-from engine.errors import HandedOver, OutOfTime, Suspended
 from engine.expressions import Memo
+from engine.history import events
+from engine.history.state import Execution
+from engine.history.trial import StandIns
+from engine.model.errors import HandedOver, OutOfTime, Suspended
+from engine.model.responses import respond, respond_failed
 from engine.recorder import Recorder
-from engine.responses import respond, respond_failed
 from engine.runtime import Journal, Runtime
-from engine.state import Execution
 from engine.steps import run_step
-from engine.trial import StandIns
 
 # A long stretch of pure nodes commits now and then, which also lets other executions and signals in.
 _MAX_BUFFERED_EVENTS = 64

@@ -5,16 +5,16 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from engine.credentials import Credentials, FixedCredentials
-from engine.events import Ancestry, Event
 from engine.expressions import Evaluator
+from engine.history.events import Ancestry, Event
+from engine.history.limits import Limits
+from engine.history.state import Execution
 from engine.hooks import Hooks
 from engine.http import HttpClient
-from engine.limits import Limits
+from engine.model.credentials import Credentials, FixedCredentials
+from engine.model.values import Json, Outputs
+from engine.model.workflow import Workflow
 from engine.sandbox import ScriptPool
-from engine.state import Execution
-from engine.values import Json, Outputs
-from engine.workflow import Workflow
 
 
 class Clock(Protocol):

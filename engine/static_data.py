@@ -4,12 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import Literal, TypeAlias
 
-from engine import events
 from engine.effects import Effects
-from engine.limits import size_of
-from engine.patches import patch_between
-from engine.values import Json
-from engine.workflow import Node
+from engine.history import events
+from engine.history.limits import size_of
+from engine.history.patches import patch_between
+from engine.model.values import Json
+from engine.model.workflow import Node
 
 Kind = Literal["global", "node"]
 Data: TypeAlias = dict[str, Json]

@@ -4,18 +4,18 @@ from typing import NamedTuple
 
 import structlog
 
-from engine import events
-from engine.agenda import Step
 from engine.context import NodeContext
 from engine.effects import Effects
-from engine.errors import Failure, Halt, NodeError
 from engine.expressions import Memo
+from engine.history import events
+from engine.history.agenda import Step
+from engine.history.retrying import moment_asked_for
+from engine.history.trial import StandIns
+from engine.model.errors import Failure, Halt, NodeError
+from engine.model.values import Item, Json, Outputs, fields_of, passed_on
 from engine.nodes import node_type_of
 from engine.order import moves_after
-from engine.retrying import moment_asked_for
 from engine.runtime import Runtime
-from engine.trial import StandIns
-from engine.values import Item, Json, Outputs, fields_of, passed_on
 
 _logger = structlog.get_logger()
 

@@ -10,9 +10,9 @@ from app.executions.retries import RETRIED
 from app.executions.summary import Status
 from app.instance import Instance
 from app.queries.executions import STOPPED_SHORT, TIMED_OUT, Filter, find_executions
-from engine.errors import InvalidWorkflow
-from engine.events import Mode, RetryOptions
-from engine.values import Json
+from engine.history.events import Mode, RetryOptions
+from engine.model.errors import InvalidWorkflow
+from engine.model.values import Json
 from scheduler.database import Database
 
 BATCH = 250

@@ -12,7 +12,7 @@ from litestar.handlers import BaseRouteHandler
 from app.instance import Instance
 from app.keys.concealing import concealed
 from app.keys.store import Key
-from engine.values import dump_json
+from engine.model.values import dump_json
 from scheduler.log.actors import act_as
 
 CHANGES_NOTHING = {"changes_nothing": True}  # the `opt` of a POST that a read-only key may use

@@ -10,7 +10,7 @@ from app.api.workflows import WorkflowId
 from app.drafts.arming import arm
 from app.drafts.manual import Wishes, draft_of, earlier_execution, manual_cause
 from app.errors import BadInput
-from engine.values import Json, dump_json
+from engine.model.values import Json, dump_json
 
 _EXECUTION_ID = re.compile(r"[0-9]{1,18}")
 

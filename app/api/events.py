@@ -16,7 +16,7 @@ from app.api.wire import Answer, IncludeData, Limit, ThisInstance, answer
 from app.errors import BadInput, Gone
 from app.instance import Instance
 from app.queries.events import Page, event_filter, follow_events, read_events, starting_point
-from engine.values import dump_json
+from engine.model.values import dump_json
 from scheduler.errors import Unavailable
 from scheduler.log.tail import Filter
 

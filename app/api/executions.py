@@ -19,8 +19,8 @@ from app.executions.journal import execution_stream
 from app.fields import Fields
 from app.instance import Instance
 from app.queries.executions import Filter, described, execution_filter, find_execution, find_executions, replayed
-from engine.events import RetryOptions
-from engine.values import Json
+from engine.history.events import RetryOptions
+from engine.model.values import Json
 from scheduler.database import Row
 
 ExecutionId: TypeAlias = Annotated[int, PathParameter(ge=0, le=LARGEST_ID)]

@@ -7,7 +7,7 @@ from litestar.exceptions import HTTPException, ValidationException
 
 from app.api.wire import Answer, AnyRequest, answer
 from app.errors import Conflict, Gone, NotFound, Refusal
-from engine.errors import InvalidWorkflow
+from engine.model.errors import InvalidWorkflow
 from scheduler.errors import BadBlob, StoreUnavailable, Unavailable
 
 _STATUSES: dict[type[Exception], int] = {NotFound: 404, Conflict: 409, Gone: 410}

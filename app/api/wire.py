@@ -13,8 +13,8 @@ from pydantic import TypeAdapter
 from app.errors import BadInput
 from app.instance import Instance
 from engine.http.headers import charset
-from engine.text import decode
-from engine.values import Json, dump_json, parse_json
+from engine.model.text import decode
+from engine.model.values import Json, dump_json, parse_json
 from scheduler.clock import format_instant
 from scheduler.database import Row
 

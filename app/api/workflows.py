@@ -17,7 +17,7 @@ from app.workflows import listing
 from app.workflows.editing import new_workflow_id
 from app.workflows.listing import WORKFLOW_ID
 from app.workflows.merging import updated
-from engine.values import Json
+from engine.model.values import Json
 from scheduler.database import Row
 
 _ID = f"^{WORKFLOW_ID.pattern}$"

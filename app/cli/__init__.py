@@ -22,7 +22,7 @@ from app.cli import (
 from app.cli.output import print_note
 from app.embedded import EmbeddedPostgresError
 from app.errors import Refusal
-from engine.errors import InvalidWorkflow
+from engine.model.errors import InvalidWorkflow
 from scheduler.errors import BadBlob, StoreUnavailable, Unavailable, Unsuitable
 
 cli = typer.Typer(

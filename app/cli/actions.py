@@ -20,9 +20,9 @@ from app.instance import Instance
 from app.queries.executions import Filter
 from app.queries.names import workflow_names
 from app.times import calendar_of
-from engine.errors import InvalidWorkflow
-from engine.events import RetryOptions
-from engine.values import Json
+from engine.history.events import RetryOptions
+from engine.model.errors import InvalidWorkflow
+from engine.model.values import Json
 from scheduler.writes import kind_of
 
 _Ids: TypeAlias = Annotated[list[int] | None, typer.Argument(metavar="[ID]...", min=0, max=LARGEST_ID)]

@@ -16,8 +16,8 @@ from app.errors import BadInput, NotFound
 from app.fields import shown
 from app.settings import Settings
 from app.workflows.files import read_json
-from engine.text import decode
-from engine.values import Json, parse_json
+from engine.model.text import decode
+from engine.model.values import Json, parse_json
 from scheduler.database import Database, Row
 
 cli = typer.Typer(help="Store the secrets that workflows use. They go in, and never come out.")

@@ -18,9 +18,9 @@ from app.executions.journal import entry_of, execution_stream, replay
 from app.settings import Settings
 from app.workflows.catalog import Catalog
 from app.workflows.files import read_json
-from engine import events
-from engine.state import Execution
-from engine.values import Json
+from engine.history import events
+from engine.history.state import Execution
+from engine.model.values import Json
 from scheduler.clock import DatabaseClock
 from scheduler.database import Database
 from scheduler.errors import Behind, Stale

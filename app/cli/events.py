@@ -11,7 +11,7 @@ from app.cli.output import print_json_line, print_note, print_text
 from app.queries.events import event_filter, follow_events, read_events, starting_point
 from app.settings import Settings
 from app.times import Calendar, calendar_of
-from engine.values import Json, dump_json
+from engine.model.values import Json, dump_json
 from scheduler.database import Database
 
 _LAST = 50

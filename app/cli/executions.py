@@ -21,7 +21,7 @@ from app.queries.executions import described, find_execution, find_executions
 from app.queries.timeline import Attempt, timeline
 from app.settings import Settings
 from app.times import Calendar, calendar_of, duration
-from engine.values import Json
+from engine.model.values import Json
 from scheduler.database import Database, Row
 
 

@@ -19,8 +19,8 @@ from app.workflows.catalog import Catalog
 from app.workflows.files import WorkflowFile, read_each, read_workflows
 from app.workflows.importing import KEPT_OWN_SETTINGS, Imported, import_all, missing_for
 from app.workflows.references import credentials_of, workflows_of
-from engine.errors import InvalidWorkflow
-from engine.values import Json
+from engine.model.errors import InvalidWorkflow
+from engine.model.values import Json
 from scheduler.database import Database, Row
 
 _Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files of workflows, or folders of such files.")]

@@ -9,7 +9,7 @@ from app.executions.ids import LARGEST_ID
 from app.fields import shown
 from app.queries.executions import Filter, execution_filter
 from app.times import Calendar
-from engine.values import Json
+from engine.model.values import Json
 from scheduler.database import Database
 
 

@@ -24,10 +24,10 @@ from app.workflows.entry import with_a_trigger
 from app.workflows.files import WorkflowFile, blaming, read_json, read_workflows
 from app.workflows.references import credentials_of
 from engine.check import problems_of
-from engine.credentials import Credentials, FixedCredentials
-from engine.errors import InvalidWorkflow
-from engine.state import Execution
-from engine.values import Json, parse_json
+from engine.history.state import Execution
+from engine.model.credentials import Credentials, FixedCredentials
+from engine.model.errors import InvalidWorkflow
+from engine.model.values import Json, parse_json
 from scheduler.database import Database
 
 Input: TypeAlias = Annotated[

@@ -8,7 +8,7 @@ from app.queries import status as query
 from app.queries.executions import TIMED_OUT
 from app.settings import Settings
 from app.times import Calendar, calendar_of
-from engine.values import Json
+from engine.model.values import Json
 from scheduler.database import Database
 
 _MOST_ROWS = 30

@@ -12,7 +12,7 @@ from app.settings import Settings
 from app.times import calendar_of
 from app.workflows import listing
 from app.workflows.editing import Edit
-from engine.values import Json
+from engine.model.values import Json
 from scheduler.clock import format_instant
 from scheduler.database import Database, Row
 

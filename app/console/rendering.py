@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from app.console.mount import ROOT
 from app.console.views import wording
-from engine.derived import without_resume_signatures
+from engine.history.derived import without_resume_signatures
 
 STATIC = Path(__file__).with_name("static")
 

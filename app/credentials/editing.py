@@ -7,7 +7,7 @@ from app.credentials.keyring import Keyring
 from app.credentials.kinds import checked_data
 from app.credentials.store import NAME
 from app.errors import BadInput, Conflict, NotFound
-from engine.values import Json
+from engine.model.values import Json
 from scheduler.clock import format_instant
 from scheduler.database import Row
 from scheduler.log import Log, Transaction

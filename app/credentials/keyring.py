@@ -12,7 +12,7 @@ from pydantic import SecretStr
 
 from app.errors import Conflict
 from app.settings import Settings
-from engine.values import Json, dump_json
+from engine.model.values import Json, dump_json
 from scheduler.database import Row
 
 _NONCE_BYTES = 12

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import TypeAlias
 
 from app.errors import BadInput
-from engine.pem import repaired_pem
-from engine.values import Json
+from engine.model.pem import repaired_pem
+from engine.model.values import Json
 
 # A field has a JSON type, or is one of a few choices.
 _Fields: TypeAlias = Mapping[str, str | tuple[Json, ...]]

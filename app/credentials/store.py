@@ -7,8 +7,8 @@ from typing import NamedTuple
 from app.credentials.keyring import Keyring
 from app.credentials.kinds import with_repaired_keys
 from app.errors import Refusal
-from engine.credentials import Credential, Reference, choose
-from engine.errors import NodeError
+from engine.model.credentials import Credential, Reference, choose
+from engine.model.errors import NodeError
 from scheduler.database import Database, Row, patiently
 
 NAME = re.compile(r"[^\x00\ud800-\udfff]{1,128}")

@@ -7,10 +7,10 @@ from app.drafts.manual import Draft, Wishes, check_runnable, trial_of
 from app.errors import BadInput, Conflict
 from app.executions.ids import ExecutionIds
 from engine.check import nodes_of_kind
-from engine.derived import FORM_PATH
+from engine.history.derived import FORM_PATH
+from engine.model.values import dump_json
 from engine.nodes.base import Route, WebhookTrigger
 from engine.triggers.hooks import HookTrigger
-from engine.values import dump_json
 from scheduler.database import Database
 
 TEST_PATH = "/webhook-test/"

@@ -4,8 +4,8 @@ import base64
 from contextlib import suppress
 
 from app.errors import BadInput
-from engine.values import Item, Json, dump_json
-from engine.workflow import Workflow
+from engine.model.values import Item, Json, dump_json
+from engine.model.workflow import Workflow
 
 
 def pins_of(workflow: Workflow, document: Json, given: Json = None) -> dict[str, list[Item]]:

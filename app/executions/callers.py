@@ -7,9 +7,9 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Self, TypeAlias
 
 from app.executions.journal import execution_stream
-from engine.events import ResponseSent, ResponseStreamed
-from engine.responses import Response, respond, respond_failed
-from engine.state import Execution
+from engine.history.events import ResponseSent, ResponseStreamed
+from engine.history.state import Execution
+from engine.model.responses import Response, respond, respond_failed
 from scheduler.errors import BadBlob, Unavailable
 from scheduler.log import Log
 from scheduler.loops import Loop

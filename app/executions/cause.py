@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from app.workflows.catalog import Published
-from engine import events
-from engine.agenda import Agenda
+from engine.history import events
+from engine.history.agenda import Agenda
+from engine.model.responses import Caller, Response
+from engine.model.values import Outputs
 from engine.order import moves_after
-from engine.responses import Caller, Response
-from engine.values import Outputs
 from scheduler.admission import Overlap
 
 
@@ -31,7 +31,7 @@ class Cause:
     ancestry: events.Ancestry | None = None
     retry_of: str | None = None
     trial: events.Trial | None = None  # of a manual execution
-    seed: Sequence[events.Event] = ()  # node runs to begin with: see engine/seeding.py
+    seed: Sequence[events.Event] = ()  # node runs to begin with: see engine/history/seeding.py
     headers: Mapping[str, str] | None = None  # the caller's, whose trace it continues
     trace: events.Trace | None = None
     tracestate: str | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from app.executions.journal import entry_of, execution_stream
-from engine import events
+from engine.history import events
 from scheduler.tasks import task_of
 from scheduler.writes import DONE, Entry, Event, Write
 

@@ -5,7 +5,7 @@ from typing import get_args
 
 from app.errors import Conflict, NotFound
 from app.executions.journal import execution_stream
-from engine.events import Ending
+from engine.history.events import Ending
 from scheduler.database import Database, Row
 from scheduler.log import Log
 from scheduler.log.actors import current_actor

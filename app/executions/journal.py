@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from app.errors import Erased, NotFound
 from app.workflows.catalog import Catalog
-from engine import events
-from engine.errors import CorruptHistory
-from engine.state import Execution, fold
-from engine.values import pack_json, unpack_json
+from engine.history import events
+from engine.history.state import Execution, fold
+from engine.model.errors import CorruptHistory
+from engine.model.values import pack_json, unpack_json
 from scheduler.writes import Entry, Event
 
 EXECUTION = "execution"  # the kind of task

@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from app.executions.journal import execution_id_of
-from engine.derived import without_resume_signatures
-from engine.events import ExecutionLabeled
+from engine.history.derived import without_resume_signatures
+from engine.history.events import ExecutionLabeled
 from scheduler.writes import Event
 
 _UNREADABLE = re.compile("[\0\ud800-\udfff]")

@@ -1,9 +1,9 @@
 """An execution's state in the shape of n8n's `resultData`."""
 
-from engine.agenda import BLANK, Source, Step
-from engine.errors import error_object
-from engine.state import Execution, NodeRun
-from engine.values import Json, passed_on
+from engine.history.agenda import BLANK, Source, Step
+from engine.history.state import Execution, NodeRun
+from engine.model.errors import error_object
+from engine.model.values import Json, passed_on
 
 
 def result_data(execution: Execution) -> Json:

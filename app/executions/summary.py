@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from app.executions.journal import execution_id_of
-from engine.events import ExecutionFinished, ExecutionWaiting
+from engine.history.events import ExecutionFinished, ExecutionWaiting
 from scheduler.tasks import REQUEUED
 from scheduler.writes import Event
 

@@ -7,9 +7,9 @@ from app.errors import NotFound
 from app.executions.callers import Waiter
 from app.webhooks.answers import Answer
 from app.webhooks.call import Call
-from engine.derived import FORM_PATH
 from engine.forms.pages import message_page
-from engine.responses import JSON_TYPE
+from engine.history.derived import FORM_PATH
+from engine.model.responses import JSON_TYPE
 from engine.webhooks.errors import CallRefused
 from scheduler.errors import Unavailable
 

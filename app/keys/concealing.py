@@ -4,8 +4,8 @@ Run data can hold a resume URL in any disguise, and a caller's own credentials, 
 serve it. This takes care of definitions and labels.
 """
 
-from engine.derived import without_resume_signatures
-from engine.values import Json
+from engine.history.derived import without_resume_signatures
+from engine.model.values import Json
 
 # A webhook's path may be its only secret, and so may a URL that a node or a schedule calls.
 _WITHHELD = frozenset({"parameters", "webhookId", "pinData", "staticData", "url", "headers", "body", "input"})

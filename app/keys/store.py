@@ -9,7 +9,7 @@ from typing import NamedTuple
 from app.errors import BadInput, Conflict, NotFound
 from app.fields import shown
 from app.settings import Settings
-from engine.values import Json
+from engine.model.values import Json
 from scheduler.clock import format_instant
 from scheduler.database import Row
 from scheduler.log import Log

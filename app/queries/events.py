@@ -11,9 +11,9 @@ from app.errors import BadInput, Gone
 from app.executions.journal import EXECUTION, execution_id_of, execution_stream
 from app.queries import filters
 from app.queries.event_types import known
-from engine.derived import without_resume_signatures
-from engine.events import ExecutionCreated
-from engine.values import Json
+from engine.history.derived import without_resume_signatures
+from engine.history.events import ExecutionCreated
+from engine.model.values import Json
 from scheduler.clock import format_instant
 from scheduler.database import Database
 from scheduler.errors import BadBlob, Unavailable

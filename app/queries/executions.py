@@ -14,9 +14,9 @@ from app.executions.summary import Status, Summary, summary_of
 from app.queries import filters
 from app.webhooks.repeats import dedup_prefix
 from app.workflows.catalog import Catalog
-from engine.events import Mode
-from engine.labels import LONGEST_KEY, LONGEST_VALUE, MOST_LABELS
-from engine.values import Json
+from engine.history.events import Mode
+from engine.model.labels import LONGEST_KEY, LONGEST_VALUE, MOST_LABELS
+from engine.model.values import Json
 from scheduler.clock import format_instant
 from scheduler.database import Database, Row
 from scheduler.log import Log

@@ -8,7 +8,7 @@ from app.credentials.store import NAME
 from app.errors import BadInput, NotFound
 from app.fields import shown
 from app.schedules.spec import KEY
-from engine.values import Json
+from engine.model.values import Json
 from scheduler.clock import format_instant
 from scheduler.database import Database, Row
 from scheduler.schedules import Schedule

@@ -7,7 +7,7 @@ from datetime import timedelta
 from app.executions.journal import EXECUTION, execution_id_of
 from app.presence import BEAT
 from app.triggers.tasks import TRIGGER
-from engine.values import Json
+from engine.model.values import Json
 from scheduler.clock import database_time, format_instant
 from scheduler.database import Database, Row
 from scheduler.database.holders import old_snapshot

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from app.executions.journal import execution_id_of, execution_stream
-from engine.derived import without_resume_signatures
-from engine.values import Json
+from engine.history.derived import without_resume_signatures
+from engine.model.values import Json
 from scheduler.clock import format_instant
 from scheduler.log import Log
 from scheduler.writes import Event

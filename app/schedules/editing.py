@@ -19,7 +19,7 @@ from app.schedules.targets import read_target
 from app.settings import Settings
 from app.workflows.catalog import Catalog
 from app.workflows.editing import Editor
-from engine.values import Json
+from engine.model.values import Json
 from scheduler.clock import database_time, format_instant
 from scheduler.database import Database
 from scheduler.schedules import Changes, Schedule

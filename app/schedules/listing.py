@@ -6,7 +6,7 @@ from app.errors import NotFound
 from app.executions.journal import execution_id_of
 from app.fields import shown
 from app.schedules.spec import KEY, written
-from engine.values import Json
+from engine.model.values import Json
 from scheduler.clock import format_instant
 from scheduler.database import Database, Row
 from scheduler.schedules import Schedule

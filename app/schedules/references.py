@@ -7,10 +7,10 @@ from app.errors import BadInput
 from app.schedules.targets import CREDENTIAL_FIELDS, start_node
 from app.workflows.catalog import Catalog
 from app.workflows.editing import Edit
-from engine.errors import InvalidWorkflow
+from engine.model.errors import InvalidWorkflow
+from engine.model.values import Json
 from engine.nodes.http_request.authentication import GENERIC_TYPES
 from engine.nodes.scheduled_call import SIGNING_TYPES
-from engine.values import Json
 from scheduler.database import Database
 
 _CREDENTIAL_TYPES = dict(zip(CREDENTIAL_FIELDS, (GENERIC_TYPES, SIGNING_TYPES), strict=True))

@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 from app.errors import BadInput
 from app.fields import Fields, shown
 from app.schedules.targets import read_target
-from engine.values import Json, dump_json
+from engine.model.values import Json, dump_json
 from scheduler.admission import OverlapPolicy
 from scheduler.clock import format_instant
 from scheduler.recurrence import InvalidRecurrence, Recurrence, parse_recurrence

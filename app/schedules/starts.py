@@ -8,7 +8,7 @@ from app.executions.cause import Cause
 from app.executions.host import Host, Prepared
 from app.schedules.targets import HTTP_WORKFLOW, opening_of
 from app.workflows.catalog import Catalog, Published
-from engine.values import Json
+from engine.model.values import Json
 from scheduler.admission import Overlap
 from scheduler.clock import format_instant
 from scheduler.errors import Duplicate, Outdated, Overlapping

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from app.workflows.catalog import Catalog
 from engine.check import nodes_of_kind
-from engine.errors import InvalidWorkflow, NodeError
+from engine.model.errors import InvalidWorkflow, NodeError
 from engine.nodes.base import ScheduledTrigger
 from scheduler.clock import database_time
 from scheduler.log import Log

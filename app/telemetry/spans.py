@@ -14,10 +14,10 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags, TraceState
 
-from engine import events
+from engine.history import events
+from engine.history.state import Execution
 from engine.http.hops import BadRequest, parse_url
-from engine.state import Execution
-from engine.values import Json, dump_json
+from engine.model.values import Json, dump_json
 
 SCOPE = InstrumentationScope("onceward")
 

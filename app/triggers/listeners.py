@@ -12,11 +12,11 @@ from app.triggers.last_messages import LastMessages
 from app.triggers.tasks import failure, fence, listener_opening, listener_prefix
 from app.workflows.catalog import Catalog, Published
 from engine.check import nodes_of_kind
+from engine.model.values import Item
+from engine.model.workflow import Node
 from engine.runtime import Runtime
 from engine.triggers.context import TriggerContext
 from engine.triggers.listening import ListeningTrigger, Publication, Subscription
-from engine.values import Item
-from engine.workflow import Node
 from scheduler.database import patiently
 from scheduler.errors import Outdated, Stale
 from scheduler.log import Log

@@ -12,12 +12,12 @@ from app.static_data import Stored
 from app.triggers.tasks import failure
 from app.workflows.catalog import Catalog, Published
 from engine.check import nodes_of_kind
-from engine.errors import NodeError
+from engine.model.errors import NodeError
+from engine.model.values import Json
+from engine.model.workflow import Node
 from engine.runtime import Runtime
 from engine.triggers.context import TriggerContext, fingerprint_of
 from engine.triggers.polling import Polled, PollTrigger
-from engine.values import Json
-from engine.workflow import Node
 from scheduler.admission import Overlap
 from scheduler.database import Database
 from scheduler.errors import Outdated, Overlapping

@@ -8,8 +8,8 @@ from litestar.types import Send
 
 from app.executions.callers import Waiter
 from engine.forms.pages import POLICIES
-from engine.responses import STREAM_HEADERS, Response, respond
-from engine.values import dump_json
+from engine.model.responses import STREAM_HEADERS, Response, respond
+from engine.model.values import dump_json
 
 # Whatever a workflow answers runs in an origin of its own, away from the API's.
 _SANDBOX = (

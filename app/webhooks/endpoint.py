@@ -14,11 +14,11 @@ from app.webhooks.intake import Intake
 from app.webhooks.repeats import identity_of, key_misused, key_of_another
 from app.webhooks.retries import answer_to_repeat
 from app.webhooks.routes import Routes, Target
-from engine.errors import NodeError
-from engine.events import ExecutionCreated, NodeFailed
+from engine.history.events import ExecutionCreated, NodeFailed
+from engine.model.errors import NodeError
+from engine.model.responses import is_streaming, respond_empty
+from engine.model.values import Item, Outputs
 from engine.nodes.base import Route
-from engine.responses import is_streaming, respond_empty
-from engine.values import Item, Outputs
 from engine.webhooks.context import CallContext
 from engine.webhooks.errors import CallRefused
 from engine.webhooks.receiver import Accepted

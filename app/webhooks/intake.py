@@ -8,11 +8,11 @@ from urllib.parse import unquote, urlencode, urlsplit
 import qs_codec
 
 from app.webhooks.call import Call
-from engine.credentials import Credential, Reference
 from engine.http.guard import Network
+from engine.model.credentials import Credential, Reference
+from engine.model.text import decode_header
+from engine.model.values import Json
 from engine.runtime import Runtime
-from engine.text import decode_header
-from engine.values import Json
 from engine.webhooks import signatures
 from engine.webhooks.authentication import authenticate
 from engine.webhooks.errors import CallRefused

@@ -19,9 +19,9 @@ from app.webhooks.endpoint import WEBHOOK_PATH, WebhookEndpoint
 from app.webhooks.intake import Intake
 from app.webhooks.resuming import ResumeEndpoint
 from app.webhooks.routes import Routes
-from engine.derived import FORM_PATH, FORM_WAITING_PATH, RESUME_PATH
-from engine.errors import NodeError
-from engine.text import decode_header
+from engine.history.derived import FORM_PATH, FORM_WAITING_PATH, RESUME_PATH
+from engine.model.errors import NodeError
+from engine.model.text import decode_header
 from engine.webhooks.errors import CallRefused
 from scheduler.errors import Unavailable
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from app.webhooks.call import Call
 from app.webhooks.routes import Target
-from engine.values import Item, Json
+from engine.model.values import Item, Json
 from engine.webhooks.errors import CallRefused
 from engine.webhooks.receiver import Accepted, WebhookRequest
 

@@ -19,15 +19,15 @@ from app.webhooks.intake import REDACTED, Intake
 from app.webhooks.repeats import key_in, key_misused, key_of_another, resume_id, resume_prefix
 from app.webhooks.retries import answer_to_repeat
 from engine.check import nodes_of_kind
-from engine.derived import RESUME_PATH, resume_signature
-from engine.events import ResumeCalled
+from engine.history.derived import RESUME_PATH, resume_signature
+from engine.history.events import ResumeCalled
+from engine.history.state import Execution
+from engine.model.responses import Caller, is_streaming, respond_empty
+from engine.model.values import Json
 from engine.nodes.base import Listener, Resumable
 from engine.nodes.webhook import Webhook
 from engine.nodes.webhook.reading import condition_of, guards_of
-from engine.responses import Caller, is_streaming, respond_empty
 from engine.resuming import call_waiting_for
-from engine.state import Execution
-from engine.values import Json
 from engine.webhooks.context import CallContext
 from engine.webhooks.errors import CallRefused
 from engine.webhooks.guards import Guards

@@ -6,8 +6,8 @@ from app.executions.journal import execution_id_of, execution_stream, replay
 from app.executions.summary import summary_of
 from app.instance import Instance
 from app.webhooks.answers import Answer
-from engine.events import ResponseSent
-from engine.responses import is_streaming, respond_with_last
+from engine.history.events import ResponseSent
+from engine.model.responses import is_streaming, respond_with_last
 from engine.webhooks.receiver import Accepted
 from scheduler.writes import Event
 

@@ -6,7 +6,7 @@ from collections import OrderedDict
 from typing import NamedTuple
 
 from app.errors import NotFound
-from engine.workflow import Workflow, parse_workflow
+from engine.model.workflow import Workflow, parse_workflow
 from scheduler.database import Database, Row
 from scheduler.writes import Unchanged
 

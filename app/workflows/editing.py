@@ -16,10 +16,10 @@ from app.workflows.activation import Activation, activation_of, is_manual_only
 from app.workflows.catalog import workflow_stream
 from app.workflows.listing import WORKFLOW_ID
 from app.workflows.webhook_ids import with_webhook_ids
-from engine.errors import InvalidWorkflow
 from engine.expressions import Evaluator
-from engine.values import Json, dump_json
-from engine.workflow import Workflow, parse_workflow
+from engine.model.errors import InvalidWorkflow
+from engine.model.values import Json, dump_json
+from engine.model.workflow import Workflow, parse_workflow
 from scheduler import schedules
 from scheduler.admission import gates
 from scheduler.clock import DatabaseClock

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from app.errors import BadInput, Refusal
 from app.workflows.editing import content_of, name_of
 from app.workflows.listing import WORKFLOW_ID
-from engine.errors import InvalidWorkflow
-from engine.text import decode
-from engine.values import Json, parse_json
-from engine.workflow import Workflow, parse_workflow
+from engine.model.errors import InvalidWorkflow
+from engine.model.text import decode
+from engine.model.values import Json, parse_json
+from engine.model.workflow import Workflow, parse_workflow
 
 MAX_FILE_BYTES = 256 * 2**20
 _WRAPPERS = ("workflow", "data")  # of a template, and of the API's answers

@@ -16,8 +16,8 @@ from app.workflows.editing import Edit, Editor, draft_text, name_of
 from app.workflows.files import WorkflowFile, blaming
 from app.workflows.listing import WORKFLOW_ID
 from app.workflows.references import children_first, credentials_of, types_for, workflows_of
-from engine.errors import NodeError
-from engine.workflow import parse_workflow
+from engine.model.errors import NodeError
+from engine.model.workflow import parse_workflow
 from scheduler.database import Row
 
 KEPT_OWN_SETTINGS = 'the stored settings.onceward stays, since the file has none; "onceward": {} removes it'

@@ -4,7 +4,7 @@ n8n and its clients drop `settings.onceward`, which holds guards such as a webho
 only when it is asked to, by a null.
 """
 
-from engine.values import Json
+from engine.model.values import Json
 
 _OWN = "onceward"
 _GRAPH = ("nodes", "connections")

@@ -2,9 +2,9 @@
 
 import uuid
 
+from engine.model.values import Json
 from engine.nodes.forms.trigger import FormTrigger
 from engine.nodes.webhook import Webhook
-from engine.values import Json
 from engine.webhooks.paths import has_parameters
 
 

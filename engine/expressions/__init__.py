@@ -2,6 +2,6 @@
 
 from engine.expressions.evaluator import DateText, Evaluator, Options, Resolved
 from engine.expressions.scope import Memo, Scope
-from engine.javascript import UNDEFINED
+from engine.model.javascript import UNDEFINED
 
 __all__ = ["UNDEFINED", "DateText", "Evaluator", "Memo", "Options", "Resolved", "Scope"]

@@ -8,8 +8,8 @@ import operator
 from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Context, Decimal
 
-from engine.javascript import is_long_integer
-from engine.values import Json
+from engine.model.javascript import is_long_integer
+from engine.model.values import Json
 
 _EXPONENT_FROM = 1e21
 _HALF_UP = Context(prec=40, rounding=ROUND_HALF_UP)

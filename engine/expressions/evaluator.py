@@ -4,15 +4,15 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Self, TypedDict, Unpack
 
-from engine.errors import NodeError
 from engine.expressions import shortcut
 from engine.expressions.foresight import foresee
 from engine.expressions.scope import Scope
 from engine.expressions.template import Filler, Parts, take_apart
 from engine.expressions.variables import Variables
-from engine.javascript import UNDEFINED
+from engine.model.errors import NodeError
+from engine.model.javascript import UNDEFINED
+from engine.model.values import MAX_NESTING, Json, is_too_deep
 from engine.sandbox import Limits, Pool
-from engine.values import MAX_NESTING, Json, is_too_deep
 
 _BATCH = 500
 

@@ -9,10 +9,10 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from engine.agenda import Source
 from engine.expressions.template import Parts
 from engine.expressions.variables import Variables, described
-from engine.values import Json
+from engine.history.agenda import Source
+from engine.model.values import Json
 
 _NODE = re.compile(r"""\$(?:\(|node\[)(['"])(.+?)\1[)\]](\.item\b)?""")
 _INPUT_ITEM = re.compile(r"\$(json|data|binary|thisItem|input\.item)\b")

@@ -5,13 +5,13 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from engine.agenda import Source, Step
-from engine.errors import NodeError
-from engine.labels import Labels
-from engine.lineage import Lineage, Place
-from engine.state import Execution, NodeRun
-from engine.values import Item
-from engine.workflow import Node, Workflow
+from engine.history.agenda import Source, Step
+from engine.history.lineage import Lineage, Place
+from engine.history.state import Execution, NodeRun
+from engine.model.errors import NodeError
+from engine.model.labels import Labels
+from engine.model.values import Item
+from engine.model.workflow import Node, Workflow
 
 
 class Memo:

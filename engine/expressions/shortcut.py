@@ -9,13 +9,13 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from engine.errors import NodeError
 from engine.expressions import arithmetic
 from engine.expressions.scope import Scope
 from engine.expressions.template import Parts, is_whole
-from engine.javascript import UNDEFINED, is_long_integer, join_surrogates, round_trip, to_string
-from engine.lineage import item_at
-from engine.values import Item, Json
+from engine.history.lineage import item_at
+from engine.model.errors import NodeError
+from engine.model.javascript import UNDEFINED, is_long_integer, join_surrogates, round_trip, to_string
+from engine.model.values import Item, Json
 
 _Getter: TypeAlias = Callable[[Scope, int], Json]
 

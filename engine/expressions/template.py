@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
-from engine.values import Json
+from engine.model.values import Json
 
 # Text and code by turns, with text at both ends.
 Parts: TypeAlias = tuple[str, ...]

@@ -7,13 +7,13 @@ costs nothing until a script reads it.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from engine.agenda import Source
-from engine.derived import FORM_WAITING_PATH, resume_url
-from engine.errors import NodeError
 from engine.expressions.scope import Scope
 from engine.expressions.template import split
-from engine.lineage import Place, item_at
-from engine.values import Item, Json, file_size
+from engine.history.agenda import Source
+from engine.history.derived import FORM_WAITING_PATH, resume_url
+from engine.history.lineage import Place, item_at
+from engine.model.errors import NodeError
+from engine.model.values import Item, Json, file_size
 
 
 @dataclass(slots=True)

@@ -2,7 +2,7 @@
 
 import re
 
-from engine.values import Json
+from engine.model.values import Json
 
 # The clock, chance, and what a retry has another of. Too wide a match only makes two requests count as the same.
 _VOLATILE = re.compile(

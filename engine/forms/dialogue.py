@@ -7,19 +7,19 @@ from urllib.parse import urlsplit
 
 import qs_codec
 
-from engine.derived import pages_url
 from engine.forms.model import Form
 from engine.forms.pages import PostBack, ending_page, form_page, see_other
 from engine.forms.revision import revision_of
 from engine.forms.showing import Showing, short_digest
 from engine.forms.submission import Submission, item_of, mistakes_in, prefilled, read_submission
+from engine.history.derived import pages_url
+from engine.model.responses import Caller, Response
+from engine.model.workflow import Node, Workflow
 from engine.nodes.parameters import choice
-from engine.responses import Caller, Response
 from engine.webhooks.context import CallContext
 from engine.webhooks.errors import CallRefused
 from engine.webhooks.guards import Guards
 from engine.webhooks.receiver import Accepted, WebhookRequest
-from engine.workflow import Node, Workflow
 
 FORM_NODE = "n8n-nodes-base.form"
 

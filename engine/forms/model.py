@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import TypedDict
 from urllib.parse import quote
 
-from engine.errors import NodeError
-from engine.nodes.conversion import as_text
+from engine.model.conversion import as_text
+from engine.model.errors import NodeError
+from engine.model.values import Json, parse_json
 from engine.nodes.parameters import choice, field_names, rows, shown, whole_number
-from engine.values import Json, parse_json
 
 MAX_FIELDS = 1000
 

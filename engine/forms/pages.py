@@ -12,7 +12,7 @@ from markupsafe import Markup
 from engine.forms.model import Ending, Form
 from engine.forms.revision import Revision
 from engine.forms.submission import TOKEN, Submission, input_name
-from engine.responses import Response, respond, respond_empty
+from engine.model.responses import Response, respond, respond_empty
 
 _STYLE = resources.files(__package__).joinpath("templates/style.css").read_text("utf-8")
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()

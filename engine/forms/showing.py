@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from engine.forms.model import Field
-from engine.values import Json, dump_json
+from engine.model.values import Json, dump_json
 
 # An answer never passes between these, nor between one of them and a field that shows its text.
 _FAMILIES = {"file": "f", "hiddenField": "h", "password": "p"}

@@ -13,8 +13,8 @@ from zoneinfo import ZoneInfo
 
 from engine.forms.model import Field, Form, item_keys
 from engine.http.encoding import FORM_TYPE
-from engine.javascript import round_trip
-from engine.values import Binary, Item, Json, dump_json, file_size
+from engine.model.javascript import round_trip
+from engine.model.values import Binary, Item, Json, dump_json, file_size
 from engine.webhooks.bodies import parse_body
 from engine.webhooks.context import CallContext
 from engine.webhooks.errors import CallRefused

@@ -8,7 +8,7 @@ from urllib.parse import unquote_to_bytes
 
 import webencodings
 
-from engine.text import decode, decode_header
+from engine.model.text import decode, decode_header
 
 # A value without quotes runs to the next semicolon, as browsers have it.
 _PARAMETER = re.compile(r'(?:^|;)\s*([\w*-]+)\s*=\s*(?:"((?:\\.|[^"\\])*+)"|([^;]*))')

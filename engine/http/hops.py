@@ -11,7 +11,7 @@ from yarl import URL
 
 from engine.http.encoding import FORM_TYPE, JSON_TYPE, urlencoded, with_query
 from engine.http.messages import Request, Secrets, bytes_of, utf8
-from engine.values import Json, dump_json, parse_json
+from engine.model.values import Json, dump_json, parse_json
 
 _TOKEN = re.compile(r"[!#$%&'*+\-.^_`|~0-9a-zA-Z]+")
 _NOT_IN_HEADERS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import NotRequired, TypedDict
 
 from engine.http.headers import charset
-from engine.text import decode, xml_label
-from engine.values import Json
+from engine.model.text import decode, xml_label
+from engine.model.values import Json
 
 
 class Content(TypedDict, total=False):

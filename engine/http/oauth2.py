@@ -10,7 +10,7 @@ from typing import cast
 
 from engine.http.encoding import FORM_TYPE, JSON_TYPE, basic_authorization, text_of, urlencoded
 from engine.http.messages import NoAnswer, Request, Result, Secrets, text_of_answer
-from engine.values import Json, dump_json, parse_json
+from engine.model.values import Json, dump_json, parse_json
 
 _MAX_TOKENS = 1000
 _TOKEN_TIMEOUT_SECONDS = 30

@@ -10,7 +10,7 @@ from typing import cast
 
 from engine.http.encoding import text_of
 from engine.http.messages import Answer, Content, NoAnswer, Result, Secrets, bytes_of, content_of, text_of_answer, utf8
-from engine.values import Json
+from engine.model.values import Json
 
 MARK = "[redacted]"
 

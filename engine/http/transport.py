@@ -19,8 +19,8 @@ from engine.http.hops import Hop
 from engine.http.messages import Answer, NoAnswer, content_of
 from engine.http.proxies import BadProxy, Proxies, Proxy
 from engine.http.redaction import MARK
-from engine.text import decode_header
-from engine.values import Json
+from engine.model.text import decode_header
+from engine.model.values import Json
 
 _MAX_CONNECTIONS = 2048
 # Shorter than common servers keep an idle connection, so a request does not meet one that is just being closed.

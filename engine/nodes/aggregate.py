@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from engine.context import NodeContext
-from engine.errors import NodeError
-from engine.fields import get_field, last_step, set_field
+from engine.model.comparisons import is_absent
+from engine.model.conversion import as_text
+from engine.model.errors import NodeError
+from engine.model.fields import get_field, last_step, set_field
+from engine.model.values import Binary, Item, Json, Outputs
+from engine.model.workflow import Node, Workflow
 from engine.nodes.base import NodeType
-from engine.nodes.comparisons import is_absent
-from engine.nodes.conversion import as_text
 from engine.nodes.itemwise import made_from
 from engine.nodes.parameters import (
     check_choice,
@@ -20,8 +22,6 @@ from engine.nodes.parameters import (
     rows,
     unsupported_options,
 )
-from engine.values import Binary, Item, Json, Outputs
-from engine.workflow import Node, Workflow
 
 _MODES = ("aggregateIndividualFields", "aggregateAllItemData")
 _INCLUDES = ("allFields", "specifiedFields", "allFieldsExcept")

@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import ClassVar, Literal, NamedTuple
 
 from engine.context import NodeContext
-from engine.values import Json, Outputs, passed_on
+from engine.model.values import Json, Outputs, passed_on
+from engine.model.workflow import Node, Workflow
 from engine.webhooks.receiver import Receiver
-from engine.workflow import Node, Workflow
 
 
 class NodeType:

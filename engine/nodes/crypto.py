@@ -15,15 +15,15 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa
 
 from engine.context import NodeContext
-from engine.errors import NodeError
+from engine.model.conversion import as_text, wrong_type
+from engine.model.errors import NodeError
+from engine.model.pem import repaired_pem
+from engine.model.values import Item, Json, Outputs
+from engine.model.workflow import Node, Workflow
 from engine.nodes.base import NodeType
-from engine.nodes.conversion import as_text, wrong_type
 from engine.nodes.files.binary import content_of, encode_text
 from engine.nodes.itemwise import for_each_item, with_json
 from engine.nodes.parameters import check_choice, choice, in_use, require, whole_number
-from engine.pem import repaired_pem
-from engine.values import Item, Json, Outputs
-from engine.workflow import Node, Workflow
 
 _PrivateKey: TypeAlias = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey
 

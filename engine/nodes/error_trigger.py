@@ -2,14 +2,14 @@
 
 from typing import NamedTuple, Self
 
-from engine import events
 from engine.children import NO_ANCESTRY
-from engine.errors import Failure, error_object
-from engine.javascript import round_trip
+from engine.history import events
+from engine.history.state import Execution
+from engine.model.errors import Failure, error_object
+from engine.model.javascript import round_trip
+from engine.model.values import Outputs
+from engine.model.workflow import Workflow
 from engine.nodes.base import CalledTrigger
-from engine.state import Execution
-from engine.values import Outputs
-from engine.workflow import Workflow
 
 
 class Mishap(NamedTuple):

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 
 from engine.children import ChildCall
 from engine.context import NodeContext
-from engine.errors import NodeError
 from engine.expressions import Resolved
 from engine.expressions.volatile import stable
-from engine.javascript import UNDEFINED
+from engine.model.conversion import TYPES, as_text, convert, type_of, wrong_type
+from engine.model.errors import NodeError
+from engine.model.javascript import UNDEFINED
+from engine.model.values import Item, Json, Outputs, fields_of, paired
+from engine.model.workflow import Node, Workflow
 from engine.nodes.base import NodeType
-from engine.nodes.conversion import TYPES, as_text, convert, type_of, wrong_type
 from engine.nodes.execute_workflow_trigger import enter, without_undefined
 from engine.nodes.parameters import choice, in_use, is_expression, unsupported_options
-from engine.values import Item, Json, Outputs, fields_of, paired
-from engine.workflow import Node, Workflow
 
 
 class ExecuteWorkflow(NodeType):

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
-from engine.errors import NodeError
-from engine.javascript import UNDEFINED
+from engine.model.conversion import convert
+from engine.model.errors import NodeError
+from engine.model.javascript import UNDEFINED
+from engine.model.values import Item, Json, fields_of
+from engine.model.workflow import Node, Workflow
 from engine.nodes.base import CalledTrigger
-from engine.nodes.conversion import convert
 from engine.nodes.parameters import choice, fixed, rows
-from engine.values import Item, Json, fields_of
-from engine.workflow import Node, Workflow
 
 
 class ExecuteWorkflowTrigger(CalledTrigger):

@@ -1,9 +1,9 @@
 """Execution Data: labels the execution, and passes its items on."""
 
 from engine.context import NodeContext
+from engine.model.values import Outputs, passed_on
 from engine.nodes.base import NodeType
 from engine.nodes.parameters import rows
-from engine.values import Outputs, passed_on
 
 
 class ExecutionData(NodeType):

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from engine.errors import NodeError
+from engine.model.errors import NodeError
+from engine.model.values import Json, dump_json
+from engine.model.workflow import Node, Workflow
 from engine.nodes.http_request.answers import body_for_expressions, check_status, envelope_of
 from engine.nodes.http_request.authentication import credential_of, credential_type, for_item
 from engine.nodes.http_request.calls import answer_of, sender
@@ -12,8 +14,6 @@ from engine.nodes.http_request.reading import defined
 from engine.nodes.parameters import fixed, is_expression, shown
 from engine.triggers.context import TriggerContext
 from engine.triggers.polling import Polled, PollTrigger, check_count, poll_rules, sift
-from engine.values import Json, dump_json
-from engine.workflow import Node, Workflow
 
 MAX_CURSOR_CHARACTERS = 64 * 2**10
 

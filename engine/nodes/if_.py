@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from engine.context import NodeContext
+from engine.model.values import Json, Outputs
+from engine.model.workflow import Node, Workflow
 from engine.nodes.base import NodeType
 from engine.nodes.conditions import Router, route, typed, untyped
 from engine.nodes.parameters import check_choice, choice, in_use, unsupported_options
 from engine.nodes.scripts import Scripts
-from engine.values import Json, Outputs
-from engine.workflow import Node, Workflow
 
 # What counts is the copy of each that the conditions hold.
 _OPTIONS = ("ignoreCase", "caseSensitive", "looseTypeValidation")

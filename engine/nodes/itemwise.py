@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from typing import TypeVar
 
 from engine.context import NodeContext
-from engine.errors import NodeError
 from engine.expressions import Resolved
+from engine.model.errors import NodeError
+from engine.model.values import Item, Json, Outputs
+from engine.model.workflow import Node
 from engine.nodes.base import NodeType
 from engine.nodes.scripts import Scripts, deferred
-from engine.values import Item, Json, Outputs
-from engine.workflow import Node
 
 _Value = TypeVar("_Value")
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from engine.context import NodeContext
-from engine.javascript import UNDEFINED
+from engine.model.conversion import convert
+from engine.model.javascript import UNDEFINED
+from engine.model.values import Outputs, paired
+from engine.model.workflow import Node, Workflow
 from engine.nodes.base import NodeType
-from engine.nodes.conversion import convert
 from engine.nodes.parameters import check_choice, choice, whole_number
-from engine.values import Outputs, paired
-from engine.workflow import Node, Workflow
 
 _ENDS = ("firstItems", "lastItems")
 

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-from engine.errors import NodeError
-from engine.javascript import to_number, to_string
-from engine.values import Json, dump_json
+from engine.model.errors import NodeError
+from engine.model.javascript import to_number, to_string
+from engine.model.values import Json, dump_json
 
 
 def is_expression(value: Json) -> bool:

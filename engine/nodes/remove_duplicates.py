@@ -5,12 +5,14 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from engine.context import NodeContext
-from engine.errors import NodeError
-from engine.fields import get_field, set_field
-from engine.javascript import UNDEFINED, round_trip, to_number
+from engine.model.comparisons import canonical
+from engine.model.conversion import as_text, type_of
+from engine.model.errors import NodeError
+from engine.model.fields import get_field, set_field
+from engine.model.javascript import UNDEFINED, round_trip, to_number
+from engine.model.values import Item, Json, Outputs, paired, passed_on
+from engine.model.workflow import Node, Workflow
 from engine.nodes.base import NodeType
-from engine.nodes.comparisons import canonical
-from engine.nodes.conversion import as_text, type_of
 from engine.nodes.itemwise import in_turns
 from engine.nodes.parameters import (
     check_choice,
@@ -25,8 +27,6 @@ from engine.nodes.parameters import (
 )
 from engine.nodes.scripts import Scripts, script
 from engine.static_data import Change, Data, Kind
-from engine.values import Item, Json, Outputs, paired, passed_on
-from engine.workflow import Node, Workflow
 
 _OPERATIONS = ("removeDuplicateInputItems", "removeItemsSeenInPreviousExecutions", "clearDeduplicationHistory")
 _COMPARISONS = ("allFields", "allFieldsExcept", "selectedFields")

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 
 from engine.context import NodeContext
 from engine.expressions import UNDEFINED
-from engine.fields import get_field, remove_field, set_field
-from engine.nodes.conversion import as_text
+from engine.model.conversion import as_text
+from engine.model.fields import get_field, remove_field, set_field
+from engine.model.values import Item, Json
+from engine.model.workflow import Node, Workflow
 from engine.nodes.itemwise import ScriptedNode
 from engine.nodes.parameters import rows, unsupported_options
 from engine.nodes.scripts import Scripts, script
-from engine.values import Item, Json
-from engine.workflow import Node, Workflow
 
 
 class RenameKeys(ScriptedNode):

@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 
 from engine.context import NodeContext
-from engine.credentials import reference_of
-from engine.errors import NodeError
-from engine.javascript import UNDEFINED
-from engine.nodes.base import NodeType
-from engine.nodes.conversion import as_text
-from engine.nodes.parameters import choice, shown, unsupported_options
-from engine.responses import (
+from engine.model.conversion import as_text
+from engine.model.credentials import reference_of
+from engine.model.errors import NodeError
+from engine.model.javascript import UNDEFINED
+from engine.model.responses import (
     JSON_TYPE,
     Response,
     header_value,
@@ -19,9 +17,11 @@ from engine.responses import (
     respond_empty,
     respond_with_file,
 )
-from engine.values import Binary, Json, Outputs, dump_json, parse_json, passed_on
+from engine.model.values import Binary, Json, Outputs, dump_json, parse_json, passed_on
+from engine.model.workflow import Node, Workflow
+from engine.nodes.base import NodeType
+from engine.nodes.parameters import choice, shown, unsupported_options
 from engine.webhooks.tokens import sign_token
-from engine.workflow import Node, Workflow
 
 _FORMS = ("firstIncomingItem", "allIncomingItems", "json", "text", "binary", "jwt", "noData", "redirect")
 _OPTIONS = ("responseCode", "responseHeaders", "responseKey", "enableStreaming")

@@ -5,16 +5,16 @@ import random
 from collections.abc import Iterator, Sequence
 
 from engine.context import NodeContext
-from engine.errors import NodeError
 from engine.expressions import UNDEFINED
-from engine.fields import get_field
-from engine.javascript import to_number, to_string
+from engine.model.comparisons import is_absent
+from engine.model.errors import NodeError
+from engine.model.fields import get_field
+from engine.model.javascript import to_number, to_string
+from engine.model.values import Item, Json, Outputs, paired
+from engine.model.workflow import Node, Workflow
 from engine.nodes.base import NodeType
-from engine.nodes.comparisons import is_absent
 from engine.nodes.parameters import check_choice, choice, in_use, needed_by, require, rows, unsupported_options
 from engine.nodes.scripts import Scripts
-from engine.values import Item, Json, Outputs, paired
-from engine.workflow import Node, Workflow
 
 _TYPES = ("simple", "random", "code")
 _ORDERS = ("ascending", "descending")

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from engine.context import NodeContext
-from engine.errors import NodeError
-from engine.javascript import to_string
+from engine.model.conversion import convert
+from engine.model.errors import NodeError
+from engine.model.javascript import to_string
+from engine.model.values import Outputs, dump_json
+from engine.model.workflow import Node, Workflow
 from engine.nodes.base import NodeType
-from engine.nodes.conversion import convert
 from engine.nodes.parameters import check_choice, choice, in_use, is_expression, needed_by, require
-from engine.values import Outputs, dump_json
-from engine.workflow import Node, Workflow
 
 _ERROR_TYPES = ("errorMessage", "errorObject")
 

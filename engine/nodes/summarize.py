@@ -6,17 +6,17 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from engine.context import NodeContext
-from engine.errors import NodeError
 from engine.expressions import UNDEFINED
-from engine.fields import get_field
-from engine.javascript import to_string
+from engine.model.comparisons import is_absent, ordered
+from engine.model.conversion import as_json, as_text, type_of
+from engine.model.errors import NodeError
+from engine.model.fields import get_field
+from engine.model.javascript import to_string
+from engine.model.values import Item, Json, Outputs, dump_json
+from engine.model.workflow import Node, Workflow
 from engine.nodes.base import NodeType
-from engine.nodes.comparisons import is_absent, ordered
-from engine.nodes.conversion import as_json, as_text, type_of
 from engine.nodes.itemwise import made_from
 from engine.nodes.parameters import check_choice, choice, field_names, is_blank, rows, unsupported_options
-from engine.values import Item, Json, Outputs, dump_json
-from engine.workflow import Node, Workflow
 
 _PREFIXES = {
     "count": "count",

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 from engine.context import NodeContext
+from engine.model.values import Json, Outputs
+from engine.model.workflow import Node, Workflow
 from engine.nodes.base import NodeType
 from engine.nodes.conditions import Router, Test, route, typed, untyped
 from engine.nodes.parameters import choice, fixed, rows, unsupported_options, whole_number
 from engine.nodes.scripts import Scripts
-from engine.values import Json, Outputs
-from engine.workflow import Node, Workflow
 
 MAX_OUTPUTS = 1000
 

@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from dateutil.parser import isoparser
 
-from engine.dates import parse_date
-from engine.errors import NodeError
+from engine.model.dates import parse_date
+from engine.model.errors import NodeError
+from engine.model.values import Json, dump_json
 from engine.nodes.parameters import choice, shown
-from engine.values import Json, dump_json
 
 UNIT_SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400}
 _MAX_YEARS = 100

@@ -5,9 +5,9 @@ import contextlib
 import functools
 from collections.abc import Mapping
 
-from engine.errors import HandedOver, NodeError
+from engine.model.errors import HandedOver, NodeError
+from engine.model.values import MAX_NESTING, Json, pack_json, unpack_json
 from engine.sandbox.process import Answerer, Crashed, Displaced, Limits, Process
-from engine.values import MAX_NESTING, Json, pack_json, unpack_json
 
 _MAX_PROCESSES = 4
 _TICK_SECONDS = 0.05

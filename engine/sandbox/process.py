@@ -18,9 +18,9 @@ from typing import NamedTuple, TypeAlias
 import psutil
 from deno import find_deno_bin  # type: ignore[import-untyped]
 
-from engine.errors import NodeError
+from engine.model.errors import NodeError
+from engine.model.values import Json, pack_json
 from engine.sandbox.lifeline import Lifeline
-from engine.values import Json, pack_json
 
 _SCRIPTS = Path(__file__).parent / "js"
 _FLAGS = ("--no-prompt", "--no-remote", "--no-npm", "--no-config", "--no-lock", "--no-code-cache", "--deny-import")

@@ -5,14 +5,14 @@ import json
 from collections.abc import Sequence
 from typing import Unpack
 
-from engine.agenda import Source, Step
-from engine.credentials import Credential, reference_of
-from engine.events import ExecutionCreated
 from engine.expressions import Memo, Options, Resolved, Scope
+from engine.history.agenda import Source, Step
+from engine.history.events import ExecutionCreated
+from engine.history.state import Execution
+from engine.model.credentials import Credential, reference_of
+from engine.model.values import Item, Json
+from engine.model.workflow import Node, Workflow
 from engine.runtime import Runtime
-from engine.state import Execution
-from engine.values import Item, Json
-from engine.workflow import Node, Workflow
 
 
 class TriggerContext:

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 
-from engine.credentials import Reference
+from engine.model.credentials import Reference
+from engine.model.values import Json
+from engine.model.workflow import Node
 from engine.nodes.base import WebhookTrigger
 from engine.triggers.context import TriggerContext, digest_of
-from engine.values import Json
-from engine.workflow import Node
 
 
 class HookTrigger(WebhookTrigger, ABC):

@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from engine.errors import NodeError
+from engine.model.errors import NodeError
+from engine.model.values import Item
 from engine.nodes.base import NodeType
 from engine.triggers.context import TriggerContext
-from engine.values import Item
 
 MAX_WAITING_MESSAGES = 50_000
 MAX_WAITING_BYTES = 64 * 2**20

@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from engine.errors import NodeError
+from engine.model.errors import NodeError
+from engine.model.values import Item, Json
+from engine.model.workflow import Node, Workflow
 from engine.nodes.base import Lateness, ScheduledTrigger
 from engine.nodes.parameters import choice, fixed, rows, whole_number
 from engine.nodes.schedule_trigger.rules import schedules_of
 from engine.triggers.context import TriggerContext, digest_of
-from engine.values import Item, Json
-from engine.workflow import Node, Workflow
 
 MAX_ITEMS = 10_000
 REMEMBERED_BESIDES = 2000  # ids of earlier answers, in case their items come back

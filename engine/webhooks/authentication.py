@@ -5,11 +5,11 @@ import hmac
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from engine.credentials import Credential
-from engine.errors import NodeError
 from engine.http.messages import utf8
-from engine.text import decode_header
-from engine.values import Json
+from engine.model.credentials import Credential
+from engine.model.errors import NodeError
+from engine.model.text import decode_header
+from engine.model.values import Json
 from engine.webhooks.errors import CallRefused
 from engine.webhooks.tokens import verify_token
 

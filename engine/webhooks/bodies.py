@@ -8,9 +8,9 @@ import multipart  # type: ignore[import-untyped]
 
 from engine.http.encoding import FORM_TYPE
 from engine.http.headers import charset, file_name
+from engine.model.text import decode, xml_label
+from engine.model.values import Binary, Json, parse_json
 from engine.nodes.files.binary import new_file
-from engine.text import decode, xml_label
-from engine.values import Binary, Json, parse_json
 from engine.webhooks.errors import CallRefused
 from engine.webhooks.fields import as_object, grouped, read_fields, read_urlencoded, with_mail_charsets
 from engine.webhooks.parts import read_parts

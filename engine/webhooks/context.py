@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from engine.agenda import Source, Step
-from engine.events import ExecutionCreated
 from engine.expressions import Scope
+from engine.history.agenda import Source, Step
+from engine.history.events import ExecutionCreated
+from engine.history.state import Execution, NodeRun
+from engine.model.values import Json, Outputs
+from engine.model.workflow import Workflow
 from engine.runtime import Runtime
-from engine.state import Execution, NodeRun
-from engine.values import Json, Outputs
-from engine.workflow import Workflow
 
 
 @dataclass(slots=True)

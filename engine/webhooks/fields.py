@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeVar
 from urllib.parse import parse_qsl
 
-from engine.text import decode, decode_all, is_utf8
-from engine.values import Json, json_or_text
+from engine.model.text import decode, decode_all, is_utf8
+from engine.model.values import Json, json_or_text
 
 MAX_FIELDS = 10_000
 

@@ -8,10 +8,10 @@ from typing import TypeAlias
 
 from crawlerdetect import CrawlerDetect  # type: ignore[import-untyped]
 
-from engine.credentials import Reference
 from engine.http.guard import Network
+from engine.model.credentials import Reference
+from engine.model.settings import WebhookSignature
 from engine.webhooks.errors import CallRefused
-from engine.webhooks.settings import WebhookSignature
 
 Address: TypeAlias = IPv4Address | IPv6Address
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import multipart  # type: ignore[import-untyped]
 
 from engine.http.headers import file_name
+from engine.model.text import decode_header
+from engine.model.values import Binary
 from engine.nodes.files.binary import new_file
-from engine.text import decode_header
-from engine.values import Binary
 from engine.webhooks.fields import MAX_FIELDS, Field
 
 _MAX_HEADERS = 32  # of one part

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from engine.responses import Caller, Response
-from engine.values import Json, Outputs
+from engine.model.responses import Caller, Response
+from engine.model.values import Json, Outputs
 from engine.webhooks.context import CallContext
 from engine.webhooks.guards import Guards
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from engine.values import Item, Json
+from engine.model.values import Item, Json
 
 _CREDENTIAL = re.compile(
     r"auth|cookie|token|jwt|secret|passw|credential|session|key$|user|tenant|email|client.?(id|cert)", re.IGNORECASE

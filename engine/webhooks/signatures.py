@@ -8,7 +8,7 @@ import hmac
 import re
 from collections.abc import Callable, Iterable, Mapping
 
-from engine.errors import NodeError
+from engine.model.errors import NodeError
 from engine.webhooks.errors import CallRefused
 
 TOLERANCE_SECONDS = 300

@@ -7,10 +7,10 @@ import jwt
 from jwt.types import Options
 from jwt.warnings import InsecureKeyLengthWarning
 
-from engine.credentials import Credential
-from engine.errors import NodeError
-from engine.javascript import round_trip
-from engine.values import Json, dump_json
+from engine.model.credentials import Credential
+from engine.model.errors import NodeError
+from engine.model.javascript import round_trip
+from engine.model.values import Json, dump_json
 from engine.webhooks.errors import CallRefused
 
 # The credential has no audience or subject to hold a token against: those are left to the workflow.

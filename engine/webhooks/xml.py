@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
-from engine.values import MAX_NESTING, Json
+from engine.model.values import MAX_NESTING, Json
 
 _MAX_DEPTH = MAX_NESTING // 2  # an element that repeats takes two levels of JSON
 _SPACES = re.compile(r"\s{2,}")

@@ -6,7 +6,7 @@ from app.compatibility import KNOWN
 from app.executions.cause import Cause
 from app.executions.journal import execution_stream
 from app.queries.timeline import timeline as story_of
-from engine.events import CancelRequested
+from engine.history.events import CancelRequested
 from scheduler.worker.reaper import DEAD_AFTER
 from scheduler.writes import Entry, Write
 from tests.support.timeline import once

@@ -2,11 +2,11 @@
 
 import pytest
 
-from engine import events
-from engine.errors import InvalidWorkflow
+from engine.history import events
+from engine.model.errors import InvalidWorkflow
+from engine.model.values import dump_json
+from engine.model.workflow import parse_workflow
 from engine.runner import Runner
-from engine.values import dump_json
-from engine.workflow import parse_workflow
 from tests.support.engine import NOON, MemoryJournal, created, finish, outputs_of, replay, run
 from tests.support.nodes import problems
 from tests.support.workflows import chain, edit_fields, fail, graph, loop, node, wait, wait_for_call, webhook

@@ -5,10 +5,10 @@ from dataclasses import replace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine import events
-from engine.agenda import Agenda
+from engine.history import events
+from engine.history.agenda import Agenda
+from engine.model.workflow import parse_workflow
 from engine.order import moves_after
-from engine.workflow import parse_workflow
 from tests.support.engine import MemoryJournal, created, finish, replay
 from tests.support.workflows import graph, node, webhook
 

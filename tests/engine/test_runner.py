@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from engine import events
-from engine.errors import CorruptHistory, JournalFailed
+from engine.history import events
+from engine.model.errors import CorruptHistory, JournalFailed
 from engine.runner import Runner
 from tests.support.engine import MemoryJournal, created, finish, replay, run
 from tests.support.workflows import chain, edit_fields, http_post, node, wait, webhook

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from engine import events
-from engine.errors import NodeError
+from engine.history import events
+from engine.model.errors import NodeError
 from engine.nodes import node_types
 from engine.nodes.base import NodeType
 from tests.support.engine import MemoryJournal, created, finish, outputs_of

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 from aiohttp import web
 
-from engine import events
 from engine.expressions import Evaluator
+from engine.history import events
 from tests.support.engine import NOON, MemoryJournal, created, finish, outputs_of, replay, run
 from tests.support.payments import Payments
 from tests.support.servers import serving

@@ -3,12 +3,12 @@
 import contextlib
 import json
 
-from engine import events
-from engine.errors import Contended
+from engine.history import events
+from engine.history.state import fold
+from engine.model.errors import Contended
+from engine.model.values import dump_json
+from engine.model.workflow import parse_workflow
 from engine.runner import Runner
-from engine.state import fold
-from engine.values import dump_json
-from engine.workflow import parse_workflow
 
 NOON = 1_767_268_800.0  # 2026-01-01T12:00:00Z
 

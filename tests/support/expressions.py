@@ -1,7 +1,7 @@
 """Builds the scope of an expression without running any nodes."""
 
-from engine import events
 from engine.expressions import Scope
+from engine.history import events
 from tests.support.engine import NOON, created, replay
 from tests.support.workflows import chain, node
 

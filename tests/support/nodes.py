@@ -3,9 +3,9 @@
 import base64
 import copy
 
-from engine import events
 from engine.check import problems_of
-from engine.workflow import parse_workflow
+from engine.history import events
+from engine.model.workflow import parse_workflow
 from tests.support.engine import NOON, MemoryJournal, finish
 from tests.support.workflows import chain, node
 

@@ -6,11 +6,11 @@ import dataclasses
 
 import psutil
 
-from engine import events
+from engine.history import events
+from engine.history.state import fold
+from engine.model.workflow import parse_workflow
 from engine.runner import Runner
 from engine.sandbox import ScriptLimits, ScriptPool
-from engine.state import fold
-from engine.workflow import parse_workflow
 from tests.support.engine import MemoryJournal, created
 from tests.support.workflows import chain, node, webhook
 

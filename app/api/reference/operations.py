@@ -25,7 +25,7 @@ from app.api.reference.notation import (
 )
 from app.schedules.editing import MAX_BATCH
 from app.schedules.spec import MAX_RUNS_AT_ONCE
-from engine.events import ChangedWrites, Mode
+from engine.history.events import ChangedWrites, Mode
 
 
 class Operation(NamedTuple):

@@ -28,8 +28,8 @@ from app.api.reference.notation import (
 from app.credentials.kinds import KINDS
 from app.executions.summary import Status
 from app.schedules import listing, spec, targets
-from engine.events import Mode
-from engine.workflow import Node, Settings
+from engine.history.events import Mode
+from engine.model.workflow import Node, Settings
 from scheduler.admission import OverlapPolicy
 from scheduler.recurrence.recurring import Unit
 from scheduler.schedules import Misfire

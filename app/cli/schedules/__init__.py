@@ -17,8 +17,8 @@ from app.schedules.editing import MAX_BATCH, ScheduleEditor
 from app.settings import Settings, read_settings
 from app.times import Calendar, calendar_of
 from app.workflows.catalog import Catalog
-from engine.text import decode
-from engine.values import Json, parse_json
+from engine.model.text import decode
+from engine.model.values import Json, parse_json
 from scheduler.database import Database, Row
 
 cli = typer.Typer(help="Call a URL or start a workflow on a schedule.")

@@ -7,7 +7,7 @@ import typer
 
 from app.errors import BadInput
 from app.times import Calendar, seconds
-from engine.values import Json, parse_json
+from engine.model.values import Json, parse_json
 
 
 def _option(panel: str, help_text: str, metavar: str | None = None, *names: str) -> object:

@@ -14,7 +14,7 @@ from app.errors import BadInput
 from app.queries.runs import runs_of, schedules_called, why_no_record
 from app.settings import Settings
 from app.times import Calendar, calendar_of
-from engine.values import Json
+from engine.model.values import Json
 from scheduler.database import Database
 
 

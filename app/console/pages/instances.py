@@ -6,7 +6,7 @@ from app.console.views.lookups import last_events
 from app.console.visit import Page, ThisVisit
 from app.queries.names import schedule_names, workflow_names
 from app.queries.status import instances
-from engine.events import CallRepeated
+from engine.history.events import CallRepeated
 
 _SHOWN = 50
 

@@ -8,7 +8,7 @@ from litestar import get
 from app.console.views.lookups import by_index
 from app.console.visit import Page, ThisVisit
 from app.executions.summary import Status
-from engine.events import Mode
+from engine.history.events import Mode
 from scheduler.database import Row
 
 _PAGE = 50

@@ -12,8 +12,8 @@ from app.executions.journal import EXECUTION
 from app.queries.names import schedule_names
 from app.queries.runs import WHY_MISSED
 from app.queries.status import status
-from engine.events import CallRepeated
-from engine.values import Json
+from engine.history.events import CallRepeated
+from engine.model.values import Json
 from scheduler.database import Database
 from scheduler.schedules.runs import MISSED
 from scheduler.writes import Event

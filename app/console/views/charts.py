@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args
 
 from app.console.views.lookups import BY_INDEX
 from app.executions.summary import Status
-from engine.events import Mode
+from engine.history.events import Mode
 from scheduler.database import Database
 
 COUNTED = 1000  # executions for each bar

@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
-from engine.workflow import Edge, Workflow
+from engine.model.workflow import Edge, Workflow
 
 _Point: TypeAlias = tuple[int, int]
 

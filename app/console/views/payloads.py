@@ -7,9 +7,9 @@ from typing import NamedTuple
 from app.console.views.lookups import outline
 from app.executions.journal import replay
 from app.instance import Instance
-from engine import events
-from engine.agenda import sources_from
-from engine.values import Json, Outputs
+from engine.history import events
+from engine.history.agenda import sources_from
+from engine.model.values import Json, Outputs
 from scheduler.errors import BadBlob
 from scheduler.writes import Event
 

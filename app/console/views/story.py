@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from app.console.views.lookups import outline
 from app.queries.timeline import Attempt, attempts_of
-from engine import events
+from engine.history import events
 from scheduler.database import Database
 from scheduler.writes import Event
 

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from app.console.views.lookups import by_index
 from app.queries.runs import WHY_MISSED
 from app.schedules import listing
-from engine.values import Json
+from engine.model.values import Json
 from scheduler.database import Database, Row
 from scheduler.schedules import Schedule
 from scheduler.schedules.runs import MISSED, Pending

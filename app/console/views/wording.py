@@ -3,7 +3,7 @@
 from datetime import datetime, tzinfo
 from typing import NamedTuple
 
-from engine.values import Json
+from engine.model.values import Json
 
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 

@@ -6,14 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
 from engine.context import NodeContext
-from engine.errors import NodeError
+from engine.model.errors import NodeError
+from engine.model.values import Outputs
+from engine.model.workflow import Node, Workflow
 from engine.nodes.base import NodeType
 from engine.nodes.code.results import output_of
 from engine.nodes.code.run import run_script
 from engine.nodes.code.script import Script
 from engine.nodes.parameters import choice
-from engine.values import Outputs
-from engine.workflow import Node, Workflow
 
 _ALL_ITEMS, _EACH_ITEM = "runOnceForAllItems", "runOnceForEachItem"
 _WHOLE_INPUT = re.compile(r"^(?![ \t]*(?://|/\*|\*)).*?(\$input\.(?:all|first|last|itemMatching))\b", re.MULTILINE)

@@ -5,12 +5,12 @@ import contextlib
 from collections.abc import Sequence
 
 from engine.context import NodeContext
-from engine.errors import FatalError, OutcomeUnknown
 from engine.http import Request
+from engine.model.errors import FatalError, OutcomeUnknown
+from engine.model.values import Json
 from engine.nodes.code.request import request_of
 from engine.nodes.code.slots import Placed, Slots, essence
 from engine.nodes.http_request import MAX_CALLS_IN_FLIGHT
-from engine.values import Json
 
 
 class PathChanged(FatalError):

@@ -3,8 +3,8 @@
 from engine.http import Request
 from engine.http.client import DEFAULT_MAX_REDIRECTS, DEFAULT_TIMEOUT_SECONDS
 from engine.http.encoding import ARRAY_FORMATS, text_of, urlencoded, with_query
+from engine.model.values import Json
 from engine.nodes.parameters import choice
-from engine.values import Json
 
 
 def request_of(options: dict[str, Json]) -> Request:

@@ -5,11 +5,11 @@ from types import UnionType
 from typing import cast
 
 from engine.context import NodeContext
-from engine.errors import NodeError
+from engine.model.errors import NodeError
+from engine.model.values import Binary, Item, Json, Pairing
 from engine.nodes.code.script import Script
 from engine.nodes.files.binary import with_size_and_type
 from engine.nodes.parameters import shown
-from engine.values import Binary, Item, Json, Pairing
 
 _ITEM_KEYS = frozenset({"json", "binary", "pairedItem", "error", "index"})
 _EXAMPLE = "{json: {name: 'Ada'}}"

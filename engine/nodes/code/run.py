@@ -13,11 +13,11 @@ import re
 import time
 
 from engine.context import NodeContext
-from engine.errors import FatalError, NodeError
 from engine.http.messages import text_of_answer
+from engine.model.errors import FatalError, NodeError
+from engine.model.values import Json
 from engine.nodes.code.calls import Calls
 from engine.nodes.code.script import Script, Surroundings
-from engine.values import Json
 
 MAX_TIMERS = 100_000
 _TEXT_TYPE = re.compile(r"^text/|json|[/+]xml|charset", re.IGNORECASE)

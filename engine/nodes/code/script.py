@@ -5,12 +5,12 @@ import functools
 from typing import NamedTuple
 
 from engine.context import NodeContext
-from engine.errors import NodeError
 from engine.expressions.foresight import foresee
 from engine.expressions.variables import described
+from engine.model.errors import NodeError
+from engine.model.values import Json, dump_json
 from engine.nodes.files.binary import new_file
 from engine.static_data import Data, Kind
-from engine.values import Json, dump_json
 
 _KINDS: tuple[Kind, ...] = ("global", "node")
 

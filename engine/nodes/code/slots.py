@@ -11,10 +11,10 @@ from datetime import datetime
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from engine.calls import HTTP, KEY_HEADER, digest_of, only_reads
-from engine.errors import FatalError
-from engine.events import ChangedWrites, SentCall
-from engine.values import Json, dump_json
+from engine.history.calls import HTTP, KEY_HEADER, digest_of, only_reads
+from engine.history.events import ChangedWrites, SentCall
+from engine.model.errors import FatalError
+from engine.model.values import Json, dump_json
 
 # Headers that can differ between two sendings of one request. Any other, such as an account's id, makes it another.
 _SAYS_NOTHING = re.compile(

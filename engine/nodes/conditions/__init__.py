@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
 from engine.context import NodeContext
-from engine.errors import NodeError
+from engine.model.errors import NodeError
+from engine.model.values import Json, Outputs, paired
 from engine.nodes.itemwise import planned
 from engine.nodes.scripts import Scripts
-from engine.values import Json, Outputs, paired
 
 Test: TypeAlias = Callable[[], bool]
 Router: TypeAlias = Callable[[], Iterable[int]]

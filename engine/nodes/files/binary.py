@@ -11,11 +11,11 @@ from typing import cast
 import filetype  # type: ignore[import-untyped]
 import webencodings
 
-from engine.errors import NodeError
-from engine.nodes.conversion import as_text
+from engine.model.conversion import as_text
+from engine.model.errors import NodeError
+from engine.model.text import decode, is_charset
+from engine.model.values import Binary, Item, Json, file_size
 from engine.nodes.parameters import shown
-from engine.text import decode, is_charset
-from engine.values import Binary, Item, Json, file_size
 
 BOM = "\ufeff"
 _UNREADABLE = "\N{REPLACEMENT CHARACTER}"

@@ -6,14 +6,14 @@ from engine.context import NodeContext
 from engine.forms.dialogue import FORM_NODE
 from engine.forms.model import THANKS, Ending, redirect_to
 from engine.forms.pages import ending_page
+from engine.model.conversion import as_text
+from engine.model.values import Json, Outputs, passed_on
+from engine.model.workflow import Node, Workflow
 from engine.nodes.base import NodeType
-from engine.nodes.conversion import as_text
 from engine.nodes.forms.shared import await_form, form_problems
 from engine.nodes.forms.trigger import FormTrigger
 from engine.nodes.parameters import choice, unsupported_options
 from engine.nodes.wait_limits import limit_of
-from engine.values import Json, Outputs, passed_on
-from engine.workflow import Node, Workflow
 
 
 class FormPage(NodeType):

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from engine.credentials import Credential
-from engine.errors import NodeError
 from engine.http import HttpClient, Request, Secrets
+from engine.model.credentials import Credential
+from engine.model.errors import NodeError
+from engine.model.values import Json, dump_json, parse_json
 from engine.nodes.http_request.authentication import check_domain
 from engine.nodes.http_request.calls import answer_of
-from engine.values import Json, dump_json, parse_json
 
 _DEFAULT_SERVER = "https://api.github.com"
 _HEADERS = {"accept": "application/vnd.github+json", "content-type": "application/json"}

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from engine.context import NodeContext
-from engine.errors import FatalError, NodeError
 from engine.expressions.template import Template, take_apart
+from engine.model.errors import FatalError, NodeError
+from engine.model.values import Item, Json, Outputs, paired
+from engine.model.workflow import Node, Workflow, per_node
 from engine.nodes.base import NodeType
 from engine.nodes.http_request.answers import CallFailed, check_status, items_of
 from engine.nodes.http_request.authentication import credential_of, credential_type, for_item
@@ -15,8 +17,6 @@ from engine.nodes.http_request.layout import group, layout_problems, parameters_
 from engine.nodes.http_request.pagination import Pagination, pagination_of
 from engine.nodes.http_request.pool import run_each
 from engine.nodes.http_request.reading import defined, number
-from engine.values import Item, Json, Outputs, paired
-from engine.workflow import Node, Workflow, per_node
 
 MAX_CALLS_IN_FLIGHT = 50
 _ERROR_DETAILS_FROM = 4.5

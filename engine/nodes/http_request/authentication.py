@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from engine.context import NodeContext
-from engine.credentials import Credential
-from engine.errors import NodeError
 from engine.http import Secrets
 from engine.http.encoding import basic_authorization, text_of
 from engine.http.hops import parse_url
+from engine.model.credentials import Credential
+from engine.model.errors import NodeError
+from engine.model.values import Json
 from engine.nodes.http_request.reading import json_object
 from engine.nodes.parameters import choice, fixed, is_expression
 from engine.triggers.context import TriggerContext
-from engine.values import Json
 
 OAUTH2 = "oAuth2Api"
 GENERIC_TYPES = ("httpHeaderAuth", "httpBasicAuth", "httpBearerAuth", "httpQueryAuth", "httpCustomAuth", OAUTH2)

@@ -5,18 +5,18 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import cast
 
-from engine.calls import digest_of
 from engine.context import NodeContext
-from engine.credentials import Credential
-from engine.errors import OutcomeUnknown
 from engine.expressions.volatile import is_volatile, stable
+from engine.history.calls import digest_of
 from engine.http import Answer, HttpClient, Request, Result
+from engine.model.credentials import Credential
+from engine.model.errors import OutcomeUnknown
+from engine.model.values import Json
+from engine.model.workflow import Node, per_node
 from engine.nodes.http_request.answers import CallFailed
 from engine.nodes.http_request.authentication import OAUTH2, check_domain, secrets_of
 from engine.nodes.http_request.draft import Draft
 from engine.nodes.http_request.layout import parameters_of, request_template
-from engine.values import Json
-from engine.workflow import Node, per_node
 
 _IS_NO_PAYLOAD = re.compile("[hH]eader|^options$")
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 from urllib.parse import parse_qsl, urlsplit
 
 from engine.context import NodeContext
-from engine.credentials import Credential
-from engine.errors import NodeError
 from engine.expressions.template import is_whole, split
 from engine.http import Answer
 from engine.http.encoding import text_of
+from engine.model.credentials import Credential
+from engine.model.errors import NodeError
+from engine.model.values import Item, Json
 from engine.nodes.http_request.answers import CallFailed, body_for_expressions, check_status, envelope_of, items_of
 from engine.nodes.http_request.body import Fields
 from engine.nodes.http_request.calls import call
@@ -18,7 +19,6 @@ from engine.nodes.http_request.draft import Draft, checked_url
 from engine.nodes.http_request.layout import group
 from engine.nodes.http_request.reading import defined, named_values, number
 from engine.nodes.parameters import check_choice, choice, is_expression, rows, unsupported_options
-from engine.values import Item, Json
 
 MAX_PAGES = 10_000
 _MAX_IDENTICAL_PAGES = 5

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
-from engine.errors import FatalError, Halt
+from engine.model.errors import FatalError, Halt
 
 
 async def run_each(indexes: Sequence[int], job: Callable[[int], Awaitable[None]], width: int) -> None:

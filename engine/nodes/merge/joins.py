@@ -7,14 +7,14 @@ from itertools import islice
 from typing import TypeAlias
 
 from engine.context import NodeContext
-from engine.errors import NodeError
-from engine.fields import get_field
-from engine.javascript import UNDEFINED
-from engine.nodes.comparisons import canonical
+from engine.model.comparisons import canonical
+from engine.model.errors import NodeError
+from engine.model.fields import get_field
+from engine.model.javascript import UNDEFINED
+from engine.model.values import Item, Json, dump_json, parse_json
 from engine.nodes.itemwise import in_turns
 from engine.nodes.merge.clashes import Clashes
 from engine.nodes.parameters import choice, field_names, rows
-from engine.values import Item, Json, dump_json, parse_json
 
 JOINS = ("keepMatches", "keepNonMatches", "keepEverything", "enrichInput1", "enrichInput2")
 

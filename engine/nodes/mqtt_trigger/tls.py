@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Mapping
 from typing import Any
 
-from engine.values import Json
+from engine.model.values import Json
 
 
 class _NamedContext(ssl.SSLContext):

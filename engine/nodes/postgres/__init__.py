@@ -6,9 +6,11 @@ import re
 from collections.abc import AsyncIterator, Callable, Iterator
 
 from engine.context import NodeContext
-from engine.errors import NodeError, OutcomeUnknown
+from engine.model.conversion import convert
+from engine.model.errors import NodeError, OutcomeUnknown
+from engine.model.values import Item, Json, Outputs, paired
+from engine.model.workflow import Node, Workflow
 from engine.nodes.base import NodeType
-from engine.nodes.conversion import convert
 from engine.nodes.parameters import check_choice, choice, fixed, unsupported_options
 from engine.nodes.postgres.execute_query import query_statements
 from engine.nodes.postgres.executor import Row
@@ -17,8 +19,6 @@ from engine.nodes.postgres.session import PROTOCOL, Failure, Request, Session
 from engine.nodes.postgres.statement import Statement
 from engine.nodes.postgres.tables import DELETE_COMMANDS, table_statement
 from engine.nodes.postgres.trigger import PostgresTrigger
-from engine.values import Item, Json, Outputs, paired
-from engine.workflow import Node, Workflow
 
 _OPERATIONS = ("insert", "executeQuery", "update", "upsert", "select", "deleteTable")
 _OPTIONS = (

@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 import asyncpg
 
 from engine.http import AddressGuard
-from engine.nodes.conversion import as_text
+from engine.model.conversion import as_text
+from engine.model.values import Json
 from engine.nodes.postgres.column_types import BUILT_IN
-from engine.values import Json
 
 Connection: TypeAlias = "asyncpg.Connection[asyncpg.Record]"
 

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 
 from engine.context import NodeContext
-from engine.errors import NodeError
 from engine.expressions.template import split
-from engine.nodes.conversion import as_text
+from engine.model.conversion import as_text
+from engine.model.errors import NodeError
+from engine.model.values import Json
+from engine.model.workflow import Node
 from engine.nodes.parameters import field_names
 from engine.nodes.postgres.query import Query, is_one_expression, parse_query
 from engine.nodes.postgres.statement import Statement
-from engine.values import Json
-from engine.workflow import Node
 
 _LISTED_VALUES_ARE_TEXT_FROM = 2.5
 

@@ -6,12 +6,12 @@ from typing import TypeAlias
 import asyncpg
 from asyncpg.types import Type
 
+from engine.model.values import Json, dump_json
 from engine.nodes.postgres.column_types import Catalog, ColumnType
 from engine.nodes.postgres.connecting import Connection
 from engine.nodes.postgres.reading import Style, to_json
 from engine.nodes.postgres.statement import Statement
 from engine.nodes.postgres.writing import cast_for, to_text
-from engine.values import Json, dump_json
 
 Row: TypeAlias = dict[str, Json]
 

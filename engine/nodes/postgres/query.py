@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from engine.errors import NodeError
 from engine.expressions.template import split
-from engine.javascript import to_string
-from engine.nodes.conversion import as_text
+from engine.model.conversion import as_text
+from engine.model.errors import NodeError
+from engine.model.javascript import to_string
+from engine.model.values import Json, dump_json
 from engine.nodes.parameters import shown
 from engine.nodes.postgres.statement import Piece, Statement, Value, identifier, joined, statement
-from engine.values import Json, dump_json
 
 _HOLE = "\0"  # stands for an expression: SQL cannot hold this character
 _STRING = r"'(?:[^']|'')*+'"

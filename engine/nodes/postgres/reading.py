@@ -4,9 +4,9 @@ import datetime
 import re
 from typing import NamedTuple
 
-from engine.nodes.conversion import as_json
+from engine.model.conversion import as_json
+from engine.model.values import Json, parse_json
 from engine.nodes.postgres.column_types import ColumnType
-from engine.values import Json, parse_json
 
 _MOMENT = re.compile(
     r"(?P<year>\d{4,})-(?P<day>\d\d-\d\d)(?: (?P<time>[\d:.]+)(?P<offset>[-+][\d:]+)?)?(?P<before_christ> BC)?"

@@ -8,16 +8,16 @@ from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 import asyncpg
 
-from engine.calls import CallProtocol, Outcome
-from engine.errors import NodeError
+from engine.history.calls import CallProtocol, Outcome
 from engine.http import AddressGuard
+from engine.model.errors import NodeError
+from engine.model.values import Json
 from engine.nodes.postgres.commits import Status, TransactionId, Unknowable, identify, status_of
 from engine.nodes.postgres.connecting import KEEPALIVE, Connection, address_of, connect
 from engine.nodes.postgres.executor import Executor, Refused, Row
 from engine.nodes.postgres.procedures import is_written_to_commit, objects_to_transaction
 from engine.nodes.postgres.reading import Style
 from engine.nodes.postgres.statement import Statement
-from engine.values import Json
 
 # The first four make Postgres write values as the node reads them. The others let it notice a client that has vanished.
 _SETTINGS = {"datestyle": "iso", "intervalstyle": "postgres", "bytea_output": "hex", "extra_float_digits": 3} | {

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple, NotRequired, TypeAlias, TypedDict
 
-from engine.errors import NodeError
+from engine.model.errors import NodeError
+from engine.model.values import Json
 from engine.nodes.parameters import shown
-from engine.values import Json
 
 
 class Value(NamedTuple):

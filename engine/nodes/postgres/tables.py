@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
-from engine.errors import NodeError
-from engine.nodes.conversion import as_text
+from engine.model.conversion import as_text
+from engine.model.errors import NodeError
+from engine.model.values import Json
 from engine.nodes.parameters import choice, field_names, rows
 from engine.nodes.postgres.statement import Piece, Statement, Value, identifier, joined, statement
-from engine.values import Json
 
 DELETE_COMMANDS = ("truncate", "delete", "drop")
 _COMPARISONS = ("equal", "!=", "LIKE", ">", "<", ">=", "<=")

@@ -3,9 +3,9 @@
 import re
 from decimal import Decimal
 
-from engine.nodes.conversion import as_text
+from engine.model.conversion import as_text
+from engine.model.values import Json
 from engine.nodes.postgres.column_types import ColumnType
-from engine.values import Json
 
 _INTEGER_BITS = {"int2": 16, "int4": 32, "int8": 64}
 _INTERVAL_UNITS = {"years", "months", "days", "hours", "minutes", "seconds", "milliseconds"}

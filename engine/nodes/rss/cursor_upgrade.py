@@ -5,10 +5,10 @@ from typing import Any
 
 from engine.http import Result
 from engine.http.messages import bytes_of
+from engine.model.values import Json
 from engine.nodes.http_request.calls import answer_of
 from engine.nodes.rss.entries import id_of
 from engine.triggers.context import digest_of
-from engine.values import Json
 
 
 def upgraded(seen: list[str], result: Result, ids: list[Json]) -> list[str]:

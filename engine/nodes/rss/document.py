@@ -6,8 +6,8 @@ from html.entities import html5
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from engine.errors import NodeError
-from engine.text import decode, xml_label
+from engine.model.errors import NodeError
+from engine.model.text import decode, xml_label
 
 # A feed may choose other prefixes than the customary ones.
 _PREFIXES = {

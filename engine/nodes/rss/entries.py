@@ -7,14 +7,14 @@ from html.parser import HTMLParser
 from urllib.parse import urljoin
 from xml.etree.ElementTree import Element
 
-from engine.dates import parse_date
-from engine.errors import NodeError
 from engine.http import Result
 from engine.http.headers import charset
 from engine.http.messages import bytes_of
+from engine.model.dates import parse_date
+from engine.model.errors import NodeError
+from engine.model.values import Json
 from engine.nodes.http_request.calls import answer_of
 from engine.nodes.rss.document import parse_feed
-from engine.values import Json
 
 MAX_FEED_BYTES = 10 * 2**20
 

@@ -10,8 +10,8 @@ from importlib import resources
 from typing import TypeVar
 
 from engine.context import NodeContext
-from engine.errors import NodeError
-from engine.values import Json
+from engine.model.errors import NodeError
+from engine.model.values import Json
 
 # Keeps each round trip far below the time limit of an expression.
 _CALLS_PER_BATCH = 500

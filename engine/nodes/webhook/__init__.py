@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from engine.model.workflow import Node, Workflow
 from engine.nodes.base import Route, WebhookTrigger
 from engine.nodes.parameters import unsupported_options
 from engine.nodes.webhook.reading import methods_of, path_of
@@ -9,7 +10,6 @@ from engine.nodes.webhook.receiver import WebhookReceiver
 from engine.nodes.webhook.replies import REPLY_OPTIONS
 from engine.webhooks.paths import without_names
 from engine.webhooks.receiver import Receiver
-from engine.workflow import Node, Workflow
 
 _OPTIONS = (
     *REPLY_OPTIONS,

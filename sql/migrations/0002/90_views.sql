@@ -1,4 +1,4 @@
--- As in engine/derived.py, which says what the pattern takes.
+-- As in engine/history/derived.py, which says what the pattern takes.
 create function onceward.without_resume_signatures(value text) returns text language sql immutable strict parallel safe
 return regexp_replace(
     value collate "C",

@@ -5,8 +5,8 @@ import pytest
 
 from app.errors import BadInput
 from app.workflows.entry import chosen_trigger, first_outputs
+from engine.model.workflow import parse_workflow
 from engine.nodes import node_types
-from engine.workflow import parse_workflow
 from tests.support.cluster import onceward
 from tests.support.workflows import chain, edit_fields, graph, node, webhook
 

@@ -7,8 +7,8 @@ from app.console.views import wording
 from app.console.views.graph import laid_out
 from app.executions.summary import Status
 from app.schedules import listing
-from engine.events import Mode
-from engine.workflow import parse_workflow
+from engine.history.events import Mode
+from engine.model.workflow import parse_workflow
 from tests.support.workflows import graph, node
 
 COORDINATES = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-500, 500)

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from app.credentials.kinds import checked_data, with_repaired_keys
 from app.errors import BadInput
-from engine.pem import repaired_pem
+from engine.model.pem import repaired_pem
 from tests.support.workflows import chain, webhook
 
 KEY = ec.generate_private_key(ec.SECP256R1())

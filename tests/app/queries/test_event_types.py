@@ -5,7 +5,7 @@ import pytest
 from app.errors import BadInput
 from app.queries.event_types import TYPES
 from app.queries.events import event_filter
-from engine.events import Event
+from engine.history.events import Event
 from tests.support.cluster import ROOT
 
 

@@ -11,7 +11,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from app.executions.labels import readable
-from engine.derived import without_resume_signatures
+from engine.history.derived import without_resume_signatures
 from tests.support.cluster import ROOT, last_output
 from tests.support.waiting import eventually
 from tests.support.workflows import chain, edit_fields, http_post, labelling, node, wait, webhook

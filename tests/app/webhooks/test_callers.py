@@ -7,8 +7,8 @@ import pytest
 
 from app.executions.callers import Callers, Waiter
 from app.executions.journal import entry_of
-from engine.events import ResponseSent
-from engine.responses import respond
+from engine.history.events import ResponseSent
+from engine.model.responses import respond
 from scheduler.database import Database
 from scheduler.database.migrate import migrate
 from scheduler.writes import Write

@@ -4,9 +4,9 @@ import math
 
 import pytest
 
-from engine.errors import NodeError
 from engine.expressions import UNDEFINED, DateText, Evaluator
 from engine.expressions.variables import Variables
+from engine.model.errors import NodeError
 from tests.support.expressions import scope_after, scope_of, value, values
 from tests.support.workflows import chain, graph, node
 

@@ -1,6 +1,6 @@
 import pytest
 
-from engine.errors import NodeError
+from engine.model.errors import NodeError
 from tests.support.expressions import scope_of, value, values
 
 ID = 7615917337495251231

@@ -6,7 +6,7 @@ import pytest
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa
 
-from engine.credentials import Credential, FixedCredentials
+from engine.model.credentials import Credential, FixedCredentials
 from tests.support.nodes import V, error_of, file_item, items, json_of
 from tests.support.workflows import node
 

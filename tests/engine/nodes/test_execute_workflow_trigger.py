@@ -1,8 +1,8 @@
 import pytest
 
-from engine.errors import InvalidWorkflow, NodeError
+from engine.model.errors import InvalidWorkflow, NodeError
+from engine.model.workflow import parse_workflow
 from engine.nodes.execute_workflow_trigger import enter
-from engine.workflow import parse_workflow
 from tests.support.workflows import chain, node
 
 

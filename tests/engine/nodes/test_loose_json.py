@@ -1,6 +1,6 @@
 import pytest
 
-from engine.errors import NodeError
+from engine.model.errors import NodeError
 from engine.nodes.loose_json import MAX_REPAIRED_LENGTH, read_loose_object
 
 

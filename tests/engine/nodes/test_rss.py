@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from engine.errors import NodeError
 from engine.http.messages import content_of
+from engine.model.errors import NodeError
 from engine.nodes.rss import RssFeedTrigger
 from engine.nodes.rss.entries import MAX_FEED_BYTES, entries_of
 from engine.triggers.context import digest_of

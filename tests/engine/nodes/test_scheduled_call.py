@@ -6,9 +6,9 @@ import pytest
 from aiohttp import web
 
 from engine.check import problems_of
-from engine.credentials import Credential, FixedCredentials
+from engine.model.credentials import Credential, FixedCredentials
+from engine.model.workflow import parse_workflow
 from engine.webhooks.signatures import check_standard
-from engine.workflow import parse_workflow
 from tests.support.engine import NOON, MemoryJournal, created, finish, outputs_of, run
 from tests.support.servers import always, hang_up, serving
 from tests.support.workflows import chain, node

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from engine.errors import NodeError
+from engine.model.errors import NodeError
 from engine.nodes.wait_limits import moment_of
 from tests.support.nodes import V, condition, conditions, error_of, items, json_of, origins, run_node
 from tests.support.workflows import node

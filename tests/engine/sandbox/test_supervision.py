@@ -7,8 +7,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from engine.errors import NodeError
 from engine.expressions import Evaluator
+from engine.model.errors import NodeError
 from engine.sandbox import Limits, pool
 from tests.support.expressions import value
 from tests.support.scripts import has_exited, until

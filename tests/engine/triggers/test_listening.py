@@ -1,6 +1,6 @@
 import pytest
 
-from engine.errors import NodeError
+from engine.model.errors import NodeError
 from engine.triggers.listening import MAX_WAITING_BYTES, Inbox
 
 

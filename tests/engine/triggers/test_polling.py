@@ -1,8 +1,8 @@
 import pytest
 
+from engine.model.workflow import parse_workflow
 from engine.nodes import node_type_of
 from engine.triggers.polling import REMEMBERED_BESIDES, sift
-from engine.workflow import parse_workflow
 from tests.support.workflows import chain, node
 
 

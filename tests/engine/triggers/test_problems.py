@@ -1,7 +1,7 @@
 import pytest
 
 from engine.check import problems_of
-from engine.workflow import parse_workflow
+from engine.model.workflow import parse_workflow
 from tests.support.workflows import chain, node
 
 URL = "http://127.0.0.1/feed"

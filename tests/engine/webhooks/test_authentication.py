@@ -5,8 +5,8 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from engine.credentials import Credential
-from engine.errors import NodeError
+from engine.model.credentials import Credential
+from engine.model.errors import NodeError
 from engine.webhooks.authentication import authenticate
 from engine.webhooks.errors import CallRefused
 from engine.webhooks.tokens import sign_token

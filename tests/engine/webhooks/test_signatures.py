@@ -2,7 +2,7 @@
 
 import pytest
 
-from engine.errors import NodeError
+from engine.model.errors import NodeError
 from engine.webhooks.errors import CallRefused
 from engine.webhooks.signatures import SCHEMES
 

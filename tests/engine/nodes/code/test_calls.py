@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from engine import events
+from engine.history import events
 from engine.http import AddressGuard, HttpClient
 from engine.nodes.http_request import MAX_CALLS_IN_FLIGHT
 from engine.sandbox import pool

@@ -4,7 +4,7 @@ import json
 import pytest
 from aiohttp import web
 
-from engine.credentials import Credential, FixedCredentials
+from engine.model.credentials import Credential, FixedCredentials
 from tests.support.engine import MemoryJournal, created, finish, run
 from tests.support.raw_servers import answering
 from tests.support.servers import serving

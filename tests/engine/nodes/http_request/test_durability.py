@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 from aiohttp import web
 
-from engine import events
+from engine.history import events
 from engine.nodes.http_request import MAX_CALLS_IN_FLIGHT
 from engine.runner import Runner
 from tests.support.engine import NOON, MemoryJournal, created, finish, outputs_of, replay, run

@@ -4,7 +4,7 @@ import dataclasses
 import asyncpg
 import pytest
 
-from engine.credentials import Credential, FixedCredentials
+from engine.model.credentials import Credential, FixedCredentials
 from tests.support.engine import outputs_of, run
 from tests.support.postgres import fresh_database
 from tests.support.relay import Relay

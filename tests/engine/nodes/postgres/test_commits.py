@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from engine import events
+from engine.history import events
 from engine.http import AddressGuard
 from engine.nodes.postgres.connecting import connect
 from tests.engine.nodes.postgres.test_queries import query

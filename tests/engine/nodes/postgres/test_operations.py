@@ -4,7 +4,7 @@ from ipaddress import ip_network
 
 import pytest
 
-from engine import events
+from engine.history import events
 from engine.http import AddressGuard, HttpClient
 from engine.runner import Runner
 from tests.support.engine import MemoryJournal, created, finish, outputs_of, replay, run

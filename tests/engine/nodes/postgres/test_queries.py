@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.check import problems_of
+from engine.model.workflow import parse_workflow
 from engine.nodes.postgres.query import parse_query
-from engine.workflow import parse_workflow
 from tests.support.workflows import chain, node, webhook
 
 AWKWARD = "O'Neil\\', $1 $$ \"; drop table t; --"

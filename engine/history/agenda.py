@@ -1,0 +1,99 @@
+"""The steps that an execution has yet to run. It changes only by moves that the log holds."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from engine.model.errors import CorruptHistory
+from engine.model.values import Json
+from engine.model.workflow import Workflow
+
+# In place of an output's number: one empty item, on which `v0` runs a branch that was not taken.
+BLANK = -1
+
+# What the end of a node run does to the agenda. An `output` is one of that run's.
+#   ["first" or "last", node, output]      a step on that output joins that end of the agenda
+#   ["hold", node, output, input, inputs]  the output is held at one of the node's inputs
+#   ["first" or "last", node]              a step takes the oldest that is held at each input
+Move: TypeAlias = list[Json]
+
+
+class Source(NamedTuple):
+    """Where an input's items are: one output of one run of a node."""
+
+    node: str
+    run: int
+    output: int
+
+
+class Step(NamedTuple):
+    node: str
+    sources: tuple[Source | None, ...]  # one for each input
+
+
+def sources_from(stored: Iterable[Json]) -> tuple[Source | None, ...]:
+    return tuple(Source(*each) if each else None for each in stored)
+
+
+@dataclass(slots=True)
+class Agenda:
+    workflow: Workflow = field(repr=False)
+    steps: deque[Step] = field(default_factory=deque)
+    held: dict[str, list[deque[Source]]] = field(default_factory=dict)  # by node, then by input
+
+    @property
+    def next(self) -> Step | None:
+        return self.steps[0] if self.steps else None
+
+    def take(self) -> Step:
+        return self.steps.popleft()
+
+    def apply(self, move: Move, ended: str, run: int) -> None:
+        """`ended` and `run` name the node run that made the move."""
+        match move:
+            case [("first" | "last") as end, node, output]:
+                self._add(end, Step(node, (Source(ended, run, output),)))
+            case ["hold", node, output, input_, inputs]:
+                self.held.setdefault(node, [deque() for _ in range(inputs)])[input_].append(Source(ended, run, output))
+            case [("first" | "last") as end, node] if node in self.held:
+                self._add(end, self._release(node))
+            case _:
+                raise CorruptHistory(f"the agenda cannot make the move {move}")
+
+    def clear(self) -> None:
+        self.steps.clear()
+        self.held.clear()
+
+    def nodes_ahead(self) -> set[str]:
+        """Every node that may still run."""
+        pending = {*self.held, *(step.node for step in self.steps)}
+        return pending.union(*map(self.workflow.downstream, pending))
+
+    def dump(self) -> Json:
+        held = {node: [[list(each) for each in queue] for queue in inputs] for node, inputs in self.held.items()}
+        return {
+            "steps": [[node, [each and list(each) for each in sources]] for node, sources in self.steps],
+            "held": held,
+        }
+
+    def restore(self, dumped: Json) -> None:
+        """It may come from another version of the workflow, whose nodes and inputs this one lacks."""
+        nodes = self.workflow.nodes
+        self.steps = deque(Step(node, sources_from(sources)) for node, sources in dumped["steps"] if node in nodes)
+        self.held = {}
+        for node, stored in dumped["held"].items():
+            count = self.workflow.input_counts.get(node, 0)
+            inputs = [deque(Source(*each) for each in queue) for queue in (stored + [[]] * count)[:count]]
+            if any(inputs):
+                self.held[node] = inputs
+
+    def _add(self, end: str, step: Step) -> None:
+        (self.steps.appendleft if end == "first" else self.steps.append)(step)
+
+    def _release(self, node: str) -> Step:
+        inputs = self.held[node]
+        step = Step(node, tuple(queue.popleft() if queue else None for queue in inputs))
+        if not any(inputs):
+            del self.held[node]
+        return step

@@ -1,0 +1,291 @@
+"""An execution's state, as a pure fold over its events. Live runs and recovery share it, and it decides nothing.
+
+A signal may land in the log ahead of events that its owner has already applied, so applying one must give the same
+state in either order: a signal only ever leaves a note for the step loop to act on.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Self, cast
+
+from engine.history import events
+from engine.history.agenda import BLANK, Agenda, Move, Source, Step, sources_from
+from engine.history.implied_order import implied_moves
+from engine.history.patches import patched
+from engine.model.errors import CorruptHistory, Failure
+from engine.model.responses import Caller
+from engine.model.values import Item, Json, Outputs
+from engine.model.workflow import Workflow
+
+_AboutCall = events.CallRepeated | events.CallCheckpointed | events.CallFinished | events.CallReused
+
+_TIMED_OUT: Failure = {"message": "The execution was cancelled because it timed out"}
+
+
+@dataclass(slots=True)
+class NodeRun:
+    node: str
+    sources: tuple[Source | None, ...]
+    started_at: float
+    seconds: float
+    outputs: Outputs
+    size: int = 0
+    note: dict[str, Json] | None = None
+    tolerated: Failure | None = None
+    error: Failure | None = None
+
+    @property
+    def is_silent(self) -> bool:
+        """It gave no output at all, not even an empty one, so it is not listed and is never the last."""
+        return not (self.outputs or self.error)
+
+    @classmethod
+    def of(cls, event: events.NodeFinished | events.NodeReused, sources: tuple[Source | None, ...]) -> Self:
+        return cls(
+            event.node, sources, event.started_at, event.seconds, event.outputs, event.size, event.note, event.tolerated
+        )
+
+
+@dataclass(slots=True)
+class Attempt:
+    """What the node in progress has done so far. After a restart the node runs again and is handed these."""
+
+    number: int = 1
+    not_before: float = 0
+    calls: dict[str, events.SentCall] = field(default_factory=dict)
+    results: dict[str, Json] = field(default_factory=dict)  # of those calls, in the order in which they came
+    waits: dict[str, float] = field(default_factory=dict)
+    updates: dict[str, Json] = field(default_factory=dict)  # what each change to static data gave, by scope
+    children: dict[str, events.ChildStarted] = field(default_factory=dict)
+    awaited: events.ResumeAwaited | None = None
+    resumed_with: list[Item] | None = None  # empty if the limit passed
+
+
+@dataclass(slots=True)
+class Execution:
+    id: str
+    workflow: Workflow = field(repr=False)
+    created: events.ExecutionCreated
+    agenda: Agenda
+    caller: Caller | None
+    runs: list[NodeRun] = field(default_factory=list)
+    runs_by_node: dict[str, list[NodeRun]] = field(default_factory=dict, repr=False)
+    attempt: Attempt = field(default_factory=Attempt)
+    earlier: events.Earlier | None = None  # what the node in progress did before this try
+    retry_options: events.RetryOptions | None = None  # for the node in progress
+    static_data: dict[str, dict[str, Json]] = field(default_factory=dict)  # its own copies, by scope
+    resume_calls: dict[str, events.ResumeCalled] = field(default_factory=dict)  # not taken yet
+    child_news: dict[str, events.ChildWaiting | events.ChildFinished] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)
+    runs_at_rest: int = 1  # how many it began with, or had when it last left memory to wait
+    event_count: int = 1
+    size: int = 0
+    deadline: float | None = None
+    has_waited: bool = False
+    timed_out: bool = False
+    cancel_requested: bool = False
+    ending: events.Ending | None = None
+
+    @classmethod
+    def begin(cls, execution_id: str, workflow: Workflow, created: events.ExecutionCreated) -> Self:
+        agenda = Agenda(workflow.up_to(created.trial["until"]) if created.trial else workflow)
+        execution = cls(execution_id, workflow, created, agenda, created.caller)
+        execution._finish_run(NodeRun(created.node, (), created.at, 0, created.outputs), created.moves)
+        return execution
+
+    @property
+    def error(self) -> Failure | None:
+        """As in n8n, a node that fails as a whole and is set to go on still fails it if nothing runs afterwards."""
+        if self.timed_out:
+            return _TIMED_OUT
+        last = self.runs[-1]
+        return last.tolerated if last.tolerated and not self.agenda.next else last.error
+
+    @property
+    def last_run(self) -> NodeRun:
+        """Its output is the execution's."""
+        return next((run for run in reversed(self.runs) if not run.is_silent), self.runs[0])
+
+    @property
+    def canceled(self) -> bool:
+        return self.cancel_requested or self.timed_out
+
+    @property
+    def awaited_children(self) -> list[str]:
+        """Those that have not ended."""
+        awaited = (started.child for started in self.attempt.children.values() if started.awaited)
+        return [child for child in awaited if not isinstance(self.child_news.get(child), events.ChildFinished)]
+
+    def tries_so_far(self) -> events.Earlier | None:
+        """`earlier`, with what this try has added."""
+        if not (self.attempt.calls or self.attempt.children):
+            return self.earlier
+        before = self.earlier or {"calls": {}, "children": {}}
+        calls, children = dict(before["calls"]), dict(before["children"])
+        for key, sent in self.attempt.calls.items():
+            slot = sent.get("slot", key)
+            if not sent.get("reused") or not any(each.get("result") == sent["result"] for each in calls.get(slot, ())):
+                calls[slot] = [*calls.get(slot, ()), sent]
+        for key, started in self.attempt.children.items():
+            news = self.child_news.get(started.child)
+            children[key] = {
+                "child": started.child,
+                "awaited": started.awaited,
+                "fingerprint": started.fingerprint,
+                "outputs": news.outputs if isinstance(news, events.ChildFinished) and not news.error else None,
+            }
+        return {"calls": calls, "children": children}
+
+    def items_at(self, source: Source | None) -> list[Item]:
+        if source is None:
+            return []
+        if source.output == BLANK:
+            return [{"json": {}}]
+        return self.runs_by_node[source.node][source.run].outputs[source.output]
+
+    def apply(self, event: events.Event) -> None:
+        if self.ending:
+            raise CorruptHistory(f"{event.TYPE} after the end of execution {self.id}")
+        self.event_count += 1
+        match event:
+            case events.NodeFinished():
+                self._finish_run(NodeRun.of(event, self._take_step(event.node).sources), event.moves)
+            case events.NodeFailed() if event.node == self.created.node and len(self.runs) == 1:
+                self.agenda.clear()  # the trigger itself turned the call down
+                self.runs[0].outputs, self.runs[0].error = [], event.error
+            case events.NodeFailed():
+                sources = self._take_step(event.node).sources
+                self.agenda.clear()
+                self._add_run(NodeRun(event.node, sources, event.started_at, event.seconds, [], error=event.error))
+            case events.ResponseSent():
+                if self.caller and self.caller.get("call") == event.call:
+                    self.caller = None
+            case events.ResponseStreamed():
+                self.size += len(event.text)
+            case events.ExecutionFinished():
+                self.ending = event.status
+            case events.ExecutionWaiting():
+                self.runs_at_rest = len(self.runs)
+                self.has_waited = self.has_waited or event.reason == "wait"
+                if not self.created.trial:  # weeks may pass, so it must not write back what it read before
+                    self.static_data = {}
+            case events.ExecutionLabeled():
+                self.labels = event.labels
+            case events.DeadlineSet():
+                self.deadline = event.until
+            case events.TimedOut():
+                self.timed_out = True
+            case events.NodeReused():
+                self._add_run(NodeRun.of(event, sources_from(event.sources)))
+            case events.ExecutionSeeded():
+                self.runs_at_rest = len(self.runs)
+                self.agenda.restore(event.agenda)
+                self.earlier, self.retry_options = event.earlier, event.options
+            case events.CancelRequested():
+                self.cancel_requested = True
+            case events.ResumeCalled():
+                self.resume_calls[event.call] = event
+            case events.ChildWaiting():
+                self.child_news.setdefault(event.child, event)
+            case events.ChildFinished():
+                self.child_news[event.child] = event
+                self.size += event.size
+            case _:
+                self._apply_to_attempt(event)
+
+    def _apply_to_attempt(self, event: events.Event) -> None:
+        match event:
+            case events.CallStarted():
+                self._attempt_of(event.node).calls[event.key] = _sent(event)
+            case events.CallReused():
+                self._attempt_of(event.node).calls[event.key] = {**_sent(event), "reused": True}
+                self._finish_call(event)
+            case events.CallRepeated():
+                sent = self._call_of(event)
+                sent["repeated"] = True
+                sent.pop("checkpoint", None)
+            case events.CallCheckpointed():
+                self._call_of(event)["checkpoint"] = event.value
+            case events.CallFinished():
+                self._finish_call(event)
+            case events.NodeRetrying():
+                self.earlier = self.tries_so_far()
+                self.attempt = Attempt(self._attempt_of(event.node).number + 1, event.until)
+            case events.WaitStarted():
+                self._attempt_of(event.node).waits[event.key] = event.until
+            case events.ChildStarted():
+                self._attempt_of(event.node).children[event.key] = event
+            case events.ResumeAwaited():
+                self._attempt_of(event.node).awaited = event
+            case events.ResumeTaken():
+                self._take_resume_call(self._attempt_of(event.node), event.call)
+            case events.StaticDataRead():
+                self.static_data[event.scope] = event.value
+                self.size += event.size
+            case events.StaticDataSaved() if event.scope in self.static_data:
+                self.static_data[event.scope] = patched(self.static_data[event.scope], event.patch)
+                self.size += event.size
+            case events.StaticDataUpdated():
+                self._attempt_of(event.node).updates[event.scope] = event.result
+            case _:
+                raise CorruptHistory(f"{event.TYPE} in the middle of execution {self.id}")
+
+    def _call_of(self, event: _AboutCall) -> events.SentCall:
+        if (sent := self._attempt_of(event.node).calls.get(event.key)) is None:
+            raise CorruptHistory(f"execution {self.id} has {event.TYPE} for a call that it never started")
+        return sent
+
+    def _finish_call(self, event: events.CallFinished | events.CallReused) -> None:
+        sent = self._call_of(event)
+        sent["result"] = self.attempt.results[event.key] = event.result
+        self.size += event.size
+
+    def _take_resume_call(self, attempt: Attempt, call: str | None) -> None:
+        if call is None:
+            attempt.resumed_with = []
+        elif called := self.resume_calls.pop(call, None):
+            attempt.resumed_with, self.caller = [called.item], called.caller
+        else:
+            raise CorruptHistory(f"execution {self.id} was resumed by a call that it never got")
+
+    def _attempt_of(self, node: str) -> Attempt:
+        step = self.agenda.next
+        if step is None or step.node != node:
+            raise CorruptHistory(f'execution {self.id} has an event of node "{node}", whose turn it was not')
+        return self.attempt
+
+    def _take_step(self, node: str) -> Step:
+        self._attempt_of(node)
+        self.attempt, self.earlier, self.retry_options = Attempt(), None, None
+        return self.agenda.take()
+
+    def _finish_run(self, run: NodeRun, moves: Iterable[Move] | None) -> None:
+        number = self._add_run(run)
+        if moves is None:
+            moves = implied_moves(self.agenda, run.node, run.outputs, self.runs_by_node)
+        for move in moves:
+            self.agenda.apply(move, run.node, number)
+
+    def _add_run(self, run: NodeRun) -> int:
+        """Returns its number among the runs of its node."""
+        earlier = self.runs_by_node.setdefault(run.node, [])
+        earlier.append(run)
+        self.runs.append(run)
+        self.size += run.size
+        return len(earlier) - 1
+
+
+def _sent(event: events.CallStarted | events.CallReused) -> events.SentCall:
+    named = {name: getattr(event, name, None) for name in ("request", "slot", "fingerprint", "idempotency_key")}
+    return cast(events.SentCall, {name: value for name, value in named.items() if value is not None})
+
+
+def fold(execution_id: str, workflow: Workflow, history: Iterable[events.Event]) -> Execution:
+    remaining = iter(history)
+    created = next(remaining, None)
+    if not isinstance(created, events.ExecutionCreated):
+        raise CorruptHistory(f"execution {execution_id} does not begin with {events.ExecutionCreated.TYPE}")
+    execution = Execution.begin(execution_id, workflow, created)
+    for event in remaining:
+        execution.apply(event)
+    return execution

@@ -1,0 +1,1 @@
+"""Workflows, their nodes' descriptions, and the values that flow between nodes. Pure."""

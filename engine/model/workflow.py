@@ -1,0 +1,285 @@
+"""A workflow in n8n's export format, read into a graph."""
+
+import weakref
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, field_validator
+from pydantic.alias_generators import to_camel
+
+from engine.model.errors import InvalidWorkflow
+from engine.model.flow_control import Concurrency, KeyExpression, Priority, RateLimit
+from engine.model.settings import WebhookSignature
+from engine.model.values import Json, parse_json
+from engine.model.zones import zone_name
+
+STICKY_NOTE = "n8n-nodes-base.stickyNote"
+MAX_INPUTS = 100
+
+_YEAR_SECONDS = 366 * 86400
+_T = TypeVar("_T")
+
+# Names are stored in queryable columns, which cannot hold NUL.
+Name = Annotated[str, StringConstraints(min_length=1, max_length=512, pattern=r"^[^\x00]*$")]
+OnError = Literal["stopWorkflow", "continueRegularOutput", "continueErrorOutput"]
+
+
+class _Exported(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class OwnNodeSettings(_Exported):
+    """What a node's `onceward` may hold. Times are in milliseconds, like `waitBetweenTries`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    max_tries: int | None = Field(default=None, ge=1, le=1000)
+    backoff_factor: float = Field(default=1, ge=1, le=100)
+    max_wait_between_tries: float = Field(default=86_400_000, ge=0, le=1000 * _YEAR_SECONDS)
+    retry_statuses: list[Annotated[int, Field(ge=100, le=599)]] | None = None  # the only answers that get another try
+
+
+class Node(_Exported):
+    name: Name
+    type: str
+    type_version: float = 1
+    id: Name | None = None
+    position: tuple[float, float] = (0, 0)
+    parameters: dict[str, Any] = Field(default_factory=dict)
+    credentials: dict[str, Any] = Field(default_factory=dict)
+    webhook_id: Name | None = None
+    disabled: bool = False
+    execute_once: bool = False
+    always_output_data: bool = False
+    retry_on_fail: bool = False
+    max_tries: int = 3
+    wait_between_tries: float = 1000
+    on_error: OnError | None = None
+    continue_on_fail: bool = False
+    onceward: OwnNodeSettings = OwnNodeSettings()
+
+    @field_validator("parameters")
+    @classmethod
+    def _without_empty_options(cls, parameters: dict[str, Any]) -> dict[str, Any]:
+        """Tools that rewrite an export turn `{}` into null or `[]`."""
+        return {name: value for name, value in parameters.items() if name != "options" or value not in (None, "", [])}
+
+    @property
+    def key(self) -> str:
+        """Identifies the node across versions of its workflow. Some exports have no ids."""
+        return self.id or self.name
+
+    @property
+    def behaviour(self) -> dict[str, Any]:
+        """All but its place on the canvas."""
+        return self.model_dump(exclude={"position"})
+
+    @property
+    def tries(self) -> int:
+        return self.onceward.max_tries or (min(5, max(2, self.max_tries)) if self.retry_on_fail else 1)
+
+    def seconds_after_try(self, number: int) -> float:
+        growth: float = self.onceward.backoff_factor ** min(number - 1, 100)
+        return min(max(self.wait_between_tries, 0) * growth, self.onceward.max_wait_between_tries) / 1000
+
+    @property
+    def needs_both_inputs(self) -> bool:
+        return self.parameters.get("mode") in ("chooseBranch", "=chooseBranch")
+
+    @property
+    def error_policy(self) -> OnError:
+        return self.on_error or ("continueRegularOutput" if self.continue_on_fail else "stopWorkflow")
+
+    @property
+    def fails_on_unknown_outcome(self) -> bool:
+        options = self.parameters.get("options")
+        return isinstance(options, dict) and bool(options.get("failOnUnknownOutcome"))
+
+
+def per_node(derive: Callable[[Node], _T]) -> Callable[[Node], _T]:
+    """Works something out once for each node, and keeps it while the node lives. It must not refer to the node."""
+    known: dict[int, _T] = {}
+
+    def remembered(node: Node) -> _T:
+        if (identity := id(node)) not in known:
+            known[identity] = derive(node)
+            weakref.finalize(node, known.pop, identity)
+        return known[identity]
+
+    return remembered
+
+
+class OwnSettings(_Exported):
+    """What `settings.onceward` may hold. A misspelt key would be ignored in silence, so it is refused."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    idempotency_keys: bool = True
+    overlap: Literal["allow", "skip", "queue", "replace"] = "allow"
+    concurrency: Concurrency | None = None
+    rate_limit: RateLimit | None = None
+    priority: Priority = 0
+    webhook_key: KeyExpression | None = None
+    webhook_signature: WebhookSignature | None = None
+
+
+class Settings(_Exported):
+    execution_order: Literal["v0", "v1"] = "v0"
+    timezone: str = "DEFAULT"
+    execution_timeout: float = Field(default=-1, le=100 * _YEAR_SECONDS)  # in seconds; none unless it is above 0
+    error_workflow: str = ""
+    caller_policy: Literal["any", "none", "workflowsFromAList", "workflowsFromSameOwner"] = "any"
+    caller_ids: str = ""
+    # Any value is read, since a stored version may hold any. engine/saving.py checks them before a publish.
+    save_data_success_execution: Any = "DEFAULT"
+    save_data_error_execution: Any = "DEFAULT"
+    save_manual_executions: Any = "DEFAULT"
+    redaction_policy: Any = "DEFAULT"
+    onceward: OwnSettings = OwnSettings()
+
+    @property
+    def error_workflow_id(self) -> str | None:
+        named = self.error_workflow.strip()
+        return None if named in ("", "DEFAULT") else named
+
+
+class Edge(NamedTuple):
+    output: int
+    target: str
+    input: int
+
+
+@dataclass(frozen=True)
+class Workflow:
+    """One immutable version of a workflow."""
+
+    id: str
+    version_id: str
+    name: str
+    nodes: Mapping[str, Node]
+    edges: Mapping[str, list[Edge]]  # by source node, in the order of the export
+    settings: Settings
+    static_data: Mapping[str, Json]  # of the server that it was exported from, under "global" and "node:<name>"
+    _downstream: dict[str, frozenset[str]] = field(default_factory=dict, repr=False, compare=False)
+
+    def timezone(self, default: str) -> str:
+        return self._own_timezone or default
+
+    @cached_property
+    def _own_timezone(self) -> str | None:
+        typed = self.settings.timezone
+        return None if typed.strip().upper() in ("", "DEFAULT") else zone_name(typed)
+
+    @cached_property
+    def edges_in_order(self) -> Mapping[str, list[Edge]]:
+        """Under `v1` the top left comes last, and so runs first off the stack; on a tie, the later connection does."""
+        if self.settings.execution_order == "v0":
+            return self.edges
+        return {
+            source: sorted(edges, key=lambda edge: self.nodes[edge.target].position[::-1], reverse=True)
+            for source, edges in self.edges.items()
+        }
+
+    @cached_property
+    def feeders(self) -> Mapping[str, Mapping[int, list[str]]]:
+        """The nodes connected to each input of each node."""
+        feeders: dict[str, dict[int, list[str]]] = {}
+        for source, edges in self.edges.items():
+            for edge in edges:
+                feeders.setdefault(edge.target, {}).setdefault(edge.input, []).append(source)
+        return feeders
+
+    @cached_property
+    def input_counts(self) -> Mapping[str, int]:
+        """Only of the nodes with a connection to any input but the first."""
+        return {node: max(inputs) + 1 for node, inputs in self.feeders.items() if max(inputs)}
+
+    def up_to(self, last: str | None) -> "Workflow":
+        """The part that leads to a node, with nothing after it: not even the rest of a loop that it is in."""
+        if last is None:
+            return self
+        kept, frontier = set[str](), {last}
+        while frontier:
+            kept |= frontier
+            frontier = {each for node in frontier for fed in self.feeders.get(node, {}).values() for each in fed} - kept
+        nodes = {name: node for name, node in self.nodes.items() if name in kept}
+        edges = {
+            source: [edge for edge in edges if edge.target in kept]
+            for source, edges in self.edges.items()
+            if source in kept and source != last
+        }
+        return Workflow(self.id, self.version_id, self.name, nodes, edges, self.settings, self.static_data)
+
+    def downstream(self, node: str) -> frozenset[str]:
+        """Every node that a path from this one leads to."""
+        if node not in self._downstream:
+            found: set[str] = set()
+            frontier = {node}
+            while frontier:
+                frontier = {edge.target for each in frontier for edge in self.edges.get(each, ())} - found
+                found |= frontier
+            self._downstream[node] = frozenset(found)
+        return self._downstream[node]
+
+
+def parse_workflow(document: Json, *, workflow_id: str = "", version_id: str = "") -> Workflow:
+    """Checks the document's shape only: a draft may hold nodes that cannot run."""
+    if not isinstance(document, dict) or not isinstance(document.get("nodes"), list):
+        raise InvalidWorkflow(['a workflow is a JSON object with a list of "nodes"'])
+    nodes: dict[str, Node] = {}
+    for number, exported in enumerate(document["nodes"], 1):
+        if not isinstance(exported, dict):
+            raise InvalidWorkflow([f"node {number} is not an object"])
+        if exported.get("type") == STICKY_NOTE:
+            continue
+        node = _validated(Node, exported, f'node "{exported.get("name", number)}"')
+        if nodes.setdefault(node.name, node) is not node:
+            raise InvalidWorkflow([f'node "{node.name}": another node has the same name'])
+    edges = defaultdict(list)
+    for source, edge in _connections(document.get("connections") or {}):
+        if source in nodes and edge.target in nodes:  # the editor leaves connections of deleted nodes behind
+            if not 0 <= edge.input < MAX_INPUTS:
+                raise InvalidWorkflow([f'node "{source}": it is connected to input {edge.input}, which no node has'])
+            edges[source].append(edge)
+    settings = _validated(Settings, document.get("settings") or {}, "settings")
+    name, static_data = str(document.get("name") or ""), _static_data(document.get("staticData") or {})
+    return Workflow(workflow_id, version_id, name, nodes, dict(edges), settings, static_data)
+
+
+def _static_data(exported: Json) -> dict[str, Json]:
+    """n8n's API also takes it as JSON text."""
+    with suppress(ValueError):
+        scopes = (parse_json(exported) or {}) if isinstance(exported, str) else exported
+        if isinstance(scopes, dict):
+            return {scope: value for scope, value in scopes.items() if isinstance(value, dict)}
+    raise InvalidWorkflow(["staticData: must be an object"])
+
+
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+def _validated(model: type[_Model], exported: Json, where: str) -> _Model:
+    if not isinstance(exported, dict):
+        raise InvalidWorkflow([f"{where}: must be an object"])
+    try:
+        return model.model_validate({key: value for key, value in exported.items() if value not in (None, "")})
+    except ValidationError as error:
+        problems = (f"{where}: {'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        raise InvalidWorkflow(problems) from None
+
+
+def _connections(connections: Json) -> Iterator[tuple[str, Edge]]:
+    if not isinstance(connections, dict):
+        raise InvalidWorkflow(["connections: must be an object keyed by node name"])
+    for source, kinds in connections.items():
+        try:
+            for output, targets in enumerate(kinds.get("main") or []):
+                for target in targets or []:
+                    yield source, Edge(output, str(target["node"]), int(target.get("index") or 0))
+        except (AttributeError, KeyError, TypeError, ValueError):
+            shape = '{"main": [[{"node": "Next", "index": 0}]]}'
+            raise InvalidWorkflow([f'node "{source}": its connections must look like {shape}']) from None
