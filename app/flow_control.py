@@ -5,6 +5,7 @@ import hashlib
 from app.executions.cause import Cause
 from app.executions.journal import execution_stream
 from app.workflows.catalog import Catalog, workflow_stream
+from engine.context.runtime import Runtime
 from engine.expressions import Evaluator, Scope
 from engine.history.agenda import Source, Step
 from engine.history.state import Execution
@@ -12,7 +13,6 @@ from engine.model.errors import InvalidWorkflow, NodeError
 from engine.model.javascript import to_string
 from engine.model.values import dump_json
 from engine.model.workflow import Workflow
-from engine.runtime import Runtime
 from scheduler.admission import Lane, terms
 from scheduler.admission.gates import Limits
 from scheduler.database import Database

@@ -33,11 +33,11 @@ from app.triggers.polls import Polls
 from app.webhooks.backlog import Backlog
 from app.workflows.catalog import Catalog
 from app.workflows.editing import Editor
+from engine.context.runtime import Runtime
 from engine.expressions import Evaluator
 from engine.history.events import CancelRequested
 from engine.http import AddressGuard, HttpClient
 from engine.model.credentials import Credentials
-from engine.runtime import Runtime
 from engine.sandbox import ScriptPool
 from scheduler.admission.admitter import Admitter
 from scheduler.clock import DatabaseClock

@@ -15,8 +15,8 @@ from typing import TextIO
 import structlog
 from structlog.typing import EventDict, ExcInfo, Processor, WrappedLogger
 
+from engine.context.hooks import Hooks
 from engine.history.state import Execution
-from engine.hooks import Hooks
 
 _running = ContextVar[tuple[str, str | None] | None]("running", default=None)  # an execution's id, and its trace's
 _logger = structlog.get_logger()

@@ -13,10 +13,10 @@ from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr, Validatio
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from app.errors import BadInput
-from engine.check import is_timezone
 from engine.history.limits import Limits
 from engine.http.client import DEFAULT_MAX_RESPONSE_BYTES
 from engine.model.zones import zone_name
+from engine.run.check import is_timezone
 from engine.sandbox import ScriptLimits
 from scheduler.blobs import DEFAULT_THRESHOLD
 from scheduler.database.url import DatabaseUrl

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from app.errors import BadInput
 from app.fields import shown
-from engine.check import is_timezone
+from engine.run.check import is_timezone
 from scheduler.clock import database_time
 from scheduler.database import Database
 

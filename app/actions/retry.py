@@ -17,11 +17,11 @@ from app.fields import shown
 from app.instance import Instance
 from app.queries.executions import find_execution
 from app.workflows.catalog import Published
-from engine.check import problems_of
 from engine.history.events import ChangedWrites, RetryOptions
 from engine.history.seeding import before_run, seed_for_fork, seed_for_retry
 from engine.history.state import Execution, fold
 from engine.model.errors import InvalidWorkflow
+from engine.run.check import problems_of
 from scheduler.database import Database
 from scheduler.errors import Behind, Duplicate, Outdated, Stale
 from scheduler.log import Log

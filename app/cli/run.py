@@ -23,11 +23,11 @@ from app.settings import Settings, read_settings
 from app.workflows.entry import with_a_trigger
 from app.workflows.files import WorkflowFile, blaming, read_json, read_workflows
 from app.workflows.references import credentials_of
-from engine.check import problems_of
 from engine.history.state import Execution
 from engine.model.credentials import Credentials, FixedCredentials
 from engine.model.errors import InvalidWorkflow
 from engine.model.values import Json, parse_json
+from engine.run.check import problems_of
 from scheduler.database import Database
 
 Input: TypeAlias = Annotated[

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from app.drafts.manual import Draft, Wishes, check_runnable, trial_of
 from app.errors import BadInput, Conflict
 from app.executions.ids import ExecutionIds
-from engine.check import nodes_of_kind
+from engine.context.node_type import Route, WebhookTrigger
+from engine.context.triggers.hooks import HookTrigger
 from engine.history.derived import FORM_PATH
 from engine.model.values import dump_json
-from engine.nodes.base import Route, WebhookTrigger
-from engine.triggers.hooks import HookTrigger
+from engine.run.check import nodes_of_kind
 from scheduler.database import Database
 
 TEST_PATH = "/webhook-test/"

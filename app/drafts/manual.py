@@ -12,13 +12,13 @@ from app.executions.journal import execution_stream, replay
 from app.workflows import listing
 from app.workflows.catalog import Catalog, Published
 from app.workflows.entry import chosen_trigger, first_outputs, is_trigger
-from engine.check import problems_of
 from engine.history import events
 from engine.history.state import Execution
 from engine.history.trial import spares_from
 from engine.model.errors import InvalidWorkflow, NodeError
 from engine.model.values import Json, dump_json
 from engine.model.workflow import Node, Workflow
+from engine.run.check import problems_of
 from scheduler.database import Database
 from scheduler.log import Log
 

@@ -3,7 +3,7 @@
 import json
 
 from app.webhooks.routes import Routes, Target, Test
-from engine.nodes.base import Route
+from engine.context.node_type import Route
 from scheduler.database import Row
 
 

@@ -9,7 +9,7 @@ from engine.history import events
 from engine.history.agenda import Agenda
 from engine.model.responses import Caller, Response
 from engine.model.values import Outputs
-from engine.order import moves_after
+from engine.run.order import moves_after
 from scheduler.admission import Overlap
 
 

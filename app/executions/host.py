@@ -15,11 +15,11 @@ from app.executions.relatives import Relatives
 from app.flow_control import FlowControl
 from app.settings import Settings
 from app.workflows.catalog import Catalog
+from engine.context.runtime import Runtime
 from engine.history import events
 from engine.history.state import Execution, fold
 from engine.model.errors import JournalFailed, UnknownEvent
-from engine.runner import Runner
-from engine.runtime import Runtime
+from engine.run.runner import Runner
 from scheduler.log import Log
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker

@@ -13,14 +13,14 @@ from app.executions.relatives import Commit, News, Relatives
 from app.executions.retries import Chain
 from app.static_data import Stored, static_write
 from app.workflows.catalog import Published
-from engine.children import result_for_parent
+from engine.context.children import result_for_parent
+from engine.context.runtime import Birth, Progress
 from engine.history import events
 from engine.history.state import Execution
 from engine.model.errors import Contended
 from engine.model.values import Json
 from engine.model.workflow import Workflow
 from engine.nodes.error_trigger import Mishap
-from engine.runtime import Birth, Progress
 from scheduler.database import Database, patiently
 from scheduler.errors import Duplicate, Outdated, Stale
 from scheduler.worker.lease import Lease

@@ -11,11 +11,11 @@ from app.executions.journal import entry_of, execution_id_of, execution_stream
 from app.executions.retries import Chain, chain_from
 from app.workflows.catalog import Catalog, Published
 from app.workflows.listing import WORKFLOW_ID
-from engine.check import nodes_of_kind
-from engine.children import NO_ANCESTRY
+from engine.context.children import NO_ANCESTRY
 from engine.history import events
 from engine.model.errors import Failure
 from engine.nodes.error_trigger import ErrorTrigger, Mishap
+from engine.run.check import nodes_of_kind
 from scheduler.database import patiently
 from scheduler.errors import Duplicate, Outdated, Stale
 from scheduler.log import Log

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from app.executions.journal import decode_all, execution_id_of, execution_stream, is_erased
 from app.executions.summary import summary_of
 from app.workflows.catalog import Catalog
+from engine.context.runtime import Progress
 from engine.history import events
 from engine.history.seeding import before_failure, has_effects
 from engine.history.state import fold
-from engine.runtime import Progress
 from scheduler.log import Log
 from scheduler.writes import Event
 

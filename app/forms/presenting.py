@@ -7,10 +7,10 @@ from app.errors import NotFound
 from app.executions.callers import Waiter
 from app.webhooks.answers import Answer
 from app.webhooks.call import Call
-from engine.forms.pages import message_page
 from engine.history.derived import FORM_PATH
+from engine.inbound.errors import CallRefused
+from engine.inbound.forms.pages import message_page
 from engine.model.responses import JSON_TYPE
-from engine.webhooks.errors import CallRefused
 from scheduler.errors import Unavailable
 
 _TITLES = {

@@ -15,22 +15,22 @@ from app.webhooks.answers import Answer
 from app.webhooks.call import Call
 from app.webhooks.intake import Intake
 from app.webhooks.resuming import as_begun, has_ended
-from engine.forms.dialogue import FORM_NODE, Dialogue, next_page_url, submission_in
-from engine.forms.model import THANKS
-from engine.forms.pages import ending_page, message_page, too_late_page
-from engine.forms.showing import Showing, short_digest
-from engine.forms.submission import Submission, legible_answers
+from engine.context.resuming import call_waiting_for
 from engine.history.derived import FORM_PATH, pages_signature, resume_signature
 from engine.history.events import ResumeAwaited, ResumeCalled
 from engine.history.state import Execution
+from engine.inbound.context import CallContext
+from engine.inbound.forms.dialogue import FORM_NODE, Dialogue, next_page_url, submission_in
+from engine.inbound.forms.model import THANKS
+from engine.inbound.forms.pages import ending_page, message_page, too_late_page
+from engine.inbound.forms.showing import Showing, short_digest
+from engine.inbound.forms.submission import Submission, legible_answers
+from engine.inbound.guards import Guards
+from engine.inbound.receiver import WebhookRequest
 from engine.model.responses import Caller, Response
 from engine.nodes.forms.shared import FORM_METHOD, password_of
 from engine.nodes.forms.trigger import FormTrigger
 from engine.nodes.webhook.reading import guards_of
-from engine.resuming import call_waiting_for
-from engine.webhooks.context import CallContext
-from engine.webhooks.guards import Guards
-from engine.webhooks.receiver import WebhookRequest
 from scheduler.errors import Behind, Duplicate, Stale
 from scheduler.writes import Event, Write
 

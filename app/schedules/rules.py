@@ -1,9 +1,9 @@
 """The schedules of a trigger node. Pure."""
 
+from engine.context.node_type import ScheduledTrigger
+from engine.context.triggers.polling import PollTrigger
 from engine.model.values import dump_json
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import ScheduledTrigger
-from engine.triggers.polling import PollTrigger
 from scheduler.recurrence import parse_recurrence
 from scheduler.schedules import Definition
 from scheduler.schedules.model import DEFAULT_GRACE_SECONDS

@@ -7,13 +7,13 @@ from app.errors import BadInput
 from app.fields import Fields, shown
 from app.workflows.entry import is_trigger
 from app.workflows.listing import WORKFLOW_ID
-from engine.check import nodes_of_kind
+from engine.context.node_type import TimedTrigger
 from engine.http.hops import BadRequest, first_hop, parse_url
 from engine.model.values import Json, Outputs, dump_json
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import TimedTrigger
 from engine.nodes.schedule_trigger.item import trigger_item
 from engine.nodes.scheduled_call import Call, request_of
+from engine.run.check import nodes_of_kind
 from scheduler.clock import format_instant
 
 HTTP_WORKFLOW = "~http"  # built in: see the migration

@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from app.workflows.catalog import Catalog
-from engine.check import nodes_of_kind
+from engine.context.node_type import ScheduledTrigger
 from engine.model.errors import InvalidWorkflow, NodeError
-from engine.nodes.base import ScheduledTrigger
+from engine.run.check import nodes_of_kind
 from scheduler.clock import database_time
 from scheduler.log import Log
 from scheduler.recurrence import InvalidRecurrence

@@ -5,9 +5,9 @@ from typing import get_args
 
 from prometheus_client import Counter, Histogram
 
+from engine.context.runtime import Runtime
 from engine.history import events
 from engine.history.state import Execution
-from engine.runtime import Runtime
 
 _executions = Counter("onceward_executions", "Executions that ended", ["status", "mode"])
 _timeouts = Counter("onceward_executions_timed_out", "Executions that their timeout ended, which count as canceled")

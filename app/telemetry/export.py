@@ -10,8 +10,8 @@ from typing import Literal
 from app.errors import BadInput
 from app.executions.host import Host
 from app.telemetry.readings import Readings
+from engine.context.runtime import Runtime
 from engine.http.hops import BadRequest, parse_url
-from engine.runtime import Runtime
 
 _PROTOCOL = "http/protobuf"
 _FLUSH_SECONDS = 3

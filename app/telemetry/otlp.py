@@ -18,7 +18,7 @@ from app.executions.host import Host
 from app.telemetry.readings import Readings
 from app.telemetry.spans import SCOPE, Spans
 from app.telemetry.tracing import Tracing
-from engine.runtime import Runtime
+from engine.context.runtime import Runtime
 
 _CUMULATIVE = otel.AggregationTemporality.CUMULATIVE
 

@@ -17,13 +17,13 @@ from app.executions.cause import Cause
 from app.executions.host import Host
 from app.executions.journal import execution_stream
 from app.telemetry import spans
+from engine.context.hooks import Hooks
+from engine.context.runtime import Clock
 from engine.history import events
 from engine.history.state import Attempt, Execution
-from engine.hooks import Hooks
 from engine.http.client import trace_headers
 from engine.model.values import Json
 from engine.model.workflow import Node
-from engine.runtime import Clock
 
 MAX_NODE_SPANS = 1000  # at one time; more would push other executions' spans out of the exporter's queue
 

@@ -7,7 +7,7 @@ from app.triggers.hooks import HookKeeper
 from app.triggers.listeners import Listener
 from app.triggers.tasks import HOOKS_CHANGED, TRIGGER
 from app.workflows.catalog import Catalog
-from engine.runtime import Runtime
+from engine.context.runtime import Runtime
 from scheduler.log import Log
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker

@@ -14,14 +14,14 @@ from app.errors import NotFound, Refusal
 from app.static_data import Stored
 from app.triggers.tasks import HOOKS_CHANGED, HOOKS_SCOPE, failure
 from app.workflows.catalog import Catalog
-from engine.check import nodes_of_kind
+from engine.context.runtime import Runtime
+from engine.context.triggers.context import TriggerContext, digest_of
+from engine.context.triggers.hooks import HookTrigger, secret_of
 from engine.model.errors import NodeError
 from engine.model.values import Json, dump_json
 from engine.model.workflow import Node, Workflow
 from engine.nodes import node_type_of
-from engine.runtime import Runtime
-from engine.triggers.context import TriggerContext, digest_of
-from engine.triggers.hooks import HookTrigger, secret_of
+from engine.run.check import nodes_of_kind
 from scheduler.log import Log
 from scheduler.loops import backoff
 from scheduler.worker.lease import Lease

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from engine.triggers.listening import Publication
+from engine.context.triggers.listening import Publication
 from scheduler.database import Database, patiently
 from scheduler.writes import Statement
 

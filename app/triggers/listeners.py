@@ -11,12 +11,12 @@ from app.executions.host import Host
 from app.triggers.last_messages import LastMessages
 from app.triggers.tasks import failure, fence, listener_opening, listener_prefix
 from app.workflows.catalog import Catalog, Published
-from engine.check import nodes_of_kind
+from engine.context.runtime import Runtime
+from engine.context.triggers.context import TriggerContext
+from engine.context.triggers.listening import ListeningTrigger, Publication, Subscription
 from engine.model.values import Item
 from engine.model.workflow import Node
-from engine.runtime import Runtime
-from engine.triggers.context import TriggerContext
-from engine.triggers.listening import ListeningTrigger, Publication, Subscription
+from engine.run.check import nodes_of_kind
 from scheduler.database import patiently
 from scheduler.errors import Outdated, Stale
 from scheduler.log import Log

@@ -11,13 +11,13 @@ from app.executions.host import Host
 from app.static_data import Stored
 from app.triggers.tasks import failure
 from app.workflows.catalog import Catalog, Published
-from engine.check import nodes_of_kind
+from engine.context.runtime import Runtime
+from engine.context.triggers.context import TriggerContext, fingerprint_of
+from engine.context.triggers.polling import Polled, PollTrigger
 from engine.model.errors import NodeError
 from engine.model.values import Json
 from engine.model.workflow import Node
-from engine.runtime import Runtime
-from engine.triggers.context import TriggerContext, fingerprint_of
-from engine.triggers.polling import Polled, PollTrigger
+from engine.run.check import nodes_of_kind
 from scheduler.admission import Overlap
 from scheduler.database import Database
 from scheduler.errors import Outdated, Overlapping

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from app.static_data import Stored
 from app.triggers.tasks import HOOKS_CHANGED, HOOKS_SCOPE, listener_opening, listener_prefix, opening, prefix_of
-from engine.check import nodes_of_kind
+from engine.context.triggers.polling import PollTrigger
 from engine.model.workflow import Node, Workflow
-from engine.triggers.polling import PollTrigger
+from engine.run.check import nodes_of_kind
 from scheduler.clock import database_time
 from scheduler.log import Transaction
 from scheduler.schedules import Changes

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 
 import structlog
 
+from engine.context.triggers.context import fingerprint_of
 from engine.model.errors import NodeError
 from engine.model.values import dump_json
 from engine.model.workflow import Node
-from engine.triggers.context import fingerprint_of
 from scheduler.worker.lease import Lease
 from scheduler.writes import READY, Entry, Write
 

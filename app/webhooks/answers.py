@@ -7,7 +7,7 @@ from typing import NamedTuple
 from litestar.types import Send
 
 from app.executions.callers import Waiter
-from engine.forms.pages import POLICIES
+from engine.inbound.forms.pages import POLICIES
 from engine.model.responses import STREAM_HEADERS, Response, respond
 from engine.model.values import dump_json
 

@@ -4,7 +4,7 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from engine.http.compression import Corrupt, TooLarge, decompress
-from engine.webhooks.errors import CallRefused
+from engine.inbound.errors import CallRefused
 
 if TYPE_CHECKING:  # commands load this too, and have no use for the web framework
     from litestar.types import HTTPScope, Receive

@@ -14,15 +14,15 @@ from app.webhooks.intake import Intake
 from app.webhooks.repeats import identity_of, key_misused, key_of_another
 from app.webhooks.retries import answer_to_repeat
 from app.webhooks.routes import Routes, Target
+from engine.context.node_type import Route
 from engine.history.events import ExecutionCreated, NodeFailed
+from engine.inbound.context import CallContext
+from engine.inbound.errors import CallRefused
+from engine.inbound.receiver import Accepted
+from engine.inbound.senders import is_same_sender
 from engine.model.errors import NodeError
 from engine.model.responses import is_streaming, respond_empty
 from engine.model.values import Item, Outputs
-from engine.nodes.base import Route
-from engine.webhooks.context import CallContext
-from engine.webhooks.errors import CallRefused
-from engine.webhooks.receiver import Accepted
-from engine.webhooks.senders import is_same_sender
 from scheduler.errors import Behind, Duplicate, Outdated
 from scheduler.writes import Event
 

@@ -8,17 +8,17 @@ from urllib.parse import unquote, urlencode, urlsplit
 import qs_codec
 
 from app.webhooks.call import Call
+from engine.context.runtime import Runtime
 from engine.http.guard import Network
+from engine.inbound import signatures
+from engine.inbound.authentication import authenticate
+from engine.inbound.errors import CallRefused
+from engine.inbound.fields import read_urlencoded
+from engine.inbound.guards import Address, Guards, check_address, check_not_a_bot
+from engine.inbound.receiver import WebhookRequest
 from engine.model.credentials import Credential, Reference
 from engine.model.text import decode_header
 from engine.model.values import Json
-from engine.runtime import Runtime
-from engine.webhooks import signatures
-from engine.webhooks.authentication import authenticate
-from engine.webhooks.errors import CallRefused
-from engine.webhooks.fields import read_urlencoded
-from engine.webhooks.guards import Address, Guards, check_address, check_not_a_bot
-from engine.webhooks.receiver import WebhookRequest
 from scheduler.errors import Unavailable
 
 MAX_QUERY_PARAMETERS = 1000

@@ -20,9 +20,9 @@ from app.webhooks.intake import Intake
 from app.webhooks.resuming import ResumeEndpoint
 from app.webhooks.routes import Routes
 from engine.history.derived import FORM_PATH, FORM_WAITING_PATH, RESUME_PATH
+from engine.inbound.errors import CallRefused
 from engine.model.errors import NodeError
 from engine.model.text import decode_header
-from engine.webhooks.errors import CallRefused
 from scheduler.errors import Unavailable
 
 # Returns as soon as the call is in the log, so that one who waits holds nothing of the request.

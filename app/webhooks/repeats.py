@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from app.webhooks.call import Call
 from app.webhooks.routes import Target
+from engine.inbound.errors import CallRefused
+from engine.inbound.receiver import Accepted, WebhookRequest
 from engine.model.values import Item, Json
-from engine.webhooks.errors import CallRefused
-from engine.webhooks.receiver import Accepted, WebhookRequest
 
 _DERIVED_FROM_A_FILE = ("fileSize", "fileType", "bytes")  # stored fingerprints lack these
 

@@ -18,21 +18,21 @@ from app.webhooks.cors import cors_headers, method_meant
 from app.webhooks.intake import REDACTED, Intake
 from app.webhooks.repeats import key_in, key_misused, key_of_another, resume_id, resume_prefix
 from app.webhooks.retries import answer_to_repeat
-from engine.check import nodes_of_kind
+from engine.context.node_type import Listener, Resumable
+from engine.context.resuming import call_waiting_for
 from engine.history.derived import RESUME_PATH, resume_signature
 from engine.history.events import ResumeCalled
 from engine.history.state import Execution
+from engine.inbound.context import CallContext
+from engine.inbound.errors import CallRefused
+from engine.inbound.guards import Guards
+from engine.inbound.receiver import Accepted
+from engine.inbound.senders import is_same_sender
 from engine.model.responses import Caller, is_streaming, respond_empty
 from engine.model.values import Json
-from engine.nodes.base import Listener, Resumable
 from engine.nodes.webhook import Webhook
 from engine.nodes.webhook.reading import condition_of, guards_of
-from engine.resuming import call_waiting_for
-from engine.webhooks.context import CallContext
-from engine.webhooks.errors import CallRefused
-from engine.webhooks.guards import Guards
-from engine.webhooks.receiver import Accepted
-from engine.webhooks.senders import is_same_sender
+from engine.run.check import nodes_of_kind
 from scheduler.errors import Behind, Duplicate, Stale
 from scheduler.tasks import task_of
 from scheduler.writes import Event, Write

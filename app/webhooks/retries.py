@@ -7,8 +7,8 @@ from app.executions.summary import summary_of
 from app.instance import Instance
 from app.webhooks.answers import Answer
 from engine.history.events import ResponseSent
+from engine.inbound.receiver import Accepted
 from engine.model.responses import is_streaming, respond_with_last
-from engine.webhooks.receiver import Accepted
 from scheduler.writes import Event
 
 

@@ -6,12 +6,12 @@ from typing import NamedTuple, cast
 
 from app.errors import NotFound
 from app.workflows.catalog import Catalog, Published
+from engine.context.node_type import Route, WebhookTrigger
 from engine.history.events import Trial
+from engine.inbound.paths import has_parameters, matching
+from engine.inbound.receiver import Receiver
 from engine.model.workflow import Workflow
 from engine.nodes import node_type_of
-from engine.nodes.base import Route, WebhookTrigger
-from engine.webhooks.paths import has_parameters, matching
-from engine.webhooks.receiver import Receiver
 from scheduler.database import Database, Row
 
 _CAPACITY = 50_000

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 
 from app.schedules.rules import trigger_rules
-from engine.check import nodes_of_kind, problems_of
+from engine.context.node_type import CalledTrigger, Route, ScheduledTrigger, WebhookTrigger
+from engine.context.triggers.hooks import HookTrigger
+from engine.context.triggers.listening import ListeningTrigger
 from engine.model.errors import InvalidWorkflow, NodeError
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import CalledTrigger, Route, ScheduledTrigger, WebhookTrigger
 from engine.nodes.execute_workflow import ExecuteWorkflow
 from engine.nodes.manual_trigger import ManualTrigger
-from engine.triggers.hooks import HookTrigger
-from engine.triggers.listening import ListeningTrigger
+from engine.run.check import nodes_of_kind, problems_of
 from scheduler.recurrence import InvalidRecurrence
 from scheduler.schedules import Definition
 

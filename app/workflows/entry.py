@@ -4,13 +4,13 @@ from datetime import datetime
 
 from app.errors import BadInput
 from app.workflows.files import WorkflowFile
+from engine.context.node_type import ScheduledTrigger, TimedTrigger, WebhookTrigger
+from engine.inbound.receiver import WebhookRequest
 from engine.model.values import Json, Outputs, dump_json
 from engine.model.workflow import Node, Workflow, parse_workflow
 from engine.nodes import node_type_of, node_types
-from engine.nodes.base import ScheduledTrigger, TimedTrigger, WebhookTrigger
 from engine.nodes.error_trigger import ErrorTrigger
 from engine.nodes.manual_trigger import ManualTrigger
-from engine.webhooks.receiver import WebhookRequest
 
 _ADDED_TRIGGER = "Run by hand"
 

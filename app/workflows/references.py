@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from app.credentials.kinds import KINDS
 from app.workflows.files import WorkflowFile
-from engine.check import nodes_of_kind
+from engine.inbound.guards import signing_of
 from engine.model.credentials import Reference, reference_of
 from engine.model.workflow import Workflow
 from engine.nodes.execute_workflow import ExecuteWorkflow
 from engine.nodes.http_request.authentication import GENERIC_TYPES
-from engine.webhooks.guards import signing_of
+from engine.run.check import nodes_of_kind
 
 
 class WorkflowReference(NamedTuple):

@@ -2,10 +2,10 @@
 
 import uuid
 
+from engine.inbound.paths import has_parameters
 from engine.model.values import Json
 from engine.nodes.forms.trigger import FormTrigger
 from engine.nodes.webhook import Webhook
-from engine.webhooks.paths import has_parameters
 
 
 def with_webhook_ids(document: Json, earlier: Json = None) -> Json:

@@ -1,6 +1,6 @@
 """The moves that a node run implies if its event holds none, as in the logs of release 0.1.0.
 
-This is part of the stored format, mistakes included, and must never change. `engine/order.py` decides for new runs.
+This is part of the stored format, mistakes included, and must never change. `engine/run/order.py` decides for new runs.
 """
 
 from collections.abc import Container, Iterator

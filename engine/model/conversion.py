@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 
 import pyjson5
 
+from engine.context.parameters import shown
 from engine.model.comparisons import is_absent, is_nan
 from engine.model.errors import NodeError
 from engine.model.javascript import UNDEFINED, round_trip, to_number, to_string
 from engine.model.values import MAX_NESTING, Json, dump_json, parse_json
-from engine.nodes.parameters import shown
 
 _TYPE_NAMES = {int: "number", float: "number", bool: "boolean", list: "array", dict: "object"}
 

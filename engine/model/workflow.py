@@ -134,7 +134,7 @@ class Settings(_Exported):
     error_workflow: str = ""
     caller_policy: Literal["any", "none", "workflowsFromAList", "workflowsFromSameOwner"] = "any"
     caller_ids: str = ""
-    # Any value is read, since a stored version may hold any. engine/saving.py checks them before a publish.
+    # Any value is read, since a stored version may hold any. engine/run/saving.py checks them before a publish.
     save_data_success_execution: Any = "DEFAULT"
     save_data_error_execution: Any = "DEFAULT"
     save_manual_executions: Any = "DEFAULT"

@@ -5,9 +5,9 @@ import importlib
 import pkgutil
 from collections.abc import Mapping
 
+from engine.context.node_type import NodeType
 from engine.model.errors import NodeError
 from engine.model.workflow import Node
-from engine.nodes.base import NodeType
 
 
 @functools.cache

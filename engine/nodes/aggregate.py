@@ -3,16 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from engine.context import NodeContext
-from engine.model.comparisons import is_absent
-from engine.model.conversion import as_text
-from engine.model.errors import NodeError
-from engine.model.fields import get_field, last_step, set_field
-from engine.model.values import Binary, Item, Json, Outputs
-from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
-from engine.nodes.itemwise import made_from
-from engine.nodes.parameters import (
+from engine.context.itemwise import made_from
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import (
     check_choice,
     choice,
     field_names,
@@ -22,6 +16,12 @@ from engine.nodes.parameters import (
     rows,
     unsupported_options,
 )
+from engine.model.comparisons import is_absent
+from engine.model.conversion import as_text
+from engine.model.errors import NodeError
+from engine.model.fields import get_field, last_step, set_field
+from engine.model.values import Binary, Item, Json, Outputs
+from engine.model.workflow import Node, Workflow
 
 _MODES = ("aggregateIndividualFields", "aggregateAllItemData")
 _INCLUDES = ("allFields", "specifiedFields", "allFieldsExcept")

@@ -14,16 +14,16 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa
 
-from engine.context import NodeContext
+from engine.context.binary import content_of, encode_text
+from engine.context.itemwise import for_each_item, with_json
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import check_choice, choice, in_use, require, whole_number
 from engine.model.conversion import as_text, wrong_type
 from engine.model.errors import NodeError
 from engine.model.pem import repaired_pem
 from engine.model.values import Item, Json, Outputs
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
-from engine.nodes.files.binary import content_of, encode_text
-from engine.nodes.itemwise import for_each_item, with_json
-from engine.nodes.parameters import check_choice, choice, in_use, require, whole_number
 
 _PrivateKey: TypeAlias = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey
 

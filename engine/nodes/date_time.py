@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from engine.context import NodeContext
+from engine.context.itemwise import ScriptedNode
+from engine.context.node_context import NodeContext
+from engine.context.parameters import check_choice, choice, in_use, needed_by, require, unsupported_options
+from engine.context.scripts import Scripts, script
 from engine.expressions import DateText
 from engine.model.conversion import as_text
 from engine.model.values import Item, Json
 from engine.model.workflow import Node, Workflow
-from engine.nodes.itemwise import ScriptedNode
-from engine.nodes.parameters import check_choice, choice, in_use, needed_by, require, unsupported_options
-from engine.nodes.scripts import Scripts, script
 
 # Each operation of version 2, and the field that takes its result unless another is named.
 _OPERATIONS = {

@@ -2,19 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from engine.context import NodeContext
-from engine.expressions import Resolved
-from engine.expressions.template import take_apart
-from engine.model.comparisons import is_absent, is_truthy
-from engine.model.conversion import TYPES, as_json, as_text, convert, wrong_type
-from engine.model.errors import NodeError
-from engine.model.fields import get_field, last_step, remove_field, set_field
-from engine.model.javascript import to_string
-from engine.model.values import Item, Json, Outputs, fields_of
-from engine.model.workflow import Node, Workflow, per_node
-from engine.nodes.itemwise import ItemwiseNode, for_each_item, planned, with_json
-from engine.nodes.loose_json import read_loose_object
-from engine.nodes.parameters import (
+from engine.context.itemwise import ItemwiseNode, for_each_item, planned, with_json
+from engine.context.node_context import NodeContext
+from engine.context.parameters import (
     check_choice,
     choice,
     field_names,
@@ -24,7 +14,17 @@ from engine.nodes.parameters import (
     rows,
     unsupported_options,
 )
-from engine.nodes.scripts import Call, Scripts, script
+from engine.context.scripts import Call, Scripts, script
+from engine.expressions import Resolved
+from engine.expressions.template import take_apart
+from engine.model.comparisons import is_absent, is_truthy
+from engine.model.conversion import TYPES, as_json, as_text, convert, wrong_type
+from engine.model.errors import NodeError
+from engine.model.fields import get_field, last_step, remove_field, set_field
+from engine.model.javascript import to_string
+from engine.model.values import Item, Json, Outputs, fields_of
+from engine.model.workflow import Node, Workflow, per_node
+from engine.nodes.loose_json import read_loose_object
 
 _OPTIONS = ("dotNotation", "ignoreConversionErrors", "includeBinary", "stripBinary")
 _INCLUDES = ("all", "none", "selected", "except")

@@ -2,14 +2,14 @@
 
 from typing import NamedTuple, Self
 
-from engine.children import NO_ANCESTRY
+from engine.context.children import NO_ANCESTRY
+from engine.context.node_type import CalledTrigger
 from engine.history import events
 from engine.history.state import Execution
 from engine.model.errors import Failure, error_object
 from engine.model.javascript import round_trip
 from engine.model.values import Outputs
 from engine.model.workflow import Workflow
-from engine.nodes.base import CalledTrigger
 
 
 class Mishap(NamedTuple):

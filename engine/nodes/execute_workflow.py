@@ -3,8 +3,10 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 
-from engine.children import ChildCall
-from engine.context import NodeContext
+from engine.context.children import ChildCall
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import choice, in_use, is_expression, unsupported_options
 from engine.expressions import Resolved
 from engine.expressions.volatile import stable
 from engine.model.conversion import TYPES, as_text, convert, type_of, wrong_type
@@ -12,9 +14,7 @@ from engine.model.errors import NodeError
 from engine.model.javascript import UNDEFINED
 from engine.model.values import Item, Json, Outputs, fields_of, paired
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
 from engine.nodes.execute_workflow_trigger import enter, without_undefined
-from engine.nodes.parameters import choice, in_use, is_expression, unsupported_options
 
 
 class ExecuteWorkflow(NodeType):

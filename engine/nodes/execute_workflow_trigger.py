@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
+from engine.context.node_type import CalledTrigger
+from engine.context.parameters import choice, fixed, rows
 from engine.model.conversion import convert
 from engine.model.errors import NodeError
 from engine.model.javascript import UNDEFINED
 from engine.model.values import Item, Json, fields_of
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import CalledTrigger
-from engine.nodes.parameters import choice, fixed, rows
 
 
 class ExecuteWorkflowTrigger(CalledTrigger):

@@ -1,9 +1,9 @@
 """Execution Data: labels the execution, and passes its items on."""
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import rows
 from engine.model.values import Outputs, passed_on
-from engine.nodes.base import NodeType
-from engine.nodes.parameters import rows
 
 
 class ExecutionData(NodeType):

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+from engine.context.parameters import fixed, is_expression, shown
+from engine.context.triggers.context import TriggerContext
+from engine.context.triggers.polling import Polled, PollTrigger, check_count, poll_rules, sift
 from engine.model.errors import NodeError
 from engine.model.values import Json, dump_json
 from engine.model.workflow import Node, Workflow
@@ -11,9 +14,6 @@ from engine.nodes.http_request.calls import answer_of, sender
 from engine.nodes.http_request.draft import draft_of
 from engine.nodes.http_request.layout import layout_problems, request_template
 from engine.nodes.http_request.reading import defined
-from engine.nodes.parameters import fixed, is_expression, shown
-from engine.triggers.context import TriggerContext
-from engine.triggers.polling import Polled, PollTrigger, check_count, poll_rules, sift
 
 MAX_CURSOR_CHARACTERS = 64 * 2**10
 

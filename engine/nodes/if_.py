@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import check_choice, choice, in_use, unsupported_options
+from engine.context.scripts import Scripts
 from engine.model.values import Json, Outputs
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
 from engine.nodes.conditions import Router, route, typed, untyped
-from engine.nodes.parameters import check_choice, choice, in_use, unsupported_options
-from engine.nodes.scripts import Scripts
 
 # What counts is the copy of each that the conditions hold.
 _OPTIONS = ("ignoreCase", "caseSensitive", "looseTypeValidation")

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import check_choice, choice, whole_number
 from engine.model.conversion import convert
 from engine.model.javascript import UNDEFINED
 from engine.model.values import Outputs, paired
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
-from engine.nodes.parameters import check_choice, choice, whole_number
 
 _ENDS = ("firstItems", "lastItems")
 

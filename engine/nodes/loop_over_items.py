@@ -7,12 +7,12 @@ the log and the time grow in line with the number of turns.
 import math
 from collections.abc import Iterator
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import is_expression, unsupported_options, whole_number
 from engine.history.agenda import Source
 from engine.model.values import Item, Json, Outputs
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
-from engine.nodes.parameters import is_expression, unsupported_options, whole_number
 
 
 class LoopOverItems(NodeType):

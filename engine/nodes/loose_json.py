@@ -6,10 +6,10 @@ from collections import Counter
 
 import json_repair
 
+from engine.context.parameters import shown
 from engine.model.conversion import parse_literal
 from engine.model.errors import NodeError
 from engine.model.values import Json, dump_json, parse_json
-from engine.nodes.parameters import shown
 
 MAX_REPAIRED_LENGTH = 100_000
 

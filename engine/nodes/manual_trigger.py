@@ -1,6 +1,6 @@
 """Manual Trigger: where an execution that is started by hand begins."""
 
-from engine.nodes.base import NodeType
+from engine.context.node_type import NodeType
 
 
 class ManualTrigger(NodeType):

@@ -1,6 +1,6 @@
 """No Operation: passes its input on."""
 
-from engine.nodes.base import NodeType
+from engine.context.node_type import NodeType
 
 
 class NoOp(NodeType):

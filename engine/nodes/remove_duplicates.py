@@ -4,17 +4,10 @@ import hashlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from engine.context import NodeContext
-from engine.model.comparisons import canonical
-from engine.model.conversion import as_text, type_of
-from engine.model.errors import NodeError
-from engine.model.fields import get_field, set_field
-from engine.model.javascript import UNDEFINED, round_trip, to_number
-from engine.model.values import Item, Json, Outputs, paired, passed_on
-from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
-from engine.nodes.itemwise import in_turns
-from engine.nodes.parameters import (
+from engine.context.itemwise import in_turns
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import (
     check_choice,
     choice,
     field_names,
@@ -25,8 +18,15 @@ from engine.nodes.parameters import (
     unsupported_options,
     whole_number,
 )
-from engine.nodes.scripts import Scripts, script
-from engine.static_data import Change, Data, Kind
+from engine.context.scripts import Scripts, script
+from engine.context.static_data import Change, Data, Kind
+from engine.model.comparisons import canonical
+from engine.model.conversion import as_text, type_of
+from engine.model.errors import NodeError
+from engine.model.fields import get_field, set_field
+from engine.model.javascript import UNDEFINED, round_trip, to_number
+from engine.model.values import Item, Json, Outputs, paired, passed_on
+from engine.model.workflow import Node, Workflow
 
 _OPERATIONS = ("removeDuplicateInputItems", "removeItemsSeenInPreviousExecutions", "clearDeduplicationHistory")
 _COMPARISONS = ("allFields", "allFieldsExcept", "selectedFields")

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterator
 
-from engine.context import NodeContext
+from engine.context.itemwise import ScriptedNode
+from engine.context.node_context import NodeContext
+from engine.context.parameters import rows, unsupported_options
+from engine.context.scripts import Scripts, script
 from engine.expressions import UNDEFINED
 from engine.model.conversion import as_text
 from engine.model.fields import get_field, remove_field, set_field
 from engine.model.values import Item, Json
 from engine.model.workflow import Node, Workflow
-from engine.nodes.itemwise import ScriptedNode
-from engine.nodes.parameters import rows, unsupported_options
-from engine.nodes.scripts import Scripts, script
 
 
 class RenameKeys(ScriptedNode):

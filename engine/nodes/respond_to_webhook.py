@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import choice, shown, unsupported_options
+from engine.inbound.tokens import sign_token
 from engine.model.conversion import as_text
 from engine.model.credentials import reference_of
 from engine.model.errors import NodeError
@@ -19,9 +22,6 @@ from engine.model.responses import (
 )
 from engine.model.values import Binary, Json, Outputs, dump_json, parse_json, passed_on
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
-from engine.nodes.parameters import choice, shown, unsupported_options
-from engine.webhooks.tokens import sign_token
 
 _FORMS = ("firstIncomingItem", "allIncomingItems", "json", "text", "binary", "jwt", "noData", "redirect")
 _OPTIONS = ("responseCode", "responseHeaders", "responseKey", "enableStreaming")

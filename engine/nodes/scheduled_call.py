@@ -7,19 +7,19 @@ from typing import NotRequired, TypedDict, cast
 
 from multidict import CIMultiDict
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
 from engine.history.calls import KEY_HEADER
 from engine.history.retrying import seconds_asked_for
 from engine.http import Answer, Request, Result
 from engine.http.encoding import JSON_TYPE
 from engine.http.messages import bytes_of, content_of
+from engine.inbound.signatures import sign_standard
 from engine.model.credentials import Credential, Reference
 from engine.model.errors import NodeError
 from engine.model.values import Json, Outputs, dump_json
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
 from engine.nodes.http_request.authentication import GENERIC_TYPES, OAUTH2, check_domain, secrets_of
-from engine.webhooks.signatures import sign_standard
 
 SIGNING_TYPES = ("crypto",)
 

@@ -4,7 +4,10 @@ import math
 import random
 from collections.abc import Iterator, Sequence
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import check_choice, choice, in_use, needed_by, require, rows, unsupported_options
+from engine.context.scripts import Scripts
 from engine.expressions import UNDEFINED
 from engine.model.comparisons import is_absent
 from engine.model.errors import NodeError
@@ -12,9 +15,6 @@ from engine.model.fields import get_field
 from engine.model.javascript import to_number, to_string
 from engine.model.values import Item, Json, Outputs, paired
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
-from engine.nodes.parameters import check_choice, choice, in_use, needed_by, require, rows, unsupported_options
-from engine.nodes.scripts import Scripts
 
 _TYPES = ("simple", "random", "code")
 _ORDERS = ("ascending", "descending")

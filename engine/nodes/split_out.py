@@ -3,14 +3,22 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from engine.context import NodeContext
+from engine.context.itemwise import ItemwiseNode
+from engine.context.node_context import NodeContext
+from engine.context.parameters import (
+    check_option,
+    choice,
+    field_names,
+    in_use,
+    is_blank,
+    needed_by,
+    unsupported_options,
+)
 from engine.expressions import UNDEFINED, Resolved
 from engine.model.errors import NodeError
 from engine.model.fields import get_field, remove_field
 from engine.model.values import Item, Json
 from engine.model.workflow import Node, Workflow
-from engine.nodes.itemwise import ItemwiseNode
-from engine.nodes.parameters import check_option, choice, field_names, in_use, is_blank, needed_by, unsupported_options
 
 _INCLUDES = ("noOtherFields", "allOtherFields", "selectedOtherFields")
 _FILES = "$binary"

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import check_choice, choice, in_use, is_expression, needed_by, require
 from engine.model.conversion import convert
 from engine.model.errors import NodeError
 from engine.model.javascript import to_string
 from engine.model.values import Outputs, dump_json
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
-from engine.nodes.parameters import check_choice, choice, in_use, is_expression, needed_by, require
 
 _ERROR_TYPES = ("errorMessage", "errorObject")
 

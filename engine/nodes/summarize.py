@@ -5,7 +5,10 @@ import operator
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from engine.context import NodeContext
+from engine.context.itemwise import made_from
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import check_choice, choice, field_names, is_blank, rows, unsupported_options
 from engine.expressions import UNDEFINED
 from engine.model.comparisons import is_absent, ordered
 from engine.model.conversion import as_json, as_text, type_of
@@ -14,9 +17,6 @@ from engine.model.fields import get_field
 from engine.model.javascript import to_string
 from engine.model.values import Item, Json, Outputs, dump_json
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
-from engine.nodes.itemwise import made_from
-from engine.nodes.parameters import check_choice, choice, field_names, is_blank, rows, unsupported_options
 
 _PREFIXES = {
     "count": "count",

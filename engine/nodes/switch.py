@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import choice, fixed, rows, unsupported_options, whole_number
+from engine.context.scripts import Scripts
 from engine.model.values import Json, Outputs
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
 from engine.nodes.conditions import Router, Test, route, typed, untyped
-from engine.nodes.parameters import choice, fixed, rows, unsupported_options, whole_number
-from engine.nodes.scripts import Scripts
 
 MAX_OUTPUTS = 1000
 

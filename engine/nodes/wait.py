@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.node_type import Listener, Resumable
+from engine.context.parameters import choice, fixed, in_use, is_expression
+from engine.context.wait_limits import UNIT_SECONDS, limit_of, moment_of, seconds_of
 from engine.model.conversion import as_text
 from engine.model.values import Json, Outputs, paired, passed_on
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import Listener, Resumable
 from engine.nodes.forms.shared import await_form, form_problems, password_of
-from engine.nodes.parameters import choice, fixed, in_use, is_expression
-from engine.nodes.wait_limits import UNIT_SECONDS, limit_of, moment_of, seconds_of
 from engine.nodes.webhook import Webhook
 from engine.nodes.webhook.reading import METHODS
 

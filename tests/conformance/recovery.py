@@ -9,12 +9,12 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
 
+from engine.context.hooks import Hooks
+from engine.context.runtime import Progress
 from engine.history import events
 from engine.history.state import fold
-from engine.hooks import Hooks
 from engine.model.workflow import Workflow
-from engine.runner import Runner
-from engine.runtime import Progress
+from engine.run.runner import Runner
 from tests.support.engine import MemoryJournal
 
 _SIGNALS = (events.CancelRequested, events.ResumeCalled, events.ChildWaiting, events.ChildFinished)

@@ -1,8 +1,8 @@
 import pytest
 
+from engine.context.runtime import Runtime
 from engine.expressions import Evaluator
 from engine.http import HttpClient
-from engine.runtime import Runtime
 from engine.sandbox import ScriptPool
 from tests.support.engine import JumpingClock
 

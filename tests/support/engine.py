@@ -8,7 +8,7 @@ from engine.history.state import fold
 from engine.model.errors import Contended
 from engine.model.values import dump_json
 from engine.model.workflow import parse_workflow
-from engine.runner import Runner
+from engine.run.runner import Runner
 
 NOON = 1_767_268_800.0  # 2026-01-01T12:00:00Z
 

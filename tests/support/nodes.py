@@ -3,9 +3,9 @@
 import base64
 import copy
 
-from engine.check import problems_of
 from engine.history import events
 from engine.model.workflow import parse_workflow
+from engine.run.check import problems_of
 from tests.support.engine import NOON, MemoryJournal, finish
 from tests.support.workflows import chain, node
 

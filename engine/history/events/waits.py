@@ -26,7 +26,7 @@ class ResumeAwaited(Event):
     until: float | None
     method: str
     suffix: str
-    form: Json = None  # what a person is asked: see engine/forms/model.py
+    form: Json = None  # what a person is asked: see engine/inbound/forms/model.py
 
 
 class ResumeCalled(Event):

@@ -5,15 +5,15 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import choice
 from engine.model.errors import NodeError
 from engine.model.values import Outputs
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
 from engine.nodes.code.results import output_of
 from engine.nodes.code.run import run_script
 from engine.nodes.code.script import Script
-from engine.nodes.parameters import choice
 
 _ALL_ITEMS, _EACH_ITEM = "runOnceForAllItems", "runOnceForEachItem"
 _WHOLE_INPUT = re.compile(r"^(?![ \t]*(?://|/\*|\*)).*?(\$input\.(?:all|first|last|itemMatching))\b", re.MULTILINE)

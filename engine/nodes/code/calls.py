@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Sequence
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
 from engine.http import Request
 from engine.model.errors import FatalError, OutcomeUnknown
 from engine.model.values import Json

@@ -1,10 +1,10 @@
 """The request for what `engine/sandbox/js/realm/code/http.js` makes of a script's options."""
 
+from engine.context.parameters import choice
 from engine.http import Request
 from engine.http.client import DEFAULT_MAX_REDIRECTS, DEFAULT_TIMEOUT_SECONDS
 from engine.http.encoding import ARRAY_FORMATS, text_of, urlencoded, with_query
 from engine.model.values import Json
-from engine.nodes.parameters import choice
 
 
 def request_of(options: dict[str, Json]) -> Request:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from types import UnionType
 from typing import cast
 
-from engine.context import NodeContext
+from engine.context.binary import with_size_and_type
+from engine.context.node_context import NodeContext
+from engine.context.parameters import shown
 from engine.model.errors import NodeError
 from engine.model.values import Binary, Item, Json, Pairing
 from engine.nodes.code.script import Script
-from engine.nodes.files.binary import with_size_and_type
-from engine.nodes.parameters import shown
 
 _ITEM_KEYS = frozenset({"json", "binary", "pairedItem", "error", "index"})
 _EXAMPLE = "{json: {name: 'Ada'}}"

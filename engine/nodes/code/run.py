@@ -12,7 +12,7 @@ import asyncio
 import re
 import time
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
 from engine.http.messages import text_of_answer
 from engine.model.errors import FatalError, NodeError
 from engine.model.values import Json

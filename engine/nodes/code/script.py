@@ -4,13 +4,13 @@ import base64
 import functools
 from typing import NamedTuple
 
-from engine.context import NodeContext
+from engine.context.binary import new_file
+from engine.context.node_context import NodeContext
+from engine.context.static_data import Data, Kind
 from engine.expressions.foresight import foresee
 from engine.expressions.variables import described
 from engine.model.errors import NodeError
 from engine.model.values import Json, dump_json
-from engine.nodes.files.binary import new_file
-from engine.static_data import Data, Kind
 
 _KINDS: tuple[Kind, ...] = ("global", "node")
 

@@ -7,11 +7,11 @@ before it is asked: a condition that is never reached may well be wrong for that
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
-from engine.context import NodeContext
+from engine.context.itemwise import planned
+from engine.context.node_context import NodeContext
+from engine.context.scripts import Scripts
 from engine.model.errors import NodeError
 from engine.model.values import Json, Outputs, paired
-from engine.nodes.itemwise import planned
-from engine.nodes.scripts import Scripts
 
 Test: TypeAlias = Callable[[], bool]
 Router: TypeAlias = Callable[[], Iterable[int]]

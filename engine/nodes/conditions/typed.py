@@ -4,14 +4,14 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
+from engine.context.parameters import choice
+from engine.context.scripts import Scripts, deferred, script
 from engine.model.comparisons import is_absent, is_empty, is_nan, is_truthy, ordered, strictly_equal
 from engine.model.conversion import TYPES, as_text, convert, type_of, wrong_type
 from engine.model.errors import NodeError
 from engine.model.javascript import UNDEFINED
 from engine.model.values import Json
 from engine.nodes.conditions import Test, combined
-from engine.nodes.parameters import choice
-from engine.nodes.scripts import Scripts, deferred, script
 
 _Operations: TypeAlias = Mapping[str, Callable[[Json, Json], bool]]
 

@@ -3,13 +3,13 @@
 import operator
 from collections.abc import Callable, Iterator, Mapping
 
+from engine.context.parameters import fixed, rows
+from engine.context.scripts import Scripts, deferred, script
 from engine.model.comparisons import is_empty, is_truthy, ordered, strictly_equal
 from engine.model.conversion import type_of, wrong_type
 from engine.model.javascript import to_number, to_string
 from engine.model.values import Json
 from engine.nodes.conditions import Test, combined
-from engine.nodes.parameters import fixed, rows
-from engine.nodes.scripts import Scripts, deferred, script
 
 # For each type, its default operation and its default value.
 DEFAULTS: Mapping[str, tuple[str, Json]] = {

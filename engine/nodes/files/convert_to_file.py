@@ -5,18 +5,18 @@ import json
 import re
 from collections.abc import Iterator
 
-from engine.context import NodeContext
+from engine.context.binary import BOM, codec_of, encode_text, new_file
+from engine.context.itemwise import for_each_item, made_from
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import check_option, choice, unsupported_options
 from engine.expressions import UNDEFINED
 from engine.model.conversion import as_text, wrong_type
 from engine.model.errors import NodeError
 from engine.model.fields import get_field
 from engine.model.values import Binary, Item, Json, Outputs, dump_json
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
-from engine.nodes.files.binary import BOM, codec_of, encode_text, new_file
 from engine.nodes.files.tables import delimiter_of, write_csv
-from engine.nodes.itemwise import for_each_item, made_from
-from engine.nodes.parameters import check_option, choice, unsupported_options
 
 _OPTIONS = {
     "csv": ("fileName", "delimiter", "headerRow"),

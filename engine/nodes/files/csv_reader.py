@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from engine.context.parameters import shown
 from engine.model.errors import NodeError
 from engine.model.values import Json
-from engine.nodes.parameters import shown
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_CHARACTERS = 2**16

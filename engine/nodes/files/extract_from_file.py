@@ -5,16 +5,16 @@ import codecs
 import math
 from collections.abc import Iterable, Iterator
 
+from engine.context.binary import BOM, codec_of, content_of, decode_text
+from engine.context.itemwise import ItemwiseNode
+from engine.context.parameters import check_option, choice, unsupported_options
 from engine.model.conversion import as_text, convert
 from engine.model.errors import NodeError
 from engine.model.fields import set_field
 from engine.model.values import Item, Json, parse_json
 from engine.model.workflow import Node, Workflow
-from engine.nodes.files.binary import BOM, codec_of, content_of, decode_text
 from engine.nodes.files.csv_reader import CsvReader
 from engine.nodes.files.tables import delimiter_of
-from engine.nodes.itemwise import ItemwiseNode
-from engine.nodes.parameters import check_option, choice, unsupported_options
 
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _FIELD_OPTIONS = ("encoding", "stripBOM", "keepSource")

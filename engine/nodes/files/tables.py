@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from engine.context.parameters import shown
 from engine.model.conversion import as_text
 from engine.model.errors import NodeError
 from engine.model.values import Json
-from engine.nodes.parameters import shown
 
 MAX_CELLS = 20_000_000
 

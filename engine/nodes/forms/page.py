@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from engine.context import NodeContext
-from engine.forms.dialogue import FORM_NODE
-from engine.forms.model import THANKS, Ending, redirect_to
-from engine.forms.pages import ending_page
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import choice, unsupported_options
+from engine.context.wait_limits import limit_of
+from engine.inbound.forms.dialogue import FORM_NODE
+from engine.inbound.forms.model import THANKS, Ending, redirect_to
+from engine.inbound.forms.pages import ending_page
 from engine.model.conversion import as_text
 from engine.model.values import Json, Outputs, passed_on
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
 from engine.nodes.forms.shared import await_form, form_problems
 from engine.nodes.forms.trigger import FormTrigger
-from engine.nodes.parameters import choice, unsupported_options
-from engine.nodes.wait_limits import limit_of
 
 
 class FormPage(NodeType):

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.parameters import choice, is_expression, rows, unsupported_options
 from engine.expressions.template import take_apart
-from engine.forms.dialogue import mode_of
-from engine.forms.model import form_of, kind_of
+from engine.inbound.forms.dialogue import mode_of
+from engine.inbound.forms.model import form_of, kind_of
+from engine.inbound.guards import Guards
 from engine.model.credentials import reference_of
 from engine.model.values import Json, Outputs, paired, passed_on
 from engine.model.workflow import Node, Workflow
-from engine.nodes.parameters import choice, is_expression, rows, unsupported_options
-from engine.webhooks.guards import Guards
 
 FORM_METHOD = "FORM"  # of a wait that no call to the resume URL can end
 

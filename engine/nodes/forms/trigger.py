@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 
-from engine.forms.dialogue import Dialogue, submission_in
-from engine.forms.model import form_of, written_keys
-from engine.forms.showing import Showing, ids_of
+from engine.context.node_type import Route, WebhookTrigger
 from engine.history.derived import FORM_PATH
+from engine.inbound.context import CallContext
+from engine.inbound.forms.dialogue import Dialogue, submission_in
+from engine.inbound.forms.model import form_of, written_keys
+from engine.inbound.forms.showing import Showing, ids_of
+from engine.inbound.paths import has_parameters
+from engine.inbound.receiver import Accepted, Receiver, WebhookRequest
 from engine.model.errors import NodeError
 from engine.model.values import Outputs, parse_json
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import Route, WebhookTrigger
 from engine.nodes.forms.shared import form_problems, password_of
 from engine.nodes.webhook.reading import guards_of, option, path_of
-from engine.webhooks.context import CallContext
-from engine.webhooks.paths import has_parameters
-from engine.webhooks.receiver import Accepted, Receiver, WebhookRequest
 
 
 class FormTrigger(WebhookTrigger):

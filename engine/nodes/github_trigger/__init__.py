@@ -4,19 +4,19 @@ import asyncio
 import re
 from collections.abc import Iterator
 
+from engine.context.node_type import Route
+from engine.context.parameters import choice, field_names, fixed, shown, unsupported_options
+from engine.context.triggers.context import TriggerContext
+from engine.context.triggers.hooks import HookTrigger, secret_of
+from engine.inbound.bodies import parse_body
+from engine.inbound.context import CallContext
+from engine.inbound.guards import Guards, Signing
+from engine.inbound.receiver import Accepted, Receiver, WebhookRequest
 from engine.model.errors import NodeError
 from engine.model.responses import respond
 from engine.model.values import Json, Outputs
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import Route
 from engine.nodes.github_trigger.api import RepositoryHooks
-from engine.nodes.parameters import choice, field_names, fixed, shown, unsupported_options
-from engine.triggers.context import TriggerContext
-from engine.triggers.hooks import HookTrigger, secret_of
-from engine.webhooks.bodies import parse_body
-from engine.webhooks.context import CallContext
-from engine.webhooks.guards import Guards, Signing
-from engine.webhooks.receiver import Accepted, Receiver, WebhookRequest
 
 _CREDENTIAL = "githubApi"
 _NAME = r"(?!\.\.?(?:/|$))[A-Za-z0-9_.-]+"

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
 from engine.expressions.template import Template, take_apart
 from engine.model.errors import FatalError, NodeError
 from engine.model.values import Item, Json, Outputs, paired
 from engine.model.workflow import Node, Workflow, per_node
-from engine.nodes.base import NodeType
 from engine.nodes.http_request.answers import CallFailed, check_status, items_of
 from engine.nodes.http_request.authentication import credential_of, credential_type, for_item
 from engine.nodes.http_request.calls import call

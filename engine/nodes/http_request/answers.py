@@ -2,13 +2,13 @@
 
 from urllib.parse import urlsplit
 
+from engine.context.binary import new_file
 from engine.http import Answer
 from engine.http.encoding import JSON_TYPE, text_of
 from engine.http.headers import base_name, file_name, unescaped
 from engine.http.messages import bytes_of, text_of_answer
 from engine.model.errors import NodeError
 from engine.model.values import Binary, Item, Json, dump_json, json_or_text, parse_json
-from engine.nodes.files.binary import new_file
 from engine.nodes.http_request.draft import Draft
 
 _MAX_QUOTED_CHARACTERS = 10_000

@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.parameters import choice, fixed, is_expression
+from engine.context.triggers.context import TriggerContext
 from engine.http import Secrets
 from engine.http.encoding import basic_authorization, text_of
 from engine.http.hops import parse_url
@@ -10,8 +12,6 @@ from engine.model.credentials import Credential
 from engine.model.errors import NodeError
 from engine.model.values import Json
 from engine.nodes.http_request.reading import json_object
-from engine.nodes.parameters import choice, fixed, is_expression
-from engine.triggers.context import TriggerContext
 
 OAUTH2 = "oAuth2Api"
 GENERIC_TYPES = ("httpHeaderAuth", "httpBasicAuth", "httpBearerAuth", "httpQueryAuth", "httpCustomAuth", OAUTH2)

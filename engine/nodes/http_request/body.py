@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 from urllib.parse import parse_qsl
 
+from engine.context.parameters import choice
 from engine.http.encoding import FORM_TYPE, JSON_TYPE, text_of, urlencoded
 from engine.http.headers import unescaped
 from engine.http.messages import Content, content_of, utf8
@@ -14,7 +15,6 @@ from engine.model.fields import set_field
 from engine.model.values import Binary, Item, Json, dump_json
 from engine.nodes.http_request.layout import CONTENT_TYPES
 from engine.nodes.http_request.reading import json_object, json_value, named_values
-from engine.nodes.parameters import choice
 
 _DOTTED_NAMES_NEST_FROM = 4
 _PART_NAME_ESCAPES = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A"})

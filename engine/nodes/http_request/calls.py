@@ -5,7 +5,7 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import cast
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
 from engine.expressions.volatile import is_volatile, stable
 from engine.history.calls import digest_of
 from engine.http import Answer, HttpClient, Request, Result

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from multidict import CIMultiDict
 
+from engine.context.parameters import choice, shown
 from engine.http import Request
 from engine.http.client import DEFAULT_MAX_REDIRECTS, DEFAULT_TIMEOUT_SECONDS
 from engine.http.encoding import ARRAY_FORMATS, text_of, urlencoded, with_query
@@ -13,7 +14,6 @@ from engine.model.values import Item, Json
 from engine.nodes.http_request.body import Body, body_of
 from engine.nodes.http_request.layout import RESPONSE_FORMATS, group, method_of
 from engine.nodes.http_request.reading import json_object, named_values, number
-from engine.nodes.parameters import choice, shown
 
 _REDIRECTS_FOLLOWED_FROM = 4
 _MAX_REDIRECTS = 100

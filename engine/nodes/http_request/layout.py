@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from engine.context.parameters import check_choice, is_expression, shown, unsupported_options
 from engine.http.encoding import ARRAY_FORMATS, text_of
 from engine.model.errors import NodeError
 from engine.model.values import Json
 from engine.model.workflow import Node
 from engine.nodes.http_request.legacy import LEGACY_OPTIONS, upgraded
-from engine.nodes.parameters import check_choice, is_expression, shown, unsupported_options
 
 CONTENT_TYPES = ("json", "form-urlencoded", "multipart-form-data", "raw", "binaryData")
 RESPONSE_FORMATS = ("autodetect", "json", "text", "file")

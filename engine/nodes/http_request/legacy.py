@@ -1,8 +1,8 @@
 """Versions 1 and 2, rewritten into the layout of later versions."""
 
+from engine.context.parameters import choice, fixed, is_expression
 from engine.model.errors import NodeError
 from engine.model.values import Json
-from engine.nodes.parameters import choice, fixed, is_expression
 
 LEGACY_OPTIONS = (
     "batchInterval",

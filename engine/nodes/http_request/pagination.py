@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import parse_qsl, urlsplit
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.parameters import check_choice, choice, is_expression, rows, unsupported_options
 from engine.expressions.template import is_whole, split
 from engine.http import Answer
 from engine.http.encoding import text_of
@@ -18,7 +19,6 @@ from engine.nodes.http_request.calls import call
 from engine.nodes.http_request.draft import Draft, checked_url
 from engine.nodes.http_request.layout import group
 from engine.nodes.http_request.reading import defined, named_values, number
-from engine.nodes.parameters import check_choice, choice, is_expression, rows, unsupported_options
 
 MAX_PAGES = 10_000
 _MAX_IDENTICAL_PAGES = 5

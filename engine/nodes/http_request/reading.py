@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator
 
+from engine.context.parameters import shown
 from engine.expressions import UNDEFINED
 from engine.http.encoding import text_of
 from engine.model.errors import NodeError
 from engine.model.values import Json, parse_json
-from engine.nodes.parameters import shown
 
 
 def defined(template: Json, resolved: Json) -> Json:

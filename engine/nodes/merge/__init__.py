@@ -3,15 +3,23 @@
 from collections.abc import Iterator
 from itertools import chain, product, zip_longest
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import (
+    check_choice,
+    choice,
+    in_use,
+    needed_by,
+    require,
+    unsupported_options,
+    whole_number,
+)
 from engine.model.errors import NodeError
 from engine.model.values import Item, Json, Outputs
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
 from engine.nodes.merge import version_1
 from engine.nodes.merge.clashes import Clashes, combined
 from engine.nodes.merge.joins import JOINS, joined
-from engine.nodes.parameters import check_choice, choice, in_use, needed_by, require, unsupported_options, whole_number
 
 _OPTIONS = ("clashHandling", "disableDotNotation", "fuzzyCompare", "includeUnpaired", "multipleMatches")
 _SQL_OPTIONS = ("emptyQueryResult", "queryParameters")  # left behind by that mode, which is refused itself

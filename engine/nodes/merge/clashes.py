@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from engine.context.itemwise import in_turns
+from engine.context.parameters import choice
 from engine.model.values import Binary, Item, Json
-from engine.nodes.itemwise import in_turns
-from engine.nodes.parameters import choice
 
 _PREFERENCES = ("preferLast", "addSuffix", *(f"preferInput{number}" for number in range(1, 11)))
 

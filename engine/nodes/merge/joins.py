@@ -6,15 +6,15 @@ from collections.abc import AsyncIterator, Iterator
 from itertools import islice
 from typing import TypeAlias
 
-from engine.context import NodeContext
+from engine.context.itemwise import in_turns
+from engine.context.node_context import NodeContext
+from engine.context.parameters import choice, field_names, rows
 from engine.model.comparisons import canonical
 from engine.model.errors import NodeError
 from engine.model.fields import get_field
 from engine.model.javascript import UNDEFINED
 from engine.model.values import Item, Json, dump_json, parse_json
-from engine.nodes.itemwise import in_turns
 from engine.nodes.merge.clashes import Clashes
-from engine.nodes.parameters import choice, field_names, rows
 
 JOINS = ("keepMatches", "keepNonMatches", "keepEverything", "enrichInput1", "enrichInput2")
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from itertools import product, zip_longest
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.parameters import choice
 from engine.model.fields import get_field
 from engine.model.javascript import UNDEFINED, to_string
 from engine.model.values import Item, Json
 from engine.nodes.merge.clashes import Clashes, combined
-from engine.nodes.parameters import choice
 
 MODES = (
     "append",

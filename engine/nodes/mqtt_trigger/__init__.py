@@ -6,13 +6,13 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from engine.context.parameters import field_names, fixed, shown, unsupported_options
+from engine.context.triggers.context import TriggerContext, digest_of
+from engine.context.triggers.listening import Emit, ListeningTrigger, Publication, Subscription
 from engine.model.errors import NodeError
 from engine.model.text import decode
 from engine.model.values import Item, Json, json_or_text
 from engine.model.workflow import Node, Workflow
-from engine.nodes.parameters import field_names, fixed, shown, unsupported_options
-from engine.triggers.context import TriggerContext, digest_of
-from engine.triggers.listening import Emit, ListeningTrigger, Publication, Subscription
 
 if TYPE_CHECKING:
     from engine.nodes.mqtt_trigger.session import Session

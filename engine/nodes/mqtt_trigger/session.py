@@ -13,11 +13,11 @@ from paho.mqtt.client import Client, MQTTMessage, topic_matches_sub
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
+from engine.context.triggers.listening import Inbox
 from engine.http import AddressGuard
 from engine.model.errors import NodeError
 from engine.model.values import Json
 from engine.nodes.mqtt_trigger.tls import tls_context
-from engine.triggers.listening import Inbox
 
 _KEEP_ALIVE_SECONDS = 30
 _HANDSHAKE_SECONDS = 30

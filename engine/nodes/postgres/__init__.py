@@ -5,13 +5,13 @@ import functools
 import re
 from collections.abc import AsyncIterator, Callable, Iterator
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import check_choice, choice, fixed, unsupported_options
 from engine.model.conversion import convert
 from engine.model.errors import NodeError, OutcomeUnknown
 from engine.model.values import Item, Json, Outputs, paired
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
-from engine.nodes.parameters import check_choice, choice, fixed, unsupported_options
 from engine.nodes.postgres.execute_query import query_statements
 from engine.nodes.postgres.executor import Row
 from engine.nodes.postgres.query import parse_query

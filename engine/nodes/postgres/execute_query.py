@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.parameters import field_names
 from engine.expressions.template import split
 from engine.model.conversion import as_text
 from engine.model.errors import NodeError
 from engine.model.values import Json
 from engine.model.workflow import Node
-from engine.nodes.parameters import field_names
 from engine.nodes.postgres.query import Query, is_one_expression, parse_query
 from engine.nodes.postgres.statement import Statement
 

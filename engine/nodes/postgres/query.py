@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
+from engine.context.parameters import shown
 from engine.expressions.template import split
 from engine.model.conversion import as_text
 from engine.model.errors import NodeError
 from engine.model.javascript import to_string
 from engine.model.values import Json, dump_json
-from engine.nodes.parameters import shown
 from engine.nodes.postgres.statement import Piece, Statement, Value, identifier, joined, statement
 
 _HOLE = "\0"  # stands for an expression: SQL cannot hold this character

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple, NotRequired, TypeAlias, TypedDict
 
+from engine.context.parameters import shown
 from engine.model.errors import NodeError
 from engine.model.values import Json
-from engine.nodes.parameters import shown
 
 
 class Value(NamedTuple):

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
+from engine.context.parameters import choice, field_names, rows
 from engine.model.conversion import as_text
 from engine.model.errors import NodeError
 from engine.model.values import Json
-from engine.nodes.parameters import choice, field_names, rows
 from engine.nodes.postgres.statement import Piece, Statement, Value, identifier, joined, statement
 
 DELETE_COMMANDS = ("truncate", "delete", "drop")

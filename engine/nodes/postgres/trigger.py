@@ -9,13 +9,13 @@ from contextlib import asynccontextmanager, suppress
 
 import asyncpg
 
+from engine.context.parameters import choice, fixed, shown, unsupported_options, whole_number
+from engine.context.triggers.context import TriggerContext
+from engine.context.triggers.listening import Emit, Inbox, ListeningTrigger, Subscription
 from engine.model.errors import NodeError
 from engine.model.values import Item, json_or_text
 from engine.model.workflow import Node, Workflow
-from engine.nodes.parameters import choice, fixed, shown, unsupported_options, whole_number
 from engine.nodes.postgres.connecting import Connection, connect
-from engine.triggers.context import TriggerContext
-from engine.triggers.listening import Emit, Inbox, ListeningTrigger, Subscription
 
 _CHANNEL = re.compile(r'(\w{1,63})|"([^"\x00]{1,63})"')
 _PROBE_SECONDS = 15

@@ -3,18 +3,18 @@
 import asyncio
 from collections.abc import Iterator
 
-from engine.context import NodeContext
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.parameters import fixed, is_expression, unsupported_options
+from engine.context.triggers.context import TriggerContext, digest_of
+from engine.context.triggers.polling import Polled, PollTrigger, check_count, poll_rules, sift
 from engine.http import Request
 from engine.model.errors import NodeError
 from engine.model.values import Item, Json, Outputs, paired
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import NodeType
 from engine.nodes.http_request.draft import checked_url
-from engine.nodes.parameters import fixed, is_expression, unsupported_options
 from engine.nodes.rss.cursor_upgrade import upgraded
 from engine.nodes.rss.entries import entries_of, id_of
-from engine.triggers.context import TriggerContext, digest_of
-from engine.triggers.polling import Polled, PollTrigger, check_count, poll_rules, sift
 
 _CURSOR_VERSION = 2
 _ACCEPT = "application/rss+xml, application/atom+xml, application/xml;q=0.9, text/xml;q=0.9, */*;q=0.1"

@@ -3,12 +3,12 @@
 import io
 from typing import Any
 
+from engine.context.triggers.context import digest_of
 from engine.http import Result
 from engine.http.messages import bytes_of
 from engine.model.values import Json
 from engine.nodes.http_request.calls import answer_of
 from engine.nodes.rss.entries import id_of
-from engine.triggers.context import digest_of
 
 
 def upgraded(seen: list[str], result: Result, ids: list[Json]) -> list[str]:

@@ -2,12 +2,12 @@
 
 from datetime import datetime
 
+from engine.context.node_type import Lateness, TimedTrigger
+from engine.context.triggers.rules import lateness_of, schedules_of
 from engine.model.errors import NodeError
 from engine.model.values import Json, Outputs
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import Lateness, TimedTrigger
 from engine.nodes.schedule_trigger.item import trigger_item
-from engine.nodes.schedule_trigger.rules import lateness_of, schedules_of
 
 
 class ScheduleTrigger(TimedTrigger):

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
+from engine.context.node_type import Route, WebhookTrigger
+from engine.context.parameters import unsupported_options
+from engine.inbound.paths import without_names
+from engine.inbound.receiver import Receiver
 from engine.model.workflow import Node, Workflow
-from engine.nodes.base import Route, WebhookTrigger
-from engine.nodes.parameters import unsupported_options
 from engine.nodes.webhook.reading import methods_of, path_of
 from engine.nodes.webhook.receiver import WebhookReceiver
 from engine.nodes.webhook.replies import REPLY_OPTIONS
-from engine.webhooks.paths import without_names
-from engine.webhooks.receiver import Receiver
 
 _OPTIONS = (
     *REPLY_OPTIONS,

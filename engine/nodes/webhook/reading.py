@@ -3,17 +3,17 @@
 import re
 from ipaddress import ip_network
 
+from engine.context.parameters import choice, field_names, fixed, shown
 from engine.http.guard import Network
+from engine.inbound.authentication import CREDENTIAL_TYPES
+from engine.inbound.guards import Guards, signing_of
+from engine.inbound.paths import has_parameters
 from engine.model.credentials import reference_of
 from engine.model.errors import NodeError
 from engine.model.responses import header_value
 from engine.model.settings import WebhookSignature
 from engine.model.values import Json
 from engine.model.workflow import Node
-from engine.nodes.parameters import choice, field_names, fixed, shown
-from engine.webhooks.authentication import CREDENTIAL_TYPES
-from engine.webhooks.guards import Guards, signing_of
-from engine.webhooks.paths import has_parameters
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD")
 _PATH = re.compile(r"[^\x00-\x1f\ud800-\udfff]{1,512}")

@@ -3,17 +3,17 @@
 import asyncio
 
 from engine.expressions.template import take_apart
+from engine.inbound.bodies import Content, file_of, parse_body
+from engine.inbound.context import CallContext
+from engine.inbound.errors import CallRefused
+from engine.inbound.paths import has_parameters, parameters_of
+from engine.inbound.receiver import Accepted, Receiver, WebhookRequest
 from engine.model.conversion import as_text
 from engine.model.responses import respond
 from engine.model.values import Binary, Item, Outputs
 from engine.model.workflow import Node, OwnSettings, Workflow
 from engine.nodes.webhook.reading import condition_of, guards_of, methods_of, option, path_of
 from engine.nodes.webhook.replies import mismatch_of, mode_of, reply_of, template_of
-from engine.webhooks.bodies import Content, file_of, parse_body
-from engine.webhooks.context import CallContext
-from engine.webhooks.errors import CallRefused
-from engine.webhooks.paths import has_parameters, parameters_of
-from engine.webhooks.receiver import Accepted, Receiver, WebhookRequest
 
 _LARGE_BODY_BYTES = 64 * 1024
 _PASSED_OVER = respond({"message": "Webhook call received"})

@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple, cast
 
+from engine.context.parameters import choice
 from engine.model.conversion import as_text
 from engine.model.fields import get_field
 from engine.model.responses import Caller, Response, header_value, read_headers, read_status, respond, respond_empty
 from engine.model.values import Json
 from engine.model.workflow import Node, Workflow
-from engine.nodes.parameters import choice
 from engine.nodes.respond_to_webhook import RespondToWebhook
 
 REPLY_OPTIONS = (

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from app.webhooks.intake import parse_query, sender_of
-from engine.webhooks.errors import CallRefused
+from engine.inbound.errors import CallRefused
 from tests.support.cluster import last_output
 from tests.support.workflows import chain, edit_fields, node, wait_for_call, webhook
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from engine.context.runtime import Runtime
 from engine.expressions import Evaluator
 from engine.history import events
 from engine.http import HttpClient
-from engine.runtime import Runtime
 from tests.support.engine import JumpingClock, MemoryJournal, created, finish
 from tests.support.workflows import edit_fields, graph, http_post, node, wait, webhook
 

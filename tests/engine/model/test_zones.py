@@ -1,7 +1,7 @@
 import pytest
 
-from engine.check import problems_of
 from engine.model.workflow import parse_workflow
+from engine.run.check import problems_of
 from tests.support.workflows import chain, webhook
 
 

@@ -4,11 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from engine.context.triggers.context import digest_of
 from engine.http.messages import content_of
 from engine.model.errors import NodeError
 from engine.nodes.rss import RssFeedTrigger
 from engine.nodes.rss.entries import MAX_FEED_BYTES, entries_of
-from engine.triggers.context import digest_of
 from tests.support.engine import outputs_of, run
 from tests.support.servers import always, serving
 from tests.support.workflows import chain, node, webhook

@@ -5,10 +5,10 @@ from email.utils import formatdate
 import pytest
 from aiohttp import web
 
-from engine.check import problems_of
+from engine.inbound.signatures import check_standard
 from engine.model.credentials import Credential, FixedCredentials
 from engine.model.workflow import parse_workflow
-from engine.webhooks.signatures import check_standard
+from engine.run.check import problems_of
 from tests.support.engine import NOON, MemoryJournal, created, finish, outputs_of, run
 from tests.support.servers import always, hang_up, serving
 from tests.support.workflows import chain, node

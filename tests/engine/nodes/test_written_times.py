@@ -4,8 +4,8 @@ from datetime import datetime
 
 import pytest
 
+from engine.context.wait_limits import moment_of
 from engine.model.errors import NodeError
-from engine.nodes.wait_limits import moment_of
 from tests.support.nodes import V, condition, conditions, error_of, items, json_of, origins, run_node
 from tests.support.workflows import node
 

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from engine.history import events
 from engine.nodes.http_request import MAX_CALLS_IN_FLIGHT
-from engine.runner import Runner
+from engine.run.runner import Runner
 from tests.support.engine import NOON, MemoryJournal, created, finish, outputs_of, replay, run
 from tests.support.servers import always, echo_path, hang_up, never, serving
 from tests.support.workflows import chain, node, webhook

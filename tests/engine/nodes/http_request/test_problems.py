@@ -1,8 +1,8 @@
 import pytest
 
-from engine.check import problems_of
 from engine.model.errors import InvalidWorkflow
 from engine.model.workflow import parse_workflow
+from engine.run.check import problems_of
 from tests.support.engine import run
 from tests.support.workflows import chain, node, webhook
 

@@ -6,7 +6,7 @@ import pytest
 
 from engine.history import events
 from engine.http import AddressGuard, HttpClient
-from engine.runner import Runner
+from engine.run.runner import Runner
 from tests.support.engine import MemoryJournal, created, finish, outputs_of, replay, run
 from tests.support.servers import self_signed
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.check import problems_of
 from engine.model.workflow import parse_workflow
 from engine.nodes.postgres.query import parse_query
+from engine.run.check import problems_of
 from tests.support.workflows import chain, node, webhook
 
 AWKWARD = "O'Neil\\', $1 $$ \"; drop table t; --"

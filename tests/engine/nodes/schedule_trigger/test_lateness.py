@@ -1,6 +1,6 @@
 import pytest
 
-from engine.nodes.schedule_trigger.rules import lateness_of
+from engine.context.triggers.rules import lateness_of
 
 
 @pytest.mark.parametrize(("given", "grace"), [(None, None), (0, None), (5, 60), ("=300", 300), (10**9, 30 * 86400)])

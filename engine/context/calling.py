@@ -1,0 +1,82 @@
+"""Makes an outside call through the log: the request is committed before it is sent, and its result after."""
+
+from engine.context.effects import Effects
+from engine.history import events
+from engine.history.calls import Call, Reuse, Sending, digest_of, plan
+from engine.history.derived import idempotency_key
+from engine.history.limits import size_of
+from engine.model.errors import OutcomeUnknown, RequestChanged
+from engine.model.values import Json
+from engine.model.workflow import Node
+
+
+async def make(effects: Effects, node: Node, call: Call) -> Json:
+    attempt = effects.execution.attempt
+    sent = attempt.calls.get(call.key)
+    if sent and not call.is_same_as(sent):
+        raise RequestChanged
+    if call.key not in attempt.results:
+        effects.check_may_go_on()
+        effects.limits.check_progress(effects.execution)
+        await (_finish(effects, node, call, sent) if sent else _start(effects, node, call))
+    return attempt.results[call.key]
+
+
+async def _start(effects: Effects, node: Node, call: Call) -> None:
+    execution = effects.execution
+    earlier = execution.earlier["calls"].get(call.slot, []) if execution.earlier else []
+    if earlier and call.outcome_of(earlier[-1]) == "unknown" and not earlier[-1].get("released"):
+        found = await _recovered(call, earlier[-1])
+        if not isinstance(found, str):
+            earlier = [*earlier[:-1], {**earlier[-1], "result": found}]
+
+    def new_key() -> str:
+        name = f"{call.slot}/{len(earlier)}/{digest_of(call.protocol.payload(call.request))}" if earlier else call.slot
+        return idempotency_key(execution, node.name, name)
+
+    changed_writes = (execution.retry_options or {}).get("changed_writes")
+    worth_retrying = node.onceward.retry_statuses if execution.attempt.number > 1 else None
+    slot = None if call.slot == call.key else call.slot
+    match plan(call, earlier, new_key, changed_writes, worth_retrying):
+        case Reuse(sent):
+            request, result = call.request, sent["result"]
+            size = size_of([request, result])
+            effects.recorder.record(
+                events.CallReused(node.name, call.key, request, result, size, slot, call.fingerprint)
+            )
+        case Sending(request, key):
+            await _send(effects, call, events.CallStarted(node.name, call.key, request, key, slot, call.fingerprint))
+
+
+async def _finish(effects: Effects, node: Node, call: Call, sent: events.SentCall) -> None:
+    """The call was in flight when its process stopped."""
+    found = await _recovered(call, sent)
+    if not isinstance(found, str):
+        _record_result(effects, node.name, call.key, found)
+    elif found == "unknown" and node.fails_on_unknown_outcome:
+        raise OutcomeUnknown("the process stopped before its result was recorded")
+    else:
+        await _send(effects, call, events.CallRepeated(node.name, call.key))
+
+
+async def _recovered(call: Call, sent: events.SentCall) -> Json:
+    return await call.recover(sent["request"], sent.get("checkpoint")) if call.recover else "unknown"
+
+
+async def _send(effects: Effects, call: Call, event: events.Call) -> None:
+    execution = effects.execution
+    effects.recorder.record(event)
+    await effects.recorder.commit()
+    effects.hooks.before_call(execution, event)
+    result = None
+    try:
+        result = await call.send(execution.attempt.calls[call.key]["request"])
+    finally:
+        effects.hooks.after_call(execution, event, result)
+    _record_result(effects, event.node, call.key, result)
+
+
+def _record_result(effects: Effects, node: str, key: str, result: Json) -> None:
+    size = size_of([effects.execution.attempt.calls[key]["request"], result])
+    effects.recorder.record(events.CallFinished(node, key, result, size))
+    effects.recorder.commit_soon()

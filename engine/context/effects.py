@@ -1,0 +1,93 @@
+"""What an execution does that outlasts a crash: waits and answers. Calls and children build on it."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from engine.context.recorder import Recorder
+from engine.context.runtime import Journal, Runtime
+from engine.history import events
+from engine.history.state import Execution
+from engine.model.errors import HandedOver, OutOfTime, Reason, Suspended
+from engine.model.responses import Response, respond_with_last
+from engine.model.values import Item
+
+# As in n8n, a shorter wait keeps the execution running and its caller waiting.
+LONG_WAIT_SECONDS = 65
+
+
+class Effects:
+    """Each effect is written down before it happens. When a node runs again, what it already did is not redone."""
+
+    def __init__(self, execution: Execution, recorder: Recorder, journal: Journal, runtime: Runtime) -> None:
+        self.execution = execution
+        self.recorder = recorder
+        self.journal = journal
+        self.limits = runtime.limits
+        self.clock = runtime.clock
+        self.hooks = runtime.hooks
+        self._handing_over = False
+        self._naps: set[asyncio.Timeout] = set()
+
+    def hand_over(self) -> None:
+        """Lets calls in flight finish, ends waits, and starts no more of either."""
+        self._handing_over = True
+        self.rouse()
+
+    def rouse(self) -> None:
+        for nap in self._naps:
+            if not nap.expired():
+                nap.reschedule(0)
+
+    def check_may_go_on(self) -> None:
+        if self._handing_over:
+            raise HandedOver
+        if self.execution.deadline is not None and self.clock.now() >= self.execution.deadline:
+            raise OutOfTime
+
+    async def wait(self, node: str, key: str, until: float) -> None:
+        waits = self.execution.attempt.waits
+        if key not in waits:
+            self.recorder.record(events.WaitStarted(node, key, until))
+        await self.pause(waits[key], "wait")
+
+    async def pause(self, until: float, reason: Reason) -> None:
+        """Waits for a moment that is already on record."""
+        remaining = until - self.clock.now()
+        if remaining >= LONG_WAIT_SECONDS:
+            raise Suspended(until, reason)
+        if remaining > 0:
+            await self.doze(until)
+
+    async def doze(self, until: float, is_over: Callable[[], bool] = lambda: False) -> None:
+        """Stays in memory, without a slot. `is_over` is asked again after each signal."""
+        await self.recorder.commit()
+        while not is_over() and self.clock.now() < until:
+            self.check_may_go_on()
+            with self.journal.idle(), suppress(TimeoutError):
+                async with asyncio.timeout(None) as nap:
+                    self._naps.add(nap)
+                    try:
+                        await self.clock.sleep_until(min(until, self.execution.deadline or until))
+                    finally:
+                        self._naps.discard(nap)
+
+    def respond(self, response: Response) -> None:
+        """The first answer counts, and only if someone is waiting for a node to give it."""
+        caller = self.execution.caller
+        if caller and caller["mode"] == "responseNode":
+            headers = caller.get("headers", {}) | response["headers"]
+            self.recorder.record(events.ResponseSent({**response, "headers": headers}, caller.get("call")))
+            self.recorder.commit_soon()
+
+    def stream(self, text: str) -> None:
+        """The node must end without pausing again, so that no crash comes between its chunk and its result."""
+        if caller := self.execution.caller:
+            self.recorder.record(events.ResponseStreamed(text, caller.get("call")))
+            self.recorder.commit_soon()
+
+
+def last_answer(execution: Execution, items: list[Item]) -> list[events.Event]:
+    """For a caller who is still waiting when the execution ends or reaches a long Wait."""
+    caller = execution.caller
+    return [events.ResponseSent(respond_with_last(caller, items), caller.get("call"))] if caller else []

@@ -1,0 +1,106 @@
+"""Nodes that treat each input item on its own."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable, Iterable
+from typing import TypeVar
+
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.context.scripts import Scripts, deferred
+from engine.expressions import Resolved
+from engine.model.errors import NodeError
+from engine.model.values import Item, Json, Outputs
+from engine.model.workflow import Node
+
+_Value = TypeVar("_Value")
+
+_ITEMS_PER_TURN = 100
+
+
+async def for_each_item(context: NodeContext, make: Callable[[int, Item], Iterable[Item]]) -> Outputs:
+    """`make` gives new items for one input item. They are paired with it, and a failure is that item's alone."""
+    output: list[Item] = []
+    for index, item in enumerate(context.items):
+        await _take_turns(index)
+        try:
+            made = list(make(index, item))
+        except NodeError as error:
+            output += context.fail_item(index, error)
+            continue
+        for each in made:
+            each["pairedItem"] = {"item": index}
+        output += made
+    return [output]
+
+
+async def planned(
+    context: NodeContext, plan: Callable[[int, Scripts], Callable[[], _Value]]
+) -> list[Callable[[], _Value]]:
+    """Lets `plan` plan sandbox calls for each item, runs them together, and gives what reads each item's result."""
+    scripts = Scripts(context)
+    plans = []
+    for index in range(len(context.items)):
+        await _take_turns(index)
+        plans.append(deferred(plan, index, scripts))
+    await scripts.run()
+    return plans
+
+
+async def _take_turns(index: int) -> None:
+    """Lets other executions, heartbeats and a cancel in during a long input."""
+    if index % _ITEMS_PER_TURN == _ITEMS_PER_TURN - 1:
+        await asyncio.sleep(0)
+
+
+async def in_turns(values: Iterable[_Value]) -> AsyncIterator[_Value]:
+    """For a long comprehension."""
+    for index, value in enumerate(values):
+        await _take_turns(index)
+        yield value
+
+
+def with_json(item: Item, fields: dict[str, Json]) -> Item:
+    """A new item that keeps the files of `item`."""
+    return {"json": fields, "binary": item["binary"]} if "binary" in item else {"json": fields}
+
+
+class ItemwiseNode(NodeType, ABC):
+    async def execute(self, context: NodeContext) -> Outputs:
+        resolved = await self.resolve(context)
+        return await for_each_item(context, lambda index, item: self.transform(context.node, resolved[index], item))
+
+    async def resolve(self, context: NodeContext) -> Resolved:
+        return await context.resolve(context.node.parameters)
+
+    @abstractmethod
+    def transform(self, node: Node, parameters: dict[str, Json], item: Item) -> Iterable[Item]:
+        """The new items that take the place of `item`."""
+
+
+class ScriptedNode(NodeType, ABC):
+    """Gives each item new JSON, with help from the sandbox."""
+
+    async def execute(self, context: NodeContext) -> Outputs:
+        resolved = await context.resolve(self.parameters_in_use(context.node))
+        plans = await planned(context, lambda at, scripts: self.plan(context, resolved[at], context.items[at], scripts))
+        if not self.keeps_files(context.node):
+            return await for_each_item(context, lambda index, _: [{"json": plans[index]()}])
+        return await for_each_item(context, lambda index, item: [with_json(item, plans[index]())])
+
+    def parameters_in_use(self, node: Node) -> dict[str, Json]:
+        return node.parameters
+
+    def keeps_files(self, node: Node) -> bool:
+        return True
+
+    @abstractmethod
+    def plan(
+        self, context: NodeContext, parameters: dict[str, Json], item: Item, scripts: Scripts
+    ) -> Callable[[], dict[str, Json]]:
+        """Plans the calls for one item, and returns what makes its JSON from their results."""
+
+
+def made_from(indexes: Iterable[int], fields: dict[str, Json]) -> Item:
+    """One item that stands for several."""
+    return {"json": fields, "pairedItem": [{"item": index} for index in indexes]}

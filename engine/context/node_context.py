@@ -1,0 +1,219 @@
+"""A node's only door to the world."""
+
+from collections.abc import Mapping, Sequence
+from types import EllipsisType
+from typing import Unpack
+
+from engine.context import calling, children, static_data
+from engine.context.effects import Effects
+from engine.context.resuming import await_resume
+from engine.context.runtime import Runtime
+from engine.context.static_data import Change, Data, Kind
+from engine.expressions import Memo, Options, Resolved, Scope
+from engine.expressions.template import take_apart
+from engine.expressions.variables import Variables
+from engine.expressions.volatile import is_volatile
+from engine.history import events
+from engine.history.agenda import Source, Step
+from engine.history.calls import HTTP, Call, CallProtocol, Recover, Send, digest_of, has_own_key
+from engine.history.retrying import is_worth_retrying
+from engine.history.state import Attempt, Execution, NodeRun
+from engine.model.credentials import Credential, Reference, reference_of
+from engine.model.errors import FatalError, NodeError
+from engine.model.labels import Labels
+from engine.model.responses import Response, is_streaming
+from engine.model.values import Item, Json, Outputs, fields_of
+from engine.model.workflow import per_node
+
+_parameters_taken_apart = per_node(lambda node: take_apart(node.parameters))
+_fingerprint_of = per_node(lambda node: digest_of(node.parameters) if is_volatile(node.parameters) else None)
+
+
+class NodeContext:
+    """One try of one node run. A restart runs the node again, so `key`s must come out the same each time."""
+
+    def __init__(self, execution: Execution, step: Step, effects: Effects, runtime: Runtime, memo: Memo) -> None:
+        self._execution = execution
+        self._step = step
+        self._effects = effects
+        self._runtime = runtime
+        self._memo = memo
+        self.node = execution.workflow.nodes[step.node]
+        self.settings = execution.workflow.settings
+        self.timezone = execution.workflow.timezone(runtime.timezone)
+        self.http = runtime.http
+        self.scripts = runtime.scripts
+        self.workflow_id = execution.workflow.id
+        self.limits = runtime.limits
+        self.sources = step.sources
+        self.items = self.items_at(step.sources[0])
+        self.error_output: list[Item] = []
+        self.note: dict[str, Json] | None = None  # kept with the run; expressions read it as the node's `context`
+        self.labels = Labels(execution.labels)  # committed with the end of this try, even a failed one
+        self._judged: tuple[int, bool | None] = 0, None
+        self._static_data: dict[str, Data] = {}
+
+    @property
+    def earlier_runs(self) -> Sequence[NodeRun]:
+        """Of this node, in this execution."""
+        return self._execution.runs_by_node.get(self.node.name, ())
+
+    def items_at(self, source: Source | None) -> Sequence[Item]:
+        """What one input gives this node."""
+        items = self._execution.items_at(source)
+        return items[:1] if self.node.execute_once else items
+
+    def now(self) -> float:
+        return self._runtime.clock.now()
+
+    async def resolve(
+        self, template: Json, indexes: Sequence[int] | None = None, **options: Unpack[Options]
+    ) -> Resolved:
+        """Evaluates the expressions in `template` for each input item, or for those at `indexes`."""
+        if template is self.node.parameters:
+            template = _parameters_taken_apart(self.node)
+        return await self._runtime.evaluator.resolve(
+            template, self._scope(), range(len(self.items)) if indexes is None else indexes, **options
+        )
+
+    async def resolve_once(self, template: Json, **options: Unpack[Options]) -> Json:
+        """Evaluates `template` for the first item."""
+        return (await self.resolve(template, [0], **options))[0]
+
+    def variables(self) -> Variables:
+        """The `$` variables, for a node that runs JavaScript of its own."""
+        return self._runtime.evaluator.variables(self._scope())
+
+    def _scope(self) -> Scope:
+        return Scope(
+            self._execution,
+            self._step,
+            self.timezone,
+            self.now(),
+            self._memo,
+            self._runtime.public_url,
+            self.labels,
+        )
+
+    async def credential(self, type_name: str, types: Sequence[str] = ()) -> Credential:
+        """The credential that the node names under `type_name`. It is of that type, or of one of `types` if given."""
+        return await self.find_credential(reference_of(self.node, type_name), types or [type_name])
+
+    async def find_credential(self, reference: Reference, types: Sequence[str]) -> Credential:
+        return await self._runtime.credentials.find(reference, types)
+
+    def will_retry(self, error: NodeError) -> bool:
+        if isinstance(error, FatalError) or self.attempt.number >= self.node.tries:
+            return False
+        if (statuses := self.node.onceward.retry_statuses) is None:
+            return True
+        results = self.attempt.results
+        if self._judged[0] != len(results):  # it is asked once for each item that failed
+            self._judged = len(results), is_worth_retrying(statuses, results.values())
+        if self._judged[1] is not None:
+            return self._judged[1]
+        return error.failure.get("details", {}).get("status") in (None, *statuses)  # a sub-workflow's, if any
+
+    def fails_node(self, error: NodeError) -> bool:
+        """Whether this error in one item ends the whole try."""
+        return self.node.error_policy == "stopWorkflow" or isinstance(error, FatalError) or self.will_retry(error)
+
+    def fail_item(self, index: int, error: NodeError, shown_as: Json = None) -> list[Item]:
+        """Applies the node's error setting to one item, and gives what goes in its place on the regular output."""
+        if self.fails_node(error):
+            raise error
+        report = {"error": str(error) if shown_as is None else shown_as}
+        if self.node.error_policy == "continueRegularOutput":
+            return [{"json": report, "pairedItem": {"item": index}}]
+        self.error_output.append({"json": fields_of(self.items[index]) | report, "pairedItem": {"item": index}})
+        return []
+
+    async def call(
+        self,
+        key: str,
+        request: Json,
+        send: Send,
+        *,
+        slot: str | None = None,
+        keyed: bool = False,
+        fingerprint: str | EllipsisType | None = ...,
+        protocol: CallProtocol = HTTP,
+        recover: Recover | None = None,
+    ) -> Json:
+        """Makes an outside call roughly once. `send` gets the request as first recorded, and its result is recorded.
+
+        A failure that is an outcome of the call, such as a refused connection, belongs in that result. The other
+        arguments are those of `engine.history.calls.Call`; the fingerprint is by default that of all the parameters.
+        """
+        keyed = keyed and self.settings.onceward.idempotency_keys and not has_own_key(request)
+        if fingerprint is ...:
+            fingerprint = _fingerprint_of(self.node)
+        call = Call(key, slot or key, request, send, protocol, fingerprint, recover, keyed)
+        return await calling.make(self._effects, self.node, call)
+
+    async def checkpoint(self, key: str, value: Json) -> None:
+        """For `send`, just before its call takes effect: commits what `recover` needs."""
+        self._effects.recorder.record(events.CallCheckpointed(self.node.name, key, value))
+        await self._effects.recorder.commit()
+
+    @property
+    def attempt(self) -> Attempt:
+        """What this try has recorded so far, before a restart too. Only for reading."""
+        return self._execution.attempt
+
+    @property
+    def earlier_calls(self) -> Mapping[str, Sequence[events.SentCall]]:
+        """What earlier tries sent, by slot."""
+        return earlier["calls"] if (earlier := self._execution.earlier) else {}
+
+    @property
+    def changed_writes(self) -> events.ChangedWrites | None:
+        return (self._execution.retry_options or {}).get("changed_writes")
+
+    async def wait(self, key: str, until: float) -> None:
+        """Waits for the moment that was first recorded under `key`."""
+        await self._effects.wait(self.node.name, key, until)
+
+    async def await_resume(self, method: str, suffix: str, until: float | None, form: Json = None) -> Item | None:
+        """Waits for a call to the resume URL. None if the limit, as first recorded, passes without one."""
+        awaited = events.ResumeAwaited(self.node.name, until, method, suffix, form)
+        return await await_resume(self._effects, awaited, self._execution.items_at(self.sources[0]))
+
+    def respond(self, response: Response) -> None:
+        self._effects.respond(response)
+
+    @property
+    def caller_takes_a_stream(self) -> bool:
+        return is_streaming(self._execution.caller)
+
+    def stream(self, text: str) -> None:
+        """Sends that caller a chunk. It must be the last thing that the node does."""
+        self._effects.stream(text)
+
+    async def call_workflow(self, call: children.ChildCall) -> Outputs | None:
+        """Starts a sub-workflow exactly once. If it is awaited, gives its outputs or raises its error."""
+        return await children.call_workflow(self._effects, self.node.name, call)
+
+    async def static_data(self, kind: Kind) -> Data:
+        """The workflow's or this node's own. Like any value, it must not be changed in place."""
+        scope = static_data.scope_of(kind, self.node)
+        if scope not in self._static_data:
+            self._static_data[scope] = await static_data.own_copy(self._effects, self.node.name, scope)
+        return self._static_data[scope]
+
+    def save_static_data(self, kind: Kind, value: Data) -> None:
+        """Replaces what `static_data` gave. It is committed with the end of this try, even a failed one."""
+        self.limits.check_static_data(value)
+        self._static_data[static_data.scope_of(kind, self.node)] = value
+
+    async def update_static_data(self, name: str, kind: Kind, change: Change) -> Json:
+        """For data that executions must never overwrite unseen. It is kept apart under `name`. Once in each try."""
+        scope = f"{name}:{static_data.scope_of(kind, self.node)}"
+        return await static_data.update(self._effects, self.node.name, scope, change)
+
+    def end_try(self) -> None:
+        """Called by the step loop just before it records the outcome, so that both are in one commit."""
+        for scope, value in self._static_data.items():
+            static_data.save(self._effects, self.node.name, scope, value)
+        if self.labels.current != self._execution.labels:
+            self._effects.recorder.record(events.ExecutionLabeled(self.labels.current))

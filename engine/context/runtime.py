@@ -1,0 +1,95 @@
+"""What a host provides so that workflows can run."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from engine.context.hooks import Hooks
+from engine.expressions import Evaluator
+from engine.history.events import Ancestry, Event
+from engine.history.limits import Limits
+from engine.history.state import Execution
+from engine.http import HttpClient
+from engine.model.credentials import Credentials, FixedCredentials
+from engine.model.values import Json, Outputs
+from engine.model.workflow import Workflow
+from engine.sandbox import ScriptPool
+
+
+class Clock(Protocol):
+    def now(self) -> float:
+        """Seconds since the epoch."""
+
+    async def sleep_until(self, moment: float) -> None: ...
+
+
+class Birth(NamedTuple):
+    """How a sub-workflow's execution begins."""
+
+    trigger: str
+    outputs: Outputs
+    secret: str
+    ancestry: Ancestry
+    seed: Sequence[Event] = ()  # if it goes on where an earlier one stopped
+
+
+class Progress(NamedTuple):
+    """How far an execution has come, together with its retries."""
+
+    state: Execution | None  # where another retry would go on; None if the data is gone
+    has_effects: bool  # they may have changed something outside, so starting over could do that twice
+    busy_since: float | None  # the time of the last event, if one of them has not ended
+
+
+class Callee(Protocol):
+    """A published workflow that is about to run as a sub-workflow."""
+
+    @property
+    def workflow(self) -> Workflow: ...
+
+    @property
+    def execution_id(self) -> str: ...
+
+    @property
+    def progress(self) -> Progress | None:
+        """Of the child that it follows, if there is one."""
+
+    async def start(self, birth: Birth, events: Sequence[Event], /) -> Sequence[Event]:
+        """The parent's `append`, with the child's creation. Raises Contended if what it read has changed."""
+
+
+class Journal(Protocol):
+    """The durable record of one execution."""
+
+    async def append(self, events: Sequence[Event], /) -> Sequence[Event]:
+        """Commits all the events. If signals have arrived since the last call, commits none and returns those."""
+
+    def idle(self) -> AbstractContextManager[None]:
+        """Marks a stretch in which the execution only waits."""
+
+    async def read_static_data(self, scope: str) -> tuple[dict[str, Json], int]:
+        """The value and its revision."""
+
+    async def replace_static_data(
+        self, scope: str, value: dict[str, Json], revision: int, events: Sequence[Event], /
+    ) -> Sequence[Event]:
+        """`append`, with the new value. Raises Contended unless the scope is still at `revision`."""
+
+    async def callee(self, workflow_id: str, follows: str | None = None) -> Callee | None:
+        """None if no such workflow is published. `follows` is the execution that an earlier try started."""
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Shared by all executions of a process."""
+
+    clock: Clock
+    evaluator: Evaluator
+    http: HttpClient
+    timezone: str = "UTC"
+    scripts: ScriptPool = field(default_factory=ScriptPool)
+    hooks: Hooks = field(default_factory=Hooks)
+    credentials: Credentials = field(default_factory=FixedCredentials)
+    limits: Limits = field(default_factory=Limits)
+    public_url: str = ""  # with no slash at its end

@@ -1,0 +1,56 @@
+"""A trigger's only door to the world, for the work that it does before any execution exists."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Unpack
+
+from engine.context.runtime import Runtime
+from engine.expressions import Memo, Options, Resolved, Scope
+from engine.history.agenda import Source, Step
+from engine.history.events import ExecutionCreated
+from engine.history.state import Execution
+from engine.model.credentials import Credential, reference_of
+from engine.model.values import Item, Json
+from engine.model.workflow import Node, Workflow
+
+
+class TriggerContext:
+    def __init__(self, workflow: Workflow, node: Node, runtime: Runtime, values: Sequence[Json] = ({},)) -> None:
+        self._items: list[Item] = [{"json": value} for value in values]
+        self._runtime = runtime
+        self.workflow = workflow
+        self.node = node
+        self.http = runtime.http
+
+    async def credential(self, type_name: str, types: Sequence[str] = ()) -> Credential:
+        """The credential that the node names under `type_name`. It is of that type, or of one of `types` if given."""
+        return await self._runtime.credentials.find(reference_of(self.node, type_name), types or [type_name])
+
+    def given(self, values: Sequence[Json]) -> "TriggerContext":
+        """One whose expressions see each of `values` as an item's `$json`."""
+        return TriggerContext(self.workflow, self.node, self._runtime, values)
+
+    async def resolve(
+        self, template: Json, indexes: Sequence[int] | None = None, **options: Unpack[Options]
+    ) -> Resolved:
+        """Evaluates the expressions in `template` for each item, or for those at `indexes`."""
+        workflow, name, runtime, now = self.workflow, self.node.name, self._runtime, self._runtime.clock.now()
+        created = ExecutionCreated(workflow.id, workflow.version_id, "trigger", name, [self._items], now, secret="")
+        execution, step = Execution.begin("", workflow, created), Step(name, (Source(name, 0, 0),))
+        scope = Scope(execution, step, workflow.timezone(runtime.timezone), now, Memo(), runtime.public_url)
+        return await runtime.evaluator.resolve(
+            template, scope, range(len(self._items)) if indexes is None else indexes, **options
+        )
+
+    async def resolve_once(self, template: Json, **options: Unpack[Options]) -> Json:
+        return (await self.resolve(template, [0], **options))[0]
+
+
+def digest_of(*values: Json) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def fingerprint_of(node: Node) -> str:
+    """The same for as long as the node does the same, wherever it is moved on the canvas."""
+    return digest_of(node.key, node.type, node.type_version, node.parameters, node.credentials, node.webhook_id)

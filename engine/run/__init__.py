@@ -1,0 +1,1 @@
+"""The step loop, and the check of a workflow before it runs."""

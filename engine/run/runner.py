@@ -1,0 +1,108 @@
+"""The step loop: takes an execution from wherever its log stops to its end, or to its next long wait."""
+
+import asyncio
+
+from engine.context.effects import Effects, last_answer
+from engine.context.recorder import Recorder
+from engine.context.runtime import Journal, Runtime
+from engine.expressions import Memo
+from engine.history import events
+from engine.history.state import Execution
+from engine.history.trial import StandIns
+from engine.model.errors import HandedOver, OutOfTime, Suspended
+from engine.model.responses import respond, respond_failed
+from engine.run.steps import run_step
+
+# A long stretch of pure nodes commits now and then, which also lets other executions and signals in.
+_MAX_BUFFERED_EVENTS = 64
+_MAX_BUFFERED_BYTES = 4 * 2**20
+
+_NEVER_WAITED = respond({"code": 409, "message": "The execution ended without waiting for this call."}, 409)
+
+
+class Runner:
+    def __init__(self, execution: Execution, journal: Journal, runtime: Runtime) -> None:
+        self._execution = execution
+        self._runtime = runtime
+        self._recorder = Recorder(execution, journal, runtime.hooks, self._on_signal)
+        self._effects = Effects(execution, self._recorder, journal, runtime)
+        self._memo = Memo()
+        self._stand_ins = StandIns(execution, trial) if (trial := execution.created.trial) else None
+        self._interruption: asyncio.Timeout | None = None
+
+    async def run(self) -> None:
+        """Returns when the execution has ended, is waiting or has been handed over, with every event committed."""
+        execution = self._execution
+        self._runtime.hooks.before_workflow(execution)
+        try:
+            if (seconds := execution.workflow.settings.execution_timeout) > 0 and execution.deadline is None:
+                self._recorder.record(events.DeadlineSet(self._runtime.clock.now() + seconds))
+            while not await self._recorder.close(await self._advance()):
+                pass
+        finally:
+            self._recorder.on_signal = None  # or the two, and all the execution's data, wait for the cycle collector
+            self._runtime.hooks.after_workflow(execution)
+
+    def look_for_signals(self) -> None:
+        self._recorder.look_for_signals()
+
+    def hand_over(self) -> None:
+        self._effects.hand_over()
+
+    def _on_signal(self) -> None:
+        if not self._execution.cancel_requested:
+            self._effects.rouse()
+        elif self._interruption and not self._interruption.expired():
+            self._interruption.reschedule(0)
+
+    async def _advance(self) -> list[events.Event]:
+        """Runs steps for as long as it can, and returns the events that say why it stopped."""
+        execution = self._execution
+        seconds_left = execution.deadline and execution.deadline - self._runtime.clock.now()
+        try:
+            async with asyncio.timeout(seconds_left) as self._interruption:
+                await self._run_steps()
+        except HandedOver:
+            return []
+        except Suspended as suspended:
+            if not execution.cancel_requested:
+                return self._parting(suspended)
+        except (TimeoutError, OutOfTime):
+            if not execution.cancel_requested and execution.agenda.next:
+                self._recorder.record(events.TimedOut())
+        finally:
+            self._interruption = None
+        return self._ending()
+
+    async def _run_steps(self) -> None:
+        execution, committed_size = self._execution, self._execution.size
+        most_buffered = 1 if execution.created.trial else _MAX_BUFFERED_EVENTS  # someone is watching a trial
+        while (step := execution.agenda.next) and not execution.canceled:
+            self._effects.check_may_go_on()
+            await run_step(step, self._effects, self._runtime, self._memo, self._stand_ins)
+            if self._recorder.buffered >= most_buffered or execution.size - committed_size > _MAX_BUFFERED_BYTES:
+                committed_size = execution.size
+                await self._recorder.commit()
+
+    def _parting(self, suspended: Suspended) -> list[events.Event]:
+        """A caller gets the input of a Wait, as in n8n. While a node backs off there is nothing true to tell it."""
+        execution, step = self._execution, self._execution.agenda.next
+        until = min((each for each in (suspended.until, execution.deadline) if each is not None), default=None)
+        answers = (
+            last_answer(execution, execution.items_at(step.sources[0])) if step and suspended.reason == "wait" else []
+        )
+        return [*answers, events.ExecutionWaiting(until, suspended.reason)]
+
+    def _ending(self) -> list[events.Event]:
+        """No caller is left waiting for an execution that is over."""
+        execution, outputs = self._execution, self._execution.last_run.outputs
+        status: events.Ending = "canceled" if execution.canceled else "error" if execution.error else "success"
+        if status != "success" and execution.caller:
+            answers: list[events.Event] = [events.ResponseSent(respond_failed(), execution.caller.get("call"))]
+        else:
+            answers = last_answer(execution, outputs[0] if outputs else [])
+        if execution.resume_calls:
+            answers += (
+                events.ResponseSent(_NEVER_WAITED, each.call) for each in execution.resume_calls.values() if each.caller
+            )
+        return [*answers, events.ExecutionFinished(status)]

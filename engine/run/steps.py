@@ -1,0 +1,114 @@
+"""One run of one node, under its settings for retries and errors."""
+
+from typing import NamedTuple
+
+import structlog
+
+from engine.context.effects import Effects
+from engine.context.node_context import NodeContext
+from engine.context.runtime import Runtime
+from engine.expressions import Memo
+from engine.history import events
+from engine.history.agenda import Step
+from engine.history.retrying import moment_asked_for
+from engine.history.trial import StandIns
+from engine.model.errors import Failure, Halt, NodeError
+from engine.model.values import Item, Json, Outputs, fields_of, passed_on
+from engine.nodes import node_type_of
+from engine.run.order import moves_after
+
+_logger = structlog.get_logger()
+
+
+class _Outcome(NamedTuple):
+    outputs: Outputs
+    note: dict[str, Json] | None = None
+    tolerated: Failure | None = None
+    given: events.Given | None = None
+
+
+async def run_step(step: Step, effects: Effects, runtime: Runtime, memo: Memo, stand_ins: StandIns | None) -> None:
+    execution, clock = effects.execution, runtime.clock
+    node = execution.workflow.nodes[step.node]
+    runtime.hooks.before_node(execution, node)
+    started_at = clock.now()
+    event: events.Event
+    try:
+        runtime.limits.check_progress(execution)
+        if node.disabled:
+            outputs, note, tolerated, given = _Outcome([passed_on(execution.items_at(step.sources[0]))])
+        elif stand_ins and (found := stand_ins.find(step)):
+            outputs, note, tolerated, given = _Outcome(found.outputs, given=found.given)
+        else:
+            outputs, note, tolerated, given = await _try_node(step, effects, runtime, memo)
+        size = runtime.limits.measure(execution, outputs)
+        seconds = round(clock.now() - started_at, 6)
+        moves = moves_after(execution.agenda, node.name, outputs, execution.runs_by_node)
+        event = events.NodeFinished(node.name, started_at, seconds, outputs, size, note, tolerated, given, moves)
+    except NodeError as error:
+        event = events.NodeFailed(node.name, started_at, round(clock.now() - started_at, 6), error.failure)
+    effects.recorder.record(event)
+    runtime.hooks.after_node(execution, execution.runs[-1])
+
+
+async def _try_node(step: Step, effects: Effects, runtime: Runtime, memo: Memo) -> _Outcome:
+    execution = effects.execution
+    while True:
+        if execution.attempt.not_before:
+            await effects.pause(execution.attempt.not_before, "retry")
+        context = NodeContext(execution, step, effects, runtime, memo)
+        node = context.node
+        try:
+            outputs = await _execute(context)
+        except NodeError as error:
+            context.end_try()
+            now = runtime.clock.now()
+            if (retry_at := moment_asked_for(execution, now)) > now:
+                error.failure["retry_at"] = retry_at
+            if context.will_retry(error):
+                until = max(now + node.seconds_after_try(execution.attempt.number), retry_at)
+                effects.recorder.record(events.NodeRetrying(node.name, until, error.failure))
+            elif context.fails_node(error):
+                raise
+            else:
+                return _Outcome([passed_on(context.items)], tolerated=error.failure)
+        else:
+            context.end_try()
+            return _Outcome(outputs, context.note)
+
+
+async def _execute(context: NodeContext) -> Outputs:
+    node = context.node
+    node_type = node_type_of(node)
+    try:
+        outputs = await node_type.execute(context)
+    except (Halt, NodeError):
+        raise
+    except Exception as error:
+        if not all(isinstance(item["json"], dict) for source in context.sources for item in context.items_at(source)):
+            raise NodeError("an input item is no object; put it in a field with Edit Fields first") from error
+        # Running it again would only fail again, so a defect in a node fails that node and not the instance.
+        _logger.exception("a node raised an unexpected error", node_type=node.type)
+        raise NodeError(f"unexpected {type(error).__name__}: {error}") from error
+    if node.error_policy == "continueErrorOutput":
+        regular = node_type.output_count(node)
+        kept = [_without_errors(context, items) for items in (outputs + [[]] * regular)[:regular]]
+        outputs = [*kept, context.error_output]
+    if node.always_output_data and not (outputs and outputs[0]):
+        blank: Item = {"json": {}, "pairedItem": [{"item": index} for index in range(len(context.items))]}
+        outputs = [[blank], *outputs[1:]]
+    return outputs
+
+
+def _without_errors(context: NodeContext, items: list[Item]) -> list[Item]:
+    """As in n8n, an item that holds nothing but an error counts as failed, and gets the fields of its input."""
+    kept = []
+    for item in items:
+        if not (fields_of(item).get("error") and item["json"].keys() <= {"error", "message"}):
+            kept.append(item)
+            continue
+        pairing = item.get("pairedItem")
+        index = pairing["item"] if isinstance(pairing, dict) else len(context.items)
+        fields = fields_of(context.items[index]) if index < len(context.items) else {}
+        context.error_output.append({**item, "json": fields | item["json"]})
+    return kept
