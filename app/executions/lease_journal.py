@@ -20,7 +20,7 @@ from engine.history.state import Execution
 from engine.model.errors import Contended
 from engine.model.values import Json
 from engine.model.workflow import Workflow
-from engine.nodes.error_trigger import Mishap
+from engine.nodes.triggers.error import Mishap
 from scheduler.database import Database, patiently
 from scheduler.errors import Duplicate, Outdated, Stale
 from scheduler.worker.lease import Lease

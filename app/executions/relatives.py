@@ -14,7 +14,7 @@ from app.workflows.listing import WORKFLOW_ID
 from engine.context.children import NO_ANCESTRY
 from engine.history import events
 from engine.model.errors import Failure
-from engine.nodes.error_trigger import ErrorTrigger, Mishap
+from engine.nodes.triggers.error import ErrorTrigger, Mishap
 from engine.run.check import nodes_of_kind
 from scheduler.database import patiently
 from scheduler.errors import Duplicate, Outdated, Stale

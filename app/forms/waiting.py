@@ -28,9 +28,9 @@ from engine.inbound.forms.submission import Submission, legible_answers
 from engine.inbound.guards import Guards
 from engine.inbound.receiver import WebhookRequest
 from engine.model.responses import Caller, Response
-from engine.nodes.forms.shared import FORM_METHOD, password_of
-from engine.nodes.forms.trigger import FormTrigger
-from engine.nodes.webhook.reading import guards_of
+from engine.nodes.triggers.forms.shared import FORM_METHOD, password_of
+from engine.nodes.triggers.forms.trigger import FormTrigger
+from engine.nodes.triggers.webhook.reading import guards_of
 from scheduler.errors import Behind, Duplicate, Stale
 from scheduler.writes import Event, Write
 

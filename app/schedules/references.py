@@ -9,8 +9,8 @@ from app.workflows.catalog import Catalog
 from app.workflows.editing import Edit
 from engine.model.errors import InvalidWorkflow
 from engine.model.values import Json
-from engine.nodes.http_request.authentication import GENERIC_TYPES
-from engine.nodes.scheduled_call import SIGNING_TYPES
+from engine.nodes.network.http_request.authentication import GENERIC_TYPES
+from engine.nodes.network.scheduled_call import SIGNING_TYPES
 from scheduler.database import Database
 
 _CREDENTIAL_TYPES = dict(zip(CREDENTIAL_FIELDS, (GENERIC_TYPES, SIGNING_TYPES), strict=True))

@@ -8,8 +8,8 @@ from engine.context.triggers.hooks import HookTrigger
 from engine.context.triggers.listening import ListeningTrigger
 from engine.model.errors import InvalidWorkflow, NodeError
 from engine.model.workflow import Node, Workflow
-from engine.nodes.execute_workflow import ExecuteWorkflow
-from engine.nodes.manual_trigger import ManualTrigger
+from engine.nodes.flow.execute_workflow import ExecuteWorkflow
+from engine.nodes.triggers.manual import ManualTrigger
 from engine.run.check import nodes_of_kind, problems_of
 from scheduler.recurrence import InvalidRecurrence
 from scheduler.schedules import Definition

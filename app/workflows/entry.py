@@ -9,8 +9,8 @@ from engine.inbound.receiver import WebhookRequest
 from engine.model.values import Json, Outputs, dump_json
 from engine.model.workflow import Node, Workflow, parse_workflow
 from engine.nodes import node_type_of, node_types
-from engine.nodes.error_trigger import ErrorTrigger
-from engine.nodes.manual_trigger import ManualTrigger
+from engine.nodes.triggers.error import ErrorTrigger
+from engine.nodes.triggers.manual import ManualTrigger
 
 _ADDED_TRIGGER = "Run by hand"
 

@@ -8,8 +8,8 @@ from app.workflows.files import WorkflowFile
 from engine.inbound.guards import signing_of
 from engine.model.credentials import Reference, reference_of
 from engine.model.workflow import Workflow
-from engine.nodes.execute_workflow import ExecuteWorkflow
-from engine.nodes.http_request.authentication import GENERIC_TYPES
+from engine.nodes.flow.execute_workflow import ExecuteWorkflow
+from engine.nodes.network.http_request.authentication import GENERIC_TYPES
 from engine.run.check import nodes_of_kind
 
 

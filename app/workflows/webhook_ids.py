@@ -4,8 +4,8 @@ import uuid
 
 from engine.inbound.paths import has_parameters
 from engine.model.values import Json
-from engine.nodes.forms.trigger import FormTrigger
-from engine.nodes.webhook import Webhook
+from engine.nodes.triggers.forms.trigger import FormTrigger
+from engine.nodes.triggers.webhook import Webhook
 
 
 def with_webhook_ids(document: Json, earlier: Json = None) -> Json:

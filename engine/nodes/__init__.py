@@ -12,7 +12,7 @@ from engine.model.workflow import Node
 
 @functools.cache
 def node_types() -> Mapping[str, NodeType]:
-    modules = (importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__))
+    modules = (importlib.import_module(found.name) for found in pkgutil.walk_packages(__path__, f"{__name__}."))
     return {each.TYPE: each for module in modules for each in getattr(module, "NODE_TYPES", ())}
 
 

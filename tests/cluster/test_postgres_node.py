@@ -8,8 +8,8 @@ import pytest
 
 from app.embedded.cluster import SUPERUSER
 from engine.http import AddressGuard
-from engine.nodes.postgres.commits import identify, status_of
-from engine.nodes.postgres.connecting import connect
+from engine.nodes.network.postgres.commits import identify, status_of
+from engine.nodes.network.postgres.connecting import connect
 from tests.support.cluster import last_output
 from tests.support.own_postgres import own_site
 from tests.support.programs import free_port

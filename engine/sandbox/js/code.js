@@ -1,4 +1,4 @@
-// The process that runs the scripts of Code nodes, a turn at a time. engine/nodes/code/run.py explains turns.
+// The process that runs the scripts of Code nodes, a turn at a time. engine/nodes/transform/code/run.py explains turns.
 
 import { services } from "./code/services.js";
 import { sources } from "./code/sources.js";

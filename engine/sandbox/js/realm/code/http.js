@@ -1,4 +1,4 @@
-// `helpers.httpRequest`, and the older `helpers.request`. engine/nodes/code/calls.py makes the calls.
+// `helpers.httpRequest`, and the older `helpers.request`. engine/nodes/transform/code/calls.py makes the calls.
 
 import { Buffer, fromBase64 } from "./buffer.js";
 import { current } from "./run.js";

@@ -1,4 +1,4 @@
-// A script with its input and its variables, from its start to its outcome. engine/nodes/code/ judges what it returns.
+// A script with its input and its variables, from its start to its outcome. engine/nodes/transform/code/ judges what it returns.
 
 import { History } from "../history.js";
 import { Recent } from "../recent.js";

@@ -1,0 +1,119 @@
+"""Combining two inputs by matching fields. A hash join, so the time grows with the items and not with their pairs."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator
+from itertools import islice
+from typing import TypeAlias
+
+from engine.context.itemwise import in_turns
+from engine.context.node_context import NodeContext
+from engine.context.parameters import choice, field_names, rows
+from engine.model.comparisons import canonical
+from engine.model.errors import NodeError
+from engine.model.fields import get_field
+from engine.model.javascript import UNDEFINED
+from engine.model.values import Item, Json, dump_json, parse_json
+from engine.nodes.flow.merge.clashes import Clashes
+
+JOINS = ("keepMatches", "keepNonMatches", "keepEverything", "enrichInput1", "enrichInput2")
+
+# For each field to match, the values that it may be taken for: itself first, and the loosest last.
+_Key: TypeAlias = list[list[str]]
+_BOOLEANS = {"1": True, "0": False, "true": True, "false": False}
+
+
+async def joined(context: NodeContext, parameters: dict[str, Json], left: list[Item], right: list[Item]) -> list[Item]:
+    join, options = choice(parameters, "joinMode", *JOINS), parameters.get("options", {})
+    side = choice(parameters, "outputDataFrom", "both", "input1", "input2")
+    pairs: list[tuple[int, int]] = []
+    async for pair in _matches(context, parameters, left, right):
+        pairs.append(pair)
+        context.limits.check_item_count(len(pairs))
+    matched = [{pair[number] for pair in pairs} for number in (0, 1)]
+    rest_left, rest_right = (
+        [item for index, item in enumerate(items) if index not in matched[number]]
+        for number, items in enumerate((left, right))
+    )
+    if join == "keepNonMatches":
+        both = _marked(rest_left, "input1") + _marked(rest_right, "input2") if left and right else left + right
+        return {"both": both, "input1": rest_left, "input2": rest_right}[side]
+    if join == "keepMatches" and side != "both":
+        number = side == "input2"
+        return [(left, right)[number][index] for index in sorted(matched[number])]
+    clashes = Clashes.read(options, "preferInput1" if join == "enrichInput2" else "preferLast")
+    merged = await clashes.combine_all((left[one], right[other]) for one, other in pairs)
+    match join:
+        case "keepEverything":
+            return merged + rest_left + rest_right
+        case "enrichInput1":
+            return merged + await clashes.combine_all((item, None) for item in rest_left)
+        case "enrichInput2":
+            return merged + await clashes.combine_all((None, item) for item in rest_right)
+    return merged
+
+
+async def _matches(
+    context: NodeContext, parameters: dict[str, Json], left: list[Item], right: list[Item]
+) -> AsyncIterator[tuple[int, int]]:
+    options = parameters.get("options", {})
+    left_names, right_names = _fields(context, parameters)
+    left_keys = await _keys(context, left, left_names, options)
+    right_keys = await _keys(context, right, right_names, options)
+    candidates = defaultdict(list)
+    for index, key in right_keys.items():
+        candidates[_loosest(key)].append(index)
+    most = 1 if choice(options, "multipleMatches", "all", "first") == "first" else None
+    async for one, key in in_turns(left_keys.items()):
+        alike = (other for other in candidates.get(_loosest(key), ()) if _alike(key, right_keys[other]))
+        for other in islice(alike, most):
+            yield one, other
+
+
+def _fields(context: NodeContext, parameters: dict[str, Json]) -> tuple[list[str], list[str]]:
+    if context.node.type_version >= 3 and not parameters.get("advanced"):
+        left = right = field_names(parameters.get("fieldsToMatchString"))
+    else:
+        listed = rows(parameters, "mergeByFields", "values")
+        left, right = ([str(row.get(name) or "") for row in listed] for name in ("field1", "field2"))
+    if not (left and all(left) and all(right)):
+        raise NodeError("name at least one field to match, in both inputs")
+    return left, right
+
+
+async def _keys(context: NodeContext, items: list[Item], names: list[str], options: dict[str, Json]) -> dict[int, _Key]:
+    """An item that lacks a field matches nothing."""
+    dotted, fuzzy = not options.get("disableDotNotation"), options.get("fuzzyCompare")
+    keys = {}
+    async for index, item in in_turns(enumerate(items)):
+        values = [get_field(item["json"], name, dotted) for name in names]
+        if not any(value is UNDEFINED for value in values):
+            keys[index] = [[canonical(each) for each in (_readings(value) if fuzzy else [value])] for value in values]
+    if not keys and context.node.type_version == 2:
+        raise NodeError(f"no item of one of the inputs has the fields to match: {', '.join(names)}")
+    return keys
+
+
+def _readings(value: Json) -> Iterator[Json]:
+    yield value
+    if value == "":
+        yield None
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            parsed = parse_json(value)
+            if isinstance(parsed, dict | list) or (isinstance(parsed, int | float) and dump_json(parsed) == value):
+                yield parsed
+    if isinstance(value, str | int) and (boolean := _BOOLEANS.get(str(value).lower())) is not None:
+        yield boolean
+
+
+def _loosest(key: _Key) -> tuple[str, ...]:
+    return tuple(readings[-1] for readings in key)
+
+
+def _alike(one: _Key, other: _Key) -> bool:
+    return all(ours[0] in theirs or theirs[0] in ours for ours, theirs in zip(one, other, strict=True))
+
+
+def _marked(items: list[Item], source: str) -> list[Item]:
+    return [{**item, "json": {**item["json"], "_source": source}} for item in items]

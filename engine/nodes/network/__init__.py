@@ -1,0 +1,1 @@
+"""Nodes that call other systems."""

@@ -1,0 +1,79 @@
+"""From the node's credential to the secrets that go with a request."""
+
+from dataclasses import replace
+
+from engine.context.node_context import NodeContext
+from engine.context.parameters import choice, fixed, is_expression
+from engine.context.triggers.context import TriggerContext
+from engine.http import Secrets
+from engine.http.encoding import basic_authorization, text_of
+from engine.http.hops import parse_url
+from engine.model.credentials import Credential
+from engine.model.errors import NodeError
+from engine.model.values import Json
+from engine.nodes.network.http_request.reading import json_object
+
+OAUTH2 = "oAuth2Api"
+GENERIC_TYPES = ("httpHeaderAuth", "httpBasicAuth", "httpBearerAuth", "httpQueryAuth", "httpCustomAuth", OAUTH2)
+
+
+def credential_type(parameters: dict[str, Json]) -> str | None:
+    """The name under which the node refers to its credential. Raises NodeError if that cannot work."""
+    match choice(parameters, "authentication", "none", "genericCredentialType", "predefinedCredentialType"):
+        case "genericCredentialType":
+            name = choice({"genericAuthType": "", **parameters}, "genericAuthType", *GENERIC_TYPES)
+        case "predefinedCredentialType":
+            name = str(fixed(parameters.get("nodeCredentialType", ""), "nodeCredentialType"))
+        case _:
+            return None
+    if not name:
+        raise NodeError('"nodeCredentialType" must name a type of credential')
+    return name
+
+
+async def credential_of(context: NodeContext | TriggerContext, parameters: dict[str, Json]) -> Credential | None:
+    """Any generic credential can stand in for the type of a particular service."""
+    name = credential_type(parameters)
+    return await context.credential(name, [name] if name in GENERIC_TYPES else GENERIC_TYPES) if name else None
+
+
+async def for_item(context: NodeContext | TriggerContext, credential: Credential, index: int) -> Credential:
+    expressions = {name: value for name, value in credential.data.items() if is_expression(value)}
+    if not expressions:
+        return credential
+    try:
+        values = (await context.resolve(expressions, [index]))[0]
+    except NodeError:  # its message may quote the credential
+        raise NodeError(f'an expression in the credential "{credential.name}" failed') from None
+    return replace(credential, data={**credential.data, **values})
+
+
+def check_domain(credential: Credential, url: str) -> None:
+    restriction = credential.data.get("allowedHttpRequestDomains", "all")
+    if restriction == "all":
+        return
+    host = parse_url(url).host or ""
+    listed = text_of(credential.data.get("allowedDomains")).lower().split(",") if restriction == "domains" else []
+    if not any(host.endswith(each[1:]) if each.startswith("*.") else host == each for each in map(str.strip, listed)):
+        raise NodeError(f'the credential "{credential.name}" may not be sent to {host}')
+
+
+def secrets_of(credential: Credential) -> Secrets:
+    data = {name: text_of(value) for name, value in credential.data.items()}
+    match credential.type:
+        case "httpHeaderAuth":
+            key = data.get("value", "").strip().rpartition(" ")[2]  # without a scheme such as Bearer
+            return Secrets(headers={data.get("name", "").strip(): data.get("value", "")}, keys=[key])
+        case "httpBasicAuth":
+            return Secrets(headers=basic_authorization(data.get("user", ""), data.get("password", "")))
+        case "httpBearerAuth":
+            token = data.get("token", "").strip()
+            return Secrets(headers={"authorization": f"Bearer {token}"}, keys=[token])
+        case "httpQueryAuth":
+            return Secrets(query={data.get("name", ""): data.get("value", "")}, keys=[data.get("value", "")])
+    custom = json_object(data.get("json", ""), f'the credential "{credential.name}"')
+    headers, query, body = (
+        json_object(custom.get(part) or {}, f'"{part}" in the credential "{credential.name}"')
+        for part in ("headers", "qs", "body")
+    )
+    return Secrets({name: text_of(value) for name, value in headers.items()}, query, body)

@@ -1,0 +1,1 @@
+"""Nodes that make new items from their input."""

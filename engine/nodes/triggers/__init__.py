@@ -1,0 +1,1 @@
+"""Nodes at which an execution begins, and those that answer its caller."""
