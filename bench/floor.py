@@ -14,8 +14,8 @@ import asyncpg
 import uvicorn
 from litestar import Litestar, Request, Response, post
 
-from app.connections import GuardedProtocol
-from app.server import tune_collector
+from app.server.connections import GuardedProtocol
+from app.server.serving import tune_collector
 from bench.contenders import Contender, stored_by_id
 from bench.load import closed_loop
 from bench.processes import serving

@@ -4,7 +4,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from app.embedded import embedded_postgres
+from app.platform.embedded import embedded_postgres
 from tests.support.cluster import Cluster, spawn
 from tests.support.postgres import fresh_database
 

@@ -5,7 +5,7 @@ import time
 from datetime import UTC, datetime
 from statistics import median, quantiles
 
-from app.schedules.editing import MAX_BATCH
+from app.services.schedules.editing import MAX_BATCH
 from bench.figures import Figure
 from tests.support.waiting import eventually
 from tests.support.workflows import chain, node, webhook

@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 from rich.console import Console
 
-from app.connections import allow_all_open_files
-from app.embedded import embedded_postgres
+from app.platform.embedded import embedded_postgres
+from app.server.connections import allow_all_open_files
 from bench import contenders
 from bench.figures import compared
 from bench.floor import floor

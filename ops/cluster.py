@@ -16,11 +16,11 @@ from typing import Annotated
 import psutil
 import typer
 
-from app.data_dir import with_database
-from app.embedded import EmbeddedPostgresError
-from app.errors import Refusal
-from app.server import listen
-from app.settings import Settings, read_settings
+from app.platform.data_dir import with_database
+from app.platform.embedded import EmbeddedPostgresError
+from app.platform.errors import Refusal
+from app.platform.settings import Settings, read_settings
+from app.server.serving import listen
 from ops.processes import Instance, Process
 
 _CONFIGURATION = Path(__file__).parent / "nginx"

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from app.errors import Refusal
+from app.platform.errors import Refusal
 
 _LONGEST_LINE_BYTES = 2**24
 _LOOK_SECONDS = 0.02

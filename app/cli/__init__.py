@@ -20,8 +20,8 @@ from app.cli import (
     workflows,
 )
 from app.cli.output import print_note
-from app.embedded import EmbeddedPostgresError
-from app.errors import Refusal
+from app.platform.embedded import EmbeddedPostgresError
+from app.platform.errors import Refusal
 from engine.model.errors import InvalidWorkflow
 from scheduler.errors import BadBlob, StoreUnavailable, Unavailable, Unsuitable
 

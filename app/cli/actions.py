@@ -7,19 +7,19 @@ from typing import Annotated, TypeAlias, TypeVar
 
 import typer
 
-from app.actions import bulk_retry, dead_letters, ending
-from app.actions.retry import AlreadyRetried, retry_options, start_fork, start_retry
 from app.cli import filters
 from app.cli.database import run_on_instance
 from app.cli.output import AsJson, print_json, print_note, print_table, print_text, progress_bar
-from app.errors import BadInput, Conflict, Refusal
-from app.executions import erasure
-from app.executions.ids import LARGEST_ID
-from app.executions.journal import EXECUTION, execution_id_of, execution_stream
-from app.instance import Instance
-from app.queries.executions import Filter
-from app.queries.names import workflow_names
-from app.times import calendar_of
+from app.platform.errors import BadInput, Conflict, Refusal
+from app.platform.times import calendar_of
+from app.server.instance import Instance
+from app.services.actions import bulk_retry, dead_letters, ending
+from app.services.actions.retry import AlreadyRetried, retry_options, start_fork, start_retry
+from app.services.executions import erasure
+from app.services.executions.ids import LARGEST_ID
+from app.services.executions.journal import EXECUTION, execution_id_of, execution_stream
+from app.services.queries.executions import Filter
+from app.services.queries.names import workflow_names
 from engine.history.events import RetryOptions
 from engine.model.errors import InvalidWorkflow
 from engine.model.values import Json

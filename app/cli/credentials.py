@@ -9,13 +9,13 @@ import typer
 
 from app.cli.database import log_for, run_on_database
 from app.cli.output import AsJson, list_by_default, print_json, print_note, print_table, print_text
-from app.credentials.editing import CredentialEditor, described
-from app.credentials.keyring import Keyring
-from app.credentials.store import NAME
-from app.errors import BadInput, NotFound
-from app.fields import shown
-from app.settings import Settings
-from app.workflows.files import read_json
+from app.platform.errors import BadInput, NotFound
+from app.platform.fields import shown
+from app.platform.settings import Settings
+from app.services.credentials.editing import CredentialEditor, described
+from app.services.credentials.keyring import Keyring
+from app.services.credentials.store import NAME
+from app.services.workflows.files import read_json
 from engine.model.text import decode
 from engine.model.values import Json, parse_json
 from scheduler.database import Database, Row

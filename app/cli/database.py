@@ -7,13 +7,13 @@ from typing import TypeVar
 
 import uvloop
 
-from app.data_dir import with_database
-from app.errors import NotFound
-from app.instance import Instance, Role, open_instance
-from app.logs import configure_logs
-from app.settings import Settings, read_settings
-from app.storage import blobs_for
-from app.workflows.editing import Editor
+from app.platform.data_dir import with_database
+from app.platform.errors import NotFound
+from app.platform.logs import configure_logs
+from app.platform.settings import Settings, read_settings
+from app.server.instance import Instance, Role, open_instance
+from app.services.retention import blobs_for
+from app.services.workflows.editing import Editor
 from scheduler.clock import DatabaseClock
 from scheduler.database import Database
 from scheduler.database.migrate import migrate, require_migrated

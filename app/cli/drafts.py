@@ -10,14 +10,14 @@ import typer
 from app.cli.database import log_for, run_on_database
 from app.cli.output import print_json, print_note
 from app.cli.run import Full, Input, Trigger, Until, read_input, result_of
-from app.drafts.arming import TEST_SECONDS, arm
-from app.drafts.manual import Wishes, draft_of, earlier_execution, manual_cause
-from app.errors import Conflict
-from app.executions.ids import LARGEST_ID, ExecutionIds
-from app.executions.journal import entry_of, execution_stream, replay
-from app.settings import Settings
-from app.workflows.catalog import Catalog
-from app.workflows.files import read_json
+from app.platform.errors import Conflict
+from app.platform.settings import Settings
+from app.services.drafts.arming import TEST_SECONDS, arm
+from app.services.drafts.manual import Wishes, draft_of, earlier_execution, manual_cause
+from app.services.executions.ids import LARGEST_ID, ExecutionIds
+from app.services.executions.journal import entry_of, execution_stream, replay
+from app.services.workflows.catalog import Catalog
+from app.services.workflows.files import read_json
 from engine.history import events
 from engine.history.state import Execution
 from engine.model.values import Json

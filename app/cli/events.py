@@ -8,9 +8,9 @@ import typer
 from app.cli import filters
 from app.cli.database import log_for, run_on_database
 from app.cli.output import print_json_line, print_note, print_text
-from app.queries.events import event_filter, follow_events, read_events, starting_point
-from app.settings import Settings
-from app.times import Calendar, calendar_of
+from app.platform.settings import Settings
+from app.platform.times import Calendar, calendar_of
+from app.services.queries.events import event_filter, follow_events, read_events, starting_point
 from engine.model.values import Json, dump_json
 from scheduler.database import Database
 

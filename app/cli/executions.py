@@ -4,7 +4,6 @@ from datetime import datetime
 
 import typer
 
-from app.actions.retry import run_again_as
 from app.cli import filters
 from app.cli.database import log_for, run_on_database
 from app.cli.output import (
@@ -17,10 +16,11 @@ from app.cli.output import (
     print_table,
     styled_status,
 )
-from app.queries.executions import described, find_execution, find_executions
-from app.queries.timeline import Attempt, timeline
-from app.settings import Settings
-from app.times import Calendar, calendar_of, duration
+from app.platform.settings import Settings
+from app.platform.times import Calendar, calendar_of, duration
+from app.services.actions.retry import run_again_as
+from app.services.queries.executions import described, find_execution, find_executions
+from app.services.queries.timeline import Attempt, timeline
 from engine.model.values import Json
 from scheduler.database import Database, Row
 

@@ -9,16 +9,16 @@ import typer
 
 from app.cli.database import editor_for, run_on_database
 from app.cli.output import print_json, print_text, readable_json
-from app.credentials.keyring import Keyring
-from app.credentials.store import CredentialStore
-from app.errors import BadInput
-from app.settings import Settings, read_settings
-from app.workflows import listing
-from app.workflows.activation import NoTrigger, activation_of
-from app.workflows.catalog import Catalog
-from app.workflows.files import WorkflowFile, read_each, read_workflows
-from app.workflows.importing import KEPT_OWN_SETTINGS, Imported, import_all, missing_for
-from app.workflows.references import credentials_of, workflows_of
+from app.platform.errors import BadInput
+from app.platform.settings import Settings, read_settings
+from app.services.credentials.keyring import Keyring
+from app.services.credentials.store import CredentialStore
+from app.services.workflows import listing
+from app.services.workflows.activation import NoTrigger, activation_of
+from app.services.workflows.catalog import Catalog
+from app.services.workflows.files import WorkflowFile, read_each, read_workflows
+from app.services.workflows.importing import KEPT_OWN_SETTINGS, Imported, import_all, missing_for
+from app.services.workflows.references import credentials_of, workflows_of
 from engine.model.errors import InvalidWorkflow
 from engine.model.values import Json
 from scheduler.database import Database, Row

@@ -4,11 +4,11 @@ from typing import Annotated, TypeAlias
 
 import typer
 
-from app.errors import BadInput, NotFound
-from app.executions.ids import LARGEST_ID
-from app.fields import shown
-from app.queries.executions import Filter, execution_filter
-from app.times import Calendar
+from app.platform.errors import BadInput, NotFound
+from app.platform.fields import shown
+from app.platform.times import Calendar
+from app.services.executions.ids import LARGEST_ID
+from app.services.queries.executions import Filter, execution_filter
 from engine.model.values import Json
 from scheduler.database import Database
 

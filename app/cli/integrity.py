@@ -2,11 +2,11 @@
 
 import typer
 
-from app import integrity
 from app.cli.database import run_on_database
 from app.cli.output import print_text, progress_bar
-from app.settings import Settings
-from app.storage import blobs_for
+from app.platform.settings import Settings
+from app.services import integrity
+from app.services.retention import blobs_for
 from scheduler.database import Database
 
 

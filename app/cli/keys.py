@@ -7,7 +7,7 @@ import typer
 
 from app.cli.database import log_for, run_on_database
 from app.cli.output import AsJson, list_by_default, print_json, print_note, print_table, print_text
-from app.keys.store import DEFAULT, Keys, described
+from app.services.keys.store import DEFAULT, Keys, described
 
 cli = typer.Typer(help="Create and revoke API keys.")
 

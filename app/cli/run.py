@@ -11,18 +11,18 @@ import uvloop
 
 from app.cli.database import run_on_database
 from app.cli.output import print_json
-from app.credentials.keyring import Keyring
-from app.credentials.store import CredentialStore
-from app.drafts.manual import Wishes
-from app.embedded import embedded_postgres
-from app.errors import BadInput
-from app.executions.run_data import result_data
-from app.logs import configure_logs
-from app.run_once import run_once, uncovered_calls, with_stored_children
-from app.settings import Settings, read_settings
-from app.workflows.entry import with_a_trigger
-from app.workflows.files import WorkflowFile, blaming, read_json, read_workflows
-from app.workflows.references import credentials_of
+from app.platform.embedded import embedded_postgres
+from app.platform.errors import BadInput
+from app.platform.logs import configure_logs
+from app.platform.settings import Settings, read_settings
+from app.server.run_once import run_once, uncovered_calls, with_stored_children
+from app.services.credentials.keyring import Keyring
+from app.services.credentials.store import CredentialStore
+from app.services.drafts.manual import Wishes
+from app.services.executions.run_data import result_data
+from app.services.workflows.entry import with_a_trigger
+from app.services.workflows.files import WorkflowFile, blaming, read_json, read_workflows
+from app.services.workflows.references import credentials_of
 from engine.history.state import Execution
 from engine.model.credentials import Credentials, FixedCredentials
 from engine.model.errors import InvalidWorkflow

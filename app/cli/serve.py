@@ -13,12 +13,12 @@ import typer
 import uvloop
 
 from app.cli.database import local_user
-from app.data_dir import with_database
-from app.instance import Role
-from app.logs import configure_logs
-from app.settings import Settings, read_settings
-from app.workflows.activation import Activation
-from app.workflows.files import read_workflows
+from app.platform.data_dir import with_database
+from app.platform.logs import configure_logs
+from app.platform.settings import Settings, read_settings
+from app.server.instance import Role
+from app.services.workflows.activation import Activation
+from app.services.workflows.files import read_workflows
 
 _EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -38,7 +38,7 @@ def serve(
     examples: Annotated[bool, typer.Option("--examples", help="Publish the examples that come with Onceward.")] = False,
 ) -> None:
     """Run an instance."""
-    from app import server  # no other command has to wait for the web framework to load
+    from app.server import serving as server  # no other command has to wait for the web framework to load
 
     given = read_settings()
     configure_logs(given.log_level)

@@ -4,10 +4,10 @@ import typer
 
 from app.cli.database import run_on_database
 from app.cli.output import AsJson, Styled, print_json, print_styled, print_table, print_text
-from app.queries import status as query
-from app.queries.executions import TIMED_OUT
-from app.settings import Settings
-from app.times import Calendar, calendar_of
+from app.platform.settings import Settings
+from app.platform.times import Calendar, calendar_of
+from app.services.queries import status as query
+from app.services.queries.executions import TIMED_OUT
 from engine.model.values import Json
 from scheduler.database import Database
 

@@ -8,10 +8,10 @@ import typer
 from app.cli import filters
 from app.cli.database import editor_for, run_on_database
 from app.cli.output import AsJson, Styled, list_by_default, print_json, print_note, print_table, print_text
-from app.settings import Settings
-from app.times import calendar_of
-from app.workflows import listing
-from app.workflows.editing import Edit
+from app.platform.settings import Settings
+from app.platform.times import calendar_of
+from app.services.workflows import listing
+from app.services.workflows.editing import Edit
 from engine.model.values import Json
 from scheduler.clock import format_instant
 from scheduler.database import Database, Row

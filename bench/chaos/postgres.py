@@ -13,9 +13,9 @@ from typing import NamedTuple
 import asyncpg
 import psutil
 
-from app.embedded.account import Account
-from app.embedded.binaries import find_binaries
-from app.embedded.cluster import SUPERUSER, create_cluster
+from app.platform.embedded.account import Account
+from app.platform.embedded.binaries import find_binaries
+from app.platform.embedded.cluster import SUPERUSER, create_cluster
 from tests.support.waiting import soon
 
 OUTAGES = (OSError, asyncpg.PostgresConnectionError, asyncpg.OperatorInterventionError, asyncpg.InterfaceError)

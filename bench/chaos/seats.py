@@ -5,7 +5,7 @@ import base64
 import itertools
 from pathlib import Path
 
-from app.embedded.cluster import SUPERUSER
+from app.platform.embedded.cluster import SUPERUSER
 from tests.support.cluster import API_KEY, Server, spawn
 from tests.support.forking import Forked
 from tests.support.waiting import DEADLINE_SECONDS, soon

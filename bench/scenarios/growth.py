@@ -2,8 +2,8 @@ import time
 
 import psutil
 
-from app.executions.journal import execution_stream, replay
-from app.workflows.catalog import Catalog
+from app.services.executions.journal import execution_stream, replay
+from app.services.workflows.catalog import Catalog
 from bench.figures import Figure
 from bench.lab import lab
 from bench.turns import progress

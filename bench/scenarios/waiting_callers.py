@@ -4,7 +4,7 @@ import time
 import aiohttp
 import psutil
 
-from app.connections import allow_all_open_files
+from app.server.connections import allow_all_open_files
 from bench.lab import lab
 from bench.processes import megabytes
 from tests.support.waiting import eventually

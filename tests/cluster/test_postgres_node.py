@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from app.embedded.cluster import SUPERUSER
+from app.platform.embedded.cluster import SUPERUSER
 from engine.http import AddressGuard
 from engine.nodes.network.postgres.commits import identify, status_of
 from engine.nodes.network.postgres.connecting import connect

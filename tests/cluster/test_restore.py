@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from app.embedded import embedded_postgres
-from app.embedded.account import Account
-from app.embedded.binaries import find_binaries
+from app.platform.embedded import embedded_postgres
+from app.platform.embedded.account import Account
+from app.platform.embedded.binaries import find_binaries
 from scheduler.database import Database
 from scheduler.database.migrate import migrate
 from scheduler.log import Log

@@ -6,10 +6,10 @@ from datetime import timedelta
 from pathlib import Path
 
 from app import VERSION
-from app.embedded import embedded_postgres
-from app.triggers.hooks import MAX_TRIES
-from tests.app.triggers.test_github import github_trigger
-from tests.app.triggers.test_polls import Source, http_poll
+from app.platform.embedded import embedded_postgres
+from app.services.triggers.hooks import MAX_TRIES
+from tests.app.services.triggers.test_github import github_trigger
+from tests.app.services.triggers.test_polls import Source, http_poll
 from tests.compatibility.stored_log import LOGS, documented_types, resume_path, save
 from tests.support import workflows as w
 from tests.support.cluster import fresh_cluster

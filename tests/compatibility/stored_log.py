@@ -10,8 +10,8 @@ from unittest.mock import patch
 import asyncpg
 
 import sql
-from app.embedded.account import Account
-from app.embedded.binaries import find_binaries
+from app.platform.embedded.account import Account
+from app.platform.embedded.binaries import find_binaries
 from scheduler.database import Database
 from scheduler.database.migrate import migrate
 from tests.support.cluster import ROOT

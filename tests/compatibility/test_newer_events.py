@@ -2,10 +2,10 @@
 
 import asyncio
 
-from app.compatibility import KNOWN
-from app.executions.cause import Cause
-from app.executions.journal import execution_stream
-from app.queries.timeline import timeline as story_of
+from app.services.compatibility import KNOWN
+from app.services.executions.cause import Cause
+from app.services.executions.journal import execution_stream
+from app.services.queries.timeline import timeline as story_of
 from engine.history.events import CancelRequested
 from scheduler.worker.reaper import DEAD_AFTER
 from scheduler.writes import Entry, Write

@@ -6,8 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from app import VERSION, integrity
-from app.compatibility import KNOWN
+from app import VERSION
+from app.services import integrity
+from app.services.compatibility import KNOWN
 from tests.compatibility.stored_log import LOGS, documented_types, load, resume_path
 from tests.support.cluster import Cluster, last_output
 from tests.support.waiting import eventually

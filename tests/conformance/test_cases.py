@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from app.executions.journal import decode_all, execution_stream
-from app.instance import Role, open_instance
-from app.settings import Settings
+from app.platform.settings import Settings
+from app.server.instance import Role, open_instance
+from app.services.executions.journal import decode_all, execution_stream
 from tests.conformance import runner
 from tests.conformance.recovery import Recording, Survivor, outcome, outline
 from tests.conformance.upstream import start_upstream

@@ -15,8 +15,8 @@ import pytest
 import yaml
 
 from app.cli.serve import serve
-from app.instance import Role
-from app.settings import Settings
+from app.platform.settings import Settings
+from app.server.instance import Role
 from tests.support.cluster import ROOT
 from tests.support.programs import installed
 

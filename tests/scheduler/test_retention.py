@@ -6,7 +6,7 @@ import asyncpg
 import pytest
 
 import sql
-from app import integrity
+from app.services import integrity
 from scheduler.errors import Duplicate
 from scheduler.log.tail import read_after
 from scheduler.retention import REVISIT_AFTER, sweep

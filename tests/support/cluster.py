@@ -18,7 +18,7 @@ from typing import NamedTuple
 import asyncpg
 import pytest
 
-from app import integrity
+from app.services import integrity
 from scheduler.database import Database
 from scheduler.database.migrate import migrate
 from tests.support.forking import Forked

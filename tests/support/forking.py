@@ -8,7 +8,7 @@ import sys
 from litestar import Litestar
 
 import app.cli
-import app.server  # noqa: F401 (the command imports both late)
+import app.server.serving  # noqa: F401 (the command imports both late)
 from app.__main__ import main
 from engine.nodes import node_types
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import asyncpg
 
-from app.embedded.account import Account
-from app.embedded.binaries import find_binaries
-from app.embedded.cluster import SUPERUSER, create_cluster
+from app.platform.embedded.account import Account
+from app.platform.embedded.binaries import find_binaries
+from app.platform.embedded.cluster import SUPERUSER, create_cluster
 from tests.support.postgres import query
 from tests.support.programs import free_port, installed
 from tests.support.servers import self_signed

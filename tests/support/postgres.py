@@ -13,8 +13,8 @@ import docker
 import pytest
 from docker.errors import DockerException
 
-from app.embedded import embedded_postgres
-from app.embedded.binaries import OLDEST_MAJOR
+from app.platform.embedded import embedded_postgres
+from app.platform.embedded.binaries import OLDEST_MAJOR
 from scheduler.database import Database
 from scheduler.database.migrate import migrate
 

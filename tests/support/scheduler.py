@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 import asyncpg
 import pytest
 
-from app import integrity
+from app.services import integrity
 from scheduler.database import Database
 from scheduler.log import Log
 from scheduler.wakeups import Wakeups

@@ -9,11 +9,11 @@ import asyncpg
 import pytest
 from prometheus_client import REGISTRY
 
-from app import integrity
-from app.instance import Role, open_instance
-from app.schedules import listing
-from app.settings import Settings
-from app.workflows.editing import new_workflow_id
+from app.platform.settings import Settings
+from app.server.instance import Role, open_instance
+from app.services import integrity
+from app.services.schedules import listing
+from app.services.workflows.editing import new_workflow_id
 from scheduler.clock import format_instant
 from scheduler.schedules import Planner
 from scheduler.schedules.metrics import count_misses

@@ -11,12 +11,12 @@ from app.cli.database import editor_for, run_on_database
 from app.cli.output import AsJson, list_by_default, print_json, print_note, print_record, print_table, print_text
 from app.cli.schedules import options
 from app.cli.schedules.runs import runs
-from app.errors import BadInput
-from app.schedules import listing, spec
-from app.schedules.editing import MAX_BATCH, ScheduleEditor
-from app.settings import Settings, read_settings
-from app.times import Calendar, calendar_of
-from app.workflows.catalog import Catalog
+from app.platform.errors import BadInput
+from app.platform.settings import Settings, read_settings
+from app.platform.times import Calendar, calendar_of
+from app.services.schedules import listing, spec
+from app.services.schedules.editing import MAX_BATCH, ScheduleEditor
+from app.services.workflows.catalog import Catalog
 from engine.model.text import decode
 from engine.model.values import Json, parse_json
 from scheduler.database import Database, Row

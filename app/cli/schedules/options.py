@@ -5,8 +5,8 @@ from typing import Annotated, TypeAlias
 
 import typer
 
-from app.errors import BadInput
-from app.times import Calendar, seconds
+from app.platform.errors import BadInput
+from app.platform.times import Calendar, seconds
 from engine.model.values import Json, parse_json
 
 

@@ -10,10 +10,10 @@ from app.cli import filters
 from app.cli.database import run_on_database
 from app.cli.output import AsJson, Styled, print_json, print_note, print_table, styled_status
 from app.cli.schedules import options
-from app.errors import BadInput
-from app.queries.runs import runs_of, schedules_called, why_no_record
-from app.settings import Settings
-from app.times import Calendar, calendar_of
+from app.platform.errors import BadInput
+from app.platform.settings import Settings
+from app.platform.times import Calendar, calendar_of
+from app.services.queries.runs import runs_of, schedules_called, why_no_record
 from engine.model.values import Json
 from scheduler.database import Database
 

@@ -36,7 +36,7 @@ returns table (id bigint) language sql stable as $$
     ) claim
 $$;
 
--- app/queries/executions.py describes the fields. A period includes its start and not its end.
+-- app/services/queries/executions.py describes the fields. A period includes its start and not its end.
 create type onceward.execution_filter as (
     statuses      text[],
     only_timeouts boolean,  -- of those that were canceled

@@ -15,7 +15,7 @@ import pytest
 from typer.testing import CliRunner
 
 from app.cli import cli
-from app.errors import BadInput, NotFound
+from app.platform.errors import BadInput, NotFound
 from scheduler.worker.reaper import DEAD_AFTER
 from tests.support.cluster import ROOT, environment
 from tests.support.crashes import add_fruitless_claims

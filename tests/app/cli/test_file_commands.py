@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from app.cli import cli
-from app.errors import Refusal
+from app.platform.errors import Refusal
 from tests.support.cluster import environment
 from tests.support.workflows import chain, edit_fields, node, webhook
 

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from app.errors import BadInput
-from app.workflows.entry import chosen_trigger, first_outputs
+from app.platform.errors import BadInput
+from app.services.workflows.entry import chosen_trigger, first_outputs
 from engine.model.workflow import parse_workflow
 from engine.nodes import node_types
 from tests.support.cluster import onceward

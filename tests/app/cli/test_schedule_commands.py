@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from app.cli import cli
-from app.errors import BadInput
+from app.platform.errors import BadInput
 from tests.support.cluster import environment
 
 URL = "http://127.0.0.1:1/hook"

@@ -1,6 +1,6 @@
 import pytest
 
-from app import integrity
+from app.services import integrity
 from scheduler.admission import Lane, gates, terms
 from scheduler.admission.admitter import Admitter
 from scheduler.admission.gates import Limits

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from app import integrity
+from app.services import integrity
 from scheduler.admission import Overlap, terms
 from scheduler.errors import Overlapping
 from scheduler.worker.claims import claim_due

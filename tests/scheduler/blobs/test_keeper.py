@@ -8,7 +8,7 @@ import boto3
 import pytest
 from moto.server import ThreadedMotoServer
 
-from app import integrity
+from app.services import integrity
 from scheduler.blobs import Blobs, S3Account, Stores
 from scheduler.blobs.keeper import GRACE, RETRY_AFTER
 from scheduler.errors import BadBlob, Duplicate, StoreUnavailable

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import pytest
 from structlog.testing import capture_logs
 
-from app.queries import status
+from app.services.queries import status
 from scheduler.database import Database, TimeLimits, patiently
 from scheduler.database.holders import Holders
 from scheduler.errors import Unavailable

@@ -1,0 +1,1 @@
+"""What every part of the host stands on: settings, errors, logs, telemetry and the embedded Postgres."""

@@ -1,0 +1,95 @@
+"""Every metric of an instance: what it has counted, and the gauges that are read when someone asks."""
+
+import asyncio
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from prometheus_client import REGISTRY, Metric
+from prometheus_client.core import GaugeMetricFamily as Gauge
+
+from app.services.executions.journal import EXECUTION
+from app.services.queries.status import TASK_KINDS
+from scheduler.clock import DatabaseClock
+from scheduler.database import Database
+from scheduler.errors import Unavailable
+from scheduler.schedules.metrics import count_misses
+from scheduler.worker import Worker
+
+COUNT_LIMIT = 100_000
+
+_PATIENCE_SECONDS = 2
+_FRESH_SECONDS = 1
+
+
+class Readings:
+    def __init__(self, database: Database, clock: DatabaseClock, workers: Sequence[Worker]) -> None:
+        self._database = database
+        self._clock = clock
+        self._workers = workers
+        self._survey: asyncio.Task[list[Gauge]] | None = None
+        self._surveyed_at = -math.inf
+
+    async def take(self) -> list[Metric]:
+        """If the database does not answer in time, its gauges are left out: an old value would pass for a new one."""
+        shared = await self._shared_gauges()
+        up = Gauge("onceward_database_up", "Whether the database answered this reading", bool(shared))
+        return [*map(_without_birthdays, REGISTRY.collect()), *self._own_gauges(), up, *shared]
+
+    def _own_gauges(self) -> Iterator[Gauge]:
+        slots = Gauge("onceward_slots", "Tasks that this instance can run at once", labels=["kind"])
+        in_use = Gauge("onceward_slots_in_use", "Slots that hold a task", labels=["kind"])
+        for worker in self._workers:
+            slots.add_metric([worker.kind], worker.slots)
+            in_use.add_metric([worker.kind], worker.slots_in_use)
+        yield from (slots, in_use)
+        skew = self._clock.now() - time.time()
+        yield Gauge("onceward_clock_skew_seconds", "How far the database's clock is ahead of this machine's", skew)
+
+    async def _shared_gauges(self) -> list[Gauge]:
+        """Anyone may scrape, so however many do, there is one survey at a time and a pause after each."""
+        if self._survey is None or (self._survey.done() and time.monotonic() - self._surveyed_at > _FRESH_SECONDS):
+            self._survey = asyncio.create_task(self._timed_survey())
+        with suppress(TimeoutError):
+            return await asyncio.wait_for(asyncio.shield(self._survey), _PATIENCE_SECONDS)
+        return []
+
+    async def _timed_survey(self) -> list[Gauge]:
+        try:
+            await count_misses(self._database)
+            return await survey(self._database)
+        except Unavailable:
+            return []
+        finally:
+            self._surveyed_at = time.monotonic()
+
+
+async def survey(database: Database) -> list[Gauge]:
+    """The gauges of the whole cluster, which every instance reports alike."""
+    async with database.session() as session:
+        due = await session.fetch("telemetry.backlog", TASK_KINDS, COUNT_LIMIT)
+        (blocked,) = await session.fetch("telemetry.blocked", COUNT_LIMIT)
+        dead = await session.fetch("telemetry.dead_letters", TASK_KINDS, COUNT_LIMIT)
+        (snapshot,) = await session.fetch("telemetry.oldest_snapshot")
+    backlog = Gauge("onceward_backlog", "Tasks that are due or blocked, and not running", labels=["kind", "state"])
+    age = Gauge("onceward_backlog_age_seconds", "For how long the oldest has been so", labels=["kind", "state"])
+    for kind, state, tasks, seconds in (*map(tuple, due), (EXECUTION, "blocked", *blocked)):
+        backlog.add_metric([kind, state], tasks)
+        age.add_metric([kind, state], seconds)
+    dead_letters = Gauge("onceward_dead_letters", "Tasks set aside after crashing again and again", labels=["kind"])
+    for kind, tasks in dead:
+        dead_letters.add_metric([kind], tasks)
+    return [
+        backlog,
+        age,
+        dead_letters,
+        Gauge("onceward_oldest_snapshot_age_seconds", "The oldest transaction that holds back vacuum", snapshot[0]),
+        Gauge("onceward_oldest_snapshot_transactions", "Transactions begun since the oldest snapshot", snapshot[1]),
+    ]
+
+
+def _without_birthdays(family: Metric) -> Metric:
+    """The library adds a `_created` series to every other, which Prometheus would store and never use."""
+    family.samples = [sample for sample in family.samples if sample.name != f"{family.name}_created"]
+    return family

@@ -1,0 +1,124 @@
+"""Gives each execution a trace at its birth, and reports its spans from wherever it runs.
+
+Nodes are reported from the execution's state once it has ended or come to rest, and not as they run. So the instance
+that gets that far reports what a dead one did before it, and nothing is reported that was not committed.
+"""
+
+import secrets
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from opentelemetry.context import Context
+from opentelemetry.sdk.trace.sampling import Decision, Sampler
+from opentelemetry.trace import NonRecordingSpan, SpanContext, get_current_span, set_span_in_context
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from app.platform.telemetry import spans
+from app.services.executions.cause import Cause
+from app.services.executions.host import Host
+from app.services.executions.journal import execution_stream
+from engine.context.hooks import Hooks
+from engine.context.runtime import Clock
+from engine.history import events
+from engine.history.state import Attempt, Execution
+from engine.http.client import trace_headers
+from engine.model.values import Json
+from engine.model.workflow import Node
+
+MAX_NODE_SPANS = 1000  # at one time; more would push other executions' spans out of the exporter's queue
+
+_W3C = TraceContextTextMapPropagator()
+
+
+@dataclass(slots=True)
+class _Stay:
+    """An execution's time in this process. Tasks that it starts may outlive it, so this holds none of its data."""
+
+    stream: str
+    trace: events.Trace
+    tracestate: str | None
+    first_unreported: int  # this and the next two are places in `Execution.runs`
+    resumed: int | None
+    running: int = 0
+
+
+_stay = ContextVar[_Stay | None]("stay", default=None)
+_call_began = ContextVar[float]("call_began")
+
+
+class Tracing:
+    def __init__(self, sampler: Sampler, sink: spans.Spans, clock: Clock) -> None:
+        self._sampler = sampler
+        self._sink = sink
+        self._clock = clock
+
+    def listen(self, host: Host, hooks: Hooks) -> None:
+        host.before_start.append(self._give_trace)
+        hooks.before_workflow.add(self._enter)
+        hooks.before_node.add(self._begin_node)
+        hooks.before_call.add(self._begin_call)
+        hooks.after_call.add(self._end_call)
+        hooks.after_workflow.add(self._leave)
+
+    def _give_trace(self, cause: Cause) -> None:
+        context = _context_above(cause)
+        above = get_current_span(context).get_span_context()
+        trace_id = above.trace_id or secrets.randbits(128)
+        sampled = self._sampler.should_sample(context, trace_id, "execute").decision == Decision.RECORD_AND_SAMPLE
+        cause.trace = {"id": f"{trace_id:032x}", "span": secrets.token_hex(8), "sampled": sampled}
+        if above.is_valid:
+            cause.trace["parent"] = f"{above.span_id:016x}"
+            cause.tracestate = above.trace_state.to_header() or None
+
+    def _enter(self, execution: Execution) -> None:
+        created, stream = execution.created, execution_stream(execution.id)
+        resumed = None if execution.attempt == Attempt() else len(execution.runs)
+        trace = created.trace
+        _stay.set(_Stay(stream, trace, created.tracestate, execution.runs_at_rest, resumed) if trace else None)
+
+    def _begin_node(self, execution: Execution, _: Node) -> None:
+        if stay := _stay.get():
+            stay.running = len(execution.runs)
+
+    def _begin_call(self, execution: Execution, call: events.Call) -> None:
+        if stay := _stay.get():
+            span_id = spans.call_span_id(stay.trace, execution, call)
+            headers: dict[str, str] = {}
+            _W3C.inject(headers, _inside(spans.context_of(stay.trace, span_id, stay.tracestate)))
+            trace_headers.set(headers)
+            _call_began.set(self._clock.now())
+
+    def _end_call(self, execution: Execution, call: events.Call, result: Json) -> None:
+        trace_headers.set(None)
+        if (stay := _stay.get()) and stay.trace["sampled"]:
+            span = spans.call_span(stay.trace, execution, call, result, _call_began.get(), self._clock.now())
+            self._sink.send(stay.trace, execution, span)
+
+    def _leave(self, execution: Execution) -> None:
+        stay = _stay.get()
+        if stay is None or not stay.trace["sampled"]:
+            return
+        trace, now = stay.trace, self._clock.now()
+        positions = range(stay.first_unreported, len(execution.runs) if execution.ending else execution.runs_at_rest)
+        finished = [
+            spans.node_span(trace, execution, position, resumed=position == stay.resumed)
+            for position in positions[-MAX_NODE_SPANS:]
+        ]
+        if execution.ending:
+            if (step := execution.agenda.next) and execution.attempt != Attempt():
+                finished.append(spans.interrupted_node_span(trace, execution, step.node, now))
+            finished.append(spans.execution_span(trace, execution, now))
+        for span in finished:
+            self._sink.send(trace, execution, span)
+
+
+def _context_above(cause: Cause) -> Context:
+    """A sub-workflow stands under the node that calls it, and an error workflow under the execution that failed."""
+    if (stay := _stay.get()) and stay.stream == cause.parent:
+        span_id = stay.trace["span"] if cause.mode == "error" else spans.node_span_id(stay.trace, stay.running)
+        return _inside(spans.context_of(stay.trace, span_id, stay.tracestate))
+    return _W3C.extract(cause.headers or {}, Context())
+
+
+def _inside(span: SpanContext) -> Context:
+    return set_span_in_context(NonRecordingSpan(span), Context())

@@ -1,0 +1,75 @@
+"""Keeps a slow or endless request from holding a connection. uvicorn only times a connection that is idle."""
+
+import asyncio
+import resource
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any, cast
+
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from app.server.corking import CorkedTransport
+from engine.model.values import dump_json
+
+MAX_HEAD_BYTES = 64 * 1024
+
+
+class GuardedProtocol(HttpToolsProtocol):
+    _head_bytes: int | None = None  # of a head that has outlasted the packet it began in
+    _stalled_at: tuple[object, ...] = ()
+    _stalled_since = 0.0
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._head_bytes = 0
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+        if self.cycle and self.scope["method"] != "HEAD":  # no body would follow
+            self.cycle.transport = cast(asyncio.Transport, CorkedTransport(self.transport, self.loop))
+
+    def data_received(self, data: bytes) -> None:
+        if self._head_bytes is not None:
+            self._head_bytes += len(data)
+        super().data_received(data)
+        if self._head_bytes and self._head_bytes > MAX_HEAD_BYTES:
+            self._refuse(431, f"The request's URL and headers are larger than the limit of {MAX_HEAD_BYTES:,} bytes.")
+
+    def close_if_stalled(self, now: float, seconds: float) -> None:
+        """The head has `seconds` to arrive and so has the body. A reader has that long to take more of its answer."""
+        cycle, unsent = self.cycle, self.transport.get_write_buffer_size()
+        awaits_head = cycle is None or cycle.response_complete
+        if not (awaits_head or cycle.more_body or unsent):
+            self._stalled_at = ()
+        elif (stage := (cycle, awaits_head, unsent)) != self._stalled_at:
+            self._stalled_at, self._stalled_since = stage, now
+        elif now - self._stalled_since >= seconds:
+            self._refuse(408, f"The request did not arrive within {seconds:g} seconds.")
+
+    def _refuse(self, status: int, message: str) -> None:
+        is_unanswered = self.cycle is None or not self.cycle.response_started
+        begins_anew = self._head_bytes is not None and self.cycle and self.cycle.response_complete
+        if self.transport.get_write_buffer_size():
+            self.transport.abort()
+        elif (is_unanswered or begins_anew) and not self.transport.is_closing():
+            body = dump_json({"code": status, "message": message}).encode()
+            head = b"content-type: application/json\r\ncontent-length: %d\r\nconnection: close\r\n\r\n" % len(body)
+            self.transport.write(STATUS_LINE[status] + head + body)
+        self.transport.close()
+
+
+def allow_all_open_files() -> None:
+    """Each caller takes one, and the usual soft limit is 1,024. Some systems refuse the hard limit that they state."""
+    with suppress(ValueError, OSError):
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+async def close_stalled(connections: Collection[Any], seconds: float) -> float:
+    """One pass over all connections, which spares each request a timer."""
+    now = time.monotonic()
+    for connection in list(connections):
+        cast(GuardedProtocol, connection).close_if_stalled(now, seconds)
+    return min(1.0, seconds / 4)

@@ -1,0 +1,173 @@
+"""One server process: builds its parts, and runs their background loops."""
+
+import asyncio
+import functools
+import os
+import secrets
+import socket
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from enum import StrEnum
+
+from app.platform.logs import log_executions
+from app.platform.settings import Settings
+from app.platform.telemetry.counts import count_executions
+from app.platform.telemetry.export import exporting
+from app.platform.telemetry.readings import Readings
+from app.services.compatibility import leaving_the_unknown
+from app.services.credentials.editing import CredentialEditor
+from app.services.credentials.keyring import Keyring
+from app.services.credentials.store import CredentialStore
+from app.services.executions.callers import Callers
+from app.services.executions.host import Host
+from app.services.executions.journal import entry_of
+from app.services.keys.store import Keys
+from app.services.presence import Presence
+from app.services.retention import blobs_for, retention_loops
+from app.services.schedules.editing import ScheduleEditor
+from app.services.schedules.starts import ScheduledStarts
+from app.services.schedules.upgrading import upgrade_schedules
+from app.services.schedules.upkeep import upkeep_loops
+from app.services.triggers.handling import trigger_worker
+from app.services.triggers.polls import Polls
+from app.services.workflows.catalog import Catalog
+from app.services.workflows.editing import Editor
+from app.web.webhooks.backlog import Backlog
+from engine.context.runtime import Runtime
+from engine.expressions import Evaluator
+from engine.history.events import CancelRequested
+from engine.http import AddressGuard, HttpClient
+from engine.model.credentials import Credentials
+from engine.sandbox import ScriptPool
+from scheduler.admission.admitter import Admitter
+from scheduler.clock import DatabaseClock
+from scheduler.database import Database
+from scheduler.database.holders import Holders
+from scheduler.database.migrate import migrate
+from scheduler.database.outage import Outage
+from scheduler.log import Log
+from scheduler.loops import Loop
+from scheduler.schedules import RUN, Dispatcher, Planner, bury_run
+from scheduler.wakeups import Wakeups
+from scheduler.worker import Worker
+from scheduler.worker.heartbeat import Heartbeat
+from scheduler.worker.lease import while_owner
+
+_RUN_SLOTS = 20_000
+
+
+class Role(StrEnum):
+    ALL = "all"
+    WEBHOOK = "webhook"  # answers HTTP and runs nothing
+    WORKER = "worker"  # runs executions and serves only its health and metrics
+
+
+class Instance:
+    def __init__(
+        self, settings: Settings, role: Role, database: Database, clock: DatabaseClock, runtime: Runtime
+    ) -> None:
+        self.name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+        self.settings = settings
+        self.role = role
+        self.database = database
+        self.clock = clock
+        self.runtime = runtime
+        self.stopping = False
+
+        works = role != Role.WEBHOOK
+        wakeups = Wakeups(database, self.name)
+        self.log = Log(database, wakeups, self.name, blobs_for(settings, database))
+        self.catalog = Catalog(database)
+        self.editor = Editor(self.log, clock, settings.timezone)
+        self.schedules = ScheduleEditor(database, self.editor, self.catalog, settings)
+        self.credentials = CredentialEditor(self.log, Keyring(settings))
+        self.keys = Keys(self.log, settings)
+        self.callers = Callers(self.log, wakeups, settings.webhook_timeout_seconds)
+        self.backlog = Backlog(database, settings.max_backlog)
+        slots = settings.worker_slots if works else 0
+        self.host = Host(self.log, wakeups, self.catalog, self.callers, runtime, settings, slots)
+        runtime.hooks.send_response.add(self.callers.deliver)
+        runtime.hooks.send_chunk.add(self.callers.announce)
+        log_executions(runtime.hooks)
+        count_executions(runtime)
+
+        self._works, self._workers = works, [self.host.worker]
+        self._outage = Outage(clock.sync)
+        self._loops = [Loop("clock", self._outage.watch), *wakeups.loops, *self.callers.loops, self.backlog.loop]
+        self._loops += [*retention_loops(settings, self.log), *Holders(database).loops]
+        self._presence = Presence(database, self.name, role.value, clock.datetime())
+        self._loops.append(self._presence.loop)
+        if works:
+            self._loops.append(Admitter(self.log, wakeups, self.host.worker, entry_of(CancelRequested())).loop)
+            self._add_schedules(wakeups, runtime)
+            self._workers.append(
+                trigger_worker(
+                    self.log, wakeups, self.host, self.catalog, self.credentials, runtime, settings.lease_seconds
+                )
+            )
+        self._loops += (loop for worker in self._workers for loop in worker.loops)
+        self.readings = Readings(database, clock, self._workers)
+
+    @asynccontextmanager
+    async def working(self) -> AsyncIterator[None]:
+        if self._works:
+            await upgrade_schedules(self.log, self.catalog)
+        async with Heartbeat(self.settings.database_url, self._workers).beating():
+            tasks = [asyncio.create_task(loop.run(self._outage.is_on)) for loop in self._loops]
+            try:
+                yield
+            finally:
+                await self.stop()
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+                await self._presence.leave()
+
+    async def stop(self) -> None:
+        """Fails readiness, takes no more work, and finishes or hands over what is running."""
+        self.stopping = True
+        await asyncio.gather(*(worker.stop(self.settings.shutdown_seconds) for worker in self._workers))
+
+    def _add_schedules(self, wakeups: Wakeups, runtime: Runtime) -> None:
+        planner = Planner(self.log, wakeups)
+        starts = ScheduledStarts(self.host, self.catalog, self.settings.timezone)
+        polls = Polls(
+            starts.prepare, self.database, self.host, self.catalog, runtime, self.settings.poll_timeout_seconds
+        )
+        dispatch = leaving_the_unknown(Dispatcher(self.database, self.clock, planner, polls.prepare).handle)
+        lease, ahead = self.settings.lease_seconds, self.settings.claim_ahead_seconds
+        bury = functools.partial(bury_run, self.log)
+        self._workers.append(
+            Worker(self.log, wakeups, RUN, dispatch, slots=_RUN_SLOTS, lease_seconds=lease, ahead=ahead, bury=bury)
+        )
+        self._loops += [planner.loop, *upkeep_loops(self.log, self.settings)]
+
+
+@asynccontextmanager
+async def open_instance(
+    settings: Settings, role: Role, credentials: Credentials | None = None
+) -> AsyncIterator[Instance]:
+    async with AsyncExitStack() as stack:
+        database = Database(settings.database_url, settings.database_pool_size, settings.lease_seconds)
+        await stack.enter_async_context(database)
+        await migrate(database)
+        clock = DatabaseClock(database)
+        await clock.sync()
+        evaluator = Evaluator(environment=settings.workflow_environment, timezone=settings.timezone)
+        await stack.enter_async_context(evaluator)
+        guard = AddressGuard(settings.outgoing_allow, settings.outgoing_deny, while_owner)
+        http = await stack.enter_async_context(HttpClient(guard, settings.max_response_bytes))
+        credentials = credentials or CredentialStore(database, Keyring(settings))
+        runtime = Runtime(
+            clock,
+            evaluator,
+            http,
+            settings.timezone,
+            scripts=await stack.enter_async_context(ScriptPool(settings.script_limits, settings.timezone)),
+            credentials=credentials,
+            limits=settings.limits,
+            public_url=settings.public_url,
+        )
+        instance = Instance(settings, role, database, clock, runtime)
+        async with exporting(instance.name, instance.host, runtime, instance.readings):
+            yield instance

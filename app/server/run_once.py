@@ -1,0 +1,75 @@
+"""Runs one workflow on a private instance, whose database is thrown away. It can meet no one else's work."""
+
+import asyncio
+import json
+from collections.abc import Iterable, Sequence
+
+from app.platform.settings import Settings
+from app.server.instance import Instance, Role, open_instance
+from app.services.drafts.manual import Draft, Wishes, manual_cause
+from app.services.executions.journal import execution_stream, replay
+from app.services.workflows import listing
+from app.services.workflows.files import WorkflowFile, blaming
+from app.services.workflows.references import sub_workflows_of
+from engine.history.state import Execution
+from engine.model.credentials import Credentials
+from engine.model.workflow import parse_workflow
+from scheduler.database import Database
+
+_POLL_SECONDS = 0.02
+
+
+async def run_once(
+    settings: Settings, files: Sequence[WorkflowFile], wishes: Wishes, credentials: Credentials
+) -> Execution:
+    """Runs the first of `files`, which may call the others. Returns once nothing more can happen."""
+    async with open_instance(settings, Role.WORKER, credentials) as instance:
+        await _make_callable(instance, files)
+        published = await instance.catalog.published(files[0].id)
+        assert published is not None
+        draft = Draft(published.workflow, files[0].document)
+        with blaming(files[0].where):
+            cause = manual_cause(draft, wishes, None, instance.clock.datetime(), settings.timezone)
+        execution_id = await instance.host.ids.next()
+        stream = execution_stream(execution_id)
+        async with instance.working():
+            await instance.host.start(execution_id, cause)
+            await _wait(instance.database, until_end_of=stream)
+            history = await instance.log.read(stream)  # it may be erased while its sub-workflows run on
+            await _wait(instance.database)
+        return await replay(instance.catalog, history)
+
+
+def uncovered_calls(files: Iterable[WorkflowFile]) -> set[str]:
+    """The ids of the sub-workflows that `files` call and do not hold."""
+    files = list(files)
+    return {each.id for file in files for each in sub_workflows_of(file.workflow)} - {file.id for file in files}
+
+
+async def with_stored_children(database: Database, files: Sequence[WorkflowFile]) -> list[WorkflowFile]:
+    found, asked = list(files), set[str]()
+    while wanted := uncovered_calls(found) - asked:
+        asked |= wanted
+        for workflow_id in wanted:
+            if row := await listing.look_up(database, workflow_id, published=True):
+                document = json.loads(row["published"])
+                workflow = parse_workflow(document, workflow_id=workflow_id)
+                found.append(WorkflowFile(f"workflow {workflow_id}", document, workflow))
+    return found
+
+
+async def _wait(database: Database, until_end_of: str | None = None) -> None:
+    while await database.fetchval("executions.any_can_go_on"):
+        if until_end_of and not await database.fetchval("executions.is_unfinished", until_end_of):
+            return
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+async def _make_callable(instance: Instance, files: Sequence[WorkflowFile]) -> None:
+    """Publishes them without switching on their schedules, which would start executions of their own."""
+    for file in files:
+        with blaming(file.where):
+            async with instance.editor.edit() as edit:
+                await edit.save(file.id, file.document)
+                version_id = (await edit.lock(file.id))["draft_version_id"]
+        await instance.database.fetch("workflows.set_published_version", file.id, version_id)

@@ -1,0 +1,130 @@
+"""Serves one instance over HTTP until it is told to stop."""
+
+import asyncio
+import functools
+import gc
+import signal
+import socket
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import structlog
+import uvicorn
+
+from app.platform.errors import Refusal
+from app.platform.settings import Settings
+from app.server.connections import GuardedProtocol, allow_all_open_files, close_stalled
+from app.server.instance import Instance, Role, open_instance
+from app.services.credentials.key_check import check_keys
+from app.services.credentials.keyring import Keyring
+from app.services.workflows.activation import Activation
+from app.services.workflows.files import WorkflowFile
+from app.services.workflows.importing import publish_all
+from app.web.routes import web_app
+from scheduler.log.actors import acting_as
+from scheduler.loops import Loop
+
+_BACKLOG = 4096
+_STREAM_GRACE_SECONDS = 2
+# By default the collector runs every 700 allocations, and so walks each of thousands of tasks in flight many times.
+_GC_ALLOCATIONS = 50_000
+_logger = structlog.get_logger()
+
+
+class _HttpServer(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Stopping has more steps than uvicorn knows of."""
+        yield
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().call_later(_STREAM_GRACE_SECONDS, self._drop_event_streams)
+        await super().shutdown(sockets)
+
+    def _drop_event_streams(self) -> None:
+        """A stream ends by itself, but never reaches a reader that has stopped reading."""
+        for connection in list(self.server_state.connections):
+            request = getattr(connection, "scope", None) or {}
+            if request.get("path", "").endswith("/events/stream"):
+                connection.transport.abort()
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=_BACKLOG
+        )
+    except OSError as error:
+        raise Refusal(f"cannot listen on {host} port {port}: {error.strerror}") from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+async def serve(
+    settings: Settings,
+    role: Role,
+    listener: socket.socket,
+    metrics_listener: socket.socket | None,
+    files: Sequence[WorkflowFile],
+    started_by: str,
+    on_ready: Callable[[list[Activation]], None],
+) -> None:
+    allow_all_open_files()
+    async with open_instance(settings, role) as instance:
+        await check_keys(instance.database, Keyring(settings))
+        with acting_as(started_by):
+            activations = await publish_all(instance.editor, files)
+        config = uvicorn.Config(
+            web_app(instance, metrics_listener.getsockname()[1] if metrics_listener else None),
+            http=GuardedProtocol,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            backlog=_BACKLOG,
+            timeout_graceful_shutdown=int(settings.shutdown_seconds) + 3,
+        )
+        server, told_to_stop = _HttpServer(config), asyncio.Event()
+        sweep = functools.partial(close_stalled, server.server_state.connections, settings.request_timeout_seconds)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, told_to_stop.set)
+        tune_collector()
+        async with instance.working(), asyncio.TaskGroup() as group:
+            serving = group.create_task(server.serve([each for each in (listener, metrics_listener) if each]))
+            watching = group.create_task(Loop("connection sweep", sweep).run())
+            _logger.info("ready", url=url_of(listener), instance=instance.name, role=role.value)
+            on_ready(activations)
+            await told_to_stop.wait()
+            _logger.info("stopping")
+            told_to_stop.clear()
+            await _drain(instance, told_to_stop)
+            server.should_exit = True
+            await _wind_down(instance, serving)
+            watching.cancel()
+    _logger.info("stopped")
+
+
+def tune_collector() -> None:
+    gc.freeze()  # all that is loaded by now stays, so the collector need not walk it again
+    gc.set_threshold(_GC_ALLOCATIONS)
+
+
+async def _drain(instance: Instance, told_again: asyncio.Event) -> None:
+    """Fails readiness and works on, since a proxy takes a while to send its callers elsewhere."""
+    instance.stopping = True
+    with suppress(TimeoutError):
+        await asyncio.wait_for(told_again.wait(), instance.settings.drain_seconds)
+    if instance.role is Role.WORKER:  # it has no callers to turn away, so its health and metrics stay to the end
+        await instance.stop()
+
+
+async def _wind_down(instance: Instance, serving: asyncio.Task[None]) -> None:
+    """Callers whose executions run elsewhere get the whole grace period too."""
+    await asyncio.gather(instance.stop(), asyncio.wait([serving], timeout=instance.settings.shutdown_seconds))
+    instance.callers.dismiss_all()

@@ -1,0 +1,89 @@
+"""Retries all that match a filter, each at most once however often it is asked for."""
+
+from datetime import datetime
+from typing import Literal, NamedTuple, get_args
+
+from app.platform.errors import BadInput, Refusal
+from app.server.instance import Instance
+from app.services.actions.retry import RETRIABLE, AlreadyRetried, start_retry
+from app.services.executions.journal import execution_id_of
+from app.services.executions.retries import RETRIED
+from app.services.executions.summary import Status
+from app.services.queries.executions import STOPPED_SHORT, TIMED_OUT, Filter, find_executions
+from engine.history.events import Mode, RetryOptions
+from engine.model.errors import InvalidWorkflow
+from engine.model.values import Json
+from scheduler.database import Database
+
+BATCH = 250
+
+# A retry that failed in its turn matches the same filter, and would make a second go run the same failure twice.
+_ORIGINAL_MODES = ("webhook", "trigger", "integrated", "error")
+
+
+class Verdict(NamedTuple):
+    id: int
+    workflow_id: str
+    outcome: Literal["wouldRetry", "retried", "skipped", "refused"]
+    retry_id: str | None = None
+    reason: str | None = None
+
+    def described(self) -> dict[str, Json]:
+        names = ("id", "workflowId", "outcome", "retryId", "reason")
+        return dict(zip(names, (str(self.id), *self[1:]), strict=True))
+
+
+class Batch(NamedTuple):
+    verdicts: list[Verdict]  # newest first
+    next_before: tuple[datetime, int] | None
+
+
+async def plan(
+    database: Database, only: Filter, before: tuple[datetime, int] | None = None, limit: int = BATCH
+) -> Batch:
+    """The dry run of one batch. Unless the filter says otherwise, it takes errors and timeouts, and no retries."""
+    rows = await find_executions(database, _narrowed(only), limit + 1, before)
+    taken = rows[:limit]
+    standings = await database.fetch("actions.standing_for_retry", [row["id"] for row in taken], RETRIED, RETRIABLE)
+    verdicts = []
+    for row, (retried_as, is_awaited, superseded_by) in zip(taken, standings, strict=True):
+        verdict = Verdict(row["id"], row["workflow_id"], "wouldRetry")
+        if other := retried_as or superseded_by:
+            verdict = _done_before(verdict, execution_id_of(other))
+        elif row["erased_at"]:
+            verdict = verdict._replace(outcome="skipped", reason="its data has been erased")
+        elif is_awaited:
+            verdict = verdict._replace(outcome="skipped", reason="a sub-workflow, which a retry of its parent runs")
+        verdicts.append(verdict)
+    return Batch(verdicts, (taken[-1]["created_at"], taken[-1]["id"]) if len(rows) > limit else None)
+
+
+async def carry_out(
+    instance: Instance, verdict: Verdict, *, on_current_version: bool = False, options: RetryOptions | None = None
+) -> Verdict:
+    if verdict.outcome != "wouldRetry":
+        return verdict
+    try:
+        retry_id = await start_retry(
+            instance, verdict.id, on_current_version=on_current_version, only_once=True, options=options
+        )
+    except AlreadyRetried as already:
+        return _done_before(verdict, already.retry_id)
+    except (Refusal, InvalidWorkflow) as error:
+        return verdict._replace(outcome="refused", reason=str(error))
+    return verdict._replace(outcome="retried", retry_id=str(retry_id))
+
+
+def _done_before(verdict: Verdict, retry_id: str) -> Verdict:
+    return verdict._replace(outcome="skipped", retry_id=retry_id, reason="run again already")
+
+
+def _narrowed(only: Filter) -> Filter:
+    if not any(only[2:]):
+        raise BadInput("say which to retry: give a time to start from, a workflow, a schedule or a label")
+    statuses = ("error", TIMED_OUT) if set(only.statuses) >= set(get_args(Status)) else only.statuses
+    if not set(statuses) <= set(STOPPED_SHORT):
+        raise BadInput(f"status: only {', '.join(STOPPED_SHORT)} can be retried")
+    return only._replace(
+        statuses=statuses, modes=_ORIGINAL_MODES if len(only.modes) == len(get_args(Mode)) else only.modes
+    )

@@ -1,0 +1,81 @@
+"""Works out what an execution must wait for, from its workflow's settings and its trigger's item."""
+
+import hashlib
+
+from app.services.executions.cause import Cause
+from app.services.executions.journal import execution_stream
+from app.services.workflows.catalog import Catalog, workflow_stream
+from engine.context.runtime import Runtime
+from engine.expressions import Evaluator, Scope
+from engine.history.agenda import Source, Step
+from engine.history.state import Execution
+from engine.model.errors import InvalidWorkflow, NodeError
+from engine.model.javascript import to_string
+from engine.model.values import dump_json
+from engine.model.workflow import Workflow
+from scheduler.admission import Lane, terms
+from scheduler.admission.gates import Limits
+from scheduler.database import Database
+from scheduler.writes import Write
+
+_SHOWN_CHARACTERS = 200
+
+
+def limits_of(workflow: Workflow) -> Limits:
+    settings, limits = workflow.settings.onceward, Limits()
+    if concurrency := settings.concurrency:
+        limits = limits._replace(concurrency=concurrency.limit, per_key=concurrency.key is not None)
+    if rate := settings.rate_limit:
+        limits = limits._replace(rate_limit=rate.limit, rate_seconds=rate.seconds)
+    return limits
+
+
+async def check_key(workflow: Workflow, evaluator: Evaluator) -> None:
+    """A key that can never be evaluated would put all executions under one limit."""
+    concurrency = workflow.settings.onceward.concurrency
+    if concurrency and (error := await evaluator.syntax_error(concurrency.key)):
+        raise InvalidWorkflow([f"settings: onceward.concurrency.key: {error}"])
+
+
+class FlowControl:
+    def __init__(self, database: Database, catalog: Catalog, runtime: Runtime) -> None:
+        self._catalog = catalog
+        self._database = database
+        self._runtime = runtime
+
+    async def impose(self, write: Write, execution: Execution, cause: Cause) -> None:
+        """Adds the terms of a new execution, if it has any, to the write that creates it."""
+        if cause.trial:  # someone is waiting for it, and a draft's limits are not in force
+            return
+        published, overlap = cause.published, cause.overlap
+        if cause.retry_of:  # it may run an old version, but today's limits hold
+            published = await self._catalog.published(execution.workflow.id) or published
+        settings = published.workflow.settings.onceward
+        if settings.priority:
+            terms.prioritize(write, settings.priority)
+        limited = settings.concurrency or settings.rate_limit or (overlap and overlap.policy != "allow")
+        # Nothing refuses a retry's append if the workflow has changed meanwhile, so only the gate can tell.
+        if not (limited or published.paused or cause.retry_of):
+            return
+        gate = workflow_stream(execution.workflow.id)
+        template = settings.concurrency.key if settings.concurrency else None
+        key, note = await self._key_of(execution, template) if template else (None, {})
+        holders = [execution_stream(each) for each in cause.awaited_by]
+        if not (holders and await terms.inherit(self._database, write, gate, key, holders)):
+            terms.block(write, Lane(gate, key or ""), overlap, dump_json(note))
+
+    async def _key_of(self, execution: Execution, template: str) -> tuple[str, dict[str, str]]:
+        """The key's digest, and a note for operators. Executions without a usable key all share the empty one."""
+        trigger, runtime = execution.runs[0], self._runtime
+        output = next((number for number, items in enumerate(trigger.outputs) if items), 0)
+        step = Step(trigger.node, (Source(trigger.node, 0, output),))
+        scope = Scope(execution, step, execution.workflow.timezone(runtime.timezone), runtime.clock.now())
+        try:
+            value = (await runtime.evaluator.resolve(template, scope, [0], splice_json=True))[0]
+        except NodeError as error:
+            return "", {"key_error": str(error)[:_SHOWN_CHARACTERS]}
+        if value is None or value == "":
+            return "", {"key_error": "the expression gives no value"}
+        text = dump_json(value) if isinstance(value, dict | list) else to_string(value)
+        digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
+        return digest, {"key_value": text[:_SHOWN_CHARACTERS]}

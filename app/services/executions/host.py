@@ -1,0 +1,133 @@
+"""Starts, resumes and cancels executions."""
+
+import asyncio
+import functools
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from app.platform.settings import Settings
+from app.services.compatibility import leaving_the_unknown
+from app.services.executions.callers import Callers
+from app.services.executions.cause import Cause
+from app.services.executions.flow_control import FlowControl
+from app.services.executions.ids import ExecutionIds
+from app.services.executions.journal import EXECUTION, entry_of, execution_stream, replay
+from app.services.executions.lease_journal import LeaseJournal
+from app.services.executions.relatives import Relatives
+from app.services.workflows.catalog import Catalog
+from engine.context.runtime import Runtime
+from engine.history import events
+from engine.history.state import Execution, fold
+from engine.model.errors import JournalFailed, UnknownEvent
+from engine.run.runner import Runner
+from scheduler.log import Log
+from scheduler.wakeups import Wakeups
+from scheduler.worker import Worker
+from scheduler.worker.lease import Lease
+from scheduler.writes import Event, Write
+
+# For how long someone who waits for an answer is made to sit through an outage.
+PATIENCE_SECONDS = 1.0
+_CANCEL_BATCH = 1000
+
+
+class Prepared(NamedTuple):
+    cause: Cause
+    write: Write
+    execution: Execution
+
+
+class Host:
+    def __init__(
+        self,
+        log: Log,
+        wakeups: Wakeups,
+        catalog: Catalog,
+        callers: Callers,
+        runtime: Runtime,
+        settings: Settings,
+        slots: int,
+    ) -> None:
+        self._log = log
+        self._catalog = catalog
+        self._callers = callers
+        self._runtime = runtime
+        self._shutdown_seconds = settings.shutdown_seconds
+        self._flow_control = FlowControl(log.database, catalog, runtime)
+        self.ids = ExecutionIds(log.database)
+        self._relatives = Relatives(log, catalog, self.ids, self.start, settings.public_url)
+        self.before_start: list[Callable[[Cause], None]] = []  # each may add to the cause
+        self.worker = Worker(
+            log,
+            wakeups,
+            EXECUTION,
+            leaving_the_unknown(self._resume),
+            slots=slots,
+            lease_seconds=settings.lease_seconds,
+            bury=self._relatives.bury,
+            strict=True,
+        )
+
+    async def start(
+        self, execution_id: str, cause: Cause, commit: Callable[[Write], Awaitable[None]] | None = None
+    ) -> None:
+        """Returns once the execution is in the log. Raises `Outdated` if its version is no longer the published one."""
+        await self.open(self.prepare(execution_id, cause), commit)
+
+    def prepare(self, execution_id: str, cause: Cause, not_before: float = 0) -> Prepared:
+        """The part of `start` that changes nothing, and so can be done ahead of time."""
+        workflow = cause.published.workflow
+        for listener in self.before_start:
+            listener(cause)
+        history = cause.first_events(max(self._runtime.clock.now(), not_before))
+        write = Write(
+            execution_stream(execution_id),
+            [entry_of(event) for event in history],
+            after_seq=0,
+            dedup_key=cause.dedup_key,
+            provided=cause.published.still_current,
+            subject=workflow.id,
+        )
+        return Prepared(cause, write, fold(execution_id, workflow, history))
+
+    async def open(self, prepared: Prepared, commit: Callable[[Write], Awaitable[None]] | None = None) -> None:
+        cause, write, execution = prepared
+        await self._flow_control.impose(write, execution, cause)
+        run = functools.partial(self._run, execution)
+        await self.worker.open(write, run, commit or self._commit)
+
+    async def cancel(self, execution_id: int) -> None:
+        """Raises `Stale` if it has ended."""
+        await self._commit(Write.signal(execution_stream(execution_id), entry_of(events.CancelRequested())))
+
+    async def cancel_all_of(self, workflow_id: str) -> None:
+        cancel = entry_of(events.CancelRequested())
+        rows = await self._log.database.fetch("executions.unfinished_of_workflow", workflow_id)
+        for start in range(0, len(rows), _CANCEL_BATCH):
+            async with self._log.transaction() as transaction:
+                await transaction.append_each(
+                    [Write.signal(row["stream"], cancel) for row in rows[start : start + _CANCEL_BATCH]]
+                )
+
+    async def _commit(self, write: Write) -> None:
+        await self._log.append(write, patience=PATIENCE_SECONDS)
+
+    async def _resume(self, lease: Lease, history: list[Event]) -> None:
+        await self._run(await replay(self._catalog, history), lease)
+
+    async def _run(self, execution: Execution, lease: Lease) -> None:
+        runner = Runner(execution, LeaseJournal(execution, lease, self._log.database, self._relatives), self._runtime)
+        lease.signalled.listen(runner.look_for_signals)
+        lease.stopping.listen(functools.partial(self._wind_down, execution, runner))
+        try:
+            await runner.run()
+        except JournalFailed as failure:
+            if not isinstance(failure.__cause__, UnknownEvent):  # a newer release's signal, so it is handed over
+                raise failure.__cause__ or failure from None
+
+    def _wind_down(self, execution: Execution, runner: Runner) -> None:
+        """There may be no other instance to answer this one's callers, so their executions get time to finish."""
+        if self._callers.are_waiting_for(execution):
+            asyncio.get_running_loop().call_later(self._shutdown_seconds / 2, runner.hand_over)
+        else:
+            runner.hand_over()

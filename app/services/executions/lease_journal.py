@@ -1,0 +1,161 @@
+"""Stores a running execution's events under its lease, each batch with whatever else must commit beside it."""
+
+import functools
+from collections.abc import Awaitable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from app.services.executions.cause import Cause
+from app.services.executions.discarding import discarding_if_dead
+from app.services.executions.journal import decode_all, entry_of, execution_stream
+from app.services.executions.relatives import Commit, News, Relatives
+from app.services.executions.retries import Chain
+from app.services.static_data import Stored, static_write
+from app.services.workflows.catalog import Published
+from engine.context.children import result_for_parent
+from engine.context.runtime import Birth, Progress
+from engine.history import events
+from engine.history.state import Execution
+from engine.model.errors import Contended
+from engine.model.values import Json
+from engine.model.workflow import Workflow
+from engine.nodes.triggers.error import Mishap
+from scheduler.database import Database, patiently
+from scheduler.errors import Duplicate, Outdated, Stale
+from scheduler.worker.lease import Lease
+from scheduler.writes import DONE, Entry, Event, Move, Write
+
+
+class _Signalled(Exception):
+    """Nothing was committed, because these came first."""
+
+    def __init__(self, signals: list[Event]) -> None:
+        self.signals = signals
+
+
+class LeaseJournal:
+    def __init__(self, execution: Execution, lease: Lease, database: Database, relatives: Relatives) -> None:
+        self._execution = execution
+        self._lease = lease
+        self._database = database
+        self._relatives = relatives
+
+    async def append(self, batch: Sequence[events.Event]) -> list[events.Event]:
+        execution, last = self._execution, batch[-1] if batch else None
+        if last and (execution.created.parent or execution.error):
+            mishap = Mishap.of(execution) if isinstance(last, events.ExecutionFinished) else None
+            return await _signals_of(self._relatives.let_go(self._committer(batch), self._news(last), mishap))
+        return await _signals_of(self._committer(batch)(()))
+
+    def idle(self) -> AbstractContextManager[None]:
+        return self._lease.idle()
+
+    async def read_static_data(self, scope: str) -> tuple[dict[str, Json], int]:
+        stored = await patiently(lambda: Stored.read(self._database, self._execution.workflow.id, scope))
+        return stored.value, stored.revision
+
+    async def replace_static_data(
+        self, scope: str, value: dict[str, Json], revision: int, batch: Sequence[events.Event]
+    ) -> list[events.Event]:
+        return await _signals_of(self._committer(batch)([self._static_write(scope, value, revision)]))
+
+    async def callee(self, workflow_id: str, follows: str | None = None) -> "_Callee | None":
+        if (published := await self._relatives.published(workflow_id)) is None:
+            return None
+        chain = await self._relatives.chain_from(follows) if follows else None
+        return _Callee(self, published, await self._relatives.new_id(), follows, chain)
+
+    async def start_child(self, callee: "_Callee", birth: Birth, batch: Sequence[events.Event]) -> list[events.Event]:
+        chain, own_key = callee.chain, f"child:{self._execution.id}:{self._execution.event_count}"
+        cause = Cause(
+            callee.published,
+            "integrated",
+            birth.trigger,
+            birth.outputs,
+            dedup_key=chain.next_key if chain else own_key,
+            secret=birth.secret,
+            parent=self._lease.stream,
+            ancestry=birth.ancestry,
+            retry_of=callee.follows if birth.seed else None,
+            seed=birth.seed,
+        )
+        commit, discarded = self._committer(batch), discarding_if_dead(chain.last) if chain else []
+        # A parent that is about to wait lends its slot, so that the child can start in this process.
+        with self.idle() if cause.awaited_by else nullcontext():
+            try:
+                return await _signals_of(
+                    self._relatives.start(callee.execution_id, cause, lambda more: commit([*more, *discarded]))
+                )
+            except (Duplicate, Stale):
+                if not callee.follows or await self._relatives.chain_from(callee.follows) == chain:
+                    raise
+                raise Contended from None  # someone has just retried, requeued or discarded the earlier child
+
+    def _committer(self, batch: Sequence[events.Event]) -> Commit:
+        """Reads the state at once, while it is still the state that the batch leads to."""
+        execution, move = self._execution, _move_after(batch[-1]) if batch else None
+        also: list[Write] = []
+        if execution.static_data and not execution.created.trial:
+            scopes = {event.scope for event in batch if isinstance(event, events.StaticDataSaved)}
+            also += (self._static_write(scope, execution.static_data[scope]) for scope in scopes)
+        if move is DONE and execution.attempt.children:
+            cancel = entry_of(events.CancelRequested())
+            also += (Write.signal(execution_stream(child), cancel) for child in execution.awaited_children)
+        return functools.partial(self._commit, [entry_of(event) for event in batch], move, also)
+
+    async def _commit(self, entries: list[Entry], move: Move | None, also: list[Write], more: Sequence[Write]) -> None:
+        if signals := await self._lease.append(entries, move, [*also, *more]):
+            raise _Signalled(signals)
+
+    def _news(self, last: events.Event) -> News | None:
+        execution, created = self._execution, self._execution.created
+        if created.parent and created.ancestry and created.ancestry["awaited_by"]:
+            match last:
+                case events.ExecutionFinished():
+                    return News(created.parent, result_for_parent(execution, last.status))
+                case events.ExecutionWaiting(reason="wait") if not execution.has_waited:
+                    return News(created.parent, events.ChildWaiting(execution.id))
+        return None
+
+    def _static_write(self, scope: str, value: dict[str, Json], revision: int | None = None) -> Write:
+        return static_write(self._execution.workflow.id, scope, value, self._lease.stream, revision)
+
+
+@dataclass(frozen=True)
+class _Callee:
+    parent: LeaseJournal
+    published: Published
+    execution_id: str
+    follows: str | None
+    chain: Chain | None
+
+    @property
+    def progress(self) -> Progress | None:
+        return self.chain.progress if self.chain else None
+
+    @property
+    def workflow(self) -> Workflow:
+        return self.published.workflow
+
+    async def start(self, birth: Birth, batch: Sequence[events.Event]) -> list[events.Event]:
+        return await self.parent.start_child(self, birth, batch)
+
+
+async def _signals_of(commit: Awaitable[None]) -> list[events.Event]:
+    try:
+        await commit
+    except _Signalled as signalled:
+        return decode_all(signalled.signals)
+    except Outdated:
+        raise Contended from None
+    return []
+
+
+def _move_after(event: events.Event) -> Move | None:
+    match event:
+        case events.ExecutionFinished():
+            return DONE
+        case events.ExecutionWaiting(until=until):
+            return Move("waiting", at=None if until is None else datetime.fromtimestamp(until, UTC))
+    return None

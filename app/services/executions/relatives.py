@@ -1,0 +1,125 @@
+"""What one execution causes in others. Each effect is in the same append as its cause, so it happens exactly once."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import structlog
+
+from app.services.executions.cause import Cause
+from app.services.executions.ids import ExecutionIds
+from app.services.executions.journal import entry_of, execution_id_of, execution_stream
+from app.services.executions.retries import Chain, chain_from
+from app.services.workflows.catalog import Catalog, Published
+from app.services.workflows.listing import WORKFLOW_ID
+from engine.context.children import NO_ANCESTRY
+from engine.history import events
+from engine.model.errors import Failure
+from engine.nodes.triggers.error import ErrorTrigger, Mishap
+from engine.run.check import nodes_of_kind
+from scheduler.database import patiently
+from scheduler.errors import Duplicate, Outdated, Stale
+from scheduler.log import Log
+from scheduler.writes import Write
+
+# Commits an execution's own events together with these writes.
+Commit: TypeAlias = Callable[[Sequence[Write]], Awaitable[None]]
+Start: TypeAlias = Callable[[str, Cause, Callable[[Write], Awaitable[None]]], Awaitable[None]]
+
+_DEAD: Failure = {"message": "The execution crashed again and again, and was set aside as a dead letter"}
+
+_logger = structlog.get_logger()
+
+
+class News(NamedTuple):
+    parent: str  # its stream
+    event: events.ChildWaiting | events.ChildFinished
+
+
+class Relatives:
+    def __init__(self, log: Log, catalog: Catalog, ids: ExecutionIds, start: Start, public_url: str) -> None:
+        self._log = log
+        self._catalog = catalog
+        self._ids = ids
+        self._start = start
+        self._public_url = public_url
+
+    async def published(self, workflow_id: str) -> Published | None:
+        is_id = WORKFLOW_ID.fullmatch(workflow_id)
+        return await patiently(lambda: self._catalog.published(workflow_id)) if is_id else None
+
+    async def chain_from(self, execution_id: str) -> Chain:
+        return await patiently(lambda: chain_from(self._log, self._catalog, execution_id))
+
+    async def new_id(self) -> str:
+        return await patiently(self._ids.next)
+
+    async def start(self, execution_id: str, cause: Cause, commit: Commit) -> None:
+        await self._start(execution_id, cause, lambda write: commit([write]))
+
+    async def let_go(self, commit: Commit, news: News | None, mishap: Mishap | None) -> None:
+        """Commits an execution's last events here, with the news for its parent and the start of its error workflow.
+
+        Neither may hold it up: the parent may be over, and a dead letter that runs again has done both before.
+        """
+        while True:
+            told = [_signal(news)] if news else []
+            try:
+                if mishap and (cause := await self._error_workflow(mishap)):
+                    return await self.start(await self.new_id(), cause, _together_with(told, commit))
+                return await commit(told)
+            except Outdated:
+                continue
+            except Stale:
+                if news is None:
+                    raise
+                news = None
+            except Duplicate as duplicate:
+                if news and duplicate.original_stream == news.parent:
+                    news = None
+                elif mishap:
+                    mishap = None
+                else:
+                    raise
+
+    async def bury(self, write: Write) -> None:
+        """To its relatives, a dead letter has failed."""
+        ((facts, last_node),) = await patiently(
+            lambda: self._log.database.fetch("executions.whereabouts", write.stream)
+        )
+        workflow = await patiently(lambda: self._catalog.version(facts["version_id"]))
+        execution_id, ancestry = execution_id_of(write.stream), facts.get("ancestry", NO_ANCESTRY)
+        result = events.ChildFinished(execution_id, "error", [], error=_DEAD)
+        await self.let_go(
+            lambda also: self._log.append(write, *also),
+            News(facts["parent"], result) if ancestry["awaited_by"] else None,
+            Mishap(execution_id, workflow, facts["mode"], ancestry, facts.get("retry_of"), last_node, _DEAD),
+        )
+
+    async def _error_workflow(self, mishap: Mishap) -> Cause | None:
+        handler_id, above = mishap.handler_id(), mishap.ancestry
+        if handler_id is None:
+            return None
+        published = await self.published(handler_id)
+        entrances = list(nodes_of_kind(published.workflow, ErrorTrigger)) if published else []
+        if not (published and entrances):
+            problem = "the error workflow is not published, or has no Error Trigger"
+            _logger.warning(problem, execution_id=mishap.execution_id, error_workflow=handler_id)
+            return None
+        node, trigger = entrances[0]
+        return Cause(
+            published,
+            "error",
+            node.name,
+            trigger.trigger(mishap, f"{self._public_url}/api/v1/executions/{mishap.execution_id}"),
+            dedup_key=f"error:{mishap.execution_id}",
+            parent=execution_stream(mishap.execution_id),
+            ancestry={"depth": 0, "awaited_by": [], "handlers": [*above["handlers"], handler_id]},
+        )
+
+
+def _signal(news: News) -> Write:
+    return Write.signal(news.parent, entry_of(news.event), f"{news.event.TYPE}:{news.event.child}")
+
+
+def _together_with(writes: Sequence[Write], commit: Commit) -> Commit:
+    return lambda more: commit([*writes, *more])

@@ -1,0 +1,36 @@
+"""The types of events that this release writes, so that a misspelt one does not look like one that never happened."""
+
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+
+from app.platform.errors import BadInput
+
+_FAMILIES = {
+    "call": "started checkpointed finished repeated reused",
+    "child": "started waiting finished",
+    "credential": "created updated deleted reencrypted",
+    "execution": "created seeded deadline_set timed_out waiting labeled cancel_requested finished erased",
+    "hook": "registering registered unregistering unregistered failed",
+    "hooks": "changed settled retrying abandoned",
+    "key": "created revoked",
+    "listener": "opened held connected failed closed",
+    "node": "finished failed reused retrying",
+    "poll": "empty superseded failed",
+    "response": "streamed sent",
+    "resume": "awaited called taken",
+    "run": "planned started duplicate missed recalled",
+    "schedule": "created updated deleted paused resumed quarantined restored set_aside",
+    "static_data": "read saved updated changed",
+    "task": "blocked admitted inherited prioritized claimed released expired failed dead requeued discarded",
+    "wait": "started",
+    "workflow": "saved published unpublished paused resumed deleted",
+}
+TYPES = frozenset(f"{family}.{name}" for family, names in _FAMILIES.items() for name in names.split())
+
+
+def known(pattern: str) -> str:
+    """A type, or with `*` at its end some types."""
+    if any(fnmatchcase(each, pattern) for each in TYPES):
+        return pattern
+    nearest = get_close_matches(pattern, [*TYPES, *(f"{family}.*" for family in _FAMILIES)], n=1)
+    raise BadInput(f'type: there is no event type "{pattern}"' + "".join(f"; did you mean {it}?" for it in nearest))

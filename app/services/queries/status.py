@@ -1,0 +1,97 @@
+"""How the cluster is doing, and what is stuck."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta
+
+from app.services.executions.journal import EXECUTION, execution_id_of
+from app.services.presence import BEAT
+from app.services.triggers.tasks import TRIGGER
+from engine.model.values import Json
+from scheduler.clock import database_time, format_instant
+from scheduler.database import Database, Row
+from scheduler.database.holders import old_snapshot
+from scheduler.schedules.runs import RUN
+
+TASK_KINDS = (EXECUTION, RUN, TRIGGER)
+COUNTED = 10_000  # of each standing, so that a huge backlog is reported as quickly as a large one
+
+_SILENT_AFTER = 4 * BEAT
+_OVERDUE_AFTER = timedelta(seconds=30)
+_SNAPSHOT_OLD_AFTER = timedelta(minutes=15)
+_FAILURES_WITHIN = timedelta(hours=24)
+_MOST_SCHEDULES = 20
+
+# The standings of a task that does not move by itself soon, worst first, and whether each is a problem.
+STUCK = {
+    "dead": ("dead letter: it crashed again and again", True),
+    "suspect": ("crashed repeatedly, and will run alone", True),
+    "abandoned": ("its instance has gone silent, and none has taken over", True),
+    "overdue": ("due, but no worker has taken it", True),
+    "paused": ("its workflow is paused", False),
+    "limited": ("waits its turn under a limit", False),
+    "awaiting": ("waits for a call or a sub-workflow", False),
+}
+
+
+async def instances(database: Database) -> list[dict[str, Json]]:
+    """One that stopped in good order is not listed. One that died is, for some hours, with `live` false."""
+    return [
+        {
+            **{name: row[name] for name in ("name", "role", "version", "live", "tasks")},
+            "startedAt": format_instant(row["started_at"]),
+            "seenAt": format_instant(row["seen_at"]),
+        }
+        for row in await database.fetch("instances.list", _SILENT_AFTER, TASK_KINDS)
+    ]
+
+
+async def status(database: Database) -> dict[str, Json]:
+    """`healthy` is false if anything cannot go on without a person. Dead letters count as stuck, and not as failed."""
+    known = await instances(database)
+    async with database.session() as session:
+        now = await database_time(session)
+        backlog = await session.fetch("overview.backlog", TASK_KINDS, _OVERDUE_AFTER, COUNTED)
+        troubled = await session.fetch("overview.schedules_in_trouble", _MOST_SCHEDULES)
+        unplanned_since = await session.fetchval("overview.planning_overdue_since", _OVERDUE_AFTER)
+        failures = await session.fetchval("overview.failures", [now - _FAILURES_WITHIN], [now], ["error"], COUNTED)
+    problems = [f'The schedule "{row["name"]}" cannot run: {row["problem"]}' for row in troubled]
+    if holder := await old_snapshot(database, _SNAPSHOT_OLD_AFTER):
+        who = f"process {holder['pid']} of the role {holder['role']} ({holder['application'] or 'no name'})"
+        problems.append(f"An old transaction holds back vacuum, which slows claims: {who}.")
+    if unplanned_since:
+        problems.insert(0, "Schedules are due that no worker has planned.")
+    if not any(each["live"] and each["role"] != "webhook" for each in known):
+        problems.insert(0, "No worker is running, so nothing starts.")
+    counts: Counter[str] = Counter()
+    for row in backlog:
+        if row["kind"] == EXECUTION:
+            counts[row["standing"]] += row["count"]
+    stuck = list(_stuck(backlog))
+    return {
+        "at": format_instant(now),
+        "healthy": not problems and not any(each["isProblem"] for each in stuck),
+        "problems": problems,
+        "instances": known,
+        "executions": dict(counts),
+        "failedInLastDay": failures,
+        "countsAreCut": failures == COUNTED or any(row["is_more"] for row in backlog if row["kind"] == EXECUTION),
+        "stuck": stuck,
+    }
+
+
+def _stuck(backlog: list[Row]) -> Iterator[dict[str, Json]]:
+    for standing, (reason, is_problem) in STUCK.items():
+        for row in backlog:
+            if row["standing"] == standing and (is_problem or row["kind"] == EXECUTION):
+                since = row["first_due_at"] if standing in ("overdue", "abandoned") else row["example_moved_at"]
+                yield {
+                    **{name: row[name] for name in ("kind", "standing", "count")},
+                    "isMore": row["is_more"],
+                    "reason": reason,
+                    "isProblem": is_problem,
+                    "workflowId": row["subject"],
+                    "workflowName": row["workflow_name"],
+                    "example": execution_id_of(row["example"]),
+                    "since": format_instant(since),
+                }

@@ -1,0 +1,205 @@
+"""What can be done with schedules, by the API and the command line alike. A `key` is an id or a name."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from datetime import datetime
+from itertools import islice
+from typing import NamedTuple
+
+from asyncpg import UniqueViolationError
+
+from app.platform.errors import BadInput, Conflict
+from app.platform.fields import Fields, shown
+from app.platform.settings import Settings
+from app.services.schedules.listing import no_such_schedule
+from app.services.schedules.references import check_references, publish_target
+from app.services.schedules.spec import KEY, MAX_RUNS_AT_ONCE, Spec, read_spec, written
+from app.services.schedules.targets import read_target
+from app.services.workflows.catalog import Catalog
+from app.services.workflows.editing import Editor
+from engine.model.values import Json
+from scheduler.clock import database_time, format_instant
+from scheduler.database import Database
+from scheduler.schedules import Changes, Schedule
+from scheduler.schedules.timetable import to_millisecond
+
+MAX_BATCH = 5000
+
+_SPECS_BETWEEN_YIELDS = 20
+
+
+class Created(NamedTuple):
+    id: str
+    name: str
+    created: bool  # False if the same schedule was there already
+
+
+class ScheduleEditor:
+    def __init__(self, database: Database, editor: Editor, catalog: Catalog, settings: Settings) -> None:
+        self._database = database
+        self._editor = editor
+        self._catalog = catalog
+        self._dedup_lifetime = min(settings.retain_succeeded, settings.retain_failed)
+
+    async def create(self, body: Json) -> Created:
+        return (await self.create_all([read_spec(body)]))[0]
+
+    async def create_many(self, body: Json) -> list[Created]:
+        specs = []
+        for index, each in enumerate(Fields(body, "", ["schedules"]).listed("schedules", MAX_BATCH)):
+            specs.append(read_spec(each, f"schedules[{index}]"))
+            if index % _SPECS_BETWEEN_YIELDS == 0:
+                await asyncio.sleep(0)  # timers share this event loop
+        return await self.create_all(specs)
+
+    async def create_all(self, specs: Sequence[Spec]) -> list[Created]:
+        """All or none."""
+        drafts = await check_references(self._database, self._catalog, {spec.path: spec.target for spec in specs})
+        async with self._changing(drafts) as changes:
+            new = [
+                Schedule.new(s.definition, changes.now, name=s.name, subject=s.target.get("workflowId")) for s in specs
+            ]
+            added = await changes.add(new)
+            taken = [schedule.name for schedule in new if schedule.id not in added]
+            holders = {each.name: each for each in await changes.lock("schedules.by_names", taken)} if taken else {}
+            outcomes = []
+            for spec, schedule in zip(specs, new, strict=True):
+                holder = schedule if schedule.id in added else holders.get(spec.name)
+                if holder is not schedule and not (holder and holder.definition.same_as(spec.definition)):
+                    raise Conflict(
+                        f"{spec.path}name: a different schedule is called {shown(spec.name)}; edit or delete it"
+                    )
+                if holder is schedule and schedule.next_at is None:
+                    raise _never_runs(spec, changes.now)
+                outcomes.append(Created(holder.id, spec.name, holder is schedule))
+        return outcomes
+
+    async def update(self, key: str, body: dict[str, Json], *, keep_the_rest: bool) -> str:
+        """Returns its id, since its name may change."""
+        targets = {"": read_target(body["target"], "target")} if "target" in body else {}
+        drafts = await check_references(self._database, self._catalog, targets)
+        async with self._changing(drafts) as changes:
+            schedule = await _lock_own(changes, key)
+            spec = read_spec((written(schedule) if keep_the_rest else {"name": schedule.name}) | body)
+            end_at = spec.definition.end_at
+            if end_at and end_at < changes.now and end_at != schedule.definition.end_at:
+                raise BadInput(f"endAt: {format_instant(end_at)} has passed; to stop a schedule, pause or delete it")
+            if spec.name != schedule.name or not spec.definition.same_as(schedule.definition) or schedule.problem:
+                schedule.name, schedule.subject = spec.name, spec.target.get("workflowId")
+                try:
+                    await changes.redefine(schedule, spec.definition)
+                except UniqueViolationError:
+                    raise Conflict(f"name: another schedule is called {shown(spec.name)}") from None
+        return schedule.id
+
+    async def delete(self, key: str) -> None:
+        async with self._changing() as changes:
+            await changes.remove([await _lock_own(changes, key)])
+
+    async def cancel(self, body: Json) -> dict[str, list[str]]:
+        """Deletes those that still have a run to come, and tells them from those for which it is too late."""
+        names = Fields(body, "", ["names"]).listed("names", MAX_BATCH)
+        for index, name in enumerate(names):
+            if not isinstance(name, str):
+                raise BadInput(f"names[{index}]: must be text, not {shown(name)}")
+        async with self._changing() as changes:
+            found = await changes.lock(
+                "schedules.lock_by_keys", [name.strip() for name in names if KEY.fullmatch(name)]
+            )
+            for schedule in found:
+                _refuse_if_owned(schedule)
+            planned = {run.schedule_id for run in await changes.lock_runs(found)}
+            in_time = [schedule for schedule in found if schedule.next_at or schedule.id in planned]
+            await changes.remove(in_time)
+        verdicts = {key: "finished" for each in found for key in (each.id, each.name)}
+        verdicts |= {key: "cancelled" for each in in_time for key in (each.id, each.name)}
+        outcome: dict[str, list[str]] = {"cancelled": [], "finished": [], "notFound": []}
+        for name in dict.fromkeys(names):
+            outcome[verdicts.get(name.strip(), "notFound")].append(name)
+        return outcome
+
+    async def pause(self, key: str) -> None:
+        async with self._changing() as changes:
+            await changes.pause(await _lock_own(changes, key))
+
+    async def resume(self, key: str) -> None:
+        async with self._changing() as changes:
+            changes.resume(await _lock_own(changes, key))
+
+    async def run_now(self, key: str) -> dict[str, Json]:
+        async with self._changing() as changes:
+            schedule, instant = await _lock_startable(changes, key), to_millisecond(changes.now)
+            changes.start_out_of_turn(schedule, [instant], "manual")
+        return {"scheduleId": schedule.id, "instant": format_instant(instant)}
+
+    async def backfill(self, key: str, body: Json) -> dict[str, Json]:
+        fields = Fields(body, "", ("from", "to", "force"))
+        start, end, force = fields.time("from"), fields.time("to"), fields.flag("force")
+        if end < start:
+            fields.refuse("to", "must not be before from")
+        async with self._changing() as changes:
+            schedule = await _lock_startable(changes, key)
+            if start > changes.now:  # a series that counts periods would be walked all the way there
+                fields.refuse("from", "must lie in the past")
+            timetable, origin = schedule.definition.timetable, schedule.origin or schedule.created_at
+            try:
+                instants = list(islice(timetable.between(start, end, origin), MAX_RUNS_AT_ONCE + 1))
+            except ValueError as error:
+                fields.refuse("from", f"{error} than {format_instant(origin)}")
+            if len(instants) > MAX_RUNS_AT_ONCE:
+                limit = f"a backfill takes at most {MAX_RUNS_AT_ONCE:,} runs"
+                fields.refuse("to", f"{limit}; the last that fits is {format_instant(instants[-2])}")
+            if instants and instants[-1] > changes.now:
+                fields.refuse("to", f"the run of {format_instant(instants[-1])} is not due yet")
+            if instants and instants[0] < changes.now - self._dedup_lifetime and not force:
+                known_since = format_instant(changes.now - self._dedup_lifetime)
+                risk = "may have been removed by retention, and would run again"
+                fields.refuse("from", f"executions before {known_since} {risk}; force the backfill to accept that")
+            if instants:
+                changes.start_out_of_turn(schedule, instants, "backfill")
+        return {"scheduleId": schedule.id, "instants": [format_instant(instant) for instant in instants]}
+
+    @asynccontextmanager
+    async def _changing(self, drafts: Mapping[str, str] | None = None) -> AsyncIterator[Changes]:
+        async with self._editor.edit() as edit:
+            for workflow_id, field in sorted((drafts or {}).items()):
+                await publish_target(edit, workflow_id, field)
+            changes = Changes(edit.transaction, await database_time(edit.transaction.session))
+            yield changes
+            await changes.save()
+
+
+def _never_runs(spec: Spec, now: datetime) -> BadInput:
+    end_at, timetable = spec.definition.end_at, spec.definition.timetable
+    if end_at and end_at < now:
+        return BadInput(f"{spec.path}endAt: {format_instant(end_at)} has passed, so the schedule would never run")
+    if replace(timetable, end_at=None).begin(now)[1]:
+        return BadInput(f"{spec.path}endAt: comes before the first instant, so the schedule would never run")
+    return BadInput(f"{spec.path}startAt: comes after the last instant, so the schedule would never run")
+
+
+async def _lock(changes: Changes, key: str) -> Schedule:
+    found = await changes.lock("schedules.lock_by_keys", [key]) if KEY.fullmatch(key) else []
+    if not found:
+        raise no_such_schedule(key)
+    return found[0]
+
+
+async def _lock_own(changes: Changes, key: str) -> Schedule:
+    schedule = await _lock(changes, key)
+    _refuse_if_owned(schedule)
+    return schedule
+
+
+async def _lock_startable(changes: Changes, key: str) -> Schedule:
+    schedule = await _lock(changes, key)
+    if schedule.quarantined_at or schedule.problem:
+        raise Conflict(f"schedule {schedule.id} cannot run: {schedule.problem or 'it has lost its workflow'}")
+    return schedule
+
+
+def _refuse_if_owned(schedule: Schedule) -> None:
+    if schedule.owner is not None:
+        raise Conflict(f"schedule {schedule.id} is a rule of workflow {schedule.subject}; change the workflow instead")

@@ -1,0 +1,56 @@
+"""The workflows and credentials that targets name. One that cannot work is refused now, and not at its first run."""
+
+from collections.abc import Mapping
+
+from app.platform.errors import BadInput
+from app.services.credentials.store import NAME as CREDENTIAL_KEY
+from app.services.schedules.targets import CREDENTIAL_FIELDS, start_node
+from app.services.workflows.catalog import Catalog
+from app.services.workflows.editing import Edit
+from engine.model.errors import InvalidWorkflow
+from engine.model.values import Json
+from engine.nodes.network.http_request.authentication import GENERIC_TYPES
+from engine.nodes.network.scheduled_call import SIGNING_TYPES
+from scheduler.database import Database
+
+_CREDENTIAL_TYPES = dict(zip(CREDENTIAL_FIELDS, (GENERIC_TYPES, SIGNING_TYPES), strict=True))
+
+
+async def check_references(database: Database, catalog: Catalog, targets: Mapping[str, Json]) -> dict[str, str]:
+    """`targets` are by their paths. Returns the workflows that are not published, each with a field that names it."""
+    workflows: dict[str, str] = {}
+    credentials: dict[tuple[str, str], str] = {}
+    for path, target in targets.items():
+        if call := target.get("http"):
+            for name in filter(call.__contains__, CREDENTIAL_FIELDS):
+                credentials.setdefault((name, call[name]), f"{path}target.http.{name}")
+        else:
+            workflows.setdefault(target["workflowId"], f"{path}target.workflowId")
+    for (name, key), field in credentials.items():
+        if problem := await _credential_problem(database, name, key):
+            raise BadInput(f"{field}: {problem}")
+    drafts = {}
+    for workflow_id, field in workflows.items():
+        if (published := await catalog.published(workflow_id)) is None:
+            drafts[workflow_id] = field
+        elif start_node(published.workflow) is None:
+            advice = "add an Execute Workflow Trigger or a Manual Trigger to start at"
+            raise BadInput(f"{field}: the workflow has several triggers; {advice}")
+    return drafts
+
+
+async def publish_target(edit: Edit, workflow_id: str, field: str) -> None:
+    try:
+        is_published = await edit.publish_for_first_schedule(workflow_id)
+    except InvalidWorkflow as error:
+        raise BadInput(f"{field}: {error}") from None
+    if not is_published:
+        raise BadInput(f"{field}: there is no published workflow {workflow_id}")
+
+
+async def _credential_problem(database: Database, field: str, key: str) -> str | None:
+    types = _CREDENTIAL_TYPES[field]
+    rows = await database.fetch("credentials.by_id_or_name", key, key) if CREDENTIAL_KEY.fullmatch(key) else []
+    if any(row["type"] in types for row in rows):
+        return None
+    return f"there is no such credential of the type {' or '.join(types)}"  # it may be a secret, so is not quoted

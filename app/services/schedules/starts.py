@@ -1,0 +1,84 @@
+"""Turns runs into executions."""
+
+import asyncio
+import functools
+import json
+
+from app.services.executions.cause import Cause
+from app.services.executions.host import Host, Prepared
+from app.services.schedules.targets import HTTP_WORKFLOW, opening_of
+from app.services.workflows.catalog import Catalog, Published
+from engine.model.values import Json
+from scheduler.admission import Overlap
+from scheduler.clock import format_instant
+from scheduler.errors import Duplicate, Outdated, Overlapping
+from scheduler.schedules import Run, Start
+
+_CAPACITY = 2000
+# A burst goes in waves, so that short executions have ended, and freed their slots, when the next wave needs them.
+# The first wave is all that a timed commit takes.
+_AT_ONCE = 200
+
+
+class ScheduledStarts:
+    """Remembers published versions. That is safe because a commit that relies on an outdated one is refused."""
+
+    def __init__(self, host: Host, catalog: Catalog, timezone: str) -> None:
+        self._host = host
+        self._catalog = catalog
+        self._timezone = timezone
+        self._published: dict[str, Published] = {}
+        self._loading = asyncio.Lock()
+        self._starting = asyncio.Semaphore(_AT_ONCE)
+
+    async def prepare(self, run: Run) -> Start:
+        return functools.partial(self._start, run, await self._prepared(run, distrusted=None))
+
+    async def _start(self, run: Run, prepared: Prepared | None) -> None:
+        async with self._starting:
+            # What was remembered may be too old to have the node that the run starts at.
+            prepared = prepared or await self._prepared(run, self._published.get(_workflow_of(json.loads(run.target))))
+            while prepared:
+                try:
+                    return await self._host.open(prepared, run.start)
+                except Duplicate as duplicate:
+                    return await run.already_started(duplicate.original_stream)
+                except Overlapping as overlapping:
+                    return await run.miss("overlap", earlier=overlapping.earlier_stream)
+                except Outdated:
+                    prepared = await self._prepared(run, distrusted=prepared.cause.published)
+            return await run.miss("unpublished")
+
+    async def _prepared(self, run: Run, distrusted: Published | None) -> Prepared | None:
+        cause = await self._cause_of(run, distrusted)
+        return self._host.prepare(await self._host.ids.next(), cause, run.instant.timestamp()) if cause else None
+
+    async def _current(self, workflow_id: str, distrusted: Published | None) -> Published | None:
+        if (known := self._published.get(workflow_id)) and known is not distrusted:
+            return known
+        async with self._loading:  # a thousand runs of one instant share one query
+            if (known := self._published.get(workflow_id)) and known is not distrusted:
+                return known
+            self._published.pop(workflow_id, None)
+            if published := await self._catalog.published(workflow_id):
+                self._published[workflow_id] = published
+                if len(self._published) > _CAPACITY:
+                    del self._published[next(iter(self._published))]
+            return published
+
+    async def _cause_of(self, run: Run, distrusted: Published | None) -> Cause | None:
+        target = json.loads(run.target)
+        published = await self._current(_workflow_of(target), distrusted)
+        if published is None:
+            return None
+        opening = opening_of(target, published.workflow, run.schedule_id, run.instant, self._timezone)
+        if opening is None:
+            return None
+        # A trigger's instant starts once, whatever happened to its rule and however many rules have it.
+        owner = f"{target['workflowId']}:{target['nodeId']}" if "nodeId" in target else run.schedule_id
+        dedup_key = None if run.occasion == "manual" else f"{owner}:{format_instant(run.instant)}"
+        return Cause(published, "trigger", *opening, dedup_key=dedup_key, overlap=Overlap(run.overlap, owner))
+
+
+def _workflow_of(target: Json) -> str:
+    return str(target.get("workflowId", HTTP_WORKFLOW))

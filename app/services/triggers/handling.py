@@ -1,0 +1,35 @@
+"""The worker that runs the tasks of listeners and hooks."""
+
+from app.services.compatibility import leaving_the_unknown
+from app.services.credentials.editing import CredentialEditor
+from app.services.executions.host import Host
+from app.services.triggers.hooks import HookKeeper
+from app.services.triggers.listeners import Listener
+from app.services.triggers.tasks import HOOKS_CHANGED, TRIGGER
+from app.services.workflows.catalog import Catalog
+from engine.context.runtime import Runtime
+from scheduler.log import Log
+from scheduler.wakeups import Wakeups
+from scheduler.worker import Worker
+from scheduler.worker.lease import Lease
+from scheduler.writes import Event
+
+_SLOTS = 10_000  # a listener holds one for good, but costs little more than its socket
+
+
+def trigger_worker(
+    log: Log,
+    wakeups: Wakeups,
+    host: Host,
+    catalog: Catalog,
+    credentials: CredentialEditor,
+    runtime: Runtime,
+    lease_seconds: float,
+) -> Worker:
+    async def handle(lease: Lease, history: list[Event]) -> None:
+        if history[0].type == HOOKS_CHANGED:
+            await HookKeeper(log, catalog, credentials, runtime, lease, history).run()
+        else:
+            await Listener(log, host, catalog, runtime, lease, history[0]).run()
+
+    return Worker(log, wakeups, TRIGGER, leaving_the_unknown(handle), slots=_SLOTS, lease_seconds=lease_seconds)

@@ -1,0 +1,162 @@
+"""Hooks at third parties. A workflow has at most one task for them, which is what keeps their changes in order.
+
+The task makes the third parties agree with the version that is published, whatever came in between. A hook is noted
+in static data before it is asked for, and stays there until it is known to be gone.
+"""
+
+import secrets
+from collections.abc import Awaitable, Sequence
+from contextlib import suppress
+from typing import NamedTuple, cast
+
+from app.platform.errors import NotFound, Refusal
+from app.services.credentials.editing import CredentialEditor
+from app.services.static_data import Stored
+from app.services.triggers.tasks import HOOKS_CHANGED, HOOKS_SCOPE, failure
+from app.services.workflows.catalog import Catalog
+from engine.context.runtime import Runtime
+from engine.context.triggers.context import TriggerContext, digest_of
+from engine.context.triggers.hooks import HookTrigger, secret_of
+from engine.model.errors import NodeError
+from engine.model.values import Json, dump_json
+from engine.model.workflow import Node, Workflow
+from engine.nodes import node_type_of
+from engine.run.check import nodes_of_kind
+from scheduler.log import Log
+from scheduler.loops import backoff
+from scheduler.worker.lease import Lease
+from scheduler.writes import DONE, Entry, Event, Move, Write
+
+MAX_TRIES = 36  # about a day
+
+_RETRYING = "hooks.retrying"
+_LONGEST_PAUSE_SECONDS = 3600
+
+
+class _Hook(NamedTuple):
+    workflow: Workflow
+    node: Node
+    url: str
+
+    @property
+    def trigger(self) -> HookTrigger:
+        return cast(HookTrigger, node_type_of(self.node))
+
+    @property
+    def key(self) -> str:
+        return digest_of(self.node.key, self.node.type, self.trigger.place(self.node), self.url)
+
+    @property
+    def record(self) -> Json:
+        return {"version_id": self.workflow.version_id, "node": self.node.name, "url": self.url}
+
+
+class HookKeeper:
+    """One claim of one workflow's task."""
+
+    def __init__(
+        self,
+        log: Log,
+        catalog: Catalog,
+        credentials: CredentialEditor,
+        runtime: Runtime,
+        lease: Lease,
+        history: list[Event],
+    ) -> None:
+        self._log = log
+        self._catalog = catalog
+        self._credentials = credentials
+        self._runtime = runtime
+        self._lease = lease
+        self._workflow_id = str(history[0].subject)
+        self._changed = False  # the workflow has been published or unpublished since this pass began
+        self._failed_tries = 0
+        for event in history:
+            self._failed_tries = 0 if event.type == HOOKS_CHANGED else self._failed_tries + (event.type == _RETRYING)
+
+    async def run(self) -> None:
+        while True:
+            self._changed = False
+            settled = await self._one_pass()
+            if not self._changed and not await self._lease.append(*self._ending(settled)):
+                return
+            self._failed_tries = 0
+
+    def _ending(self, settled: bool) -> tuple[list[Entry], Move]:
+        tries = self._failed_tries + 1
+        if settled:
+            return [Entry("hooks.settled")], DONE
+        if tries >= MAX_TRIES:
+            gave_up = NodeError("the hooks are not as they should be; publishing or unpublishing tries again")
+            return [failure("hooks.abandoned", self._workflow_id, {"tries": tries}, gave_up)], DONE
+        pause = backoff(tries, first=1, longest=_LONGEST_PAUSE_SECONDS)
+        return [Entry(_RETRYING, {"tries": tries}, progress=True)], Move("waiting", after=pause)
+
+    async def _one_pass(self) -> bool:
+        """Removals come first, because one may take away the very hook that another credential is to leave."""
+        wanted, outcomes = await self._wanted(), []
+        for key, record in (await self._noted()).value.items():
+            if key not in wanted:
+                workflow = await self._catalog.version(record["version_id"])
+                hook = _Hook(workflow, workflow.nodes[record["node"]], record["url"])
+                keeps_secret = any(each.node.key == hook.node.key for each in wanted.values())
+                outcomes.append(await self._try(hook, "unregister", self._unregister(key, hook, keeps_secret)))
+        outcomes += [await self._try(hook, "register", self._register(hook)) for hook in wanted.values()]
+        return all(outcomes)
+
+    async def _wanted(self) -> dict[str, _Hook]:
+        if not (published := await self._catalog.published(self._workflow_id)):
+            return {}
+        base_url = self._runtime.public_url
+        hooks = (
+            _Hook(published.workflow, node, f"{base_url}/webhook/{trigger.routes(node)[0].path}")
+            for node, trigger in nodes_of_kind(published.workflow, HookTrigger)
+        )
+        return {hook.key: hook for hook in hooks}
+
+    async def _try(self, hook: _Hook, action: str, attempt: Awaitable[None]) -> bool:
+        try:
+            await attempt
+        except (NodeError, Refusal) as error:
+            facts = {"node": hook.node.name, "action": action}
+            await self._commit(failure("hook.failed", self._workflow_id, facts, NodeError(str(error))))
+            return False
+        return True
+
+    async def _register(self, hook: _Hook) -> None:
+        secret, noted = await self._secret(hook), await self._noted()
+        records = noted.value | {hook.key: hook.record}
+        changes = [] if records == noted.value else [noted.replacement(records, self._lease.stream)]
+        await self._commit(_entry("hook.registering", hook), changes)
+        await hook.trigger.register(TriggerContext(hook.workflow, hook.node, self._runtime), hook.url, secret)
+        await self._commit(_entry("hook.registered", hook, progress=True))
+
+    async def _unregister(self, key: str, hook: _Hook, keeps_secret: bool) -> None:
+        await self._commit(_entry("hook.unregistering", hook))
+        await hook.trigger.unregister(TriggerContext(hook.workflow, hook.node, self._runtime), hook.url)
+        if not keeps_secret:
+            with suppress(NotFound):
+                await self._credentials.delete(secret_of(self._workflow_id, hook.node).id)
+        noted = await self._noted()
+        others = {each: record for each, record in noted.value.items() if each != key}
+        await self._commit(
+            _entry("hook.unregistered", hook, progress=True), [noted.replacement(others, self._lease.stream)]
+        )
+
+    async def _secret(self, hook: _Hook) -> str:
+        reference = secret_of(self._workflow_id, hook.node)
+        if not await self._log.database.fetch("credentials.by_id_or_name", reference.id, None):
+            name, data = f"Hook secret of workflow {self._workflow_id}", {"hmacSecret": secrets.token_hex(32)}
+            await self._credentials.create(name, reference.type, data, credential_id=reference.id)
+        return str((await self._runtime.credentials.find(reference, [reference.type])).data["hmacSecret"])
+
+    async def _noted(self) -> Stored:
+        return await Stored.read(self._log.database, self._workflow_id, HOOKS_SCOPE)
+
+    async def _commit(self, entry: Entry, also: Sequence[Write] = ()) -> None:
+        while await self._lease.append([entry], also=also):
+            self._changed = True
+
+
+def _entry(event_type: str, hook: _Hook, progress: bool = False) -> Entry:
+    return Entry(event_type, {"node": hook.node.name}, dump_json({"url": hook.url}), progress=progress)

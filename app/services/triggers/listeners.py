@@ -1,0 +1,147 @@
+"""Listeners: one task for each listening node of a published workflow. Whoever holds it keeps the connection."""
+
+import asyncio
+import dataclasses
+import functools
+import time
+from contextlib import suppress
+
+from app.services.executions.cause import Cause
+from app.services.executions.host import Host
+from app.services.triggers.last_messages import LastMessages
+from app.services.triggers.tasks import failure, fence, listener_opening, listener_prefix
+from app.services.workflows.catalog import Catalog, Published
+from engine.context.runtime import Runtime
+from engine.context.triggers.context import TriggerContext
+from engine.context.triggers.listening import ListeningTrigger, Publication, Subscription
+from engine.model.values import Item
+from engine.model.workflow import Node
+from engine.run.check import nodes_of_kind
+from scheduler.database import patiently
+from scheduler.errors import Outdated, Stale
+from scheduler.log import Log
+from scheduler.loops import backoff
+from scheduler.worker.lease import Lease, while_owner
+from scheduler.writes import DONE, Entry, Event, Statement, Write
+
+# Retention takes only finished streams, so a long one ends and a new one goes on.
+MAX_EVENTS = 100
+
+_LONGEST_PAUSE_SECONDS = 30
+_STEADY_SECONDS = 30  # a connection that lasts this long ends a row of failures
+
+
+class Listener:
+    """One claim of one listener's task."""
+
+    _published: Published
+    _node: Node
+    _trigger: ListeningTrigger
+
+    def __init__(self, log: Log, host: Host, catalog: Catalog, runtime: Runtime, lease: Lease, opened: Event) -> None:
+        self._log = log
+        self._host = host
+        self._catalog = catalog
+        self._runtime = runtime
+        self._lease = lease
+        self._workflow_id = str(opened.subject)
+        self._last_messages = LastMessages(log.database, self._workflow_id)
+        self._subscription: Subscription | None = None
+        self._leaving = asyncio.Event()
+        self._failures = 0
+
+    async def run(self) -> None:
+        self._lease.stopping.listen(self._leave)
+        watching = asyncio.create_task(self._leave_once_ended())
+        try:
+            await self._keep_listening()
+        finally:
+            watching.cancel()
+
+    async def _leave_once_ended(self) -> None:
+        """Sooner than the next heartbeat would tell."""
+        hinted = asyncio.Event()
+        self._lease.signalled.listen(hinted.set)
+        with suppress(Stale):
+            while await hinted.wait():
+                hinted.clear()
+                await self._log.append(fence(self._lease))
+        self._leave()
+
+    async def _keep_listening(self) -> None:
+        await self._look_up()
+        await self._note("listener.held")
+        while not self._leaving.is_set():
+            if self._lease.seq >= MAX_EVENTS:
+                return await self._renew()
+            # An instance that has been replaced must not take the session away from its successor.
+            await self._log.append(fence(self._lease))
+            await while_owner()
+            try:
+                await self._listen()
+            except Stale:
+                raise
+            except Exception as error:
+                await self._pause_after(error)
+        return None
+
+    async def _listen(self) -> None:
+        async with self._trigger.trigger(TriggerContext(self._published.workflow, self._node, self._runtime)) as opened:
+            self._subscription, began = opened, time.monotonic()
+            if self._leaving.is_set():
+                opened.close()
+            try:
+                await self._note("listener.connected")
+                await opened.relay(self._emit)
+            finally:
+                if time.monotonic() - began > _STEADY_SECONDS:
+                    self._failures = 0
+
+    async def _emit(self, items: list[Item], message: Publication | None = None) -> None:
+        if message and await self._last_messages.is_repeat(message):
+            return None
+        commit = functools.partial(self._commit, await self._last_messages.noting(message) if message else None)
+        execution_id = await patiently(self._host.ids.next)
+        while True:
+            with suppress(Outdated):
+                cause = Cause(self._published, "trigger", self._node.name, [items])
+                return await self._host.start(execution_id, cause, commit)
+            await self._look_up()
+
+    async def _commit(self, companion: Statement | None, execution: Write) -> None:
+        await self._log.append(execution, dataclasses.replace(fence(self._lease), companion=companion))
+
+    async def _pause_after(self, error: Exception) -> None:
+        self._failures += 1
+        facts = {"node": self._node.name, "failures": self._failures}
+        await self._lease.append([failure("listener.failed", self._workflow_id, facts, error)])
+        with suppress(TimeoutError):
+            async with asyncio.timeout(backoff(self._failures, first=0.25, longest=_LONGEST_PAUSE_SECONDS)):
+                await self._leaving.wait()
+
+    async def _renew(self) -> None:
+        """Provided that the workflow is unchanged, or else an unpublish might overlook the successor."""
+        while True:
+            successor = listener_opening(self._workflow_id, self._node)
+            successor.provided = self._published.still_current
+            with suppress(Outdated):
+                await self._lease.append([Entry("listener.closed", {"successor": successor.stream})], DONE, [successor])
+                return
+            await self._look_up()
+
+    async def _look_up(self) -> None:
+        """Raises `Stale` if the node is no longer published, in which case its task has ended too."""
+        if published := await patiently(lambda: self._catalog.published(self._workflow_id)):
+            for node, trigger in nodes_of_kind(published.workflow, ListeningTrigger):
+                if self._lease.stream.startswith(listener_prefix(self._workflow_id, node)):
+                    self._published, self._node, self._trigger = published, node, trigger
+                    return
+        raise Stale
+
+    async def _note(self, event_type: str) -> None:
+        await self._lease.append([Entry(event_type, {"node": self._node.name}, progress=True)])
+
+    def _leave(self) -> None:
+        self._leaving.set()
+        if self._subscription:
+            self._subscription.close()

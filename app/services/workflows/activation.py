@@ -1,0 +1,69 @@
+"""What publishing a workflow switches on. Pure, so it can be checked before anything is written."""
+
+from dataclasses import dataclass, field
+
+from app.services.schedules.rules import trigger_rules
+from engine.context.node_type import CalledTrigger, Route, ScheduledTrigger, WebhookTrigger
+from engine.context.triggers.hooks import HookTrigger
+from engine.context.triggers.listening import ListeningTrigger
+from engine.model.errors import InvalidWorkflow, NodeError
+from engine.model.workflow import Node, Workflow
+from engine.nodes.flow.execute_workflow import ExecuteWorkflow
+from engine.nodes.triggers.manual import ManualTrigger
+from engine.run.check import nodes_of_kind, problems_of
+from scheduler.recurrence import InvalidRecurrence
+from scheduler.schedules import Definition
+
+
+class NoTrigger(InvalidWorkflow):
+    """Nothing else is wrong: it can be run by hand."""
+
+
+@dataclass
+class Activation:
+    routes: dict[Route, str] = field(default_factory=dict)  # to the node's name
+    rules: dict[str, list[Definition]] = field(default_factory=dict)  # by the node's key
+    listeners: list[Node] = field(default_factory=list)
+    has_hooks: bool = False  # at third parties
+    sub_workflows: dict[str, str] = field(default_factory=dict)  # ids that must be published, to a node that calls them
+
+
+def activation_of(workflow: Workflow, default_timezone: str, *, scheduled: bool = False) -> Activation:
+    """`scheduled` says that a schedule starts it, for which a Manual Trigger is enough."""
+    if problems := list(problems_of(workflow)):
+        raise InvalidWorkflow(problems)
+    activation = Activation(listeners=[node for node, _ in nodes_of_kind(workflow, ListeningTrigger)])
+    activation.has_hooks = any(nodes_of_kind(workflow, HookTrigger))
+    for node, webhook in nodes_of_kind(workflow, WebhookTrigger):
+        for route in webhook.routes(node):
+            other = activation.routes.setdefault(route, node.name)
+            if other != node.name:
+                problems.append(f'node "{node.name}": node "{other}" also listens to {route.method} {route.path}')
+    for node, timer in nodes_of_kind(workflow, ScheduledTrigger):
+        try:
+            activation.rules[node.key] = trigger_rules(workflow, node, timer, default_timezone)
+        except (NodeError, InvalidRecurrence) as error:
+            problems.append(f'node "{node.name}": {error}')
+    for node, caller in nodes_of_kind(workflow, ExecuteWorkflow):
+        if workflow_id := caller.fixed_workflow_id(node):
+            activation.sub_workflows[workflow_id] = node.name
+    has_trigger = activation.routes or activation.rules or activation.listeners
+    by_schedule = scheduled and any(nodes_of_kind(workflow, ManualTrigger))
+    if not (problems or has_trigger or by_schedule or any(nodes_of_kind(workflow, CalledTrigger))):
+        raise NoTrigger(
+            ["the workflow has no trigger that starts it by itself, such as a Webhook or a Schedule Trigger"]
+        )
+    if problems:
+        raise InvalidWorkflow(problems)
+    return activation
+
+
+def is_manual_only(workflow: Workflow, default_timezone: str) -> bool:
+    """Whether it has a Manual Trigger and nothing that would start it. Raises InvalidWorkflow if it cannot run."""
+    if not any(nodes_of_kind(workflow, ManualTrigger)):
+        return False
+    try:
+        activation_of(workflow, default_timezone)
+    except NoTrigger:
+        return True
+    return False

@@ -1,0 +1,70 @@
+"""Where a workflow that is run by hand begins, and with which items."""
+
+from datetime import datetime
+
+from app.platform.errors import BadInput
+from app.services.workflows.files import WorkflowFile
+from engine.context.node_type import ScheduledTrigger, TimedTrigger, WebhookTrigger
+from engine.inbound.receiver import WebhookRequest
+from engine.model.values import Json, Outputs, dump_json
+from engine.model.workflow import Node, Workflow, parse_workflow
+from engine.nodes import node_type_of, node_types
+from engine.nodes.triggers.error import ErrorTrigger
+from engine.nodes.triggers.manual import ManualTrigger
+
+_ADDED_TRIGGER = "Run by hand"
+
+
+def with_a_trigger(file: WorkflowFile) -> WorkflowFile:
+    """Nodes that were copied without their trigger get one, which leads to each node that has no input."""
+    workflow, document = file.workflow, file.document
+    if _triggers(workflow):
+        return file
+    fed = {edge.target for edges in workflow.edges.values() for edge in edges}
+    first = [{"node": node.name} for node in workflow.nodes.values() if node.name not in fed and not node.disabled]
+    if not first:
+        raise BadInput("it has no trigger, and no other node that could be the first")
+    document = {
+        **document,
+        "nodes": [{"name": _ADDED_TRIGGER, "type": ManualTrigger.TYPE}, *document["nodes"]],
+        "connections": {**(document.get("connections") or {}), _ADDED_TRIGGER: {"main": [first]}},
+    }
+    return WorkflowFile(file.where, document, parse_workflow(document, workflow_id=file.id))
+
+
+def chosen_trigger(workflow: Workflow, name: str | None) -> Node:
+    triggers = _triggers(workflow)
+    if not triggers:
+        raise BadInput("there is no trigger to begin at: add one, such as a Manual Trigger")
+    if name is None:
+        usual = [node for node in triggers if node.type != ErrorTrigger.TYPE]
+        chosen = [node for node in triggers if node.type == ManualTrigger.TYPE] or usual or triggers
+    else:
+        chosen = [node for node in triggers if node.name.strip() == name.strip()]
+    if len(chosen) != 1:
+        raise BadInput("choose a trigger with --trigger: " + ", ".join(f'"{node.name}"' for node in triggers))
+    return chosen[0]
+
+
+def first_outputs(workflow: Workflow, trigger: Node, given: Json, now: datetime, timezone: str) -> Outputs:
+    """`given` is a webhook's body, and any other trigger's item or items."""
+    node_type = node_type_of(trigger)
+    if isinstance(node_type, WebhookTrigger):
+        method, path = node_type.routes(trigger)[0]
+        headers, body = {"content-type": "application/json"}, dump_json(given).encode()
+        request = WebhookRequest(method, "/webhook-test/", path, headers, {}, body, is_test=True)
+        return node_type.receiver(trigger, workflow).outputs_of(request)
+    if given is None and isinstance(node_type, TimedTrigger):
+        return node_type.trigger(now, workflow.timezone(timezone))
+    values = given if isinstance(given, list) else [{} if given is None else given]
+    if not all(isinstance(value, dict) for value in values):
+        raise BadInput("the input must be a JSON object, or a list of them")
+    return [[{"json": value} for value in values]]
+
+
+def is_trigger(node: Node) -> bool:
+    return node.type.endswith("Trigger") or isinstance(node_types().get(node.type), WebhookTrigger | ScheduledTrigger)
+
+
+def _triggers(workflow: Workflow) -> list[Node]:
+    return [node for node in workflow.nodes.values() if is_trigger(node) and not node.disabled]

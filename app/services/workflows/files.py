@@ -1,0 +1,135 @@
+"""Workflows in files, as people have them: exports, lists of them, folders, and what the editor's Copy gives."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from json import JSONDecodeError
+from pathlib import Path
+from typing import NamedTuple
+
+from app.platform.errors import BadInput, Refusal
+from app.services.workflows.editing import content_of, name_of
+from app.services.workflows.listing import WORKFLOW_ID
+from engine.model.errors import InvalidWorkflow
+from engine.model.text import decode
+from engine.model.values import Json, parse_json
+from engine.model.workflow import Workflow, parse_workflow
+
+MAX_FILE_BYTES = 256 * 2**20
+_WRAPPERS = ("workflow", "data")  # of a template, and of the API's answers
+
+
+class WorkflowFile(NamedTuple):
+    where: str
+    document: Json
+    workflow: Workflow
+
+    @property
+    def id(self) -> str:
+        return self.workflow.id
+
+
+def read_workflows(paths: Iterable[Path]) -> list[WorkflowFile]:
+    """All of them by id, or a refusal that names every problem."""
+    found: dict[str, WorkflowFile] = {}
+    problems = []
+    for each in read_each(paths):
+        if isinstance(each, BadInput):
+            problems.append(str(each))
+        elif content_of((other := found.setdefault(each.id, each)).document) != content_of(each.document):
+            cause = "have the same id" if each.document.get("id") else "have the same file name and no id"
+            problems.append(f'{other.where} and {each.where} differ but {cause}; give each an "id" of its own')
+    if problems:
+        raise BadInput("\n".join(problems))
+    return sorted(found.values(), key=lambda each: each.id)
+
+
+def read_each(paths: Iterable[Path]) -> Iterator[WorkflowFile | BadInput]:
+    """Goes on after what cannot be read."""
+    for path in paths:
+        files = _json_files_under(path) if path.is_dir() else [path]
+        if not files:
+            yield BadInput(f"{path}: holds no .json files")
+        for file in files:
+            try:
+                documents = _documents_in(file)
+            except BadInput as problem:
+                yield problem
+                continue
+            for position, document in enumerate(documents):
+                try:
+                    yield _identified(file, document, position if len(documents) > 1 else None)
+                except BadInput as problem:
+                    yield problem
+
+
+@contextmanager
+def blaming(where: str) -> Iterator[None]:
+    try:
+        yield
+    except InvalidWorkflow as error:
+        raise BadInput("\n".join(f"{where}: {problem}" for problem in error.problems)) from None
+    except Refusal as error:
+        raise BadInput(f"{where}: {error}") from None
+
+
+def read_json(file: Path) -> Json:
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise BadInput(f"{file}: larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+        if not (text := decode(content)).strip():
+            raise BadInput(f"{file}: the file is empty")
+        return parse_json(text)
+    except OSError as error:
+        raise BadInput(f"{file}: {error.strerror}") from None
+    except JSONDecodeError as error:
+        found = (
+            f"at {error.doc[error.pos : error.pos + 30].splitlines()[0]!r}" if error.doc[error.pos :] else "at its end"
+        )
+        raise BadInput(f"{file}: not valid JSON: {error}, {found}") from None
+    except ValueError as error:
+        raise BadInput(f"{file}: not valid JSON: {error}") from None
+
+
+def _json_files_under(folder: Path) -> list[Path]:
+    return sorted(
+        file
+        for file in folder.rglob("*.[jJ][sS][oO][nN]")
+        if not file.is_dir() and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    )
+
+
+def _documents_in(file: Path) -> list[Json]:
+    content = _unwrapped(read_json(file))
+    if content == []:
+        raise BadInput(f"{file}: holds an empty list")
+    return [_unwrapped(each) for each in content] if isinstance(content, list) else [content]
+
+
+def _unwrapped(content: Json) -> Json:
+    """A template's outer layer lists `nodes` too, but has no connections."""
+    if isinstance(content, dict) and "connections" not in content:
+        for key in _WRAPPERS:
+            if isinstance(content.get(key), dict | list):
+                return _unwrapped(content[key])
+    return content
+
+
+def _identified(file: Path, document: Json, position: int | None) -> WorkflowFile:
+    """Reading a file again must give the same ids, also from another folder or after its list is reordered."""
+    where, known_as = str(file), file.name
+    fields = document if isinstance(document, dict) else {}
+    if position is not None:
+        where, known_as = f"{file}[{position}]", f"{file.name}[{fields.get('name') or position}]"
+    workflow_id = str(fields.get("id") or "")
+    if not WORKFLOW_ID.fullmatch(workflow_id):
+        workflow_id = hashlib.sha256(ascii(workflow_id or known_as).encode()).hexdigest()[:16]
+    if fields and not str(fields.get("name") or "").strip():
+        stem = file.stem.encode(errors="replace").decode()  # a file's name need not be text
+        document = {**fields, "name": stem if position is None else f"{stem} {position + 1}"}
+    with blaming(where):
+        workflow = parse_workflow(document, workflow_id=workflow_id)
+        return WorkflowFile(where, document, replace(workflow, name=name_of(workflow)))

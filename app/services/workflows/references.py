@@ -1,0 +1,59 @@
+"""What a workflow needs beside itself: credentials, and other workflows."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from app.services.credentials.kinds import KINDS
+from app.services.workflows.files import WorkflowFile
+from engine.inbound.guards import signing_of
+from engine.model.credentials import Reference, reference_of
+from engine.model.workflow import Workflow
+from engine.nodes.flow.execute_workflow import ExecuteWorkflow
+from engine.nodes.network.http_request.authentication import GENERIC_TYPES
+from engine.run.check import nodes_of_kind
+
+
+class WorkflowReference(NamedTuple):
+    role: str
+    id: str
+
+    def __str__(self) -> str:
+        return f"the {self.role} {self.id}"
+
+
+def credentials_of(workflow: Workflow) -> list[Reference]:
+    nodes = (node for node in workflow.nodes.values() if not node.disabled)
+    named = (reference_of(node, type_name) for node in nodes for type_name, given in node.credentials.items() if given)
+    signature = workflow.settings.onceward.webhook_signature
+    return list(dict.fromkeys([*named, *([signing_of(signature).credential] if signature else [])]))
+
+
+def types_for(reference: Reference) -> Sequence[str]:
+    """A generic credential stands in for a type that cannot be stored here."""
+    return [reference.type] if reference.type in KINDS else GENERIC_TYPES
+
+
+def sub_workflows_of(workflow: Workflow) -> list[WorkflowReference]:
+    """Those that an expression chooses are known only when it runs."""
+    named = (caller.fixed_workflow_id(node) for node, caller in nodes_of_kind(workflow, ExecuteWorkflow))
+    return [WorkflowReference("sub-workflow", workflow_id) for workflow_id in dict.fromkeys(named) if workflow_id]
+
+
+def workflows_of(workflow: Workflow) -> list[WorkflowReference]:
+    handler = workflow.settings.error_workflow_id
+    handlers = [WorkflowReference("error workflow", handler)] if handler else []
+    return sub_workflows_of(workflow) + handlers
+
+
+def children_first(files: Iterable[WorkflowFile]) -> list[WorkflowFile]:
+    """Workflows may call each other in a circle, which has no such order and is entered anywhere."""
+    unvisited = {file.id: file for file in files}
+    ordered = []
+    while unvisited:
+        path = [unvisited.pop(next(iter(unvisited)))]
+        while path:
+            if child := next((each.id for each in workflows_of(path[-1].workflow) if each.id in unvisited), None):
+                path.append(unvisited.pop(child))
+            else:
+                ordered.append(path.pop())
+    return ordered

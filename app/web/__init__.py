@@ -1,0 +1,1 @@
+"""All that is reached over HTTP: the API, the console, webhooks and forms."""

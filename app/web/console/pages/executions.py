@@ -1,0 +1,126 @@
+"""Finds executions, and retries all that were found."""
+
+from collections import Counter
+from contextlib import suppress
+from datetime import datetime
+
+from litestar import get, post
+
+from app.platform.errors import BadInput, NotFound
+from app.services.actions import bulk_retry
+from app.services.actions.retry import retry_options
+from app.services.queries.executions import Filter, described, execution_filter, find_execution, find_executions
+from app.services.queries.names import workflow_names
+from app.web.console.rendering import link
+from app.web.console.visit import Page, ThisVisit, Visit, as_number, see_other
+from scheduler.database import Database, Row
+
+_PAGE = 50
+_MOST_CHOICES = 1000
+_FILTERS = ("status", "mode", "workflowId", "scheduleId", "label", "idempotencyKey")
+
+
+@get("/executions")
+async def index(visit: ThisVisit) -> Page:
+    database, only, before = visit.instance.database, await _filter(visit), _before(visit)
+    if text := visit.text("q"):
+        rows = await _search(database, text, only, before)
+    else:
+        rows = await find_executions(database, only, _PAGE + 1, before)
+    choices = {row["id"]: row["name"] for row in await database.fetch("console.workflow_choices", _MOST_CHOICES)}
+    ids = [only.workflow_id, *(row["workflow_id"] for row in rows)]
+    last = rows[_PAGE - 1] if len(rows) > _PAGE else None
+    return visit.page(
+        "executions.html",
+        executions=[(row, described(row)) for row in rows[:_PAGE]],
+        workflows=choices | await workflow_names(database, ids),
+        more=last and visit.here(before=_place(last["created_at"], last["id"])),
+        retry=link("/executions/retry", **{name: visit.all(name) for name in (*_FILTERS, "since", "until")}),
+    )
+
+
+@get("/executions/retry")
+async def dry_run(visit: ThisVisit) -> Page:
+    if not any((only := await _filter(visit))[2:]):
+        return see_other(visit.here(since="24h"))
+    return await _verdicts(
+        visit, only, await bulk_retry.plan(visit.instance.database, only, _before(visit)), done=False
+    )
+
+
+@post("/executions/retry")
+async def retry_all(visit: ThisVisit) -> Page:
+    only, current = await _filter(visit), bool(visit.text("current"))
+    options = retry_options(bool(visit.text("newKeys")), visit.text("changedWrites"))
+    batch = await bulk_retry.plan(visit.instance.database, only, _before(visit))
+    verdicts = [
+        await bulk_retry.carry_out(visit.instance, each, on_current_version=current, options=options)
+        for each in reversed(batch.verdicts)  # oldest first
+    ]
+    return await _verdicts(visit, only, batch._replace(verdicts=verdicts[::-1]), done=True)
+
+
+async def _verdicts(visit: Visit, only: Filter, batch: bulk_retry.Batch, *, done: bool) -> Page:
+    # `2h` becomes a fixed time, so that what is retried is what the dry run showed.
+    period = {"since": only.since and only.since.isoformat(), "until": (only.until or visit.now).isoformat()}
+    query = [(name, value) for name in _FILTERS for value in visit.all(name)]
+    query += [(name, value) for name, value in period.items() if value]
+    following = {name: visit.all(name) for name in _FILTERS} | period
+    return visit.page(
+        "retry.html",
+        only=only,
+        done=done,
+        verdicts=batch.verdicts,
+        counts=Counter(each.outcome for each in batch.verdicts),
+        workflows=await workflow_names(visit.instance.database, (each.workflow_id for each in batch.verdicts)),
+        fields=[*query, ("before", visit.text("before"))],
+        more=batch.next_before and link("/executions/retry", **following, before=_place(*batch.next_before)),
+    )
+
+
+async def _search(database: Database, text: str, only: Filter, before: tuple[datetime, int] | None) -> list[Row]:
+    """The text may be a label, an idempotency key or an id."""
+    typed = await execution_filter(database, labels=[text], idempotency_key=text)
+    readings = only._replace(labels=[*only.labels, *typed.labels]), only._replace(idempotency_key=typed.idempotency_key)
+    rows = [row for each in readings for row in await find_executions(database, each, _PAGE + 1, before)]
+    if (number := as_number(text.removeprefix("#"))) is not None:
+        with suppress(NotFound):
+            row = await find_execution(database, number)
+            place = (row["created_at"], number)
+            if before is None or place < before:
+                passing = await find_executions(database, only, 1, (row["created_at"], number + 1))
+                rows += (each for each in passing if each["id"] == number)
+    return sorted(
+        {row["id"]: row for row in rows}.values(), key=lambda row: (row["created_at"], row["id"]), reverse=True
+    )
+
+
+async def _filter(visit: Visit) -> Filter:
+    return await execution_filter(
+        visit.instance.database,
+        statuses=visit.all("status"),
+        modes=visit.all("mode"),
+        workflow_id=visit.text("workflowId"),
+        schedule_id=visit.text("scheduleId"),
+        since=visit.time("since"),
+        until=visit.time("until"),
+        labels=visit.all("label"),
+        idempotency_key=visit.text("idempotencyKey"),
+    )
+
+
+def _place(created_at: datetime, execution_id: int) -> str:
+    return f"{created_at.isoformat()}_{execution_id}"
+
+
+def _before(visit: Visit) -> tuple[datetime, int] | None:
+    if not (text := visit.text("before")):
+        return None
+    moment, _, digits = text.partition("_")
+    with suppress(ValueError):
+        if moment.endswith("+00:00") and (execution_id := as_number(digits)) is not None:
+            return datetime.fromisoformat(moment), execution_id
+    raise BadInput("before: not a place that this list gave out")
+
+
+ROUTES = [index, dry_run, retry_all]

@@ -1,0 +1,32 @@
+"""The instances, and what their crashes led to."""
+
+from litestar import get
+
+from app.services.queries.names import schedule_names, workflow_names
+from app.services.queries.status import instances
+from app.web.console.views.lookups import last_events
+from app.web.console.visit import Page, ThisVisit
+from engine.history.events import CallRepeated
+
+_SHOWN = 50
+
+
+@get("/instances")
+async def index(visit: ThisVisit) -> Page:
+    database = visit.instance.database
+    repeats = await last_events(database, [CallRepeated.TYPE], _SHOWN)
+    crashes = await last_events(database, ["task.expired", "task.failed", "task.dead"], _SHOWN)
+    dead = [row["stream"] for row in await database.fetch("console.dead_triggers", _SHOWN)]
+    return visit.page(
+        "instances.html",
+        instances=await instances(database),
+        repeats=repeats,
+        crashes=crashes,
+        dead=dead,
+        schedules=await schedule_names(database, (event.schedule_id for event in crashes)),
+        most=_SHOWN,
+        workflows=await workflow_names(database, (event.subject for event in repeats + crashes)),
+    )
+
+
+ROUTES = [index]

@@ -1,0 +1,29 @@
+"""Small questions that several pages ask."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from app.services.queries.events import starting_point
+from scheduler.database import Database, Row
+from scheduler.log import tail
+from scheduler.writes import Event
+
+BY_INDEX = "console.begin_by_index"
+
+
+async def by_index(database: Database, query: str, *args: object) -> list[Row]:
+    async with database.transaction(BY_INDEX) as session:
+        return await session.fetch(query, *args)
+
+
+async def outline(database: Database, stream: str, first: int, last: int) -> list[Event]:
+    return [Event.of(row) for row in await database.fetch("console.outline", stream, first, last)]
+
+
+async def last_events(
+    database: Database, types: Sequence[str], count: int, since: datetime | None = None
+) -> list[Event]:
+    """Newest first. Leaving out the old ones afterwards costs less than searching the log for a period."""
+    only = tail.Filter(types=types)
+    page = await tail.read_after(database, await starting_point(database, count, only), count, only)
+    return [event for event in reversed(page.events) if since is None or event.at >= since]

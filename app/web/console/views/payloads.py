@@ -1,0 +1,109 @@
+"""What went into one step of an execution and what came out, at a cost that no execution can raise."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from app.server.instance import Instance
+from app.services.executions.journal import replay
+from app.web.console.views.lookups import outline
+from engine.history import events
+from engine.history.agenda import sources_from
+from engine.model.values import Json, Outputs
+from scheduler.errors import BadBlob
+from scheduler.writes import Event
+
+SHOWN_CHARACTERS = 20_000
+_SHOWN_PANES = 8
+_LOADED_BYTES = 2 * 2**20
+_REPLAYED_EVENTS = 1500
+_ENCODER = json.JSONEncoder(indent=2, ensure_ascii=False)
+_TOO_LARGE = "This is too large to show here."
+_DETAILS = {"request": "Request", "result": "Result", "response": "Response", "item": "Call", "labels": "Labels"}
+_NODE_RUNS = (events.NodeFinished.TYPE, events.NodeFailed.TYPE, events.NodeRetrying.TYPE, events.NodeReused.TYPE)
+_WAITS = (events.WaitStarted.TYPE, events.ResumeAwaited.TYPE, events.ChildStarted.TYPE)
+
+
+class Pane(NamedTuple):
+    title: str
+    text: str = ""
+    size: int | None = None  # in items
+    note: str = ""
+
+
+class Payloads(NamedTuple):
+    panes: list[Pane]
+    error: str | None = None
+
+
+async def payloads(instance: Instance, chosen: Event) -> Payloads:
+    """`chosen` need not hold its data."""
+    seq = chosen.seq
+    if chosen.type == events.CallRepeated.TYPE:
+        seq = await instance.database.fetchval("console.first_sent_at", chosen.stream, seq, chosen.facts["key"])
+    try:
+        inputs = await _inputs(instance, chosen) if chosen.type in _NODE_RUNS + _WAITS else []
+        if chosen.facts.get("size", 0) > _LOADED_BYTES:
+            return Payloads([*inputs, Pane("Output", note=_TOO_LARGE)])
+        (event,) = await _read(instance, chosen.stream, seq, seq)
+    except BadBlob as error:
+        return Payloads([Pane("Data", note=f"It cannot be read: {error}.")])
+    if len(event.data) > 2 * _LOADED_BYTES:
+        return Payloads([*inputs, Pane("Output", note=_TOO_LARGE)])
+    data = json.loads(event.data)
+    panes = [*inputs, *_outputs(data.get("outputs", []))]
+    panes += (pane(title, data[name]) for name, title in _DETAILS.items() if name in data)
+    if seq != chosen.seq and (key := event.facts.get("idempotency_key")):
+        panes.append(Pane("Idempotency key, both times", key))
+    failure = data.get("error") or data.get("tolerated")
+    if failure and failure.get("details"):
+        panes.append(pane("Error details", failure["details"]))
+    if len(panes) > _SHOWN_PANES:
+        panes[_SHOWN_PANES:] = [Pane("More", note=f"{len(panes) - _SHOWN_PANES} more inputs and outputs are left out.")]
+    return Payloads(panes, failure and str(failure["message"])[:2000])
+
+
+def pane(title: str, value: Json, items: int | None = None) -> Pane:
+    pieces, length = [], 0
+    for piece in _ENCODER.iterencode(value):
+        pieces.append(piece)
+        if (length := length + len(piece)) > SHOWN_CHARACTERS:
+            note = f"Cut after {SHOWN_CHARACTERS:,} characters."
+            return Pane(title, "".join(pieces)[:SHOWN_CHARACTERS], items, note)
+    return Pane(title, "".join(pieces), items)
+
+
+async def _inputs(instance: Instance, chosen: Event) -> list[Pane]:
+    """The log does not say where a run's items came from: that takes a replay of all before it."""
+    earlier = await outline(instance.database, chosen.stream, 1, min(chosen.seq - 1, _REPLAYED_EVENTS))
+    if chosen.seq <= _REPLAYED_EVENTS and sum(event.facts.get("size", 0) for event in earlier) <= _LOADED_BYTES:
+        is_copy = chosen.type == events.NodeReused.TYPE and chosen.facts["size"] <= _LOADED_BYTES
+        history = await _read(instance, chosen.stream, 1, chosen.seq if is_copy else chosen.seq - 1)
+        if len(history[0].data) <= 2 * _LOADED_BYTES:
+            execution = await replay(instance.catalog, history[: chosen.seq - 1])
+            step = execution.agenda.next
+            sources = sources_from(json.loads(history[-1].data)["sources"]) if is_copy else step.sources if step else ()
+            return [_items(f"Input from {each.node}", execution.items_at(each)) for each in sources if each]
+    return [Pane("Input", note="What came before is too large to replay here. See the output of the node before.")]
+
+
+def _outputs(outputs: Outputs) -> list[Pane]:
+    if len(outputs) == 1:
+        return [_items("Output", outputs[0])]
+    return [_items(f"Output {number}", items) for number, items in enumerate(outputs, 1) if items or len(outputs) < 4]
+
+
+def _items(title: str, items: Sequence[Json]) -> Pane:
+    return pane(title, [_without_bookkeeping(item) for item in items[: SHOWN_CHARACTERS // 4]], len(items))
+
+
+def _without_bookkeeping(item: Json) -> Json:
+    if not item.get("binary"):
+        return item.get("json")
+    files = {name: {key: each for key, each in file.items() if key != "data"} for name, file in item["binary"].items()}
+    return {"json": item.get("json"), "binary": files}
+
+
+async def _read(instance: Instance, stream: str, first: int, last: int) -> list[Event]:
+    rows = await instance.database.fetch("console.stretch", stream, first, last)
+    return await instance.log.blobs.load([Event.of(row) for row in rows])

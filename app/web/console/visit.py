@@ -1,0 +1,129 @@
+"""One request to the console: who makes it, what it asks for, and the page that answers it."""
+
+import hmac
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypeAlias
+from urllib.parse import parse_qsl, urlencode
+from zoneinfo import ZoneInfo
+
+from litestar import Response
+from litestar.di import NamedDependency
+from litestar.exceptions import NotAuthorizedException, PermissionDeniedException
+from litestar.params import SkipValidation
+
+from app.platform.errors import BadInput
+from app.platform.fields import shown
+from app.platform.times import Calendar
+from app.server.instance import Instance
+from app.web.api.wire import AnyRequest
+from app.web.console.rendering import link, render
+from app.web.console.sessions import Session, find_session, form_token
+from scheduler.log.actors import act_as
+
+SESSION_COOKIE = "onceward_session"
+Page: TypeAlias = Response[bytes]
+
+_LARGEST_NUMBER = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Visit:
+    request: AnyRequest
+    instance: Instance
+    session: Session
+    fields: list[tuple[str, str]]  # of the query, or of the form that was posted
+
+    @property
+    def now(self) -> datetime:
+        return self.instance.clock.datetime()
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.instance.settings.timezone)
+
+    @property
+    def has_full_key(self) -> bool:
+        """It takes one to act, and to see run data."""
+        return not self.session.key.read_only
+
+    @property
+    def form_token(self) -> str:
+        return form_token(self.session.token)
+
+    @property
+    def section(self) -> str:
+        return str(self.request.scope["path"].split("/")[1])
+
+    @property
+    def is_filtered(self) -> bool:
+        return any(value.strip() for name, value in self.fields if name != "done")
+
+    def all(self, name: str) -> list[str]:
+        return [value.strip() for field, value in self.fields if field == name and value.strip()]
+
+    def text(self, name: str) -> str:
+        return next(iter(self.all(name)), "")
+
+    def storable_text(self, name: str) -> str:
+        if "\x00" in (text := self.text(name)):
+            raise BadInput(f"{name}: must not hold NUL")
+        return text
+
+    def number(self, name: str, default: int, most: int = _LARGEST_NUMBER) -> int:
+        text = self.text(name) or str(default)
+        if (number := as_number(text)) is None or number > most:
+            raise BadInput(f"{name}: must be a whole number from 0 to {most:,}, not {shown(text)}")
+        return number
+
+    def time(self, name: str, zone: str = "") -> str | None:
+        """As RFC 3339, from whatever the commands take."""
+        return Calendar(self.now, zone or self.instance.settings.timezone).iso(self.text(name) or None, name)
+
+    def here(self, **changes: object) -> str:
+        """This page, with some of its query changed."""
+        kept = [(name, value) for name, value in self.fields if value and name not in (*changes, "done")]
+        query = urlencode([*kept, *((name, value) for name, value in changes.items() if value)])
+        return link(self.request.scope["path"]) + (f"?{query}" if query else "")
+
+    def page(self, template: str, status: int = 200, **values: object) -> Page:
+        return html(template, status, visit=self, now=self.now, zone=self.zone, **values)
+
+
+ThisVisit: TypeAlias = NamedDependency[SkipValidation[Visit]]
+
+
+async def admit(request: AnyRequest) -> None:
+    """Runs before every page and action but the login, in the handler's own task."""
+    instance: Instance = request.app.state.instance
+    session = await find_session(instance, request.cookies.get(SESSION_COOKIE, ""))
+    if session is None:
+        raise NotAuthorizedException
+    posted = request.method == "POST"
+    fields = await checked_form(request, session.token) if posted else list(request.query_params.multi_items())
+    request.state.visit = Visit(request, instance, session, fields)
+    if posted and session.key.read_only and not request.route_handler.opt.get("changes_nothing"):
+        raise PermissionDeniedException(f'The key "{session.key.name}" is read-only.')
+    act_as(session.key.actor)
+
+
+async def checked_form(request: AnyRequest, cookie: str) -> list[tuple[str, str]]:
+    fields = parse_qsl((await request.body()).decode(errors="replace"))
+    sent = dict(fields).get("csrf", "")
+    from_here = request.headers.get("sec-fetch-site", "same-origin") == "same-origin"
+    if not (cookie and from_here and hmac.compare_digest(sent.encode(), form_token(cookie).encode())):
+        raise PermissionDeniedException("The form is out of date, or came from another site. Load it again.")
+    return fields
+
+
+def as_number(text: str) -> int | None:
+    number = int(text) if text.isascii() and text.isdigit() and len(text) < 20 else -1
+    return number if 0 <= number <= _LARGEST_NUMBER else None
+
+
+def html(template: str, status: int = 200, **values: object) -> Page:
+    return Response(render(template, **values), status_code=status, media_type="text/html")
+
+
+def see_other(location: str) -> Page:
+    return Response(b"", status_code=303, media_type="text/html", headers={"Location": location})

@@ -1,0 +1,57 @@
+"""A person is shown a page where a program would be given JSON."""
+
+import json
+from collections.abc import Awaitable, Callable
+
+from app.platform.errors import NotFound
+from app.services.executions.callers import Waiter
+from app.web.webhooks.answers import Answer
+from app.web.webhooks.call import Call
+from engine.history.derived import FORM_PATH
+from engine.inbound.errors import CallRefused
+from engine.inbound.forms.pages import message_page
+from engine.model.responses import JSON_TYPE
+from scheduler.errors import Unavailable
+
+_TITLES = {
+    401: "Sign in to open this form",
+    403: "You cannot open this form",
+    404: "There is no form here",
+    500: "Something went wrong",
+    503: "Try again in a moment",
+    504: "Your response has been received",
+}
+
+
+class FormEndpoint:
+    def __init__(self, endpoint: Callable[[Call, Waiter], Awaitable[Answer]]) -> None:
+        self._endpoint = endpoint
+
+    async def __call__(self, call: Call, waiter: Waiter) -> Answer:
+        if call.method not in ("GET", "HEAD", "POST"):
+            raise CallRefused(405, "A form takes only GET and POST.", {"allow": "GET, HEAD, POST"})
+        call.method, call.path = "POST" if call.method == "POST" else "GET", FORM_PATH + call.path
+        try:
+            return await self._endpoint(call, waiter)
+        except NotFound:
+            raise CallRefused(404, "Check that the link is complete. The form may also have been closed.") from None
+        except Unavailable:
+            raise CallRefused(503, "It is safe to reload this page.", {"retry-after": "2"}) from None
+
+
+async def as_page(answer: Answer, waiter: Waiter) -> Answer:
+    response = answer.response or await waiter.next_part()
+    assert not isinstance(response, str)  # no form streams
+    status, headers = response["status"], response["headers"]
+    if status >= 400 and headers.get("content-type") == JSON_TYPE and (message := _message_in(response["body"])):
+        page = message_page(_TITLES.get(status, "The form has not been sent"), message, status)
+        response = {**page, "headers": headers | page["headers"]}
+    return answer._replace(response=response)
+
+
+def _message_in(body: str) -> str | None:
+    """A workflow's own answer may hold anything."""
+    try:
+        return str(json.loads(body)["message"])
+    except (ValueError, LookupError, TypeError):
+        return None

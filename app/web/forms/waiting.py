@@ -1,0 +1,177 @@
+"""/form-waiting/…: the form at which an execution waits. Opening it writes nothing."""
+
+import hashlib
+import hmac
+import re
+import secrets
+from contextlib import suppress
+
+from app.platform.errors import NotFound
+from app.server.instance import Instance
+from app.services.executions.callers import Waiter
+from app.services.executions.host import PATIENCE_SECONDS
+from app.services.executions.journal import decode_all, entry_of, execution_stream, replay
+from app.web.webhooks.answers import Answer
+from app.web.webhooks.call import Call
+from app.web.webhooks.intake import Intake
+from app.web.webhooks.resuming import as_begun, has_ended
+from engine.context.resuming import call_waiting_for
+from engine.history.derived import FORM_PATH, pages_signature, resume_signature
+from engine.history.events import ResumeAwaited, ResumeCalled
+from engine.history.state import Execution
+from engine.inbound.context import CallContext
+from engine.inbound.forms.dialogue import FORM_NODE, Dialogue, next_page_url, submission_in
+from engine.inbound.forms.model import THANKS
+from engine.inbound.forms.pages import ending_page, message_page, too_late_page
+from engine.inbound.forms.showing import Showing, short_digest
+from engine.inbound.forms.submission import Submission, legible_answers
+from engine.inbound.guards import Guards
+from engine.inbound.receiver import WebhookRequest
+from engine.model.responses import Caller, Response
+from engine.nodes.triggers.forms.shared import FORM_METHOD, password_of
+from engine.nodes.triggers.forms.trigger import FormTrigger
+from engine.nodes.triggers.webhook.reading import guards_of
+from scheduler.errors import Behind, Duplicate, Stale
+from scheduler.writes import Event, Write
+
+_PATH = re.compile(re.escape(FORM_PATH) + r"([0-9]{1,18})")
+_SIGNATURE = re.compile(rb"(?:^|&)signature=([0-9a-f]{64})[?&]?")
+_CLOSED = "This form is closed", "It has been answered already, its time has run out, or it has been withdrawn."
+_PAGE_CLOSED = "This page is closed", "It has been answered already or its time has run out, so it cannot be changed."
+
+
+class WaitingForms:
+    def __init__(self, instance: Instance, intake: Intake) -> None:
+        self._instance = instance
+        self._intake = intake
+
+    async def __call__(self, call: Call, waiter: Waiter) -> Answer:
+        addressed, signed = _PATH.fullmatch(call.path), _SIGNATURE.search(call.query)
+        if not (addressed and signed):
+            raise NotFound
+        stream, signature = execution_stream(addressed[1]), signed[1].decode()
+        pages_only = await self._opens_pages_only(addressed[1], signature)
+        call.query = call.query[: signed.start()] + b"&" + call.query[signed.end() :]
+        while True:
+            with suppress(Behind, Duplicate, Stale):
+                return await self._serve(call, waiter, await self._instance.log.read(stream), signature, pages_only)
+
+    async def _opens_pages_only(self, execution_id: str, signature: str) -> bool:
+        """Whoever sent a form is led on to its pages, and must not thereby get to approve their own request."""
+        begun = await as_begun(self._instance, execution_id)
+        if hmac.compare_digest(signature, pages_signature(begun.id, begun.created.secret)):
+            return True
+        if hmac.compare_digest(signature, resume_signature(begun)):
+            return False
+        raise NotFound
+
+    async def _serve(
+        self, call: Call, waiter: Waiter, history: list[Event], signature: str, pages_only: bool
+    ) -> Answer:
+        instance, execution = self._instance, await replay(self._instance.catalog, history)
+        shown = _forms_shown(execution, history, pages_only)
+        guards = _guards(execution, shown[-1] if shown else None)
+        request = await self._intake.admit(call, guards, "")
+        request.is_test = execution.created.trial is not None
+        submission = await submission_in(request, guards)
+        is_over = has_ended(execution, history)
+        call_id = _call_id(request, submission)
+        repeated = _called_by(call_id, history)
+        is_repeat = repeated is not None
+        awaited = _form_meant(shown, submission, repeated)
+        if awaited is None or not (is_repeat or (not is_over and _is_open(execution, awaited, instance.clock.now()))):
+            if submission and shown:
+                return Answer(self._too_late(execution, awaited, submission))
+            return Answer(_standing(execution, shown, is_over, pages_only))
+
+        mark = _mark_of(awaited)
+        showing = Showing.new(prefix=mark)  # it lists no fields, since those of a wait never change
+        dialogue = Dialogue(awaited.form, self._context(execution, awaited), showing, mark, {"signature": signature})
+        accepted = await dialogue.take(request, submission)
+        if accepted.outputs:
+            waiter.expect(execution.id, call_id, from_log=is_repeat)
+        if accepted.outputs and not is_repeat:
+            caller: Caller | None = {**accepted.caller, "call": call_id} if accepted.caller else None
+            called = ResumeCalled(call_id, FORM_METHOD, awaited.suffix, accepted.outputs[0][0], caller)
+            write = Write.signal(history[0].stream, entry_of(called))
+            write.after_seq = history[-1].seq  # so it loses to another person, and to the wait's limit
+            await instance.log.append(write, patience=PATIENCE_SECONDS)
+        return Answer(accepted.response, execution.id)
+
+    def _context(self, execution: Execution, awaited: ResumeAwaited) -> CallContext:
+        runtime, secret = self._instance.runtime, execution.created.secret
+        return CallContext(runtime, execution.workflow, awaited.node, execution.id, secret, execution)
+
+    def _too_late(self, execution: Execution, awaited: ResumeAwaited | None, submission: Submission) -> Response:
+        answers = legible_answers(submission, awaited.form) if awaited and submission.token else []
+        if awaited and execution.workflow.nodes[awaited.node].type == FORM_NODE:
+            onward = next_page_url(self._context(execution, awaited), _mark_of(awaited))
+            return too_late_page(*_PAGE_CLOSED, answers, onward)
+        return too_late_page(*_CLOSED, answers, None)
+
+
+def _call_id(request: WebhookRequest, submission: Submission | None) -> str:
+    """The same for a second click on the button, and for a program's repeat under its key."""
+    if submission and submission.token:
+        return submission.digest
+    if submission and (key := request.headers.get("idempotency-key")):
+        return submission.digest + short_digest(key)
+    return secrets.token_hex(8)
+
+
+def _called_by(call_id: str, history: list[Event]) -> ResumeCalled | None:
+    calls = decode_all(each for each in history if each.type == ResumeCalled.TYPE and each.facts["call"] == call_id)
+    return next((each for each in calls if isinstance(each, ResumeCalled)), None)
+
+
+def _form_meant(
+    shown: list[ResumeAwaited], submission: Submission | None, repeated: ResumeCalled | None
+) -> ResumeAwaited | None:
+    """What was meant for one wait never answers a later one."""
+    if repeated:
+        shown = [each for each in shown if each.suffix == repeated.suffix]
+    elif submission and submission.token:
+        shown = [each for each in shown if submission.token.startswith(_mark_of(each))]
+    return shown[-1] if shown else None
+
+
+def _forms_shown(execution: Execution, history: list[Event], pages_only: bool) -> list[ResumeAwaited]:
+    waits = decode_all(each for each in history if each.type == ResumeAwaited.TYPE)
+    forms = (each for each in waits if isinstance(each, ResumeAwaited) and each.form)
+    return [each for each in forms if not pages_only or execution.workflow.nodes[each.node].type == FORM_NODE]
+
+
+def _guards(execution: Execution, latest: ResumeAwaited | None) -> Guards:
+    """A Wait has its own, and later pages have those of their trigger."""
+    nodes = execution.workflow.nodes
+    if latest and nodes[latest.node].type != FORM_NODE:
+        return password_of(nodes[latest.node], "incomingAuthentication")
+    trigger = nodes.get(execution.created.node)
+    return guards_of(trigger, None) if latest and trigger and trigger.type == FormTrigger.TYPE else Guards()
+
+
+def _mark_of(awaited: ResumeAwaited) -> str:
+    return hashlib.sha256(awaited.suffix.encode()).hexdigest()[:16]
+
+
+def _is_open(execution: Execution, awaited: ResumeAwaited, now: float) -> bool:
+    attempt = execution.attempt
+    is_answered = attempt.resumed_with is not None or call_waiting_for(execution, FORM_METHOD, awaited.suffix)
+    return attempt.awaited == awaited and not is_answered and (awaited.until is None or now < awaited.until)
+
+
+def _standing(execution: Execution, shown: list[ResumeAwaited], is_over: bool, pages_only: bool) -> Response:
+    """What is shown while there is nothing to fill in."""
+    nodes = execution.workflow.nodes
+    if not pages_only:
+        if is_over or any(nodes[each.node].type != FORM_NODE for each in shown):
+            return message_page(*_CLOSED, 410)
+        return message_page("This form is not ready yet", "The workflow has not got to it.", 202, may_change=True)
+    pages = {name for name, node in nodes.items() if node.type == FORM_NODE}
+    if not is_over and pages & execution.agenda.nodes_ahead():
+        return message_page("Your response has been received", "The next page is not ready yet.", 202, may_change=True)
+    if endings := [run.note["ending"] for run in execution.runs if run.node in pages and run.note]:
+        return ending_page(endings[-1])
+    if is_over and execution.ending != "success":
+        return message_page("Something went wrong", "The workflow behind this form did not finish.", 500)
+    return ending_page(THANKS)

@@ -1,0 +1,70 @@
+"""Sends a caller its answer, whole or as a stream."""
+
+import base64
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from litestar.types import Send
+
+from app.services.executions.callers import Waiter
+from engine.inbound.forms.pages import POLICIES
+from engine.model.responses import STREAM_HEADERS, Response, respond
+from engine.model.values import dump_json
+
+# Whatever a workflow answers runs in an origin of its own, away from the API's.
+_SANDBOX = (
+    b"content-security-policy",
+    b"sandbox allow-downloads allow-forms allow-modals allow-orientation-lock allow-pointer-lock allow-popups "
+    b"allow-popups-to-escape-sandbox allow-presentation allow-scripts allow-top-navigation-by-user-activation "
+    b"allow-top-navigation-to-custom-protocols",
+)
+_BODILESS = (204, 304)
+
+
+class Answer(NamedTuple):
+    """With no response yet, the call's waiter has been told which one to expect."""
+
+    response: Response | None
+    execution_id: str | None = None
+    streams: bool = False
+
+
+def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> Answer:
+    return Answer(respond({"code": status, "message": message}, status, headers))
+
+
+async def send_answer(send: Send, answer: Answer, waiter: Waiter, headers: Mapping[str, str]) -> None:
+    """The response's own headers win over `headers`."""
+    part = "" if answer.streams else answer.response or await waiter.next_part()
+    if isinstance(part, str):
+        await _begin(send, 200, {**headers, **STREAM_HEADERS}, answer)
+        while isinstance(part, str):
+            await send({"type": "http.response.body", "body": _encoded(part), "more_body": True})
+            part = await waiter.next_part()
+        # The status has gone out already, so a failure becomes the stream's last line.
+        failure = dump_json({"type": "error", "content": part["body"]}) + "\n"
+        body = _body_of(part) if part["status"] < 400 else _encoded(failure)
+    elif part["status"] in _BODILESS:
+        body = b""
+        await _begin(send, part["status"], {**headers, **part["headers"]}, answer)
+    else:
+        body = _body_of(part)
+        await _begin(send, part["status"], {**headers, **part["headers"], "content-length": str(len(body))}, answer)
+    await send({"type": "http.response.body", "body": body, "more_body": False})
+
+
+async def _begin(send: Send, status: int, headers: dict[str, str], answer: Answer) -> None:
+    if answer.execution_id:
+        headers["x-execution-id"] = answer.execution_id
+    lines = [(name.encode(), value.encode()) for name, value in headers.items()]
+    if headers.get("content-security-policy") not in POLICIES:  # a form's page, in which no script runs at all
+        lines.append(_SANDBOX)
+    await send({"type": "http.response.start", "status": status, "headers": lines})
+
+
+def _body_of(response: Response) -> bytes:
+    return base64.b64decode(response["body"]) if response.get("base64") else _encoded(response["body"])
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")

@@ -1,0 +1,79 @@
+"""Tells a repeat of a call from a new one. The key becomes the dedup key of the execution's first event."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from app.web.webhooks.call import Call
+from app.web.webhooks.routes import Target
+from engine.inbound.errors import CallRefused
+from engine.inbound.receiver import Accepted, WebhookRequest
+from engine.model.values import Item, Json
+
+_DERIVED_FROM_A_FILE = ("fileSize", "fileType", "bytes")  # stored fingerprints lack these
+
+
+class Identity(NamedTuple):
+    dedup_key: str
+    fingerprint: str  # of what was asked for
+
+
+def dedup_prefix(key: str) -> str:
+    """The key comes first, so the log's index of dedup keys finds a key's executions across all workflows."""
+    return f"webhook:{_digest(key)}:"
+
+
+def identity_of(target: Target, call: Call, request: WebhookRequest, accepted: Accepted) -> Identity | None:
+    if not (key := accepted.key or key_in(call.headers)):
+        return None
+    scope = f"{target.published.workflow.id}:{_digest([*target.route, _holder(request)])}"
+    return Identity(dedup_prefix(key) + scope, _fingerprint(request, accepted))
+
+
+def resume_prefix(key: str, method: str, suffix: str) -> str:
+    """With which the id of a call to a resume URL begins."""
+    return _digest([key, method, suffix])
+
+
+def resume_id(prefix: str, request: WebhookRequest, accepted: Accepted) -> str:
+    return prefix + _digest([_holder(request), _fingerprint(request, accepted)])
+
+
+def key_in(headers: Mapping[str, str]) -> str:
+    """The header's specification quotes the key, and most clients do not."""
+    value = headers.get("idempotency-key", "")
+    return value[1:-1] if len(value) > 1 and value[0] == value[-1] == '"' else value
+
+
+def key_misused(execution_id: str) -> CallRefused:
+    message = "This key has been used for a call with another body, path or query."
+    return CallRefused(422, message, {"x-execution-id": execution_id})
+
+
+def key_of_another() -> CallRefused:
+    """A renewed token cannot be told from another caller's, so neither the answer nor a new execution is safe."""
+    message = "This key has been used for a call with other credentials. That call stands, and this one starts nothing."
+    return CallRefused(422, message)
+
+
+def _holder(request: WebhookRequest) -> Json:
+    """The holder of one token must not be given the answer to another's call."""
+    return request.claims and [request.claims.get("iss"), request.claims.get("sub")]
+
+
+def _fingerprint(request: WebhookRequest, accepted: Accepted) -> str:
+    """Of parsed values, because a client that tries again may order its keys or choose its multipart boundary anew."""
+    items = [(item["json"].get("body"), _files_of(item)) for items in accepted.outputs for item in items]
+    return _digest([request.path, request.query, items])
+
+
+def _files_of(item: Item) -> Json:
+    return item.get("binary") and {
+        name: {field: value for field, value in file.items() if field not in _DERIVED_FROM_A_FILE}
+        for name, file in item["binary"].items()
+    }
+
+
+def _digest(value: Json) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]

@@ -1,0 +1,33 @@
+import re
+
+import pytest
+
+from app.platform.errors import BadInput
+from app.services.queries.event_types import TYPES
+from app.services.queries.events import event_filter
+from engine.history.events import Event
+from tests.support.cluster import ROOT
+
+
+def test_the_types_are_those_of_the_manual_and_include_the_engine_s():
+    rows = [line for line in (ROOT / "docs/events.md").read_text().splitlines() if line.startswith("| `")]
+    assert {name for row in rows for name in re.findall(r"`(\w+\.\w+)`", row.split("|")[1])} == TYPES
+    assert {each.TYPE for each in Event.__subclasses__() if each.__module__.startswith("engine.")} <= TYPES
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ("run.started,node.faild", 'type: there is no event type "node.faild"; did you mean node.failed?'),
+        ("runs.*", 'type: there is no event type "runs.*"; did you mean run.*?'),
+        ("schedule", 'type: there is no event type "schedule"; did you mean schedule.*?'),
+        ("zzz", 'type: there is no event type "zzz"'),
+    ],
+)
+async def test_a_misspelt_type_is_named(given, message):
+    with pytest.raises(BadInput, match=f"^{re.escape(message)}$"):
+        await event_filter(None, types=[given])
+
+
+async def test_types_and_families_are_taken_as_typed():
+    assert (await event_filter(None, types=["run.*, task.dead", "hook*"])).types == ["run.*", "task.dead", "hook*"]

@@ -1,0 +1,150 @@
+import gzip
+import http.client
+import socket
+import zlib
+from contextlib import ExitStack
+
+import brotli
+import pytest
+
+from app.web.webhooks.call import BodyLimits, Call, TurnedAway
+from engine.http.compression import zstd
+from tests.support.waiting import DEADLINE_SECONDS, eventually
+from tests.support.workflows import chain, http_post, webhook
+
+LIMIT = 100_000
+HEAD = b"POST /webhook/in HTTP/1.1\r\nhost: a\r\ncontent-type: text/plain\r\n"
+
+
+@pytest.fixture(scope="module")
+def server(shared_cluster):
+    server = shared_cluster.start(max_body_bytes=LIMIT, max_callers=20, max_backlog=3, trusted_proxies="127.0.0.1")
+    server.publish(chain(webhook("in", options={"responsePropertyName": "body.length"})))
+    return server
+
+
+def sending(server, data):
+    host, port = server.url.removeprefix("http://").split(":")
+    link = socket.create_connection((host, int(port)), DEADLINE_SECONDS)
+    link.sendall(data)
+    return link
+
+
+def status_from(link):
+    answer = http.client.HTTPResponse(link)
+    answer.begin()
+    answer.read()
+    return answer.status
+
+
+def send_text(server, body, encoding="identity"):
+    return server.call("in", body, {"content-type": "text/plain", "content-encoding": encoding})
+
+
+@pytest.mark.parametrize(
+    ("encoding", "pack"),
+    [
+        ("identity", bytes),
+        ("gzip", gzip.compress),
+        ("x-gzip", gzip.compress),
+        ("deflate", zlib.compress),
+        ("br", brotli.compress),
+        ("zstd", zstd.compress),
+    ],
+)
+def test_the_limit_counts_the_bytes_after_decompression(server, encoding, pack):
+    assert send_text(server, pack(b"a" * LIMIT), encoding).json == LIMIT
+    assert send_text(server, pack(b"a" * (LIMIT + 1)), encoding).status == 413
+
+
+def test_a_chunked_body_is_refused_when_it_passes_the_limit_and_not_at_its_end(server):
+    chunk = b"%x\r\n%s\r\n" % (LIMIT + 1, b"a" * (LIMIT + 1))
+    with sending(server, HEAD + b"transfer-encoding: chunked\r\n\r\n" + chunk) as link:
+        assert status_from(link) == 413
+
+
+@pytest.mark.parametrize(
+    ("encoding", "body", "status"),
+    [
+        ("gzip", b"plain", 400),
+        ("gzip", gzip.compress(b"a", mtime=0)[:-4], 400),
+        ("deflate", b"x\x9cK", 400),
+        ("br", b"a", 400),
+    ],
+)
+def test_a_broken_encoding_is_named(server, encoding, body, status):
+    refusal = send_text(server, body, encoding)
+    assert (refusal.status, encoding in refusal.json["message"]) == (status, True)
+
+
+async def test_large_bodies_that_are_being_served_crowd_out_only_other_large_ones():
+    limits = BodyLimits(LIMIT)
+
+    async def read(size):
+        async def receive():
+            return {"type": "http.request", "body": b"a" * size, "more_body": False}
+
+        call = Call({"method": "POST", "query_string": b"", "client": None, "headers": []}, receive, "in", limits)
+        assert len(await call.body()) == size
+        return call
+
+    held = [await read(LIMIT) for _ in range(16)]
+    with pytest.raises(TurnedAway, match="too many large bodies"):
+        await read(LIMIT)
+    await read(1000)
+    held[0].let_go_of_body()
+    await read(LIMIT)
+
+
+def test_callers_past_the_limit_are_turned_away_until_others_leave(server, recording_upstream):
+    recording_upstream.hold("/slow")
+    server.publish(chain(webhook("slow"), http_post("Slow", f"{recording_upstream.url}/slow")))
+    with ExitStack() as links:
+        for _ in range(25):
+            links.enter_context(
+                sending(server, b"POST /webhook/slow HTTP/1.1\r\nhost: a\r\nidempotency-key: k\r\n\r\n")
+            )
+        recording_upstream.wait_for("/slow")
+        refusal = server.call("in")
+        assert (refusal.status, refusal.headers["retry-after"]) == (503, "5")
+    eventually(lambda: server.call("in").status == 200)
+
+
+def test_a_workflows_own_backlog_turns_away_only_its_callers(server):
+    workflow_id = server.publish(chain(webhook("paused", "onReceived")))
+    assert server.api("POST", f"/workflows/{workflow_id}/pause").status == 200
+    refusal = eventually(lambda: (reply := server.call("paused")).status != 200 and reply)
+    assert (refusal.status, refusal.headers["retry-after"], server.call("in").status) == (429, "5", 200)
+    assert server.api("POST", f"/workflows/{workflow_id}/resume").status == 200
+    eventually(lambda: server.call("paused").status == 200)
+
+
+def test_an_allow_list_sees_the_sender_behind_a_trusted_proxy(server):
+    server.publish(chain(webhook("office", options={"ipWhitelist": "192.0.2.0/24"})))
+    forwarded = ["192.0.2.1", "192.0.2.1, 198.51.100.1"]
+    assert [server.call("office", headers={"x-forwarded-for": each}).status for each in forwarded] == [200, 403]
+
+
+def test_endless_headers_are_cut_off(server):
+    with sending(server, HEAD + b"x-long: ") as link, pytest.raises(ConnectionError):
+        link.sendall(b"a" * 2**26)
+
+
+def test_with_no_worker_slow_senders_time_out_the_backlog_fills_and_a_caller_keeps_waiting(cluster):
+    front = cluster.start("--role", "webhook", request_timeout_seconds=2, max_backlog=3)
+    front.publish(chain(webhook("in")))
+    front.publish(chain(webhook("queue", "onReceived")))
+    waiting = cluster.background(front.call, "in")
+    eventually(lambda: cluster.column("select id from onceward.executions"))
+    beginnings = [b"", HEAD, HEAD + b"content-length: 9\r\n\r\nabc", b"GET /healthz HTTP/1.1\r\nhost: a\r\n\r\n"]
+    with ExitStack() as stack:
+        links = [stack.enter_context(sending(front, each)) for each in beginnings]
+        assert status_from(links[-1]) == 200
+        links[-1].sendall(HEAD)
+        assert [(status_from(link), link.recv(1)) for link in links] == [(408, b"")] * 4
+
+    refusal = eventually(lambda: (reply := front.call("queue")).status != 200 and reply)
+    assert (refusal.status, refusal.headers["retry-after"]) == (503, "5")
+    cluster.start("--role", "worker")
+    assert waiting.result().status == 200
+    eventually(lambda: front.call("queue").status == 200)
