@@ -11,8 +11,7 @@ from typing import cast
 import filetype  # type: ignore[import-untyped]
 import webencodings
 
-from engine.context.parameters import shown
-from engine.model.conversion import as_text
+from engine.model.conversion import as_text, shown
 from engine.model.errors import NodeError
 from engine.model.text import decode, is_charset
 from engine.model.values import Binary, Item, Json, file_size

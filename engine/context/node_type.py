@@ -1,30 +1,88 @@
-"""What a node type is. Its instances hold no state: all they need comes with each call."""
+"""What a node type is: its description, and its behaviour. An instance serves all nodes of the type at once."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import ClassVar, Literal, NamedTuple
+from typing import Generic, Literal, NamedTuple, TypeVar, Unpack
 
 from engine.context.node_context import NodeContext
+from engine.expressions import Options, Resolved
+from engine.expressions.template import take_apart
 from engine.inbound.receiver import Receiver
+from engine.model.errors import NodeError
+from engine.model.parameters import Parameters
 from engine.model.values import Json, Outputs, passed_on
-from engine.model.workflow import Node, Workflow
+from engine.model.workflow import Node, Workflow, per_node
+
+Declared = TypeVar("Declared", bound=Parameters, covariant=True)
 
 
-class NodeType:
-    TYPE: ClassVar[str]
-    VERSIONS: ClassVar[tuple[float, ...]]
+def versions(parameters: type[Declared], *numbers: float) -> dict[float, type[Declared]]:
+    return dict.fromkeys(numbers, parameters)
 
-    def problems(self, node: Node, workflow: Workflow) -> Iterable[str]:
-        """What keeps this node from being published, such as an option that is not supported."""
+
+class PerItem(Generic[Declared]):
+    """The parameters for each item. Reading those of an item whose expression failed raises its error."""
+
+    def __init__(self, declared: type[Declared], resolved: Resolved) -> None:
+        self._declared = declared
+        self._resolved = resolved
+
+    def __getitem__(self, position: int) -> Declared:
+        return self._declared(self._resolved[position])
+
+
+class NodeType(Generic[Declared]):
+    """A subclass's docstring describes the node to users. Versions that differ much are subclasses with one TYPE."""
+
+    TYPE: str
+    TITLE: str
+    VERSIONS: Mapping[float, type[Declared]]
+    INPUTS: Sequence[str] = ("input",)
+    OUTPUTS: Sequence[str] = ("output",)  # not counting the error output
+    CREDENTIALS: Sequence[str] = ()  # the types that it can use
+
+    def __init__(self) -> None:
+        self._as_written = per_node(lambda node: self._declared(node).as_written(node.parameters))
+        self._template = per_node(lambda node: take_apart(self._as_written(node).json))
+
+    def _declared(self, node: Node) -> type[Declared]:
+        return self.VERSIONS.get(node.type_version) or self.VERSIONS[max(self.VERSIONS)]
+
+    def parameters(self, node: Node) -> Declared:
+        """For use before any item exists. Reading one that is an expression raises DependsOnItem."""
+        return self._as_written(node)
+
+    async def resolve(
+        self, context: NodeContext, indexes: Sequence[int] | None = None, **options: Unpack[Options]
+    ) -> PerItem[Declared]:
+        """For each input item, or for those at `indexes`."""
+        resolved = await context.resolve(self._template(context.node), indexes, **options)
+        return PerItem(self._declared(context.node), resolved)
+
+    async def resolve_once(self, context: NodeContext, **options: Unpack[Options]) -> Declared:
+        """For the first item."""
+        return (await self.resolve(context, [0], **options))[0]
+
+    def problems(self, node: Node, workflow: Workflow) -> Iterable[NodeError]:
+        """What the declaration cannot say. It is asked only about parameters that fit, and may raise the last one."""
         return ()
 
     def output_count(self, node: Node) -> int:
-        """Not counting the error output."""
-        return 1
+        return len(self.OUTPUTS)
+
+    def required_inputs(self, node: Node) -> int:
+        """How many of its first inputs must have items, when nothing is left to run that could give the rest any."""
+        return 0
 
     async def execute(self, context: NodeContext) -> Outputs:
         return [passed_on(context.items)]
+
+
+class Trigger(NodeType[Declared]):
+    """A node at which executions begin."""
+
+    INPUTS: Sequence[str] = ()
 
 
 class Route(NamedTuple):
@@ -32,7 +90,7 @@ class Route(NamedTuple):
     path: str  # a segment `:` stands for any
 
 
-class WebhookTrigger(NodeType, ABC):
+class WebhookTrigger(Trigger[Declared], ABC):
     @abstractmethod
     def routes(self, node: Node) -> list[Route]: ...
 
@@ -41,7 +99,7 @@ class WebhookTrigger(NodeType, ABC):
         """Raises NodeError for parameters that make no sense."""
 
 
-class Resumable(NodeType, ABC):
+class Resumable(NodeType[Declared], ABC):
     """A node that can wait for a call to the resume URL."""
 
     @abstractmethod
@@ -55,7 +113,7 @@ class Listener(NamedTuple):
     suffix: str | None  # None if only a run can tell
 
 
-class CalledTrigger(NodeType):
+class CalledTrigger(Trigger[Declared]):
     """Another execution starts the workflow here."""
 
 
@@ -66,7 +124,7 @@ class Lateness(NamedTuple):
     grace_seconds: int | None = None
 
 
-class ScheduledTrigger(NodeType, ABC):
+class ScheduledTrigger(Trigger[Declared], ABC):
     def lateness(self, node: Node) -> Lateness:
         return Lateness()
 
@@ -75,7 +133,7 @@ class ScheduledTrigger(NodeType, ABC):
         """One recurrence for each rule. Raises NodeError for a rule that makes no sense."""
 
 
-class TimedTrigger(ScheduledTrigger, ABC):
+class TimedTrigger(ScheduledTrigger[Declared], ABC):
     """Starts an execution at each instant."""
 
     @abstractmethod

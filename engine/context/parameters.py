@@ -3,13 +3,11 @@
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
+from engine.model.conversion import shown
 from engine.model.errors import NodeError
-from engine.model.javascript import to_number, to_string
+from engine.model.javascript import to_number
+from engine.model.parameters import is_expression
 from engine.model.values import Json, dump_json
-
-
-def is_expression(value: Json) -> bool:
-    return isinstance(value, str) and value.startswith("=") and "{{" in value
 
 
 def fixed(value: Json, name: str) -> Json:
@@ -47,11 +45,6 @@ def needed_by(parameters: Mapping[str, Json], name: str, needs: Mapping[str, Seq
     return needs.get(str(value), ())
 
 
-def is_blank(value: Json) -> bool:
-    """Also an expression that was emptied in the editor."""
-    return value in (None, "", "=")
-
-
 def require(parameters: Mapping[str, Json], *names: str) -> None:
     for name in names:
         if parameters.get(name) in (None, ""):
@@ -83,12 +76,6 @@ def check_choice(parameters: Mapping[str, Json], name: str, *supported: str) -> 
     """For a choice that may depend on the item, and then cannot be judged before a run."""
     if not is_expression(parameters.get(name)):
         choice(parameters, name, *supported)
-
-
-def shown(value: Json) -> str:
-    """A value as an error message quotes it."""
-    text = dump_json(value) if isinstance(value, str | list | dict) else to_string(value)
-    return text if len(text) <= 100 else f"{text[:100]}…"
 
 
 def whole_number(value: Json, what: str, least: int, most: int | None = None) -> int:

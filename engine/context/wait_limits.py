@@ -8,7 +8,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from dateutil.parser import isoparser
 
-from engine.context.parameters import choice, shown
+from engine.context.parameters import choice
+from engine.model.conversion import shown
 from engine.model.dates import parse_date
 from engine.model.errors import NodeError
 from engine.model.values import Json, dump_json

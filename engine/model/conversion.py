@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 
 import pyjson5
 
-from engine.context.parameters import shown
 from engine.model.comparisons import is_absent, is_nan
 from engine.model.errors import NodeError
 from engine.model.javascript import UNDEFINED, round_trip, to_number, to_string
@@ -31,6 +30,12 @@ def convert(value: Json, kind: str, what: str) -> Json:
 
 def wrong_type(value: Json, kind: str, what: str) -> NodeError:
     return NodeError(f"{what} must be {'an' if kind[0] in 'ao' else 'a'} {kind}, not {shown(value)}")
+
+
+def shown(value: Json) -> str:
+    """A value as an error message quotes it."""
+    text = dump_json(value) if isinstance(value, str | list | dict) else to_string(value)
+    return text if len(text) <= 100 else f"{text[:100]}…"
 
 
 def as_text(value: Json) -> str:

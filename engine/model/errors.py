@@ -37,6 +37,10 @@ class NodeError(Exception):
         self.failure: Failure = {"message": message, "details": details} if details else {"message": message}
 
 
+class Unsupported(NodeError):
+    """n8n can do this, and Onceward cannot."""
+
+
 class FatalError(NodeError):
     """Fails the execution whatever the node's retry and error settings say."""
 

@@ -2,7 +2,7 @@
 
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,9 +18,11 @@ from engine.model.values import Json, parse_json
 from engine.model.zones import zone_name
 
 STICKY_NOTE = "n8n-nodes-base.stickyNote"
+MAIN = "main"
 MAX_INPUTS = 100
 
 _YEAR_SECONDS = 366 * 86400
+_MALFORMED = (AttributeError, KeyError, TypeError, ValueError)
 _T = TypeVar("_T")
 
 # Names are stored in queryable columns, which cannot hold NUL.
@@ -87,10 +89,6 @@ class Node(_Exported):
         return min(max(self.wait_between_tries, 0) * growth, self.onceward.max_wait_between_tries) / 1000
 
     @property
-    def needs_both_inputs(self) -> bool:
-        return self.parameters.get("mode") in ("chooseBranch", "=chooseBranch")
-
-    @property
     def error_policy(self) -> OnError:
         return self.on_error or ("continueRegularOutput" if self.continue_on_fail else "stopWorkflow")
 
@@ -134,7 +132,7 @@ class Settings(_Exported):
     error_workflow: str = ""
     caller_policy: Literal["any", "none", "workflowsFromAList", "workflowsFromSameOwner"] = "any"
     caller_ids: str = ""
-    # Any value is read, since a stored version may hold any. engine/run/saving.py checks them before a publish.
+    # Any value is read, since a stored version may hold any. engine/run/check/saving.py checks them before a publish.
     save_data_success_execution: Any = "DEFAULT"
     save_data_error_execution: Any = "DEFAULT"
     save_manual_executions: Any = "DEFAULT"
@@ -147,7 +145,17 @@ class Settings(_Exported):
         return None if named in ("", "DEFAULT") else named
 
 
+class Connection(NamedTuple):
+    kind: str  # items flow along "main"; others, such as "ai_tool", hand a sub-node to its target
+    source: str
+    output: int
+    target: str
+    input: int
+
+
 class Edge(NamedTuple):
+    """A main connection, seen from its source."""
+
     output: int
     target: str
     input: int
@@ -161,7 +169,7 @@ class Workflow:
     version_id: str
     name: str
     nodes: Mapping[str, Node]
-    edges: Mapping[str, list[Edge]]  # by source node, in the order of the export
+    connections: Sequence[Connection]  # in the order of the export, even those of nodes that it does not have
     settings: Settings
     static_data: Mapping[str, Json]  # of the server that it was exported from, under "global" and "node:<name>"
     _downstream: dict[str, frozenset[str]] = field(default_factory=dict, repr=False, compare=False)
@@ -173,6 +181,21 @@ class Workflow:
     def _own_timezone(self) -> str | None:
         typed = self.settings.timezone
         return None if typed.strip().upper() in ("", "DEFAULT") else zone_name(typed)
+
+    @cached_property
+    def edges(self) -> Mapping[str, list[Edge]]:
+        """By source. The editor leaves connections of deleted nodes behind, which do not count."""
+        edges = defaultdict(list)
+        for kind, source, output, target, input_ in self.connections:
+            if kind == MAIN and source in self.nodes and target in self.nodes:
+                edges[source].append(Edge(output, target, input_))
+        return dict(edges)
+
+    def sub_nodes(self, node: str) -> list[Connection]:
+        """The connections that hand this node a model, a tool or the like."""
+        return [
+            each for each in self.connections if each.kind != MAIN and each.target == node and each.source in self.nodes
+        ]
 
     @cached_property
     def edges_in_order(self) -> Mapping[str, list[Edge]]:
@@ -207,12 +230,8 @@ class Workflow:
             kept |= frontier
             frontier = {each for node in frontier for fed in self.feeders.get(node, {}).values() for each in fed} - kept
         nodes = {name: node for name, node in self.nodes.items() if name in kept}
-        edges = {
-            source: [edge for edge in edges if edge.target in kept]
-            for source, edges in self.edges.items()
-            if source in kept and source != last
-        }
-        return Workflow(self.id, self.version_id, self.name, nodes, edges, self.settings, self.static_data)
+        connections = [each for each in self.connections if each.source != last]
+        return Workflow(self.id, self.version_id, self.name, nodes, connections, self.settings, self.static_data)
 
     def downstream(self, node: str) -> frozenset[str]:
         """Every node that a path from this one leads to."""
@@ -239,15 +258,13 @@ def parse_workflow(document: Json, *, workflow_id: str = "", version_id: str = "
         node = _validated(Node, exported, f'node "{exported.get("name", number)}"')
         if nodes.setdefault(node.name, node) is not node:
             raise InvalidWorkflow([f'node "{node.name}": another node has the same name'])
-    edges = defaultdict(list)
-    for source, edge in _connections(document.get("connections") or {}):
-        if source in nodes and edge.target in nodes:  # the editor leaves connections of deleted nodes behind
-            if not 0 <= edge.input < MAX_INPUTS:
-                raise InvalidWorkflow([f'node "{source}": it is connected to input {edge.input}, which no node has'])
-            edges[source].append(edge)
+    connections = list(_connections(document.get("connections") or {}))
+    for kind, source, _, target, input_ in connections:
+        if kind == MAIN and source in nodes and target in nodes and not 0 <= input_ < MAX_INPUTS:
+            raise InvalidWorkflow([f'node "{source}": it is connected to input {input_}, which no node has'])
     settings = _validated(Settings, document.get("settings") or {}, "settings")
     name, static_data = str(document.get("name") or ""), _static_data(document.get("staticData") or {})
-    return Workflow(workflow_id, version_id, name, nodes, dict(edges), settings, static_data)
+    return Workflow(workflow_id, version_id, name, nodes, connections, settings, static_data)
 
 
 def _static_data(exported: Json) -> dict[str, Json]:
@@ -272,14 +289,22 @@ def _validated(model: type[_Model], exported: Json, where: str) -> _Model:
         raise InvalidWorkflow(problems) from None
 
 
-def _connections(connections: Json) -> Iterator[tuple[str, Edge]]:
+def _connections(connections: Json) -> Iterator[Connection]:
     if not isinstance(connections, dict):
         raise InvalidWorkflow(["connections: must be an object keyed by node name"])
     for source, kinds in connections.items():
         try:
-            for output, targets in enumerate(kinds.get("main") or []):
-                for target in targets or []:
-                    yield source, Edge(output, str(target["node"]), int(target.get("index") or 0))
-        except (AttributeError, KeyError, TypeError, ValueError):
+            yield from _of_kind(MAIN, source, kinds.get(MAIN))
+        except _MALFORMED:
             shape = '{"main": [[{"node": "Next", "index": 0}]]}'
             raise InvalidWorkflow([f'node "{source}": its connections must look like {shape}']) from None
+        for kind, outputs in kinds.items():
+            if kind != MAIN:
+                with suppress(*_MALFORMED):  # stored versions may hold anything here
+                    yield from _of_kind(kind, source, outputs)
+
+
+def _of_kind(kind: str, source: str, outputs: Json) -> Iterator[Connection]:
+    for output, targets in enumerate(outputs or []):
+        for target in targets or []:
+            yield Connection(kind, source, output, str(target["node"]), int(target.get("index") or 0))

@@ -11,6 +11,7 @@ from itertools import islice
 from engine.history.agenda import BLANK, Agenda, Move, Source
 from engine.history.state import NodeRun
 from engine.model.values import Outputs
+from engine.nodes.registry import find_node_type
 
 
 def moves_after(agenda: Agenda, node: str, outputs: Outputs, runs: Mapping[str, Sequence[NodeRun]]) -> list[Move]:
@@ -79,10 +80,12 @@ class _Planner:
             self._moves.append(["last", next(unfed, able[0])])
 
     def _can_run_incomplete(self, node: str) -> bool:
-        first, second, *_ = held = self._held[node]
+        held = self._held[node]
         if not self._depth_first:
-            return bool(first or self._has_run(node)) and any(self._has_items(queue[0]) for queue in held if queue)
-        return bool(first and second) or not self._workflow.nodes[node].needs_both_inputs
+            return bool(held[0] or self._has_run(node)) and any(self._has_items(queue[0]) for queue in held if queue)
+        waiting = self._workflow.nodes[node]
+        node_type = find_node_type(waiting)  # a disabled node may be of any type
+        return node_type is None or all(held[: node_type.required_inputs(waiting)])
 
     def _start_other_inputs(self, node: str, fed: int) -> None:
         """Under `v0`, a branch that leads to an empty input and is not under way is started from its top."""

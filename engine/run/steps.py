@@ -14,7 +14,7 @@ from engine.history.retrying import moment_asked_for
 from engine.history.trial import StandIns
 from engine.model.errors import Failure, Halt, NodeError
 from engine.model.values import Item, Json, Outputs, fields_of, passed_on
-from engine.nodes import node_type_of
+from engine.nodes.registry import node_type_of
 from engine.run.order import moves_after
 
 _logger = structlog.get_logger()

@@ -10,7 +10,7 @@ from litestar import Litestar
 import app.cli
 import app.server.serving  # noqa: F401 (the command imports both late)
 from app.__main__ import main
-from engine.nodes import node_types
+from engine.nodes.registry import node_types
 
 node_types()
 Litestar(logging_config=None, openapi_config=None)  # imports its plugins

@@ -10,7 +10,7 @@ from engine.context.node_type import Route, WebhookTrigger
 from engine.context.triggers.hooks import HookTrigger
 from engine.history.derived import FORM_PATH
 from engine.model.values import dump_json
-from engine.run.check import nodes_of_kind
+from engine.nodes.registry import nodes_of_kind
 from scheduler.database import Database
 
 TEST_PATH = "/webhook-test/"

@@ -14,8 +14,8 @@ from app.services.workflows.listing import WORKFLOW_ID
 from engine.context.children import NO_ANCESTRY
 from engine.history import events
 from engine.model.errors import Failure
+from engine.nodes.registry import nodes_of_kind
 from engine.nodes.triggers.error import ErrorTrigger, Mishap
-from engine.run.check import nodes_of_kind
 from scheduler.database import patiently
 from scheduler.errors import Duplicate, Outdated, Stale
 from scheduler.log import Log

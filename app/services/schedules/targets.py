@@ -12,8 +12,8 @@ from engine.http.hops import BadRequest, first_hop, parse_url
 from engine.model.values import Json, Outputs, dump_json
 from engine.model.workflow import Node, Workflow
 from engine.nodes.network.scheduled_call import Call, request_of
+from engine.nodes.registry import nodes_of_kind
 from engine.nodes.triggers.schedule.item import trigger_item
-from engine.run.check import nodes_of_kind
 from scheduler.clock import format_instant
 
 HTTP_WORKFLOW = "~http"  # built in: see the migration

@@ -10,7 +10,7 @@ from dataclasses import replace
 from app.services.workflows.catalog import Catalog
 from engine.context.node_type import ScheduledTrigger
 from engine.model.errors import InvalidWorkflow, NodeError
-from engine.run.check import nodes_of_kind
+from engine.nodes.registry import nodes_of_kind
 from scheduler.clock import database_time
 from scheduler.log import Log
 from scheduler.recurrence import InvalidRecurrence

@@ -20,8 +20,7 @@ from engine.context.triggers.hooks import HookTrigger, secret_of
 from engine.model.errors import NodeError
 from engine.model.values import Json, dump_json
 from engine.model.workflow import Node, Workflow
-from engine.nodes import node_type_of
-from engine.run.check import nodes_of_kind
+from engine.nodes.registry import node_type_of, nodes_of_kind
 from scheduler.log import Log
 from scheduler.loops import backoff
 from scheduler.worker.lease import Lease

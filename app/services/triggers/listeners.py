@@ -16,7 +16,7 @@ from engine.context.triggers.context import TriggerContext
 from engine.context.triggers.listening import ListeningTrigger, Publication, Subscription
 from engine.model.values import Item
 from engine.model.workflow import Node
-from engine.run.check import nodes_of_kind
+from engine.nodes.registry import nodes_of_kind
 from scheduler.database import patiently
 from scheduler.errors import Outdated, Stale
 from scheduler.log import Log

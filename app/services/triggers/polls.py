@@ -17,7 +17,7 @@ from engine.context.triggers.polling import Polled, PollTrigger
 from engine.model.errors import NodeError
 from engine.model.values import Json
 from engine.model.workflow import Node
-from engine.run.check import nodes_of_kind
+from engine.nodes.registry import nodes_of_kind
 from scheduler.admission import Overlap
 from scheduler.database import Database
 from scheduler.errors import Outdated, Overlapping

@@ -13,7 +13,7 @@ from app.services.triggers.tasks import (
 )
 from engine.context.triggers.polling import PollTrigger
 from engine.model.workflow import Node, Workflow
-from engine.run.check import nodes_of_kind
+from engine.nodes.registry import nodes_of_kind
 from scheduler.clock import database_time
 from scheduler.log import Transaction
 from scheduler.schedules import Changes

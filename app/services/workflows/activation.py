@@ -9,8 +9,9 @@ from engine.context.triggers.listening import ListeningTrigger
 from engine.model.errors import InvalidWorkflow, NodeError
 from engine.model.workflow import Node, Workflow
 from engine.nodes.flow.execute_workflow import ExecuteWorkflow
+from engine.nodes.registry import nodes_of_kind
 from engine.nodes.triggers.manual import ManualTrigger
-from engine.run.check import nodes_of_kind, problems_of
+from engine.run.check import problems_of
 from scheduler.recurrence import InvalidRecurrence
 from scheduler.schedules import Definition
 

@@ -4,11 +4,11 @@ from datetime import datetime
 
 from app.platform.errors import BadInput
 from app.services.workflows.files import WorkflowFile
-from engine.context.node_type import ScheduledTrigger, TimedTrigger, WebhookTrigger
+from engine.context.node_type import TimedTrigger, Trigger, WebhookTrigger
 from engine.inbound.receiver import WebhookRequest
 from engine.model.values import Json, Outputs, dump_json
 from engine.model.workflow import Node, Workflow, parse_workflow
-from engine.nodes import node_type_of, node_types
+from engine.nodes.registry import find_node_type, node_type_of
 from engine.nodes.triggers.error import ErrorTrigger
 from engine.nodes.triggers.manual import ManualTrigger
 
@@ -63,7 +63,7 @@ def first_outputs(workflow: Workflow, trigger: Node, given: Json, now: datetime,
 
 
 def is_trigger(node: Node) -> bool:
-    return node.type.endswith("Trigger") or isinstance(node_types().get(node.type), WebhookTrigger | ScheduledTrigger)
+    return node.type.endswith("Trigger") or isinstance(find_node_type(node), Trigger)
 
 
 def _triggers(workflow: Workflow) -> list[Node]:

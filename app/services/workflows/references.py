@@ -10,7 +10,7 @@ from engine.model.credentials import Reference, reference_of
 from engine.model.workflow import Workflow
 from engine.nodes.flow.execute_workflow import ExecuteWorkflow
 from engine.nodes.network.http_request.authentication import GENERIC_TYPES
-from engine.run.check import nodes_of_kind
+from engine.nodes.registry import nodes_of_kind
 
 
 class WorkflowReference(NamedTuple):

@@ -30,9 +30,9 @@ from engine.inbound.receiver import Accepted
 from engine.inbound.senders import is_same_sender
 from engine.model.responses import Caller, is_streaming, respond_empty
 from engine.model.values import Json
+from engine.nodes.registry import nodes_of_kind
 from engine.nodes.triggers.webhook import Webhook
 from engine.nodes.triggers.webhook.reading import condition_of, guards_of
-from engine.run.check import nodes_of_kind
 from scheduler.errors import Behind, Duplicate, Stale
 from scheduler.tasks import task_of
 from scheduler.writes import Event, Write

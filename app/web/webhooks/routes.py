@@ -11,7 +11,7 @@ from engine.history.events import Trial
 from engine.inbound.paths import has_parameters, matching
 from engine.inbound.receiver import Receiver
 from engine.model.workflow import Workflow
-from engine.nodes import node_type_of
+from engine.nodes.registry import node_type_of
 from scheduler.database import Database, Row
 
 _CAPACITY = 50_000

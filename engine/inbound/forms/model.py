@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import TypedDict
 from urllib.parse import quote
 
-from engine.context.parameters import choice, field_names, rows, shown, whole_number
-from engine.model.conversion import as_text
+from engine.context.parameters import choice, field_names, rows, whole_number
+from engine.model.conversion import as_text, shown
 from engine.model.errors import NodeError
 from engine.model.values import Json, parse_json
 

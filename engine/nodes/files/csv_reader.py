@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from engine.context.parameters import shown
+from engine.model.conversion import shown
 from engine.model.errors import NodeError
 from engine.model.values import Json
 

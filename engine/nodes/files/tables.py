@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from engine.context.parameters import shown
-from engine.model.conversion import as_text
+from engine.model.conversion import as_text, shown
 from engine.model.errors import NodeError
 from engine.model.values import Json
 

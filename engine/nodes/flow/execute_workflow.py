@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from engine.context.children import ChildCall
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType
-from engine.context.parameters import choice, in_use, is_expression, unsupported_options
+from engine.context.parameters import choice, in_use, unsupported_options
 from engine.expressions import Resolved
 from engine.expressions.volatile import stable
 from engine.model.conversion import TYPES, as_text, convert, type_of, wrong_type
 from engine.model.errors import NodeError
 from engine.model.javascript import UNDEFINED
+from engine.model.parameters import is_expression
 from engine.model.values import Item, Json, Outputs, fields_of, paired
 from engine.model.workflow import Node, Workflow
 from engine.nodes.triggers.execute_workflow import enter, without_undefined

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType
-from engine.context.parameters import is_expression, unsupported_options, whole_number
+from engine.context.parameters import unsupported_options, whole_number
 from engine.history.agenda import Source
+from engine.model.parameters import is_expression
 from engine.model.values import Item, Json, Outputs
 from engine.model.workflow import Node, Workflow
 

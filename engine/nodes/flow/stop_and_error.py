@@ -4,10 +4,11 @@ from collections.abc import Iterable
 
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType
-from engine.context.parameters import check_choice, choice, in_use, is_expression, needed_by, require
+from engine.context.parameters import check_choice, choice, in_use, needed_by, require
 from engine.model.conversion import convert
 from engine.model.errors import NodeError
 from engine.model.javascript import to_string
+from engine.model.parameters import is_expression
 from engine.model.values import Outputs, dump_json
 from engine.model.workflow import Node, Workflow
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from engine.context.node_context import NodeContext
 from engine.context.node_type import Listener, Resumable
-from engine.context.parameters import choice, fixed, in_use, is_expression
+from engine.context.parameters import choice, fixed, in_use
 from engine.context.wait_limits import UNIT_SECONDS, limit_of, moment_of, seconds_of
 from engine.model.conversion import as_text
+from engine.model.parameters import is_expression
 from engine.model.values import Json, Outputs, paired, passed_on
 from engine.model.workflow import Node, Workflow
 from engine.nodes.triggers.forms.shared import await_form, form_problems, password_of

@@ -6,20 +6,12 @@ from collections.abc import Iterator, Sequence
 from engine.context.itemwise import made_from
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType
-from engine.context.parameters import (
-    check_choice,
-    choice,
-    field_names,
-    in_use,
-    is_blank,
-    needed_by,
-    rows,
-    unsupported_options,
-)
+from engine.context.parameters import check_choice, choice, field_names, in_use, needed_by, rows, unsupported_options
 from engine.model.comparisons import is_absent
 from engine.model.conversion import as_text
 from engine.model.errors import NodeError
 from engine.model.fields import get_field, last_step, set_field
+from engine.model.parameters import is_blank
 from engine.model.values import Binary, Item, Json, Outputs
 from engine.model.workflow import Node, Workflow
 

@@ -1,32 +1,38 @@
-"""Limit: keeps the first or the last items."""
-
-from collections.abc import Iterable
+import sys
 
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType
-from engine.context.parameters import check_choice, choice, whole_number
+from engine.context.node_type import NodeType, versions
 from engine.model.conversion import convert
 from engine.model.javascript import UNDEFINED
-from engine.model.values import Outputs, paired
-from engine.model.workflow import Node, Workflow
-
-_ENDS = ("firstItems", "lastItems")
+from engine.model.parameters import Choice, Integer, Parameters
+from engine.model.values import Json, Outputs, paired
 
 
-class Limit(NodeType):
+class _Count(Integer):
+    """As in n8n, undefined is no limit, null is none at all, and a fraction is cut off."""
+
+    def read(self, value: Json, parameters: Parameters) -> int:
+        if value is UNDEFINED:
+            return sys.maxsize
+        return super().read(int(convert(value, "number", "the number of items") or 0), parameters)
+
+
+class LimitParameters(Parameters):
+    max_items = _Count("How many items to keep.", 1)
+    keep = Choice("Which end of the input to keep.", "firstItems", "lastItems")
+
+
+class Limit(NodeType[LimitParameters]):
+    """Keeps the first or the last items."""
+
     TYPE = "n8n-nodes-base.limit"
-    VERSIONS = (1,)
-
-    def problems(self, node: Node, workflow: Workflow) -> Iterable[str]:
-        check_choice(node.parameters, "keep", *_ENDS)
-        return ()
+    TITLE = "Limit"
+    VERSIONS = versions(LimitParameters, 1)
 
     async def execute(self, context: NodeContext) -> Outputs:
-        parameters = await context.resolve_once(context.node.parameters, keep_undefined=True)
-        total, written = len(context.items), parameters.get("maxItems", 1)
-        asked = total if written is UNDEFINED else convert(written, "number", "the number of items")
-        count = min(total, whole_number(int(asked or 0), "the number of items", 0))
-        start = 0 if choice(parameters, "keep", *_ENDS) == "firstItems" else total - count
+        parameters, total = await self.resolve_once(context, keep_undefined=True), len(context.items)
+        count = min(total, parameters.max_items)
+        start = 0 if parameters.keep == "firstItems" else total - count
         return [[paired(context.items[index], index) for index in range(start, start + count)]]
 
 

@@ -6,8 +6,7 @@ from collections import Counter
 
 import json_repair
 
-from engine.context.parameters import shown
-from engine.model.conversion import parse_literal
+from engine.model.conversion import parse_literal, shown
 from engine.model.errors import NodeError
 from engine.model.values import Json, dump_json, parse_json
 

@@ -14,14 +14,13 @@ from engine.context.parameters import (
     in_use,
     needed_by,
     require,
-    shown,
     unsupported_options,
     whole_number,
 )
 from engine.context.scripts import Scripts, script
 from engine.context.static_data import Change, Data, Kind
 from engine.model.comparisons import canonical
-from engine.model.conversion import as_text, type_of
+from engine.model.conversion import as_text, shown, type_of
 from engine.model.errors import NodeError
 from engine.model.fields import get_field, set_field
 from engine.model.javascript import UNDEFINED, round_trip, to_number

@@ -5,18 +5,11 @@ from itertools import zip_longest
 
 from engine.context.itemwise import ItemwiseNode
 from engine.context.node_context import NodeContext
-from engine.context.parameters import (
-    check_option,
-    choice,
-    field_names,
-    in_use,
-    is_blank,
-    needed_by,
-    unsupported_options,
-)
+from engine.context.parameters import check_option, choice, field_names, in_use, needed_by, unsupported_options
 from engine.expressions import UNDEFINED, Resolved
 from engine.model.errors import NodeError
 from engine.model.fields import get_field, remove_field
+from engine.model.parameters import is_blank
 from engine.model.values import Item, Json
 from engine.model.workflow import Node, Workflow
 

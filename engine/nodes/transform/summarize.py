@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from engine.context.itemwise import made_from
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType
-from engine.context.parameters import check_choice, choice, field_names, is_blank, rows, unsupported_options
+from engine.context.parameters import check_choice, choice, field_names, rows, unsupported_options
 from engine.expressions import UNDEFINED
 from engine.model.comparisons import is_absent, ordered
 from engine.model.conversion import as_json, as_text, type_of
 from engine.model.errors import NodeError
 from engine.model.fields import get_field
 from engine.model.javascript import to_string
+from engine.model.parameters import is_blank
 from engine.model.values import Item, Json, Outputs, dump_json
 from engine.model.workflow import Node, Workflow
 

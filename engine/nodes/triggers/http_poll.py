@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
-from engine.context.parameters import fixed, is_expression, shown
+from engine.context.parameters import fixed
 from engine.context.triggers.context import TriggerContext
 from engine.context.triggers.polling import Polled, PollTrigger, check_count, poll_rules, sift
+from engine.model.conversion import shown
 from engine.model.errors import NodeError
+from engine.model.parameters import is_expression
 from engine.model.values import Json, dump_json
 from engine.model.workflow import Node, Workflow
 from engine.nodes.network.http_request.answers import body_for_expressions, check_status, envelope_of

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType
-from engine.context.parameters import choice, shown, unsupported_options
+from engine.context.parameters import choice, unsupported_options
 from engine.inbound.tokens import sign_token
-from engine.model.conversion import as_text
+from engine.model.conversion import as_text, shown
 from engine.model.credentials import reference_of
 from engine.model.errors import NodeError
 from engine.model.javascript import UNDEFINED

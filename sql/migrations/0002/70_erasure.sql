@@ -100,7 +100,7 @@ create index unsaved_with_backlog on onceward.unsaved (version_id) where has_bac
 create function onceward.execution_kind(mode text, status text) returns text language sql immutable
 return case when mode = 'manual' then 'manual' when status = 'success' then 'success' else 'failure' end;
 
--- engine/run/saving.py refuses to publish a value that means nothing. In a version that has one, it keeps the data.
+-- engine/run/check/saving.py refuses to publish a value that means nothing. In a version that has one, it keeps the data.
 create function onceward.unsaved_kinds(document json) returns table (kind text, setting text)
 language sql immutable as $$
     select distinct on (rule.kind) rule.kind, rule.setting

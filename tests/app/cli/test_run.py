@@ -6,7 +6,7 @@ import pytest
 from app.platform.errors import BadInput
 from app.services.workflows.entry import chosen_trigger, first_outputs
 from engine.model.workflow import parse_workflow
-from engine.nodes import node_types
+from engine.nodes.registry import node_types
 from tests.support.cluster import onceward
 from tests.support.workflows import chain, edit_fields, graph, node, webhook
 
@@ -76,7 +76,7 @@ def test_it_borrows_a_stored_credential_and_sub_workflow_and_disturbs_nothing(cl
     assert cluster.column("select id from onceward.events") == events
 
 
-TRIGGER_TYPES = [name for name, kind in node_types().items() if "Trigger" in str(type(kind).__mro__)]
+TRIGGER_TYPES = [name for name, kind in node_types().items() if "Trigger" in str(type(kind[-1]).__mro__)]
 
 
 @pytest.mark.parametrize("node_type", TRIGGER_TYPES)

@@ -5,7 +5,7 @@ import pytest
 from engine.context.node_type import NodeType
 from engine.history import events
 from engine.model.errors import NodeError
-from engine.nodes import node_types
+from engine.nodes.registry import node_types
 from tests.support.engine import MemoryJournal, created, finish, outputs_of
 from tests.support.workflows import chain, node, wait, webhook
 
@@ -28,7 +28,7 @@ class Count(NodeType):
 
 @pytest.fixture(autouse=True)
 def _count_node(monkeypatch):
-    monkeypatch.setitem(node_types(), Count.TYPE, Count())
+    monkeypatch.setitem(node_types(), Count.TYPE, [Count()])
 
 
 async def test_an_execution_sees_its_own_changes_and_a_node_its_own_scope(runtime):

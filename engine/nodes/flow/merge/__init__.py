@@ -51,6 +51,9 @@ class Merge(NodeType):
             check_choice(node.parameters, "output", "specifiedInput", "empty")
         yield from unsupported_options(_parameters_in_use(node).get("options", {}), _OPTIONS + _SQL_OPTIONS)
 
+    def required_inputs(self, node: Node) -> int:
+        return 2 if node.parameters.get("mode") in ("chooseBranch", "=chooseBranch") else 0
+
     async def execute(self, context: NodeContext) -> Outputs:
         parameters = await context.resolve_once(_parameters_in_use(context.node))
         inputs = _inputs(context, parameters)

@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 from engine.context.node_context import NodeContext
-from engine.context.parameters import choice, fixed, is_expression
+from engine.context.parameters import choice, fixed
 from engine.context.triggers.context import TriggerContext
 from engine.http import Secrets
 from engine.http.encoding import basic_authorization, text_of
 from engine.http.hops import parse_url
 from engine.model.credentials import Credential
 from engine.model.errors import NodeError
+from engine.model.parameters import is_expression
 from engine.model.values import Json
 from engine.nodes.network.http_request.reading import json_object
 

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from multidict import CIMultiDict
 
-from engine.context.parameters import choice, shown
+from engine.context.parameters import choice
 from engine.http import Request
 from engine.http.client import DEFAULT_MAX_REDIRECTS, DEFAULT_TIMEOUT_SECONDS
 from engine.http.encoding import ARRAY_FORMATS, text_of, urlencoded, with_query
 from engine.http.hops import BadRequest, parse_url
+from engine.model.conversion import shown
 from engine.model.errors import NodeError
 from engine.model.values import Item, Json
 from engine.nodes.network.http_request.body import Body, body_of

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from engine.context.parameters import check_choice, is_expression, shown, unsupported_options
+from engine.context.parameters import check_choice, unsupported_options
 from engine.http.encoding import ARRAY_FORMATS, text_of
+from engine.model.conversion import shown
 from engine.model.errors import NodeError
+from engine.model.parameters import is_expression
 from engine.model.values import Json
 from engine.model.workflow import Node
 from engine.nodes.network.http_request.legacy import LEGACY_OPTIONS, upgraded

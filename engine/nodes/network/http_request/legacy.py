@@ -1,7 +1,8 @@
 """Versions 1 and 2, rewritten into the layout of later versions."""
 
-from engine.context.parameters import choice, fixed, is_expression
+from engine.context.parameters import choice, fixed
 from engine.model.errors import NodeError
+from engine.model.parameters import is_expression
 from engine.model.values import Json
 
 LEGACY_OPTIONS = (

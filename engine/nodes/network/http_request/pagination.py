@@ -6,12 +6,13 @@ from dataclasses import replace
 from urllib.parse import parse_qsl, urlsplit
 
 from engine.context.node_context import NodeContext
-from engine.context.parameters import check_choice, choice, is_expression, rows, unsupported_options
+from engine.context.parameters import check_choice, choice, rows, unsupported_options
 from engine.expressions.template import is_whole, split
 from engine.http import Answer
 from engine.http.encoding import text_of
 from engine.model.credentials import Credential
 from engine.model.errors import NodeError
+from engine.model.parameters import is_expression
 from engine.model.values import Item, Json
 from engine.nodes.network.http_request.answers import (
     CallFailed,

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 
-from engine.context.parameters import shown
 from engine.expressions import UNDEFINED
 from engine.http.encoding import text_of
+from engine.model.conversion import shown
 from engine.model.errors import NodeError
 from engine.model.values import Json, parse_json
 

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from engine.context.parameters import shown
 from engine.expressions.template import split
-from engine.model.conversion import as_text
+from engine.model.conversion import as_text, shown
 from engine.model.errors import NodeError
 from engine.model.javascript import to_string
 from engine.model.values import Json, dump_json

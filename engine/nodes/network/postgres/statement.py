@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple, NotRequired, TypeAlias, TypedDict
 
-from engine.context.parameters import shown
+from engine.model.conversion import shown
 from engine.model.errors import NodeError
 from engine.model.values import Json
 

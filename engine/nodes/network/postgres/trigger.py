@@ -9,9 +9,10 @@ from contextlib import asynccontextmanager, suppress
 
 import asyncpg
 
-from engine.context.parameters import choice, fixed, shown, unsupported_options, whole_number
+from engine.context.parameters import choice, fixed, unsupported_options, whole_number
 from engine.context.triggers.context import TriggerContext
 from engine.context.triggers.listening import Emit, Inbox, ListeningTrigger, Subscription
+from engine.model.conversion import shown
 from engine.model.errors import NodeError
 from engine.model.values import Item, json_or_text
 from engine.model.workflow import Node, Workflow

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType
-from engine.context.parameters import fixed, is_expression, unsupported_options
+from engine.context.parameters import fixed, unsupported_options
 from engine.context.triggers.context import TriggerContext, digest_of
 from engine.context.triggers.polling import Polled, PollTrigger, check_count, poll_rules, sift
 from engine.http import Request
 from engine.model.errors import NodeError
+from engine.model.parameters import is_expression
 from engine.model.values import Item, Json, Outputs, paired
 from engine.model.workflow import Node, Workflow
 from engine.nodes.network.http_request.draft import checked_url

@@ -6,7 +6,7 @@ from typing import cast
 
 from engine.context.binary import with_size_and_type
 from engine.context.node_context import NodeContext
-from engine.context.parameters import shown
+from engine.model.conversion import shown
 from engine.model.errors import NodeError
 from engine.model.values import Binary, Item, Json, Pairing
 from engine.nodes.transform.code.script import Script

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from engine.context.node_context import NodeContext
-from engine.context.parameters import choice, is_expression, rows, unsupported_options
+from engine.context.parameters import choice, rows, unsupported_options
 from engine.expressions.template import take_apart
 from engine.inbound.forms.dialogue import mode_of
 from engine.inbound.forms.model import form_of, kind_of
 from engine.inbound.guards import Guards
 from engine.model.credentials import reference_of
+from engine.model.parameters import is_expression
 from engine.model.values import Json, Outputs, paired, passed_on
 from engine.model.workflow import Node, Workflow
 

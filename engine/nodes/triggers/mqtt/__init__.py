@@ -6,9 +6,10 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from engine.context.parameters import field_names, fixed, shown, unsupported_options
+from engine.context.parameters import field_names, fixed, unsupported_options
 from engine.context.triggers.context import TriggerContext, digest_of
 from engine.context.triggers.listening import Emit, ListeningTrigger, Publication, Subscription
+from engine.model.conversion import shown
 from engine.model.errors import NodeError
 from engine.model.text import decode
 from engine.model.values import Item, Json, json_or_text

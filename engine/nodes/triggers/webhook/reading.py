@@ -3,11 +3,12 @@
 import re
 from ipaddress import ip_network
 
-from engine.context.parameters import choice, field_names, fixed, shown
+from engine.context.parameters import choice, field_names, fixed
 from engine.http.guard import Network
 from engine.inbound.authentication import CREDENTIAL_TYPES
 from engine.inbound.guards import Guards, signing_of
 from engine.inbound.paths import has_parameters
+from engine.model.conversion import shown
 from engine.model.credentials import reference_of
 from engine.model.errors import NodeError
 from engine.model.responses import header_value

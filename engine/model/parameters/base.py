@@ -1,0 +1,172 @@
+"""What all kinds of parameter share: a name, a default, and the conditions under which one is in use."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypedDict, TypeVar, Unpack, overload
+
+from pydantic.alias_generators import to_camel
+
+from engine.model.errors import NodeError
+from engine.model.values import Json
+
+_Value = TypeVar("_Value", covariant=True)
+
+
+class DependsOnItem(NodeError):
+    """The parameter is an expression, so only a run can tell its value."""
+
+
+def is_expression(value: Json) -> bool:
+    return isinstance(value, str) and value.startswith("=") and "{{" in value
+
+
+def is_blank(value: Json) -> bool:
+    """Also an expression that was emptied in the editor."""
+    return value in (None, "", "=")
+
+
+class Verbatim(NamedTuple):
+    """Carries a value through the evaluation of expressions untouched."""
+
+    value: Json
+
+
+Condition: TypeAlias = tuple["Parameter[Any]", tuple[Json, ...]]  # the parameter has one of these values
+
+
+@dataclass(frozen=True)
+class When:
+    """Holds if all the conditions of any alternative do. They speak of parameters that are declared earlier."""
+
+    alternatives: tuple[tuple[Condition, ...], ...] = ((),)
+
+    def __and__(self, other: "When") -> "When":
+        return When(tuple(ours + theirs for ours in self.alternatives for theirs in other.alternatives))
+
+    def __or__(self, other: "When") -> "When":
+        return When(self.alternatives + other.alternatives)
+
+
+class Traits(TypedDict, total=False):
+    name: str  # in the JSON, if it is not the attribute's name in camel case
+    when: When  # otherwise it is left out, since exports keep what other modes left behind
+    required: bool  # blank or unreadable, it keeps the workflow from being published
+    fixed: bool  # it is needed before any item exists, so it cannot be an expression
+    verbatim: bool  # the node evaluates it by itself, if at all
+
+
+class Parameter(Generic[_Value]):
+    KIND: ClassVar[str]
+
+    def __init__(self, about: str, default: Json, **traits: Unpack[Traits]) -> None:
+        self.about = about
+        self.default = default
+        self.name = traits.get("name", "")
+        self.when = traits.get("when", When())
+        self.required = traits.get("required", False)
+        self.fixed = traits.get("fixed", False)
+        self.verbatim = traits.get("verbatim", False)
+        self.is_optional = False
+
+    def optional(self) -> "Parameter[_Value | None]":
+        """Reads as None when it is left out or blank."""
+        self.default, self.is_optional = None, True
+        return self
+
+    def is_(self, *values: Json) -> When:
+        return When((((self, values),),))
+
+    def __set_name__(self, owner: type, attribute: str) -> None:
+        self.name = self.name or to_camel(attribute.removesuffix("_"))
+
+    @overload
+    def __get__(self, parameters: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, parameters: "Parameters", owner: type | None = None) -> _Value: ...
+    def __get__(self, parameters: "Parameters | None", owner: type | None = None) -> Self | _Value | None:
+        if parameters is None:
+            return self
+        value = parameters.json.get(self.name, self.default)
+        if self.verbatim:
+            value = value.value if isinstance(value, Verbatim) else value
+        elif not parameters.is_resolved:
+            value = self.without_expressions(value, parameters)
+        if (self.is_optional or self.required) and value in (None, ""):
+            if self.required:
+                raise self.misfit(parameters, "must not be empty")
+            return None
+        return self.read(value, parameters)
+
+    def read(self, value: Json, parameters: "Parameters") -> _Value:
+        """Converts a value that holds no expression, or raises a `misfit`."""
+        raise NotImplementedError
+
+    def in_use(self, value: Json) -> Json:
+        """What is kept of a value as it was written."""
+        return value
+
+    def without_expressions(self, value: Json, parameters: "Parameters") -> Json:
+        """The editor leaves a `=` in front of some fixed values."""
+        if is_expression(value):
+            raise self.misfit(parameters, "cannot be an expression", DependsOnItem)
+        if isinstance(value, dict):
+            return {key: self.without_expressions(each, parameters) for key, each in value.items()}
+        if isinstance(value, list):
+            return [self.without_expressions(each, parameters) for each in value]
+        return value.removeprefix("=") if isinstance(value, str) else value
+
+    def misfit(self, parameters: "Parameters", why: str, error: type[NodeError] = NodeError) -> NodeError:
+        return error(f'"{parameters.path_of(self.name)}" {why}')
+
+
+class Place(NamedTuple):
+    """Where nested parameters are. The path is put together only for a message."""
+
+    parent: "Parameters"
+    name: str
+    row: int | None = None
+
+
+class Parameters:
+    """The base of a declaration. A subclass takes over its parameters, and may replace one or remove it with None."""
+
+    __slots__ = ("_place", "is_resolved", "json")
+
+    DECLARED: ClassVar[Mapping[str, Parameter[Any]]] = {}  # by their names in the JSON
+    IGNORED: ClassVar[tuple[str, ...]] = ()  # what n8n's editor stores beside them, to no effect on a run
+
+    def __init_subclass__(cls) -> None:
+        attributes = {name: each for base in reversed(cls.__mro__) for name, each in vars(base).items()}
+        cls.DECLARED = {each.name: each for each in attributes.values() if isinstance(each, Parameter)}
+
+    def __init__(self, json: dict[str, Json], is_resolved: bool = True, place: Place | None = None) -> None:
+        self.json = json
+        self.is_resolved = is_resolved  # its expressions have been replaced by their values
+        self._place = place
+
+    @classmethod
+    def as_written(cls, json: dict[str, Json]) -> Self:
+        """Those that are in use, with their expressions still in them. Null counts as left out."""
+        used = cls({}, is_resolved=False)
+        for name, parameter in cls.DECLARED.items():
+            if json.get(name) is not None and used.uses(parameter):
+                kept = parameter.in_use(json[name])
+                used.json[name] = Verbatim(kept) if parameter.verbatim else kept
+        return used
+
+    def uses(self, parameter: Parameter[Any]) -> bool:
+        return any(all(map(self._may_hold, conditions)) for conditions in parameter.when.alternatives)
+
+    def _may_hold(self, condition: Condition) -> bool:
+        parameter, values = condition
+        if (deciding := self.DECLARED.get(parameter.name)) is None or not self.uses(deciding):
+            return False
+        try:
+            return deciding.__get__(self) in values
+        except NodeError as error:
+            return isinstance(error, DependsOnItem)
+
+    def path_of(self, name: str) -> str:
+        if (place := self._place) is None:
+            return name
+        return f"{place.parent.path_of(place.name)}{'' if place.row is None else f'[{place.row}]'}.{name}"

@@ -1,0 +1,54 @@
+"""Whether a workflow can run here. Nothing unsupported is ever skipped in silence."""
+
+from collections.abc import Container, Iterator
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from engine.model.errors import NodeError
+from engine.model.parameters import DependsOnItem
+from engine.model.problems import Problem
+from engine.model.workflow import Node, Workflow
+from engine.nodes.registry import node_type_of
+from engine.run.check.parameters import parameter_problems
+from engine.run.check.saving import saving_problems
+
+
+def problems_of(workflow: Workflow, only: Container[str] | None = None) -> Iterator[str]:
+    """What keeps the workflow from running."""
+    return (str(problem) for problem in check_workflow(workflow, only) if problem.prevents_running)
+
+
+def check_workflow(workflow: Workflow, only: Container[str] | None = None) -> Iterator[Problem]:
+    timezone = workflow.timezone("UTC")
+    if not is_timezone(timezone):
+        yield Problem("invalid", f'settings.timezone: "{timezone}" is not an IANA time zone')
+    yield from (Problem("invalid", message) for message in saving_problems(workflow.settings))
+    for node in workflow.nodes.values():
+        if not node.disabled and (only is None or node.name in only):
+            yield from (problem._replace(node=node.name) for problem in _problems_of_node(node, workflow))
+
+
+def is_timezone(name: str) -> bool:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return False
+    return True
+
+
+def _problems_of_node(node: Node, workflow: Workflow) -> Iterator[Problem]:
+    try:
+        node_type = node_type_of(node)
+        if isinstance(node_type.VERSIONS, tuple):  # UNDECLARED: goes when the last node has its declaration
+            try:
+                yield from (Problem("invalid", str(each)) for each in node_type.problems(node, workflow))
+            except (AttributeError, LookupError, TypeError, ValueError) as error:
+                raise NodeError(f"its parameters do not have the layout of version {node.type_version:g}") from error
+            return
+        found = list(parameter_problems(node_type.parameters(node), node.parameters))
+        yield from found
+        if not any(problem.prevents_running for problem in found):
+            yield from map(Problem.of, node_type.problems(node, workflow))
+    except DependsOnItem:
+        pass  # only a run can judge the rest
+    except NodeError as error:
+        yield Problem.of(error)
