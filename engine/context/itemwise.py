@@ -3,12 +3,11 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType
+from engine.context.node_type import Declared, NodeType
 from engine.context.scripts import Scripts, deferred
-from engine.expressions import Resolved
 from engine.model.errors import NodeError
 from engine.model.values import Item, Json, Outputs
 from engine.model.workflow import Node
@@ -65,40 +64,35 @@ def with_json(item: Item, fields: dict[str, Json]) -> Item:
     return {"json": fields, "binary": item["binary"]} if "binary" in item else {"json": fields}
 
 
-class ItemwiseNode(NodeType, ABC):
+class ItemwiseNode(NodeType[Declared], ABC):
+    """Makes any number of new items of each input item."""
+
     async def execute(self, context: NodeContext) -> Outputs:
-        resolved = await self.resolve(context)
+        resolved = await _resolve(self, context)
         return await for_each_item(context, lambda index, item: self.transform(context.node, resolved[index], item))
 
-    async def resolve(self, context: NodeContext) -> Resolved:
-        return await context.resolve(context.node.parameters)
-
     @abstractmethod
-    def transform(self, node: Node, parameters: dict[str, Json], item: Item) -> Iterable[Item]:
+    def transform(self, node: Node, parameters: Declared, item: Item) -> Iterable[Item]:
         """The new items that take the place of `item`."""
 
 
-class ScriptedNode(NodeType, ABC):
-    """Gives each item new JSON, with help from the sandbox."""
+class ScriptedNode(NodeType[Declared], ABC):
+    """Makes one new item of each input item, with help from the sandbox."""
 
     async def execute(self, context: NodeContext) -> Outputs:
-        resolved = await context.resolve(self.parameters_in_use(context.node))
+        resolved = await self.resolve(context)
         plans = await planned(context, lambda at, scripts: self.plan(context, resolved[at], context.items[at], scripts))
-        if not self.keeps_files(context.node):
-            return await for_each_item(context, lambda index, _: [{"json": plans[index]()}])
-        return await for_each_item(context, lambda index, item: [with_json(item, plans[index]())])
-
-    def parameters_in_use(self, node: Node) -> dict[str, Json]:
-        return node.parameters
-
-    def keeps_files(self, node: Node) -> bool:
-        return True
+        return await for_each_item(context, lambda index, _: [plans[index]()])
 
     @abstractmethod
-    def plan(
-        self, context: NodeContext, parameters: dict[str, Json], item: Item, scripts: Scripts
-    ) -> Callable[[], dict[str, Json]]:
-        """Plans the calls for one item, and returns what makes its JSON from their results."""
+    def plan(self, context: NodeContext, parameters: Declared, item: Item, scripts: Scripts) -> Callable[[], Item]:
+        """Plans the calls for one item, and returns what makes the new item from their results."""
+
+
+async def _resolve(node_type: NodeType[Any], context: NodeContext) -> Any:
+    if isinstance(node_type.VERSIONS, tuple) and type(node_type).resolve is NodeType.resolve:  # UNDECLARED: goes soon
+        return await context.resolve(context.node.parameters)
+    return await node_type.resolve(context)
 
 
 def made_from(indexes: Iterable[int], fields: dict[str, Json]) -> Item:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from engine.context.itemwise import ScriptedNode
+from engine.context.itemwise import ScriptedNode, with_json
 from engine.context.node_context import NodeContext
 from engine.context.parameters import check_choice, choice, in_use, needed_by, require, unsupported_options
 from engine.context.scripts import Scripts, script
@@ -65,6 +65,9 @@ class DateTime(ScriptedNode):
     def keeps_files(self, node: Node) -> bool:
         return node.type_version == 1 or bool(node.parameters.get("options", {}).get("includeInputFields"))
 
+    async def resolve(self, context):
+        return await context.resolve(self.parameters_in_use(context.node))
+
     def plan(
         self, context: NodeContext, parameters: dict[str, Json], item: Item, scripts: Scripts
     ) -> Callable[[], dict[str, Json]]:
@@ -78,7 +81,7 @@ class DateTime(ScriptedNode):
             call = scripts.call(script("date_time_2", "read_date", "read_loosely"), operation, parameters, dates, now)
             kept = item["json"] if parameters.get("options", {}).get("includeInputFields") else {}
             name = parameters.get("outputFieldName", _OPERATIONS[operation])
-        return lambda: {**kept, as_text(name): call.result()}
+        return lambda: with_json(item if self.keeps_files(context.node) else {}, {**kept, as_text(name): call.result()})
 
 
 NODE_TYPES = [DateTime()]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from engine.context.itemwise import ScriptedNode
+from engine.context.itemwise import ScriptedNode, with_json
 from engine.context.node_context import NodeContext
 from engine.context.parameters import rows, unsupported_options
 from engine.context.scripts import Scripts, script
@@ -22,6 +22,9 @@ class RenameKeys(ScriptedNode):
         for replacement in _replacements(node.parameters):
             yield from unsupported_options(replacement.get("options", {}), ("caseInsensitive", "depth"))
 
+    async def resolve(self, context):
+        return await context.resolve(context.node.parameters)
+
     def plan(
         self, context: NodeContext, parameters: dict[str, Json], item: Item, scripts: Scripts
     ) -> Callable[[], dict[str, Json]]:
@@ -32,8 +35,9 @@ class RenameKeys(ScriptedNode):
                 remove_field(fields, old)
                 set_field(fields, new, value)
         if replacements := _replacements(parameters):
-            return scripts.call(script("rename_keys"), fields, replacements).result
-        return lambda: fields
+            call = scripts.call(script("rename_keys"), fields, replacements)
+            return lambda: with_json(item, call.result())
+        return lambda: with_json(item, fields)
 
 
 def _replacements(parameters: dict[str, Json]) -> list[dict[str, Json]]:
