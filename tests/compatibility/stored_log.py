@@ -23,7 +23,7 @@ _OF_THE_SERVER = ("migrations", "era", "instances", "hints*")
 
 
 def documented_types():
-    table = (ROOT / "docs" / "events.md").read_text().partition("## Types")[2]
+    table = (ROOT / "docs/reference/events.md").read_text().partition("## Types")[2]
     cells = re.findall(r"^\| (`.*?) \|", table, flags=re.MULTILINE)
     return {name for cell in cells for name in re.findall(r"`([a-z_]+\.[a-z_]+)`", cell)}
 

@@ -10,7 +10,7 @@ from tests.support.cluster import ROOT
 
 
 def test_the_types_are_those_of_the_manual_and_include_the_engine_s():
-    rows = [line for line in (ROOT / "docs/events.md").read_text().splitlines() if line.startswith("| `")]
+    rows = [line for line in (ROOT / "docs/reference/events.md").read_text().splitlines() if line.startswith("| `")]
     assert {name for row in rows for name in re.findall(r"`(\w+\.\w+)`", row.split("|")[1])} == TYPES
     assert {each.TYPE for each in Event.__subclasses__() if each.__module__.startswith("engine.")} <= TYPES
 

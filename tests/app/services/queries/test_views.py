@@ -1,4 +1,4 @@
-"""docs/sql.md, run as the role that it describes."""
+"""docs/reference/sql.md, run as the role that it describes."""
 
 import json
 import re
@@ -16,7 +16,7 @@ from tests.support.cluster import ROOT, last_output
 from tests.support.waiting import eventually
 from tests.support.workflows import chain, edit_fields, http_post, labelling, node, wait, webhook
 
-PAGE = (ROOT / "docs/sql.md").read_text()
+PAGE = (ROOT / "docs/reference/sql.md").read_text()
 ROLE, MISSED, ORDER, STUCK, REPEATED, FAILED = re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)
 VIEWS = re.findall(r"onceward\.(v_\w+)", ROLE)
 
