@@ -1,14 +1,11 @@
 """What a node type is: its description, and its behaviour. An instance serves all nodes of the type at once."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
-from typing import Generic, Literal, NamedTuple, TypeVar, Unpack
+from typing import Generic, Protocol, TypeVar, Unpack
 
 from engine.context.node_context import NodeContext
 from engine.expressions import Options, Resolved
 from engine.expressions.template import take_apart
-from engine.inbound.receiver import Receiver
 from engine.model.errors import NodeError
 from engine.model.parameters import Parameters
 from engine.model.values import Json, Outputs, passed_on
@@ -19,6 +16,17 @@ Declared = TypeVar("Declared", bound=Parameters, covariant=True)
 
 def versions(parameters: type[Declared], *numbers: float) -> dict[float, type[Declared]]:
     return dict.fromkeys(numbers, parameters)
+
+
+class Resolver(Protocol):
+    """Evaluates a node's expressions: the context of its run, or that of a trigger before any run."""
+
+    @property
+    def node(self) -> Node: ...
+
+    async def resolve(
+        self, template: Json, indexes: Sequence[int] | None = None, **options: Unpack[Options]
+    ) -> Resolved: ...
 
 
 class PerItem(Generic[Declared]):
@@ -54,13 +62,13 @@ class NodeType(Generic[Declared]):
         return self._as_written(node)
 
     async def resolve(
-        self, context: NodeContext, indexes: Sequence[int] | None = None, **options: Unpack[Options]
+        self, context: Resolver, indexes: Sequence[int] | None = None, **options: Unpack[Options]
     ) -> PerItem[Declared]:
         """For each input item, or for those at `indexes`."""
         resolved = await context.resolve(self._template(context.node), indexes, **options)
         return PerItem(self._declared(context.node), resolved)
 
-    async def resolve_once(self, context: NodeContext, **options: Unpack[Options]) -> Declared:
+    async def resolve_once(self, context: Resolver, **options: Unpack[Options]) -> Declared:
         """For the first item."""
         return (await self.resolve(context, [0], **options))[0]
 
@@ -83,58 +91,3 @@ class Trigger(NodeType[Declared]):
     """A node at which executions begin."""
 
     INPUTS: Sequence[str] = ()
-
-
-class Route(NamedTuple):
-    method: str
-    path: str  # a segment `:` stands for any
-
-
-class WebhookTrigger(Trigger[Declared], ABC):
-    @abstractmethod
-    def routes(self, node: Node) -> list[Route]: ...
-
-    @abstractmethod
-    def receiver(self, node: Node, workflow: Workflow) -> Receiver:
-        """Raises NodeError for parameters that make no sense."""
-
-
-class Resumable(NodeType[Declared], ABC):
-    """A node that can wait for a call to the resume URL."""
-
-    @abstractmethod
-    def listener(self, node: Node) -> "Listener | None":
-        """None if this one waits for something else."""
-
-
-class Listener(NamedTuple):
-    webhook: Node  # a Webhook node that takes and answers calls in the same way
-    method: str
-    suffix: str | None  # None if only a run can tell
-
-
-class CalledTrigger(Trigger[Declared]):
-    """Another execution starts the workflow here."""
-
-
-class Lateness(NamedTuple):
-    """What happens to runs that are later than their grace period. None takes the scheduler's default."""
-
-    policy: Literal["skip", "coalesce", "coalesce_owner", "catch_up"] = "coalesce"
-    grace_seconds: int | None = None
-
-
-class ScheduledTrigger(Trigger[Declared], ABC):
-    def lateness(self, node: Node) -> Lateness:
-        return Lateness()
-
-    @abstractmethod
-    def schedules(self, node: Node, workflow: Workflow, timezone: str) -> list[dict[str, Json]]:
-        """One recurrence for each rule. Raises NodeError for a rule that makes no sense."""
-
-
-class TimedTrigger(ScheduledTrigger[Declared], ABC):
-    """Starts an execution at each instant."""
-
-    @abstractmethod
-    def trigger(self, instant: datetime, timezone: str) -> Outputs: ...

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from app.platform.errors import BadInput, Conflict
 from app.services.drafts.manual import Draft, Wishes, check_runnable, trial_of
 from app.services.executions.ids import ExecutionIds
-from engine.context.node_type import Route, WebhookTrigger
-from engine.context.triggers.hooks import HookTrigger
 from engine.history.derived import FORM_PATH
+from engine.inbound.hooks import HookTrigger
+from engine.inbound.triggers import Route, WebhookTrigger
 from engine.model.values import dump_json
 from engine.nodes.registry import nodes_of_kind
 from scheduler.database import Database

@@ -1,7 +1,7 @@
 """The schedules of a trigger node. Pure."""
 
-from engine.context.node_type import ScheduledTrigger
 from engine.context.triggers.polling import PollTrigger
+from engine.context.triggers.scheduled import ScheduledTrigger
 from engine.model.values import dump_json
 from engine.model.workflow import Node, Workflow
 from scheduler.recurrence import parse_recurrence

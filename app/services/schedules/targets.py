@@ -7,7 +7,7 @@ from app.platform.errors import BadInput
 from app.platform.fields import Fields, shown
 from app.services.workflows.entry import is_trigger
 from app.services.workflows.listing import WORKFLOW_ID
-from engine.context.node_type import TimedTrigger
+from engine.context.triggers.scheduled import TimedTrigger
 from engine.http.hops import BadRequest, first_hop, parse_url
 from engine.model.values import Json, Outputs, dump_json
 from engine.model.workflow import Node, Workflow

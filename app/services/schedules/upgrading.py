@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from app.services.workflows.catalog import Catalog
-from engine.context.node_type import ScheduledTrigger
+from engine.context.triggers.scheduled import ScheduledTrigger
 from engine.model.errors import InvalidWorkflow, NodeError
 from engine.nodes.registry import nodes_of_kind
 from scheduler.clock import database_time

@@ -16,7 +16,7 @@ from app.services.triggers.tasks import HOOKS_CHANGED, HOOKS_SCOPE, failure
 from app.services.workflows.catalog import Catalog
 from engine.context.runtime import Runtime
 from engine.context.triggers.context import TriggerContext, digest_of
-from engine.context.triggers.hooks import HookTrigger, secret_of
+from engine.inbound.hooks import HookTrigger, secret_of
 from engine.model.errors import NodeError
 from engine.model.values import Json, dump_json
 from engine.model.workflow import Node, Workflow

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 
 from app.services.schedules.rules import trigger_rules
-from engine.context.node_type import CalledTrigger, Route, ScheduledTrigger, WebhookTrigger
-from engine.context.triggers.hooks import HookTrigger
+from engine.context.triggers.called import CalledTrigger
 from engine.context.triggers.listening import ListeningTrigger
+from engine.context.triggers.scheduled import ScheduledTrigger
+from engine.inbound.hooks import HookTrigger
+from engine.inbound.triggers import Route, WebhookTrigger
 from engine.model.errors import InvalidWorkflow, NodeError
 from engine.model.workflow import Node, Workflow
 from engine.nodes.flow.execute_workflow import ExecuteWorkflow

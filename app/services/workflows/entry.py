@@ -4,8 +4,10 @@ from datetime import datetime
 
 from app.platform.errors import BadInput
 from app.services.workflows.files import WorkflowFile
-from engine.context.node_type import TimedTrigger, Trigger, WebhookTrigger
+from engine.context.node_type import Trigger
+from engine.context.triggers.scheduled import TimedTrigger
 from engine.inbound.receiver import WebhookRequest
+from engine.inbound.triggers import WebhookTrigger
 from engine.model.values import Json, Outputs, dump_json
 from engine.model.workflow import Node, Workflow, parse_workflow
 from engine.nodes.registry import find_node_type, node_type_of

@@ -3,7 +3,7 @@
 import json
 
 from app.web.webhooks.routes import Routes, Target, Test
-from engine.context.node_type import Route
+from engine.inbound.triggers import Route
 from scheduler.database import Row
 
 

@@ -14,12 +14,12 @@ from app.web.webhooks.intake import Intake
 from app.web.webhooks.repeats import identity_of, key_misused, key_of_another
 from app.web.webhooks.retries import answer_to_repeat
 from app.web.webhooks.routes import Routes, Target
-from engine.context.node_type import Route
 from engine.history.events import ExecutionCreated, NodeFailed
 from engine.inbound.context import CallContext
 from engine.inbound.errors import CallRefused
 from engine.inbound.receiver import Accepted
 from engine.inbound.senders import is_same_sender
+from engine.inbound.triggers import Route
 from engine.model.errors import NodeError
 from engine.model.responses import is_streaming, respond_empty
 from engine.model.values import Item, Outputs

@@ -18,7 +18,6 @@ from app.web.webhooks.cors import cors_headers, method_meant
 from app.web.webhooks.intake import REDACTED, Intake
 from app.web.webhooks.repeats import key_in, key_misused, key_of_another, resume_id, resume_prefix
 from app.web.webhooks.retries import answer_to_repeat
-from engine.context.node_type import Listener, Resumable
 from engine.context.resuming import call_waiting_for
 from engine.history.derived import RESUME_PATH, resume_signature
 from engine.history.events import ResumeCalled
@@ -28,6 +27,7 @@ from engine.inbound.errors import CallRefused
 from engine.inbound.guards import Guards
 from engine.inbound.receiver import Accepted
 from engine.inbound.senders import is_same_sender
+from engine.inbound.triggers import Listener, Resumable
 from engine.model.responses import Caller, is_streaming, respond_empty
 from engine.model.values import Json
 from engine.nodes.registry import nodes_of_kind

@@ -6,10 +6,10 @@ from typing import NamedTuple, cast
 
 from app.platform.errors import NotFound
 from app.services.workflows.catalog import Catalog, Published
-from engine.context.node_type import Route, WebhookTrigger
 from engine.history.events import Trial
 from engine.inbound.paths import has_parameters, matching
 from engine.inbound.receiver import Receiver
+from engine.inbound.triggers import Route, WebhookTrigger
 from engine.model.workflow import Workflow
 from engine.nodes.registry import node_type_of
 from scheduler.database import Database, Row

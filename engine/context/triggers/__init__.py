@@ -1,1 +1,1 @@
-"""Triggers that reach out to their source: they listen to it, poll it, or leave a hook with it."""
+"""The kinds of trigger. Those that an HTTP call starts are in `engine.inbound`."""

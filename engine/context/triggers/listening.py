@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from engine.context.node_type import NodeType
+from engine.context.node_type import Declared, Trigger
 from engine.context.triggers.context import TriggerContext
 from engine.model.errors import NodeError
 from engine.model.values import Item
@@ -39,7 +39,7 @@ class Subscription(Protocol):
         """Takes no more messages. Those that have arrived are still emitted."""
 
 
-class ListeningTrigger(NodeType, ABC):
+class ListeningTrigger(Trigger[Declared], ABC):
     @abstractmethod
     def trigger(self, context: TriggerContext) -> AbstractAsyncContextManager[Subscription]:
         """Connects and subscribes, or raises NodeError. The host tries again."""

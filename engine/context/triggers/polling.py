@@ -1,21 +1,43 @@
 """Triggers that ask their source on a schedule, and start an execution when it has something new."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
-from engine.context.node_type import Lateness, ScheduledTrigger
-from engine.context.parameters import choice, fixed, rows, whole_number
 from engine.context.triggers.context import TriggerContext, digest_of
-from engine.context.triggers.rules import schedules_of
+from engine.context.triggers.rules import FixedInteger, Rule, recurrences_of
+from engine.context.triggers.scheduled import Lateness, ScheduledTrigger
 from engine.model.errors import NodeError
+from engine.model.parameters import Choice, Parameters, Rows, Text
 from engine.model.values import Item, Json
 from engine.model.workflow import Node, Workflow
 
 MAX_ITEMS = 10_000
 REMEMBERED_BESIDES = 2000  # ids of earlier answers, in case their items come back
 
-_MODES = ("everyDay", "everyMinute", "everyHour", "everyWeek", "everyMonth", "everyX", "custom")
+
+class PollTime(Parameters):
+    mode = Choice(
+        "How often to poll.",
+        *("everyDay", "everyMinute", "everyHour", "everyWeek", "everyMonth", "everyX", "custom"),
+        fixed=True,
+    )
+    hour = FixedInteger("The hour of the day.", 14, 0, 23, mode.is_("everyDay", "everyWeek", "everyMonth"))
+    minute = FixedInteger(
+        "The minute of the hour.", 0, 0, 59, mode.is_("everyHour", "everyDay", "everyWeek", "everyMonth")
+    )
+    weekday = FixedInteger("The day of the week, where 0 is Sunday.", 1, 0, 7, mode.is_("everyWeek"))
+    day_of_month = FixedInteger("The day of the month.", 1, 1, 31, mode.is_("everyMonth"))
+    value = FixedInteger("How many units lie between polls.", 2, 1, 1000, mode.is_("everyX"))
+    unit = Choice("The unit of `value`.", "hours", "minutes", when=mode.is_("everyX"), fixed=True)
+    cron_expression = Text("A cron expression.", "* * * * * *", when=mode.is_("custom"), required=True, fixed=True)
+
+
+class PollParameters(Parameters):
+    poll_times = Rows("When to poll. Without any, it is every minute.", PollTime, under="item", fixed=True)
+
+
+_Declared = TypeVar("_Declared", bound=PollParameters, covariant=True)
 
 
 class Polled(NamedTuple):
@@ -23,7 +45,7 @@ class Polled(NamedTuple):
     state: dict[str, Json]  # committed together with the execution, if there is one
 
 
-class PollTrigger(ScheduledTrigger, ABC):
+class PollTrigger(ScheduledTrigger[_Declared], ABC):
     @abstractmethod
     async def poll(self, context: TriggerContext, state: dict[str, Json]) -> Polled:
         """`state` is what the last poll left, and empty at first. Raises NodeError, and then nothing moves."""
@@ -33,41 +55,27 @@ class PollTrigger(ScheduledTrigger, ABC):
         return Lateness("coalesce_owner")
 
     def schedules(self, node: Node, workflow: Workflow, timezone: str) -> list[dict[str, Json]]:
-        parameters = {"rule": {"interval": poll_rules(node)}}
-        try:
-            return schedules_of(parameters, version=1, workflow_id=workflow.id, node_id=node.key, timezone=timezone)
-        except ValueError as error:
-            raise NodeError(f'"pollTimes": {error}') from None
+        return recurrences_of(poll_rules(node), node, workflow, timezone)
 
 
-def poll_rules(node: Node) -> list[dict[str, Json]]:
-    """The node's `pollTimes`, as the rules of a Schedule Trigger."""
-    times = rows(node.parameters, "pollTimes", "item") or [{"mode": "everyMinute"}]
-    return [_rule_of(fixed(each, "pollTimes")) for each in times]
+def poll_rules(node: Node) -> list[Rule]:
+    times = PollParameters.as_written(node.parameters).poll_times or [PollTime({"mode": "everyMinute"})]
+    return [Rule(_as_rule(time)) for time in times]
 
 
-def _rule_of(time: Mapping[str, Json]) -> dict[str, Json]:
-    def number(name: str, default: int, least: int, most: int) -> int:
-        return whole_number(time.get(name, default), f'"{name}" in "pollTimes"', least, most)
-
-    def daily() -> dict[str, Json]:
-        return {"triggerAtHour": number("hour", 14, 0, 23), "triggerAtMinute": number("minute", 0, 0, 59)}
-
-    match choice(time, "mode", *_MODES):
-        case "everyMinute":
-            return {"field": "minutes", "minutesInterval": 1}
-        case "everyHour":
-            return {"field": "hours", "triggerAtMinute": number("minute", 0, 0, 59)}
-        case "everyDay":
-            return {"field": "days", **daily()}
-        case "everyWeek":
-            return {"field": "weeks", "triggerAtDay": [number("weekday", 1, 0, 7)], **daily()}
-        case "everyMonth":
-            return {"field": "months", "triggerAtDayOfMonth": number("dayOfMonth", 1, 1, 31), **daily()}
-        case "everyX":
-            unit = choice(time, "unit", "hours", "minutes")
-            return {"field": unit, f"{unit}Interval": number("value", 2, 1, 1000)}
-    return {"field": "cronExpression", "expression": time.get("cronExpression", "* * * * * *")}
+def _as_rule(time: PollTime) -> dict[str, Json]:
+    """The same times, as a Schedule Trigger would have them."""
+    at = {"triggerAtHour": time.hour, "triggerAtMinute": time.minute}
+    rules: dict[str, dict[str, Json]] = {
+        "everyMinute": {"field": "minutes", "minutesInterval": 1},
+        "everyHour": {"field": "hours", **at},
+        "everyDay": {"field": "days", **at},
+        "everyWeek": {"field": "weeks", "triggerAtDay": [time.weekday], **at},
+        "everyMonth": {"field": "months", "triggerAtDayOfMonth": time.day_of_month, **at},
+        "everyX": {"field": time.unit, f"{time.unit}Interval": time.value},
+        "custom": {"field": "cronExpression", "expression": time.cron_expression},
+    }
+    return rules[time.mode]
 
 
 def check_count(count: int) -> None:

@@ -1,149 +1,110 @@
-"""The rules of a Schedule Trigger, as the `schedule` objects that the scheduler takes."""
+"""The rules of a schedule as a node declares them, and the recurrences that the scheduler takes for them."""
 
 import hashlib
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Final
+from collections.abc import Iterable
+from typing import Self
 
-from engine.context.node_type import Lateness
-
-_RANGES_CHECKED_FROM = 1.3
-# For each `field`, the default and the largest value of its `<field>Interval`.
-_INTERVALS = {
-    "seconds": (30, 59),
-    "minutes": (5, 59),
-    "hours": (1, 23),
-    "days": (1, 31),
-    "weeks": (1, None),
-    "months": (1, None),
-}
-_MISFIRE_POLICIES: Final = ("skip", "coalesce", "coalesce_owner", "catch_up")
-_SHORTEST_GRACE, _LONGEST_GRACE = 60, 30 * 86400
-_WHOLE_NUMBER = re.compile(r"(\d{1,15})(?:\.0*)?")
+from engine.model.conversion import shown
+from engine.model.parameters import Anything, Choice, Integer, Parameters, Text, When, is_blank
+from engine.model.values import Json
+from engine.model.workflow import Node, Workflow
 
 
-def schedules_of(
-    parameters: Mapping[str, Any], *, version: float, workflow_id: str, node_id: str, timezone: str
-) -> list[dict[str, Any]]:
-    """One schedule per rule, in order. Raises ValueError, naming the rule's field and the cause."""
-    second = _second_of(workflow_id, node_id)
-    return [
-        _Rule(values, f"rule.interval[{index}]", version, second, timezone).schedule()
-        for index, values in enumerate(_rules(parameters))
-    ]
+class Trimmed(Parameters):
+    """Exports hold values with spaces around them, and blank ones that stand for the default."""
+
+    @classmethod
+    def as_written(cls, json: dict[str, Json]) -> Self:
+        trimmed = {name: value.strip() if isinstance(value, str) else value for name, value in json.items()}
+        return super().as_written({name: value for name, value in trimmed.items() if not is_blank(value)})
 
 
-def lateness_of(parameters: Mapping[str, Any]) -> Lateness:
-    """A grace period outside the range is brought into it. Raises ValueError."""
-    policy = _fixed(parameters.get("misfirePolicy"), "misfirePolicy") or Lateness().policy
-    if policy not in _MISFIRE_POLICIES:
-        raise ValueError(f"misfirePolicy: must be one of {', '.join(_MISFIRE_POLICIES)}, not {policy!r}")
-    path = "misfireGraceSeconds"
-    grace = _whole_number(_fixed(parameters.get(path), path) or 0, path, 0, None)
-    return Lateness(policy, min(max(grace, _SHORTEST_GRACE), _LONGEST_GRACE) if grace else None)
+class FixedInteger(Integer):
+    """A schedule is planned ahead, so it cannot hold expressions."""
+
+    def __init__(self, about: str, default: int, least: int, most: int | None, when: When | None = None) -> None:
+        super().__init__(about, default, least=least, most=most, when=when or When(), fixed=True)
+
+    def read(self, value: Json, parameters: Parameters) -> int:
+        if isinstance(value, bool):
+            raise self.misfit(parameters, f"must be a whole number, not {shown(value)}")
+        return super().read(value, parameters)
 
 
-def _second_of(workflow_id: str, node_id: str) -> int:
+class _Weekdays(Anything):
+    def read(self, value: Json, parameters: Parameters) -> list[int]:
+        """Sorted, so that ticking the same days in another order does not change the rule."""
+        day = FixedInteger(self.about, 0, 0, 7)
+        day.name = self.name
+        return sorted({day.read(each, parameters) % 7 for each in (value if isinstance(value, list) else [value])})
+
+
+class Rule(Trimmed):
+    IGNORED = ("notice",)
+
+    field = Choice(
+        "The unit in which the rule repeats, or a cron expression.",
+        *("days", "seconds", "minutes", "hours", "weeks", "months", "cronExpression"),
+        fixed=True,
+    )
+    seconds_interval = FixedInteger("Seconds between runs.", 30, 1, None, field.is_("seconds"))
+    minutes_interval = FixedInteger("Minutes between runs.", 5, 1, None, field.is_("minutes"))
+    hours_interval = FixedInteger("Hours between runs.", 1, 1, None, field.is_("hours"))
+    days_interval = FixedInteger("Days between runs.", 1, 1, None, field.is_("days"))
+    weeks_interval = FixedInteger("Weeks between runs.", 1, 1, None, field.is_("weeks"))
+    months_interval = FixedInteger("Months between runs.", 1, 1, None, field.is_("months"))
+    trigger_at_day_of_month = FixedInteger("The day of the month.", 1, 1, 31, field.is_("months"))
+    trigger_at_day = _Weekdays(
+        "A list of weekdays, where 0 is Sunday. An empty one means every day.", [0], when=field.is_("weeks"), fixed=True
+    )
+    trigger_at_hour = FixedInteger("The hour of the day.", 0, 0, 23, field.is_("days", "weeks", "months"))
+    trigger_at_minute = FixedInteger("The minute of the hour.", 0, 0, 59, field.is_("hours", "days", "weeks", "months"))
+    expression = Text(
+        "A cron expression, such as `0 9 * * MON-FRI`. A sixth field, in front, gives the second.",
+        when=field.is_("cronExpression"),
+        required=True,
+        fixed=True,
+    )
+
+
+def recurrences_of(rules: Iterable[Rule], node: Node, workflow: Workflow, timezone: str) -> list[dict[str, Json]]:
+    second = _second_of(node, workflow)
+    return [_recurrence(rule, second, timezone) for rule in rules]
+
+
+def _second_of(node: Node, workflow: Workflow) -> int:
     """A fixed second for each node, so that the many rules on the full hour do not all start together."""
-    digest = hashlib.sha256(f"{workflow_id}:{node_id}:second".encode(errors="surrogatepass")).digest()
+    digest = hashlib.sha256(f"{workflow.id}:{node.key}:second".encode(errors="surrogatepass")).digest()
     return int.from_bytes(digest[:4], "big") % 60
 
 
-def _rules(parameters: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    rules = _fixed(_object(parameters.get("rule"), "rule").get("interval"), "rule.interval") or [{}]
-    if not isinstance(rules, list):
-        raise ValueError("rule.interval: must be a list of rules")
-    return [_object(rule, f"rule.interval[{index}]") for index, rule in enumerate(rules)]
+def _recurrence(rule: Rule, second: int, timezone: str) -> dict[str, Json]:
+    def cron(expression: str) -> dict[str, Json]:
+        return {"kind": "cron", "expression": expression, "timezone": timezone}
 
-
-@dataclass(frozen=True, slots=True)
-class _Rule:
-    """Reads only the values that its `field` uses: exports keep stale ones from earlier choices."""
-
-    values: Mapping[str, Any]
-    path: str
-    version: float
-    second: int
-    timezone: str
-
-    def schedule(self) -> dict[str, Any]:
-        field = self._value("field", "days")
-        if field == "cronExpression":
-            return self._cron(self._expression())
-        if not isinstance(field, str) or field not in _INTERVALS:
-            raise ValueError(f"{self.path}.field: must be {', '.join(_INTERVALS)} or cronExpression, not {field!r}")
-        default, largest = _INTERVALS[field]
-        every = self._number(f"{field}Interval", default, 1, largest if self.version >= _RANGES_CHECKED_FROM else None)
-        if field == "seconds":
-            return self._cron(f"*/{every} * * * * *")
-        if field == "minutes":
-            if 60 % every:
-                return {"kind": "interval", "seconds": 60 * every, "second": self.second}
-            return self._cron(f"{self.second} */{every} * * * *")
-        minute = self._number("triggerAtMinute", 0, 0, 59)
-        cron = self._cron(f"{self.second} {minute} {self._hour_and_date(field, every)}")
-        return cron if every == 1 else cron | {"kind": "recurring_cron", "every": every, "unit": field}
-
-    def _hour_and_date(self, unit: str, every: int) -> str:
-        if unit == "hours":
-            return f"{_step(every, 24)} * * *"
-        hour = self._number("triggerAtHour", 0, 0, 23)
-        if unit == "days":
-            return f"{hour} * * *"
-        if unit == "weeks":
-            return f"{hour} * * {self._weekdays()}"
-        return f"{hour} {self._number('triggerAtDayOfMonth', 1, 1, 31)} {_step(every, 12)} *"
-
-    def _weekdays(self) -> str:
-        path = f"{self.path}.triggerAtDay"
-        chosen = self._value("triggerAtDay", [0])
-        listed = chosen if isinstance(chosen, list) else [chosen]
-        # Sorted, so that ticking the same days in another order is not a change of rule.
-        return ",".join(map(str, sorted({_whole_number(_fixed(day, path), path, 0, 7) % 7 for day in listed}))) or "*"
-
-    def _expression(self) -> str:
-        expression = self._value("expression", None)
-        if not isinstance(expression, str):
-            raise ValueError(f"{self.path}.expression: needs a cron expression, such as 0 9 * * MON-FRI")
-        return expression
-
-    def _cron(self, expression: str) -> dict[str, Any]:
-        return {"kind": "cron", "expression": expression, "timezone": self.timezone}
-
-    def _number(self, name: str, default: int, low: int, high: int | None) -> int:
-        return _whole_number(self._value(name, default), f"{self.path}.{name}", low, high)
-
-    def _value(self, name: str, default: object) -> object:
-        value = _fixed(self.values.get(name), f"{self.path}.{name}")
-        return default if value in (None, "") else value
+    match rule.field:
+        case "cronExpression":
+            return cron(rule.expression.strip())
+        case "seconds":
+            return cron(f"*/{rule.seconds_interval} * * * * *")
+        case "minutes" if 60 % rule.minutes_interval:
+            return {"kind": "interval", "seconds": 60 * rule.minutes_interval, "second": second}
+        case "minutes":
+            return cron(f"{second} */{rule.minutes_interval} * * * *")
+        case "hours":
+            every, hour_and_date = rule.hours_interval, f"{_step(rule.hours_interval, 24)} * * *"
+        case "days":
+            every, hour_and_date = rule.days_interval, f"{rule.trigger_at_hour} * * *"
+        case "weeks":
+            weekdays = ",".join(map(str, rule.trigger_at_day)) or "*"
+            every, hour_and_date = rule.weeks_interval, f"{rule.trigger_at_hour} * * {weekdays}"
+        case _:
+            every = rule.months_interval
+            hour_and_date = f"{rule.trigger_at_hour} {rule.trigger_at_day_of_month} {_step(every, 12)} *"
+    recurrence = cron(f"{second} {rule.trigger_at_minute} {hour_and_date}")
+    return recurrence if every == 1 else recurrence | {"kind": "recurring_cron", "every": every, "unit": rule.field}
 
 
 def _step(every: int, cycle: int) -> str:
     """A cron step restarts with each day or year, so it keeps its spacing only if it divides them."""
     return "*" if cycle % every else f"*/{every}"
-
-
-def _fixed(value: object, path: str) -> object:
-    """A value without the `=` that the editor leaves on one that was once an expression."""
-    if not isinstance(value, str):
-        return value
-    if "{{" in value:
-        raise ValueError(f"{path}: a schedule is planned ahead, so it takes a fixed value, not an expression")
-    return value.strip().removeprefix("=").strip()
-
-
-def _object(value: object, path: str) -> Mapping[str, Any]:
-    value = _fixed(value, path) or {}
-    if not isinstance(value, Mapping):
-        raise ValueError(f"{path}: must be an object, not {value!r}")
-    return value
-
-
-def _whole_number(value: object, path: str, low: int, high: int | None) -> int:
-    if digits := _WHOLE_NUMBER.fullmatch(str(value)):
-        number = int(digits[1])
-        if number >= low and (high is None or number <= high):
-            return number
-    bounds = f"of {low} or more" if high is None else f"from {low} to {high}"
-    raise ValueError(f"{path}: must be a whole number {bounds}, not {value!r}")

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from engine.context.node_context import NodeContext
-from engine.context.node_type import Listener, Resumable
 from engine.context.parameters import choice, fixed, in_use
 from engine.context.wait_limits import UNIT_SECONDS, limit_of, moment_of, seconds_of
+from engine.inbound.triggers import Listener, Resumable
 from engine.model.conversion import as_text
 from engine.model.parameters import is_expression
 from engine.model.values import Json, Outputs, paired, passed_on

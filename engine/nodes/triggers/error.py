@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 from engine.context.children import NO_ANCESTRY
-from engine.context.node_type import CalledTrigger
+from engine.context.triggers.called import CalledTrigger
 from engine.history import events
 from engine.history.state import Execution
 from engine.model.errors import Failure, error_object

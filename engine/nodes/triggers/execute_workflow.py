@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from engine.context.node_type import CalledTrigger
 from engine.context.parameters import choice, fixed, rows
+from engine.context.triggers.called import CalledTrigger
 from engine.model.conversion import convert
 from engine.model.errors import NodeError
 from engine.model.javascript import UNDEFINED

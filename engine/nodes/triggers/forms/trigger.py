@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from engine.context.node_type import Route, WebhookTrigger
 from engine.history.derived import FORM_PATH
 from engine.inbound.context import CallContext
 from engine.inbound.forms.dialogue import Dialogue, submission_in
@@ -10,6 +9,7 @@ from engine.inbound.forms.model import form_of, written_keys
 from engine.inbound.forms.showing import Showing, ids_of
 from engine.inbound.paths import has_parameters
 from engine.inbound.receiver import Accepted, Receiver, WebhookRequest
+from engine.inbound.triggers import Route, WebhookTrigger
 from engine.model.errors import NodeError
 from engine.model.values import Outputs, parse_json
 from engine.model.workflow import Node, Workflow

@@ -4,14 +4,14 @@ import asyncio
 import re
 from collections.abc import Iterator
 
-from engine.context.node_type import Route
 from engine.context.parameters import choice, field_names, fixed, unsupported_options
 from engine.context.triggers.context import TriggerContext
-from engine.context.triggers.hooks import HookTrigger, secret_of
 from engine.inbound.bodies import parse_body
 from engine.inbound.context import CallContext
 from engine.inbound.guards import Guards, Signing
+from engine.inbound.hooks import HookTrigger, secret_of
 from engine.inbound.receiver import Accepted, Receiver, WebhookRequest
+from engine.inbound.triggers import Route
 from engine.model.conversion import shown
 from engine.model.errors import NodeError
 from engine.model.responses import respond

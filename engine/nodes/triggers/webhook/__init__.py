@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from engine.context.node_type import Route, WebhookTrigger
 from engine.context.parameters import unsupported_options
 from engine.inbound.paths import without_names
 from engine.inbound.receiver import Receiver
+from engine.inbound.triggers import Route, WebhookTrigger
 from engine.model.workflow import Node, Workflow
 from engine.nodes.triggers.webhook.reading import methods_of, path_of
 from engine.nodes.triggers.webhook.receiver import WebhookReceiver

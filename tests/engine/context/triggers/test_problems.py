@@ -20,7 +20,7 @@ GITHUB = {"owner": "octo", "repository": "repo", "events": ["push"]}
         ("postgresTrigger", {"triggerMode": "listenTrigger", "channelName": "a; drop table t"}, '"channelName" must'),
         ("rssFeedReadTrigger", {}, "it has no URL"),
         ("rssFeedReadTrigger", {"feedUrl": "file:///feed.xml"}, 'must start with "http://"'),
-        ("rssFeedReadTrigger", {"feedUrl": URL, "pollTimes": {"item": [{"hour": 24}]}}, '"hour" in "pollTimes"'),
+        ("rssFeedReadTrigger", {"feedUrl": URL, "pollTimes": {"item": [{"hour": 24}]}}, '"pollTimes.item[0].hour"'),
         ("githubTrigger", {**GITHUB, "authentication": "oAuth2"}, '"authentication" is "oAuth2"'),
         ("githubTrigger", {**GITHUB, "events": []}, "it has no events"),
         ("githubTrigger", {**GITHUB, "repository": ".."}, '"repository" must be a name or a link'),

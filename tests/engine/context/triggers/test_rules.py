@@ -1,15 +1,21 @@
 import re
+from dataclasses import replace
 
 import pytest
 
-from engine.context.triggers.rules import schedules_of
+from engine.model.errors import NodeError
+from engine.model.workflow import parse_workflow
+from engine.nodes.triggers.schedule import ScheduleTrigger
 from scheduler.recurrence import parse_recurrence
+from tests.support.workflows import chain, node
 
 ZONE = "Europe/Berlin"
 
 
 def schedules(parameters, version=1.3):
-    return schedules_of(parameters, version=version, workflow_id="wf1", node_id="node1", timezone=ZONE)
+    timer = node("Timer", "scheduleTrigger", parameters, id="node1") | {"typeVersion": version}
+    workflow = replace(parse_workflow(chain(timer)), id="wf1")
+    return ScheduleTrigger().schedules(workflow.nodes["Timer"], workflow, ZONE)
 
 
 def rules(*entries):
@@ -82,27 +88,30 @@ def test_every_rule_gets_a_schedule():
 def test_upper_limits_apply_from_version_1_3(unit, every, expected):
     parameters = rules({"field": unit, f"{unit}Interval": every})
     assert schedules(parameters, 1.2) == [expected]
-    with pytest.raises(ValueError, match=f"{unit}Interval: must be a whole number from 1 to"):
+    with pytest.raises(NodeError, match=f'{unit}Interval" must be a whole number, from 1 to'):
         schedules(parameters, 1.3)
 
 
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
-        (rules({}, {"field": "years"}), "rule.interval[1].field: must be seconds, minutes"),
-        (rules({"field": "minutes", "minutesInterval": 0}), "minutesInterval: must be a whole number of 1 or more"),
-        (rules({"daysInterval": 1.5}), "daysInterval: must be a whole number"),
-        (rules({"daysInterval": True}), "daysInterval: must be a whole number"),
-        (rules({"triggerAtHour": "9am"}), "triggerAtHour: must be a whole number from 0 to 23, not '9am'"),
-        (rules({"field": "weeks", "triggerAtDay": [8]}), "triggerAtDay: must be a whole number from 0 to 7"),
-        (rules({"field": "cronExpression"}), "expression: needs a cron expression"),
-        (rules({"triggerAtHour": "={{ $now.hour }}"}), "triggerAtHour: a schedule is planned ahead"),
-        (rules({"field": "cronExpression", "expression": "=0 {{ $vars.h }} * * *"}), "not an expression"),
-        ({"rule": "={{ $json.rule }}"}, "rule: a schedule is planned ahead"),
-        ({"rule": {"interval": 5}}, "rule.interval: must be a list"),
-        (rules("daily"), "rule.interval[0]: must be an object"),
+        (rules({}, {"field": "years"}), '"rule.interval[1].field" is "years", which is not supported (supported: days'),
+        (rules({"field": "minutes", "minutesInterval": 0}), 'minutesInterval" must be a whole number, 1 or more'),
+        (rules({"daysInterval": 1.5}), 'daysInterval" must be a whole number'),
+        (rules({"daysInterval": True}), 'daysInterval" must be a whole number'),
+        (rules({"triggerAtHour": "9am"}), 'triggerAtHour" must be a whole number, from 0 to 23, not "9am"'),
+        (rules({"field": "weeks", "triggerAtDay": [8]}), 'triggerAtDay" must be a whole number, from 0 to 7'),
+        (rules({"field": "cronExpression"}), 'expression" must not be empty'),
+        (rules({"triggerAtHour": "={{ $now.hour }}"}), 'triggerAtHour" cannot be an expression'),
+        (
+            rules({"field": "cronExpression", "expression": "=0 {{ $vars.h }} * * *"}),
+            'expression" cannot be an expression',
+        ),
+        ({"rule": "={{ $json.rule }}"}, '"rule" cannot be an expression'),
+        ({"rule": {"interval": 5}}, 'should be {"interval": [...]}'),
+        (rules("daily"), '"daily" should be an object'),
     ],
 )
 def test_a_refusal_names_the_field_and_the_cause(parameters, message):
-    with pytest.raises(ValueError, match=re.escape(message)):
+    with pytest.raises(NodeError, match=re.escape(message)):
         schedules(parameters, 1.2)

@@ -2,14 +2,15 @@
 
 from abc import ABC, abstractmethod
 
-from engine.context.node_type import WebhookTrigger
+from engine.context.node_type import Declared
 from engine.context.triggers.context import TriggerContext, digest_of
+from engine.inbound.triggers import WebhookTrigger
 from engine.model.credentials import Reference
 from engine.model.values import Json
 from engine.model.workflow import Node
 
 
-class HookTrigger(WebhookTrigger, ABC):
+class HookTrigger(WebhookTrigger[Declared], ABC):
     """Either call may be repeated after a crash, so each first looks at what is there. Both raise NodeError."""
 
     @abstractmethod
