@@ -13,8 +13,8 @@ from app.cli.output import AsJson, print_json, print_note, print_table, print_te
 from app.platform.errors import BadInput, Conflict, Refusal
 from app.platform.times import calendar_of
 from app.server.instance import Instance
-from app.services.actions import bulk_retry, dead_letters, ending
-from app.services.actions.retry import AlreadyRetried, retry_options, start_fork, start_retry
+from app.services.actions import bulk_retry, canceling, dead_letters
+from app.services.actions.retry import AlreadyRetried, retry_options
 from app.services.executions import erasure
 from app.services.executions.ids import LARGEST_ID
 from app.services.executions.journal import EXECUTION, execution_id_of, execution_stream
@@ -68,8 +68,8 @@ def retry(
 
     async def one(instance: Instance, execution_id: int) -> dict[str, Json]:
         try:
-            retry_id = await start_retry(
-                instance, execution_id, on_current_version=current, only_once=not again, options=options
+            retry_id = await instance.retrier.retry(
+                execution_id, on_current_version=current, only_once=not again, options=options
             )
         except AlreadyRetried as already:
             raise Conflict(f"{already}; retry that one, or add --again") from None
@@ -97,14 +97,19 @@ def fork(
     """Run an ended execution again from any node. Its calls get new idempotency keys, so they take effect again."""
 
     async def one(instance: Instance, execution_id: int) -> dict[str, Json]:
-        return {"forkId": str(await start_fork(instance, execution_id, node, run, on_current_version=current))}
+        return {"forkId": str(await instance.retrier.fork(execution_id, node, run, on_current_version=current))}
 
     _for_each(_given([execution_id]), one, "Forked {id} as execution {forkId}.", as_json)
 
 
 def cancel(ids: _SomeIds, as_json: AsJson = False) -> None:
     """Stop executions, and the sub-workflows that they wait for."""
-    _for_each(_given(ids), ending.cancel, "Asked {id} to stop.", as_json)
+    _for_each(
+        _given(ids),
+        lambda instance, each: canceling.cancel(instance.log, instance.executor, each),
+        "Asked {id} to stop.",
+        as_json,
+    )
 
 
 def requeue(ids: _Ids = None, workflow: filters.Workflow = None, every: _All = False, as_json: AsJson = False) -> None:
@@ -199,7 +204,9 @@ async def _retry_all(
     verdicts = []
     with progress_bar("Retrying", len(planned)) as reached:
         for each in planned:
-            verdicts.append(await bulk_retry.carry_out(instance, each, on_current_version=current, options=options))
+            verdicts.append(
+                await bulk_retry.carry_out(instance.retrier, each, on_current_version=current, options=options)
+            )
             reached(len(verdicts))
     return verdicts
 

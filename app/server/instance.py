@@ -14,12 +14,13 @@ from app.platform.settings import Settings
 from app.platform.telemetry.counts import count_executions
 from app.platform.telemetry.export import exporting
 from app.platform.telemetry.readings import Readings
+from app.services.actions.retry import Retrier
 from app.services.compatibility import leaving_the_unknown
 from app.services.credentials.editing import CredentialEditor
 from app.services.credentials.keyring import Keyring
 from app.services.credentials.store import CredentialStore
 from app.services.executions.callers import Callers
-from app.services.executions.host import Host
+from app.services.executions.executor import Executor
 from app.services.executions.journal import entry_of
 from app.services.keys.store import Keys
 from app.services.presence import Presence
@@ -72,7 +73,7 @@ class Instance:
         self.database = database
         self.clock = clock
         self.runtime = runtime
-        self.stopping = False
+        self.stopping = asyncio.Event()
 
         works = role != Role.WEBHOOK
         wakeups = Wakeups(database, self.name)
@@ -85,24 +86,25 @@ class Instance:
         self.callers = Callers(self.log, wakeups, settings.webhook_timeout_seconds)
         self.backlog = Backlog(database, settings.max_backlog)
         slots = settings.worker_slots if works else 0
-        self.host = Host(self.log, wakeups, self.catalog, self.callers, runtime, settings, slots)
+        self.executor = Executor(self.log, wakeups, self.catalog, self.callers, runtime, settings, slots)
+        self.retrier = Retrier(self.log, self.catalog, self.executor)
         runtime.hooks.send_response.add(self.callers.deliver)
         runtime.hooks.send_chunk.add(self.callers.announce)
         log_executions(runtime.hooks)
         count_executions(runtime)
 
-        self._works, self._workers = works, [self.host.worker]
+        self._works, self._workers = works, [self.executor.worker]
         self._outage = Outage(clock.sync)
         self._loops = [Loop("clock", self._outage.watch), *wakeups.loops, *self.callers.loops, self.backlog.loop]
         self._loops += [*retention_loops(settings, self.log), *Holders(database).loops]
         self._presence = Presence(database, self.name, role.value, clock.datetime())
         self._loops.append(self._presence.loop)
         if works:
-            self._loops.append(Admitter(self.log, wakeups, self.host.worker, entry_of(CancelRequested())).loop)
+            self._loops.append(Admitter(self.log, wakeups, self.executor.worker, entry_of(CancelRequested())).loop)
             self._add_schedules(wakeups, runtime)
             self._workers.append(
                 trigger_worker(
-                    self.log, wakeups, self.host, self.catalog, self.credentials, runtime, settings.lease_seconds
+                    self.log, wakeups, self.executor, self.catalog, self.credentials, runtime, settings.lease_seconds
                 )
             )
         self._loops += (loop for worker in self._workers for loop in worker.loops)
@@ -125,14 +127,14 @@ class Instance:
 
     async def stop(self) -> None:
         """Fails readiness, takes no more work, and finishes or hands over what is running."""
-        self.stopping = True
+        self.stopping.set()
         await asyncio.gather(*(worker.stop(self.settings.shutdown_seconds) for worker in self._workers))
 
     def _add_schedules(self, wakeups: Wakeups, runtime: Runtime) -> None:
         planner = Planner(self.log, wakeups)
-        starts = ScheduledStarts(self.host, self.catalog, self.settings.timezone)
+        starts = ScheduledStarts(self.executor, self.catalog, self.settings.timezone)
         polls = Polls(
-            starts.prepare, self.database, self.host, self.catalog, runtime, self.settings.poll_timeout_seconds
+            starts.prepare, self.database, self.executor, self.catalog, runtime, self.settings.poll_timeout_seconds
         )
         dispatch = leaving_the_unknown(Dispatcher(self.database, self.clock, planner, polls.prepare).handle)
         lease, ahead = self.settings.lease_seconds, self.settings.claim_ahead_seconds
@@ -169,5 +171,5 @@ async def open_instance(
             public_url=settings.public_url,
         )
         instance = Instance(settings, role, database, clock, runtime)
-        async with exporting(instance.name, instance.host, runtime, instance.readings):
+        async with exporting(instance.name, instance.executor, runtime, instance.readings):
             yield instance

@@ -30,10 +30,10 @@ async def run_once(
         draft = Draft(published.workflow, files[0].document)
         with blaming(files[0].where):
             cause = manual_cause(draft, wishes, None, instance.clock.datetime(), settings.timezone)
-        execution_id = await instance.host.ids.next()
+        execution_id = await instance.executor.ids.next()
         stream = execution_stream(execution_id)
         async with instance.working():
-            await instance.host.start(execution_id, cause)
+            await instance.executor.start(execution_id, cause)
             await _wait(instance.database, until_end_of=stream)
             history = await instance.log.read(stream)  # it may be erased while its sub-workflows run on
             await _wait(instance.database)

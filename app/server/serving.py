@@ -15,12 +15,12 @@ from app.platform.errors import Refusal
 from app.platform.settings import Settings
 from app.server.connections import GuardedProtocol, allow_all_open_files, close_stalled
 from app.server.instance import Instance, Role, open_instance
+from app.server.routes import web_app
 from app.services.credentials.key_check import check_keys
 from app.services.credentials.keyring import Keyring
 from app.services.workflows.activation import Activation
 from app.services.workflows.files import WorkflowFile
 from app.services.workflows.importing import publish_all
-from app.web.routes import web_app
 from scheduler.log.actors import acting_as
 from scheduler.loops import Loop
 
@@ -117,7 +117,7 @@ def tune_collector() -> None:
 
 async def _drain(instance: Instance, told_again: asyncio.Event) -> None:
     """Fails readiness and works on, since a proxy takes a while to send its callers elsewhere."""
-    instance.stopping = True
+    instance.stopping.set()
     with suppress(TimeoutError):
         await asyncio.wait_for(told_again.wait(), instance.settings.drain_seconds)
     if instance.role is Role.WORKER:  # it has no callers to turn away, so its health and metrics stay to the end

@@ -27,8 +27,8 @@ async def test_an_execution_with_a_newer_version_of_an_event_waits_for_a_newer_i
     workflow_id = await timeline.publish(webhook(), http_post("Call", f"{recording_upstream.url}/call"))
     gate = recording_upstream.hold("/call")
     async with timeline.serving() as (old,):
-        execution_id, published = await old.host.ids.next(), await old.catalog.published(workflow_id)
-        await old.host.start(execution_id, Cause(published, "webhook", "Webhook", [[{"json": {}}]]))
+        execution_id, published = await old.executor.ids.next(), await old.catalog.published(workflow_id)
+        await old.executor.start(execution_id, Cause(published, "webhook", "Webhook", [[{"json": {}}]]))
         await asyncio.to_thread(recording_upstream.wait_for, "/call")
         newer = Entry(CancelRequested.TYPE, version=2)
         await timeline.desk.log.append(Write.signal(execution_stream(execution_id), newer))

@@ -9,7 +9,7 @@ from typing import Literal
 
 from app.platform.errors import BadInput
 from app.platform.telemetry.readings import Readings
-from app.services.executions.host import Host
+from app.services.executions.executor import Executor
 from engine.context.runtime import Runtime
 from engine.http.hops import BadRequest, parse_url
 
@@ -42,7 +42,9 @@ def is_exported(signal: Literal["TRACES", "METRICS"], environment: Mapping[str, 
 
 
 @asynccontextmanager
-async def exporting(instance_name: str, host: Host, runtime: Runtime, readings: Readings) -> AsyncIterator[None]:
+async def exporting(
+    instance_name: str, executor: Executor, runtime: Runtime, readings: Readings
+) -> AsyncIterator[None]:
     traces, metrics = is_exported("TRACES", os.environ), is_exported("METRICS", os.environ)
     shutdowns = []
     if traces or metrics:
@@ -51,7 +53,7 @@ async def exporting(instance_name: str, host: Host, runtime: Runtime, readings: 
         resource = otlp.resource_of(instance_name)
         try:
             if traces:
-                shutdowns.append(otlp.export_traces(resource, host, runtime))
+                shutdowns.append(otlp.export_traces(resource, executor, runtime))
             if metrics:
                 shutdowns.append(otlp.export_metrics(resource, readings))
         except ValueError as error:

@@ -17,7 +17,7 @@ from prometheus_client import Metric
 from app.platform.telemetry.readings import Readings
 from app.platform.telemetry.spans import SCOPE, Spans
 from app.platform.telemetry.tracing import Tracing
-from app.services.executions.host import Host
+from app.services.executions.executor import Executor
 from engine.context.runtime import Runtime
 
 _CUMULATIVE = otel.AggregationTemporality.CUMULATIVE
@@ -28,11 +28,11 @@ def resource_of(instance_name: str) -> Resource:
     return defaults.merge(OTELResourceDetector().detect())
 
 
-def export_traces(resource: Resource, host: Host, runtime: Runtime) -> Callable[[], None]:
+def export_traces(resource: Resource, executor: Executor, runtime: Runtime) -> Callable[[], None]:
     """Returns what flushes and stops it."""
     processor = BatchSpanProcessor(OTLPSpanExporter())
     sampler = TracerProvider(resource=resource, shutdown_on_exit=False).sampler  # as OTEL_TRACES_SAMPLER has it
-    Tracing(sampler, Spans(resource, processor.on_end), runtime.clock).listen(host, runtime.hooks)
+    Tracing(sampler, Spans(resource, processor.on_end), runtime.clock).listen(executor, runtime.hooks)
     return processor.shutdown
 
 

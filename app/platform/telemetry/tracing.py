@@ -15,7 +15,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from app.platform.telemetry import spans
 from app.services.executions.cause import Cause
-from app.services.executions.host import Host
+from app.services.executions.executor import Executor
 from app.services.executions.journal import execution_stream
 from engine.context.hooks import Hooks
 from engine.context.runtime import Clock
@@ -52,8 +52,8 @@ class Tracing:
         self._sink = sink
         self._clock = clock
 
-    def listen(self, host: Host, hooks: Hooks) -> None:
-        host.before_start.append(self._give_trace)
+    def listen(self, executor: Executor, hooks: Hooks) -> None:
+        executor.before_start.append(self._give_trace)
         hooks.before_workflow.add(self._enter)
         hooks.before_node.add(self._begin_node)
         hooks.before_call.add(self._begin_call)

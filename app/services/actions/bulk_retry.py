@@ -4,8 +4,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple, get_args
 
 from app.platform.errors import BadInput, Refusal
-from app.server.instance import Instance
-from app.services.actions.retry import RETRIABLE, AlreadyRetried, start_retry
+from app.services.actions.retry import RETRIABLE, AlreadyRetried, Retrier
 from app.services.executions.journal import execution_id_of
 from app.services.executions.retries import RETRIED
 from app.services.executions.summary import Status
@@ -59,13 +58,13 @@ async def plan(
 
 
 async def carry_out(
-    instance: Instance, verdict: Verdict, *, on_current_version: bool = False, options: RetryOptions | None = None
+    retrier: Retrier, verdict: Verdict, *, on_current_version: bool = False, options: RetryOptions | None = None
 ) -> Verdict:
     if verdict.outcome != "wouldRetry":
         return verdict
     try:
-        retry_id = await start_retry(
-            instance, verdict.id, on_current_version=on_current_version, only_once=True, options=options
+        retry_id = await retrier.retry(
+            verdict.id, on_current_version=on_current_version, only_once=True, options=options
         )
     except AlreadyRetried as already:
         return _done_before(verdict, already.retry_id)

@@ -2,7 +2,7 @@
 
 from app.platform.errors import Conflict, NotFound
 from app.services.executions.discarding import discarding, is_dead
-from app.services.executions.host import PATIENCE_SECONDS
+from app.services.executions.executor import PATIENCE_SECONDS
 from app.services.executions.journal import EXECUTION, execution_id_of, execution_stream
 from scheduler.admission import terms
 from scheduler.database import Database

@@ -8,15 +8,14 @@ from typing import cast, get_args
 
 from app.platform.errors import BadInput, Conflict
 from app.platform.fields import shown
-from app.server.instance import Instance
 from app.services.executions.cause import Cause
 from app.services.executions.discarding import discarding_if_dead
-from app.services.executions.host import PATIENCE_SECONDS
+from app.services.executions.executor import PATIENCE_SECONDS, Executor
 from app.services.executions.journal import decode_all, execution_id_of, execution_stream, replay
 from app.services.executions.retries import RETRIED, chain_from
 from app.services.executions.summary import summary_of
 from app.services.queries.executions import find_execution
-from app.services.workflows.catalog import Published
+from app.services.workflows.catalog import Catalog, Published
 from engine.history.events import ChangedWrites, RetryOptions
 from engine.history.seeding import before_run, seed_for_fork, seed_for_retry
 from engine.history.state import Execution, fold
@@ -44,113 +43,115 @@ def retry_options(new_keys: bool, changed_writes: str | None) -> RetryOptions:
     return cast(RetryOptions, {name: value for name, value in chosen.items() if value})
 
 
-async def start_retry(
-    instance: Instance,
-    execution_id: int,
-    *,
-    on_current_version: bool = False,
-    only_once: bool = False,
-    options: RetryOptions | None = None,
-) -> int:
-    """From the node that failed, or from where earlier retries have got to. One that is under way is the answer."""
-    while True:
-        history = await _history(instance, execution_id, RETRIABLE, "retried")
-        begun = await replay(instance.catalog, history[:1])
-        chain = await chain_from(instance.log, instance.catalog, begun.id)
-        if only_once and (other := await run_again_as(instance.database, execution_id)):
-            raise AlreadyRetried(execution_id, other)
-        earlier, _, busy_since = chain.progress
-        if busy_since is not None:
-            return summary_of(chain.last).id
-        if earlier is None:
-            raise Conflict(f"execution {execution_id} has been retried already, and that retry's data is gone")
-        if earlier.id == begun.id and not earlier.agenda.next:
-            raise Conflict(f"execution {execution_id} has no node left to run")
-        cause = await _cause(instance, begun, earlier, on_current_version)
-        seed = [*chain.chunks, *seed_for_retry(earlier, cause.published.workflow, options)]
-        cause = replace(cause, secret=earlier.created.secret, seed=seed, dedup_key=chain.next_key)
-        with suppress(Outdated, Duplicate):
-            return await _start(instance, chain.last, cause)
-
-
-async def start_fork(
-    instance: Instance, execution_id: int, node: str, run: int = 0, *, on_current_version: bool = False
-) -> int:
-    """From that run of that node, counted from 0. It is meant to do things again, so its idempotency keys are new."""
-    history = await _history(instance, execution_id, ENDED, "forked")
-    earlier = await _state_before(instance, history, node, run)
-    begun = await replay(instance.catalog, history[:1])
-    if not earlier.agenda.next:
-        raise Conflict(f"execution {execution_id} has no node left to run")
-    while True:
-        cause = replace(await _cause(instance, begun, earlier, on_current_version), seed=seed_for_fork(earlier, node))
-        if not await run_again_as(instance.database, execution_id):
-            cause.dedup_key = f"{RETRIED}{execution_id}"
-        with suppress(Outdated, Duplicate):
-            return await _start(instance, history, cause)
-
-
 async def run_again_as(database: Database, execution_id: int) -> str | None:
     """The id of its first retry or fork."""
     stream = await database.fetchval("overview.stream_of_key", f"{RETRIED}{execution_id}")
     return execution_id_of(stream) if stream else None
 
 
-async def _history(instance: Instance, execution_id: int, statuses: Sequence[str], done: str) -> list[Event]:
-    status = (await find_execution(instance.database, execution_id))["status"]
-    history = await instance.log.read(execution_stream(execution_id)) if status in statuses else []
-    if not history or (status := summary_of(history).status) not in statuses:
-        raise Conflict(f'execution {execution_id} cannot be {done}: its status is "{status}"')
-    return history
+class Retrier:
+    def __init__(self, log: Log, catalog: Catalog, executor: Executor) -> None:
+        self._log = log
+        self._database = log.database
+        self._catalog = catalog
+        self._executor = executor
 
+    async def retry(
+        self,
+        execution_id: int,
+        *,
+        on_current_version: bool = False,
+        only_once: bool = False,
+        options: RetryOptions | None = None,
+    ) -> int:
+        """Goes on from the failed node, or from where the last retry stopped. Returns a running retry's id, if any."""
+        while True:
+            history = await self._history(execution_id, RETRIABLE, "retried")
+            begun = await replay(self._catalog, history[:1])
+            chain = await chain_from(self._log, self._catalog, begun.id)
+            if only_once and (other := await run_again_as(self._database, execution_id)):
+                raise AlreadyRetried(execution_id, other)
+            earlier, _, busy_since = chain.progress
+            if busy_since is not None:
+                return summary_of(chain.last).id
+            if earlier is None:
+                raise Conflict(f"execution {execution_id} has been retried already, and that retry's data is gone")
+            if earlier.id == begun.id and not earlier.agenda.next:
+                raise Conflict(f"execution {execution_id} has no node left to run")
+            cause = await self._cause(begun, earlier, on_current_version)
+            seed = [*chain.chunks, *seed_for_retry(earlier, cause.published.workflow, options)]
+            cause = replace(cause, secret=earlier.created.secret, seed=seed, dedup_key=chain.next_key)
+            with suppress(Outdated, Duplicate):
+                return await self._start(chain.last, cause)
 
-async def _state_before(instance: Instance, history: list[Event], node: str, run: int) -> Execution:
-    """A retry has only copies of the runs that it began with, so the state before one of those is its original's."""
-    begun = await replay(instance.catalog, history[:1])
-    events = decode_all(history)
-    if (node, run) == (begun.created.node, 0):
-        return begun
-    if (before := before_run(events, node, run)) is not None:
-        earlier = fold(begun.id, begun.workflow, before)
-        if earlier.agenda.next and (earlier.agenda.next.node, len(earlier.runs_by_node.get(node, ()))) == (node, run):
-            return earlier
-    elif begun.created.retry_of and (original := await instance.log.read(execution_stream(begun.created.retry_of))):
-        return await _state_before(instance, original, node, run)
-    ran = ", ".join(map(shown, fold(begun.id, begun.workflow, events).runs_by_node))
-    raise Conflict(f"execution {begun.id} has no run {run} of a node {shown(node)} of its own; it ran {ran}")
+    async def fork(self, execution_id: int, node: str, run: int = 0, *, on_current_version: bool = False) -> int:
+        """Runs again from a node's run, counted from 0. Its calls must take effect, so they get new keys."""
+        history = await self._history(execution_id, ENDED, "forked")
+        earlier = await self._state_before(history, node, run)
+        begun = await replay(self._catalog, history[:1])
+        if not earlier.agenda.next:
+            raise Conflict(f"execution {execution_id} has no node left to run")
+        while True:
+            cause = replace(await self._cause(begun, earlier, on_current_version), seed=seed_for_fork(earlier, node))
+            if not await run_again_as(self._database, execution_id):
+                cause.dedup_key = f"{RETRIED}{execution_id}"
+            with suppress(Outdated, Duplicate):
+                return await self._start(history, cause)
 
+    async def _history(self, execution_id: int, statuses: Sequence[str], done: str) -> list[Event]:
+        status = (await find_execution(self._database, execution_id))["status"]
+        history = await self._log.read(execution_stream(execution_id)) if status in statuses else []
+        if not history or (status := summary_of(history).status) not in statuses:
+            raise Conflict(f'execution {execution_id} cannot be {done}: its status is "{status}"')
+        return history
 
-async def _cause(instance: Instance, asked: Execution, earlier: Execution, on_current_version: bool) -> Cause:
-    """Runs `asked` again, from where `earlier` stands. The current version is the published one, or else the draft."""
-    catalog, workflow = instance.catalog, asked.workflow
-    if on_current_version:
-        workflow = await catalog.version(await instance.database.fetchval("workflows.current_version", workflow.id))
-        if problems := list(problems_of(workflow)):
-            raise InvalidWorkflow(problems)
-    if (step := earlier.agenda.next) and step.node not in workflow.nodes:
-        version = "the current version" if on_current_version else f"the version of execution {asked.id}"
-        raise Conflict(f'{version} has no node "{step.node}", at which execution {earlier.id} stopped')
-    created, published = earlier.created, await catalog.published(workflow.id)  # which says whether it is paused
-    return Cause(
-        published._replace(workflow=workflow) if published else Published(workflow, None),
-        "manual" if created.trial else "retry",
-        created.node,
-        created.outputs,
-        caller=earlier.caller,  # who may call again, and then gets this one's answer
-        trial=created.trial,
-        retry_of=asked.id,
-    )
+    async def _state_before(self, history: list[Event], node: str, run: int) -> Execution:
+        """A retry only holds copies of the runs that it reused, so the state before those comes from its original."""
+        begun = await replay(self._catalog, history[:1])
+        events = decode_all(history)
+        if (node, run) == (begun.created.node, 0):
+            return begun
+        if (before := before_run(events, node, run)) is not None:
+            earlier = fold(begun.id, begun.workflow, before)
+            if earlier.agenda.next and (earlier.agenda.next.node, len(earlier.runs_by_node.get(node, ()))) == (
+                node,
+                run,
+            ):
+                return earlier
+        elif begun.created.retry_of and (original := await self._log.read(execution_stream(begun.created.retry_of))):
+            return await self._state_before(original, node, run)
+        ran = ", ".join(map(shown, fold(begun.id, begun.workflow, events).runs_by_node))
+        raise Conflict(f"execution {begun.id} has no run {run} of a node {shown(node)} of its own; it ran {ran}")
 
+    async def _cause(self, asked: Execution, earlier: Execution, on_current_version: bool) -> Cause:
+        """Runs `asked` again from the state `earlier`. The current version is the published one, or else the draft."""
+        catalog, workflow = self._catalog, asked.workflow
+        if on_current_version:
+            workflow = await catalog.version(await self._database.fetchval("workflows.current_version", workflow.id))
+            if problems := list(problems_of(workflow)):
+                raise InvalidWorkflow(problems)
+        if (step := earlier.agenda.next) and step.node not in workflow.nodes:
+            version = "the current version" if on_current_version else f"the version of execution {asked.id}"
+            raise Conflict(f'{version} has no node "{step.node}", at which execution {earlier.id} stopped')
+        created, published = earlier.created, await catalog.published(workflow.id)  # which says whether it is paused
+        return Cause(
+            published._replace(workflow=workflow) if published else Published(workflow, None),
+            "manual" if created.trial else "retry",
+            created.node,
+            created.outputs,
+            caller=earlier.caller,  # who may call again, and then gets this one's answer
+            trial=created.trial,
+            retry_of=asked.id,
+        )
 
-async def _start(instance: Instance, history: Sequence[Event], cause: Cause) -> int:
-    """A dead letter is discarded in the same commit, so that it cannot be requeued as well."""
-    new_id = await instance.host.ids.next()
-    try:
-        await instance.host.start(new_id, cause, functools.partial(_commit, instance.log, discarding_if_dead(history)))
-    except (Behind, Stale):
-        raise Conflict(f"execution {summary_of(history).id} has just changed; look at it again") from None
-    return int(new_id)
+    async def _start(self, history: Sequence[Event], cause: Cause) -> int:
+        """A dead letter is discarded in the same commit, so that it cannot be requeued as well."""
+        new_id = await self._executor.ids.next()
+        try:
+            await self._executor.start(new_id, cause, functools.partial(self._commit, discarding_if_dead(history)))
+        except (Behind, Stale):
+            raise Conflict(f"execution {summary_of(history).id} has just changed; look at it again") from None
+        return int(new_id)
 
-
-async def _commit(log: Log, also: Sequence[Write], write: Write) -> None:
-    await log.append(write, *also, patience=PATIENCE_SECONDS)
+    async def _commit(self, also: Sequence[Write], write: Write) -> None:
+        await self._log.append(write, *also, patience=PATIENCE_SECONDS)

@@ -5,7 +5,7 @@ import functools
 import json
 
 from app.services.executions.cause import Cause
-from app.services.executions.host import Host, Prepared
+from app.services.executions.executor import Executor, Prepared
 from app.services.schedules.targets import HTTP_WORKFLOW, opening_of
 from app.services.workflows.catalog import Catalog, Published
 from engine.model.values import Json
@@ -23,8 +23,8 @@ _AT_ONCE = 200
 class ScheduledStarts:
     """Remembers published versions. That is safe because a commit that relies on an outdated one is refused."""
 
-    def __init__(self, host: Host, catalog: Catalog, timezone: str) -> None:
-        self._host = host
+    def __init__(self, executor: Executor, catalog: Catalog, timezone: str) -> None:
+        self._executor = executor
         self._catalog = catalog
         self._timezone = timezone
         self._published: dict[str, Published] = {}
@@ -40,7 +40,7 @@ class ScheduledStarts:
             prepared = prepared or await self._prepared(run, self._published.get(_workflow_of(json.loads(run.target))))
             while prepared:
                 try:
-                    return await self._host.open(prepared, run.start)
+                    return await self._executor.open(prepared, run.start)
                 except Duplicate as duplicate:
                     return await run.already_started(duplicate.original_stream)
                 except Overlapping as overlapping:
@@ -51,7 +51,9 @@ class ScheduledStarts:
 
     async def _prepared(self, run: Run, distrusted: Published | None) -> Prepared | None:
         cause = await self._cause_of(run, distrusted)
-        return self._host.prepare(await self._host.ids.next(), cause, run.instant.timestamp()) if cause else None
+        return (
+            self._executor.prepare(await self._executor.ids.next(), cause, run.instant.timestamp()) if cause else None
+        )
 
     async def _current(self, workflow_id: str, distrusted: Published | None) -> Published | None:
         if (known := self._published.get(workflow_id)) and known is not distrusted:

@@ -2,7 +2,7 @@
 
 from app.services.compatibility import leaving_the_unknown
 from app.services.credentials.editing import CredentialEditor
-from app.services.executions.host import Host
+from app.services.executions.executor import Executor
 from app.services.triggers.hooks import HookKeeper
 from app.services.triggers.listeners import Listener
 from app.services.triggers.tasks import HOOKS_CHANGED, TRIGGER
@@ -20,7 +20,7 @@ _SLOTS = 10_000  # a listener holds one for good, but costs little more than its
 def trigger_worker(
     log: Log,
     wakeups: Wakeups,
-    host: Host,
+    executor: Executor,
     catalog: Catalog,
     credentials: CredentialEditor,
     runtime: Runtime,
@@ -30,6 +30,6 @@ def trigger_worker(
         if history[0].type == HOOKS_CHANGED:
             await HookKeeper(log, catalog, credentials, runtime, lease, history).run()
         else:
-            await Listener(log, host, catalog, runtime, lease, history[0]).run()
+            await Listener(log, executor, catalog, runtime, lease, history[0]).run()
 
     return Worker(log, wakeups, TRIGGER, leaving_the_unknown(handle), slots=_SLOTS, lease_seconds=lease_seconds)

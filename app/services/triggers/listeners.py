@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 
 from app.services.executions.cause import Cause
-from app.services.executions.host import Host
+from app.services.executions.executor import Executor
 from app.services.triggers.last_messages import LastMessages
 from app.services.triggers.tasks import failure, fence, listener_opening, listener_prefix
 from app.services.workflows.catalog import Catalog, Published
@@ -38,9 +38,11 @@ class Listener:
     _node: Node
     _trigger: ListeningTrigger
 
-    def __init__(self, log: Log, host: Host, catalog: Catalog, runtime: Runtime, lease: Lease, opened: Event) -> None:
+    def __init__(
+        self, log: Log, executor: Executor, catalog: Catalog, runtime: Runtime, lease: Lease, opened: Event
+    ) -> None:
         self._log = log
-        self._host = host
+        self._executor = executor
         self._catalog = catalog
         self._runtime = runtime
         self._lease = lease
@@ -101,11 +103,11 @@ class Listener:
         if message and await self._last_messages.is_repeat(message):
             return None
         commit = functools.partial(self._commit, await self._last_messages.noting(message) if message else None)
-        execution_id = await patiently(self._host.ids.next)
+        execution_id = await patiently(self._executor.ids.next)
         while True:
             with suppress(Outdated):
                 cause = Cause(self._published, "trigger", self._node.name, [items])
-                return await self._host.start(execution_id, cause, commit)
+                return await self._executor.start(execution_id, cause, commit)
             await self._look_up()
 
     async def _commit(self, companion: Statement | None, execution: Write) -> None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from app.services.executions.cause import Cause
-from app.services.executions.host import Host
+from app.services.executions.executor import Executor
 from app.services.static_data import Stored
 from app.services.triggers.tasks import failure
 from app.services.workflows.catalog import Catalog, Published
@@ -36,11 +36,17 @@ class Polls:
     """Starts the runs of poll triggers, and leaves all other runs to `others`."""
 
     def __init__(
-        self, others: Prepare, database: Database, host: Host, catalog: Catalog, runtime: Runtime, timeout: float
+        self,
+        others: Prepare,
+        database: Database,
+        executor: Executor,
+        catalog: Catalog,
+        runtime: Runtime,
+        timeout: float,
     ) -> None:
         self._others = others
         self._database = database
-        self._host = host
+        self._executor = executor
         self._catalog = catalog
         self._runtime = runtime
         self._timeout = timeout
@@ -93,6 +99,8 @@ class Polls:
         overlap = Overlap(run.overlap, f"{stored.workflow_id}:{poller.node.key}")
         cause = Cause(poller.published, "trigger", poller.node.name, [polled.items], overlap=overlap)
         try:
-            await self._host.start(await self._host.ids.next(), cause, lambda execution: run.start(execution, *moved))
+            await self._executor.start(
+                await self._executor.ids.next(), cause, lambda execution: run.start(execution, *moved)
+            )
         except Overlapping as overlapping:  # the cursor stays, so a later poll finds the same items
             await run.miss("overlap", earlier=overlapping.earlier_stream)

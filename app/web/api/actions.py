@@ -6,7 +6,6 @@ from app.platform.errors import BadInput
 from app.platform.fields import Fields
 from app.server.instance import Instance
 from app.services.actions import bulk_retry, dead_letters
-from app.services.actions.retry import start_fork
 from app.services.executions import erasure
 from app.services.executions.journal import execution_stream
 from app.services.queries.executions import described, execution_filter, find_execution
@@ -43,7 +42,7 @@ class Actions(Controller):
         verdicts.reverse()
         if not fields.flag("dryRun"):
             verdicts = [
-                await bulk_retry.carry_out(instance, each, on_current_version=current, options=options)
+                await bulk_retry.carry_out(instance.retrier, each, on_current_version=current, options=options)
                 for each in verdicts
             ]
         return answer(
@@ -55,7 +54,7 @@ class Actions(Controller):
         fields = Fields(await read_object(request), "", ("node", "run", "loadWorkflow"))
         fields.text("node")  # which would trim a name that ends in a space
         node, run = fields.get("node"), fields.number("run", 0, 0, 10**9)
-        fork_id = await start_fork(instance, execution_id, node, run, on_current_version=fields.flag("loadWorkflow"))
+        fork_id = await instance.retrier.fork(execution_id, node, run, on_current_version=fields.flag("loadWorkflow"))
         return await _show(instance, fork_id, 202)
 
     @post("/{execution_id:int}/requeue")

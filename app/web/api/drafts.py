@@ -25,15 +25,15 @@ class Drafts(Controller):
         draft = await draft_of(instance.database, instance.catalog, workflow_id)
         earlier = await earlier_execution(instance.log, instance.catalog, workflow_id, wishes)
         cause = manual_cause(draft, wishes, earlier, instance.clock.datetime(), instance.settings.timezone)
-        execution_id = await instance.host.ids.next()
-        await instance.host.start(execution_id, cause)
+        execution_id = await instance.executor.ids.next()
+        await instance.executor.start(execution_id, cause)
         return answer({"executionId": execution_id, "workflowVersionId": draft.workflow.version_id}, 202)
 
     @post("/test")
     async def test(self, instance: ThisInstance, request: AnyRequest, workflow_id: WorkflowId) -> Answer:
         wishes = _wishes(await read_object(request), ("trigger", "pinData", "until"))
         draft = await draft_of(instance.database, instance.catalog, workflow_id)
-        armed = await arm(instance.database, instance.host.ids, draft, wishes)
+        armed = await arm(instance.database, instance.executor.ids, draft, wishes)
         addresses = [{"method": method, "url": instance.settings.public_url + path} for method, path in armed.routes]
         return answer(
             {"executionId": armed.execution_id, "expiresAt": timestamp(armed.expires_at), "addresses": addresses}

@@ -1,5 +1,6 @@
 """/api/v1/events: the log in pages, and as server-sent events."""
 
+import asyncio
 import functools
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -18,6 +19,7 @@ from app.web.api.parameters import refuse_unapplied_parameters
 from app.web.api.wire import Answer, IncludeData, Limit, ThisInstance, answer
 from engine.model.values import dump_json
 from scheduler.errors import Unavailable
+from scheduler.log import Log
 from scheduler.log.tail import Filter
 
 Only: TypeAlias = NamedDependency[SkipValidation[Filter]]
@@ -81,16 +83,20 @@ class Events(Controller):
         start = last_event_id or await _start(instance, only, cursor, last)
         key = key_in_use.get()
         admission = functools.partial(instance.keys.named, key.name)
-        return await event_stream(instance, admission, only, start, include_data=include_data and not key.read_only)
+        return await event_stream(
+            instance.log, instance.stopping, admission, only, start, include_data=include_data and not key.read_only
+        )
 
 
 async def event_stream(
-    instance: Instance, admission: Admission, only: Filter, cursor: str | None, *, include_data: bool
+    log: Log, stopping: asyncio.Event, admission: Admission, only: Filter, cursor: str | None, *, include_data: bool
 ) -> Stream:
     """Reads once before it answers, so that a bad cursor gets its status. It ends with the reader's admission."""
-    first = await read_events(instance.log, only, cursor, 1, include_data=include_data)
+    first = await read_events(log, only, cursor, 1, include_data=include_data)
     return Stream(
-        _messages(instance, admission, only, first, include_data), media_type="text/event-stream", headers=_UNBUFFERED
+        _messages(log, stopping, admission, only, first, include_data),
+        media_type="text/event-stream",
+        headers=_UNBUFFERED,
     )
 
 
@@ -103,14 +109,14 @@ async def _start(instance: Instance, only: Filter, cursor: str | None, last: int
 
 
 async def _messages(
-    instance: Instance, admission: Admission, only: Filter, first: Page, include_data: bool
+    log: Log, stopping: asyncio.Event, admission: Admission, only: Filter, first: Page, include_data: bool
 ) -> AsyncIterator[str]:
     yield _written(first)
     written_at = time.monotonic()
     try:
-        async for page in follow_events(instance.log, only, first.next_cursor, include_data=include_data):
+        async for page in follow_events(log, only, first.next_cursor, include_data=include_data):
             is_due = page.events or time.monotonic() - written_at >= _KEEP_ALIVE_SECONDS
-            if instance.stopping or (is_due and not await admission()):
+            if stopping.is_set() or (is_due and not await admission()):
                 return
             if is_due:
                 yield _written(page)

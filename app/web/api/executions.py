@@ -12,8 +12,8 @@ from pydantic import AwareDatetime, Field, TypeAdapter
 from app.platform.errors import BadInput
 from app.platform.fields import Fields
 from app.server.instance import Instance
-from app.services.actions.ending import cancel
-from app.services.actions.retry import ENDED, retry_options, start_retry
+from app.services.actions.canceling import cancel
+from app.services.actions.retry import ENDED, retry_options
 from app.services.executions.ids import LARGEST_ID
 from app.services.executions.journal import execution_stream
 from app.services.queries.executions import (
@@ -122,7 +122,7 @@ class Executions(Controller):
     @post("/{execution_id:int}/stop")
     async def stop(self, instance: ThisInstance, execution_id: ExecutionId) -> Answer:
         """Answers 202 if no worker has acted on the request yet. One will."""
-        await cancel(instance, execution_id)
+        await cancel(instance.log, instance.executor, execution_id)
         row = await _watch(instance, execution_id, _STOP_SECONDS, until=ENDED)
         return answer(await _shown(instance, row, False), 200 if row["stopped_at"] else 202)
 
@@ -132,7 +132,7 @@ class Executions(Controller):
         body = await read_object(request)
         fields = Fields(body, "", RETRY_FIELDS, ignored=body)
         current, options = fields.flag("loadWorkflow"), read_retry_options(fields)
-        retry_id = await start_retry(instance, execution_id, on_current_version=current, options=options)
+        retry_id = await instance.retrier.retry(execution_id, on_current_version=current, options=options)
         seconds = instance.settings.webhook_timeout_seconds
         row = await _watch(instance, retry_id, seconds, until=(*ENDED, "waiting"))
         return answer(await _shown(instance, row, True), 202 if row["status"] in ("new", "running") else 200)
@@ -149,7 +149,7 @@ async def _watch(instance: Instance, execution_id: int, seconds: float, until: C
         await asyncio.sleep(pause)
         waited, pause = waited + pause, min(2 * pause, 0.5)
         row = await find_execution(instance.database, execution_id)
-        if row["status"] in until or waited >= seconds or instance.stopping:
+        if row["status"] in until or waited >= seconds or instance.stopping.is_set():
             return row
 
 

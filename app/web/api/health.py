@@ -3,8 +3,10 @@
 import asyncio
 
 from litestar import get
+from litestar.di import NamedDependency
 
-from app.web.api.wire import Answer, ThisInstance, answer
+from app.web.api.wire import Answer, answer
+from scheduler.database import Database
 from scheduler.errors import Unavailable
 
 _PROBE_SECONDS = 2
@@ -16,11 +18,11 @@ async def alive() -> Answer:
 
 
 @get("/healthz/readiness")
-async def ready(instance: ThisInstance) -> Answer:
-    if instance.stopping:
+async def ready(database: NamedDependency[Database], stopping: NamedDependency[asyncio.Event]) -> Answer:
+    if stopping.is_set():
         return answer({"status": "stopping"}, 503)
     try:
-        await asyncio.wait_for(instance.database.fetchval("database.now"), _PROBE_SECONDS)
+        await asyncio.wait_for(database.fetchval("database.now"), _PROBE_SECONDS)
     except (Unavailable, TimeoutError):
         return answer({"status": "the database is unavailable"}, 503)
     return answer({"status": "ok"})

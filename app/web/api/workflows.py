@@ -10,7 +10,7 @@ from pydantic import AwareDatetime, Field, TypeAdapter
 
 from app.platform.errors import BadInput, NotFound
 from app.server.instance import Instance
-from app.services.actions.ending import delete_workflow
+from app.services.actions.canceling import delete_workflow
 from app.services.workflows import listing
 from app.services.workflows.editing import new_workflow_id
 from app.services.workflows.listing import WORKFLOW_ID
@@ -80,7 +80,7 @@ class Workflows(Controller):
     @delete("/{workflow_id:str}", status_code=200)
     async def remove(self, instance: ThisInstance, workflow_id: WorkflowId) -> Answer:
         shown = await _show(instance, workflow_id)
-        await delete_workflow(instance, workflow_id)
+        await delete_workflow(instance.log, instance.editor, instance.executor, workflow_id)
         return shown
 
     @post(["/{workflow_id:str}/publish", "/{workflow_id:str}/activate"])

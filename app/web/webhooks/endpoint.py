@@ -61,7 +61,7 @@ class WebhookEndpoint:
         instance.backlog.check(workflow.id)
         request = await self._intake.admit(call, target.receiver.guards, self._base_url)
         request.is_test = target.test is not None
-        execution_id = target.test.execution_id if target.test else await instance.host.ids.next()
+        execution_id = target.test.execution_id if target.test else await instance.executor.ids.next()
         secret = secrets.token_hex(16)
         context = CallContext(instance.runtime, workflow, target.node, execution_id, secret)
         accepted = await target.receiver.accept(request, context)
@@ -87,7 +87,7 @@ class WebhookEndpoint:
         elif accepted.caller:
             waiter.expect(execution_id, from_log=streams)
         try:
-            await instance.host.start(execution_id, cause)
+            await instance.executor.start(execution_id, cause)
         except Duplicate as duplicate:
             await self._confirm(route, target)
             original = execution_id_of(duplicate.original_stream)

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from app.platform.errors import NotFound
 from app.server.instance import Instance
 from app.services.executions.callers import Waiter
-from app.services.executions.host import PATIENCE_SECONDS
+from app.services.executions.executor import PATIENCE_SECONDS
 from app.services.executions.journal import decode_all, entry_of, execution_id_of, execution_stream, replay
 from app.web.webhooks.answers import Answer
 from app.web.webhooks.call import Call, busy

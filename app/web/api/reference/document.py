@@ -38,7 +38,7 @@ _REFUSALS = {
 
 def openapi_document(handlers: Sequence[ControllerRouterHandler]) -> Schema:
     # An application of its own, because the one that serves would pay for describing itself at every start.
-    never_used = {"instance": Provide(lambda: None, sync_to_thread=False)}
+    never_used = {name: Provide(lambda: None, sync_to_thread=False) for name in ("instance", "database", "stopping")}
     app = Litestar(handlers, dependencies=never_used, openapi_config=OpenAPIConfig("", ""), logging_config=None)
     generated, components = app.openapi_schema.to_schema()["paths"], shapes()
     paths: dict[str, Schema] = {}

@@ -3,8 +3,8 @@
 from litestar import post
 
 from app.platform.errors import NotFound
-from app.services.actions import dead_letters, ending
-from app.services.actions.retry import retry_options, start_fork, start_retry
+from app.services.actions import canceling, dead_letters
+from app.services.actions.retry import retry_options
 from app.services.executions import erasure
 from app.services.executions.journal import execution_stream
 from app.web.api.executions import ExecutionId
@@ -19,8 +19,8 @@ async def retry(visit: ThisVisit, execution_id: ExecutionId) -> Page:
     """Only a page that knew of an earlier retry, and so asked first, sends `again`."""
     current, again = bool(visit.text("current")), bool(visit.text("again"))
     options = retry_options(bool(visit.text("newKeys")), visit.text("changedWrites"))
-    new_id = await start_retry(
-        visit.instance, execution_id, on_current_version=current, only_once=not again, options=options
+    new_id = await visit.instance.retrier.retry(
+        execution_id, on_current_version=current, only_once=not again, options=options
     )
     return _done(f"/executions/{new_id}", "retried")
 
@@ -33,13 +33,13 @@ async def fork(visit: ThisVisit, execution_id: ExecutionId) -> Page:
     if row is None:
         raise NotFound(f"execution {execution_id} has no event {seq} that is of a node")
     current = bool(visit.text("current"))
-    new_id = await start_fork(instance, execution_id, row["node"], row["run"], on_current_version=current)
+    new_id = await instance.retrier.fork(execution_id, row["node"], row["run"], on_current_version=current)
     return _done(f"/executions/{new_id}", "forked")
 
 
 @post("/executions/{execution_id:int}/cancel")
 async def cancel(visit: ThisVisit, execution_id: ExecutionId) -> Page:
-    await ending.cancel(visit.instance, execution_id)
+    await canceling.cancel(visit.instance.log, visit.instance.executor, execution_id)
     return _done(f"/executions/{execution_id}", "canceled")
 
 

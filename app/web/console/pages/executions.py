@@ -54,7 +54,7 @@ async def retry_all(visit: ThisVisit) -> Page:
     options = retry_options(bool(visit.text("newKeys")), visit.text("changedWrites"))
     batch = await bulk_retry.plan(visit.instance.database, only, _before(visit))
     verdicts = [
-        await bulk_retry.carry_out(visit.instance, each, on_current_version=current, options=options)
+        await bulk_retry.carry_out(visit.instance.retrier, each, on_current_version=current, options=options)
         for each in reversed(batch.verdicts)  # oldest first
     ]
     return await _verdicts(visit, only, batch._replace(verdicts=verdicts[::-1]), done=True)

@@ -26,7 +26,9 @@ async def index(visit: ThisVisit) -> Page:
 async def stream(visit: ThisVisit) -> Stream:
     cursor = visit.request.headers.get("last-event-id") or visit.text("cursor") or None
     login = functools.partial(find_session, visit.instance, visit.session.token)
-    return await event_stream(visit.instance, login, await _filter(visit), cursor, include_data=False)
+    return await event_stream(
+        visit.instance.log, visit.instance.stopping, login, await _filter(visit), cursor, include_data=False
+    )
 
 
 async def _filter(visit: Visit) -> Filter:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from app.services.executions.host import Host
+from app.services.executions.executor import Executor
 from scheduler.errors import Stale
 from scheduler.schedules import Changes
 from tests.support.timeline import cron, second_of, trigger
@@ -64,7 +64,7 @@ async def test_planned_runs_do_not_start_once_the_workflow_is_off(timeline, how)
 async def test_a_run_that_an_instance_already_holds_does_not_start_after_an_unpublish(timeline, monkeypatch):
     await timeline.publish(trigger(EVERY_TEN_SECONDS), workflow_id="w")
     await timeline.move_to(10)
-    start, refused = Host.open, asyncio.Event()
+    start, refused = Executor.open, asyncio.Event()
 
     async def unpublish_first(*arguments):
         await timeline.unpublish("w")
@@ -74,7 +74,7 @@ async def test_a_run_that_an_instance_already_holds_does_not_start_after_an_unpu
             refused.set()
             raise
 
-    monkeypatch.setattr(Host, "open", unpublish_first)
+    monkeypatch.setattr(Executor, "open", unpublish_first)
     async with timeline.serving():
         await refused.wait()
     assert await timeline.started() == []

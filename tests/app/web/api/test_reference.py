@@ -15,8 +15,8 @@ import schemathesis
 from litestar.routes import HTTPRoute
 
 from app.platform.settings import Settings
+from app.server.routes import routed_app
 from app.web.api.reference.operations import OPERATIONS, PARAMETERS
-from app.web.routes import routed_app
 from tests.support.cluster import API_KEY
 from tests.support.workflows import chain, edit_fields, fail, labelling, webhook
 

@@ -37,7 +37,7 @@ class Prepared(NamedTuple):
     execution: Execution
 
 
-class Host:
+class Executor:
     def __init__(
         self,
         log: Log,

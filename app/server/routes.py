@@ -48,9 +48,33 @@ def routed_app(instance: Instance, metrics_port: int | None = None) -> Litestar:
     return Litestar(
         handlers,
         state=State({"instance": instance, "metrics_port": metrics_port}),
-        dependencies={"instance": Provide(lambda: instance, sync_to_thread=False)},
+        dependencies={"instance": _provide(instance), **_dependencies(instance)},
         exception_handlers={Exception: answer_failure},
         request_max_body_size=instance.settings.max_body_bytes,
         logging_config=None,
         openapi_config=None,
     )
+
+
+def _dependencies(instance: Instance) -> dict[str, Provide]:
+    """A handler asks for each by its name, as in `editor: NamedDependency[Editor]`."""
+    services = {
+        "settings": instance.settings,
+        "database": instance.database,
+        "clock": instance.clock,
+        "log": instance.log,
+        "catalog": instance.catalog,
+        "editor": instance.editor,
+        "schedules": instance.schedules,
+        "credentials": instance.credentials,
+        "keys": instance.keys,
+        "executor": instance.executor,
+        "retrier": instance.retrier,
+        "readings": instance.readings,
+        "stopping": instance.stopping,
+    }
+    return {name: _provide(service) for name, service in services.items()}
+
+
+def _provide(service: object) -> Provide:
+    return Provide(lambda: service, sync_to_thread=False)
