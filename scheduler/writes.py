@@ -36,8 +36,8 @@ BLOCKED = Move("blocked")
 DONE = Move("done")
 
 
-class Unchanged(NamedTuple):
-    """Holds while a definition's stream still ends at `seq`. A change waits for the appends that rely on it."""
+class Guard(NamedTuple):
+    """A write's condition that a definition's stream still ends at `seq`. A change to it waits for such writes."""
 
     stream: str
     seq: int
@@ -62,7 +62,7 @@ class Write:
     after_seq: int | None = None  # the stream must end here; 0 for a new one
     dedup_key: str | None = None  # kept on the first event
     alone_at: str | None = None  # no task may have a ticket for this gate
-    provided: Unchanged | None = None
+    guard: Guard | None = None
     subject: str | None = None  # this and `schedule_id` pass from a task to its later events
     schedule_id: str | None = None
     companion: Statement | None = None  # the change to another table that these events note; it commits with them

@@ -48,11 +48,11 @@ from scheduler.database.migrate import migrate
 from scheduler.database.outage import Outage
 from scheduler.log import Log
 from scheduler.loops import Loop
-from scheduler.schedules import RUN, Dispatcher, Planner, bury_run
+from scheduler.schedules import RUN, Dispatcher, Planner, dead_letter_run
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
 from scheduler.worker.heartbeat import Heartbeat
-from scheduler.worker.lease import while_owner
+from scheduler.worker.lease import confirm_ownership
 
 _RUN_SLOTS = 20_000
 
@@ -138,9 +138,18 @@ class Instance:
         )
         dispatch = leaving_the_unknown(Dispatcher(self.database, self.clock, planner, polls.prepare).handle)
         lease, ahead = self.settings.lease_seconds, self.settings.claim_ahead_seconds
-        bury = functools.partial(bury_run, self.log)
+        dead_letter = functools.partial(dead_letter_run, self.log)
         self._workers.append(
-            Worker(self.log, wakeups, RUN, dispatch, slots=_RUN_SLOTS, lease_seconds=lease, ahead=ahead, bury=bury)
+            Worker(
+                self.log,
+                wakeups,
+                RUN,
+                dispatch,
+                slots=_RUN_SLOTS,
+                lease_seconds=lease,
+                ahead=ahead,
+                dead_letter=dead_letter,
+            )
         )
         self._loops += [planner.loop, *upkeep_loops(self.log, self.settings)]
 
@@ -157,7 +166,7 @@ async def open_instance(
         await clock.sync()
         evaluator = Evaluator(environment=settings.workflow_environment, timezone=settings.timezone)
         await stack.enter_async_context(evaluator)
-        guard = AddressGuard(settings.outgoing_allow, settings.outgoing_deny, while_owner)
+        guard = AddressGuard(settings.outgoing_allow, settings.outgoing_deny, confirm_ownership)
         http = await stack.enter_async_context(HttpClient(guard, settings.max_response_bytes))
         credentials = credentials or CredentialStore(database, Keyring(settings))
         runtime = Runtime(

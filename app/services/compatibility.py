@@ -28,7 +28,7 @@ def leaving_the_unknown(handler: Handler) -> Handler:
         _logger.warning("a task is left for a newer release", stream=lease.stream, unknown=what)
         times_left = sum(each.type == RELEASED.type and "unknown" in each.facts for each in history)
         pause = min(2**times_left, _LONGEST_PAUSE)
-        await lease.give_up(RELEASED._replace(facts={"unknown": what}), Move("waiting", after=pause))
+        await lease.end_claim(RELEASED._replace(facts={"unknown": what}), Move("waiting", after=pause))
 
     return handle
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from engine.model.values import Json, dump_json
 from scheduler.database import Database, Session
-from scheduler.writes import Entry, Statement, Unchanged, Write
+from scheduler.writes import Entry, Guard, Statement, Write
 
 
 def static_write(workflow_id: str, scope: str, value: dict[str, Json], by: str, revision: int | None = None) -> Write:
@@ -14,7 +14,7 @@ def static_write(workflow_id: str, scope: str, value: dict[str, Json], by: str, 
     return Write(
         stream,
         [Entry("static_data.changed", {"by": by})],
-        provided=None if revision is None else Unchanged(stream, revision),
+        guard=None if revision is None else Guard(stream, revision),
         subject=workflow_id,
         companion=Statement("static_data.write", (stream, workflow_id, dump_json(value))),
     )

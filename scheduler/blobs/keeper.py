@@ -11,7 +11,7 @@ from uuid import UUID
 
 from scheduler.blobs import pieces
 from scheduler.blobs.stores import Stores
-from scheduler.database import Database, patiently
+from scheduler.database import Database, retry_on_outage
 from scheduler.errors import BadBlob, StoreUnavailable, Unavailable
 from scheduler.retention import POLL_SECONDS
 from scheduler.writes import Entry, Event, Write
@@ -40,12 +40,12 @@ class Blobs:
         self._address = address
         self._stores = stores or Stores()
 
-    async def set_aside(self, writes: Sequence[Write], patience: float) -> Sequence[Write]:
+    async def set_aside(self, writes: Sequence[Write], retry_seconds: float) -> Sequence[Write]:
         """The same writes, with references in place of large data, which is durable by then."""
         for write in writes:
             for entry in write.entries:
                 if self._is_large(entry):
-                    return [await self._lighten(each, patience) for each in writes]
+                    return [await self._lighten(each, retry_seconds) for each in writes]
         return writes
 
     async def abandon(self, refused: Sequence[Write]) -> None:
@@ -67,14 +67,14 @@ class Blobs:
                 loaded[position] = event._replace(data=pieces.join([known[key] for key in keys]))
         return loaded
 
-    async def load_patiently(
+    async def load_retrying(
         self, events: Sequence[Event], idle: Callable[[], AbstractContextManager[None]]
     ) -> list[Event]:
         """Sits out an outage while `idle`, so that it costs a task no attempt and other work no slot."""
         with suppress(Unavailable):
             return await self.load(events)
         with idle():
-            return await patiently(functools.partial(self.load, events))
+            return await retry_on_outage(functools.partial(self.load, events))
 
     async def collect(self) -> float:
         """Removes a batch of the blobs that have no stream. One that cannot be removed now comes up again."""
@@ -94,16 +94,16 @@ class Blobs:
     def _is_large(self, entry: Entry) -> bool:
         return len(entry.data) > self._threshold and not entry.inline
 
-    async def _lighten(self, write: Write, patience: float) -> Write:
+    async def _lighten(self, write: Write, retry_seconds: float) -> Write:
         entries = [
-            await self._refer(write.stream, entry, patience) if self._is_large(entry) else entry
+            await self._refer(write.stream, entry, retry_seconds) if self._is_large(entry) else entry
             for entry in write.entries
         ]
         return replace(write, entries=entries)
 
-    async def _refer(self, stream: str, entry: Entry, patience: float) -> Entry:
+    async def _refer(self, stream: str, entry: Entry, retry_seconds: float) -> Entry:
         cut = await asyncio.to_thread(pieces.cut, entry.data)
-        await patiently(functools.partial(self._put, stream, dict(cut)), patience)
+        await retry_on_outage(functools.partial(self._put, stream, dict(cut)), retry_seconds)
         return entry._replace(facts={**entry.facts, _REFERENCE: [digest for digest, _ in cut]}, data="null")
 
     async def _put(self, stream: str, contents: dict[str, bytes]) -> None:

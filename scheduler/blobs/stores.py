@@ -111,7 +111,7 @@ class Bucket:
                 secret_access_key=account.secret_access_key,
                 disable_bulk_delete=True,  # not every store has it
                 client_options={"allow_http": True, "timeout": timedelta(minutes=2)},
-                retry_config={"max_retries": 1},  # callers have their own patience
+                retry_config={"max_retries": 1},  # callers retry for as long as suits them
             )
 
     async def put(self, name: str, content: bytes) -> None:

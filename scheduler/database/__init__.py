@@ -197,7 +197,7 @@ class Database:
             connection.terminate()
 
 
-async def patiently(ask: Callable[[], Awaitable[_T]], seconds: float = math.inf) -> _T:
+async def retry_on_outage(ask: Callable[[], Awaitable[_T]], seconds: float = math.inf) -> _T:
     """Asks until the database answers, or until an outage has outlasted `seconds`."""
     failures, give_up_at = 0, time.monotonic() + seconds
     while True:

@@ -49,8 +49,8 @@ class Connector:
                 if untried:
                     host = untried.pop(0)
                     attempts[asyncio.create_task(self._connect_in_time(host))] = host
-                patience = _HEAD_START_SECONDS if untried else None
-                done, _pending = await asyncio.wait(attempts, timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+                timeout = _HEAD_START_SECONDS if untried else None
+                done, _pending = await asyncio.wait(attempts, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
                 for attempt in done:
                     host = attempts.pop(attempt)
                     try:

@@ -58,15 +58,15 @@ class Log:
         self._timed_commit = TimedCommit(database, instance)
         self._append_ids = itertools.count(secrets.randbits(62))
 
-    async def append(self, *writes: Write, patience: float = math.inf, on: Moment | None = None) -> None:
-        """Commits all of them, or raises `Refused`. Raises `Unavailable` once an outage outlasts `patience` seconds.
+    async def append(self, *writes: Write, retry_seconds: float = math.inf, on: Moment | None = None) -> None:
+        """Commits all of them, or raises `Refused`. Raises `Unavailable` once an outage outlasts `retry_seconds`.
 
         Neither happens before the moment `on`, which should be close.
         """
-        append = batch.Append(await self.blobs.set_aside(attributed(writes), patience), next(self._append_ids))
+        append = batch.Append(await self.blobs.set_aside(attributed(writes), retry_seconds), next(self._append_ids))
         try:
             if not (on and await self._timed_commit.commits(append, on)):
-                await self._group_commit.submit(append, patience)
+                await self._group_commit.submit(append, retry_seconds)
         except Refused:
             await self.blobs.abandon(append.writes)
             raise

@@ -23,8 +23,8 @@ class Append(NamedTuple):
     id: int | None = None
 
 
-class Room:
-    """What one statement can still carry."""
+class Packer:
+    """Decides which appends can share one statement."""
 
     def __init__(self) -> None:
         self._names: set[str | None] = set()
@@ -34,8 +34,8 @@ class Room:
     def is_full(self) -> bool:
         return self._characters >= _MAX_CHARACTERS
 
-    def takes(self, append: Append) -> bool:
-        """One that shares a stream or a key with any that was offered earlier must wait, to see its outcome."""
+    def add(self, append: Append) -> bool:
+        """Returns whether it fits. One that shares a stream or a key with an earlier one must wait for its outcome."""
         if self.is_full:
             return False
         names: list[str | None] = []
@@ -71,7 +71,7 @@ async def send(
                     write.after_seq,
                     write.dedup_key,
                     write.alone_at,
-                    *(write.provided or (None, None)),
+                    *(write.guard or (None, None)),
                     write.subject,
                     write.schedule_id,
                     *(write.move or (None, None, None)),

@@ -25,7 +25,7 @@ _RACES = (asyncpg.UniqueViolationError, asyncpg.DeadlockDetectedError)
 @dataclass(slots=True)
 class _Pending:
     append: batch.Append
-    give_up_at: float
+    deadline: float
     outcome: asyncio.Future[None]
 
     def settle(self, error: Exception | None) -> None:
@@ -45,52 +45,52 @@ class GroupCommit:
         self._committer: asyncio.Task[None] | None = None
         self._submitted = asyncio.Event()
 
-    def submit(self, append: batch.Append, patience: float = math.inf) -> asyncio.Future[None]:
-        """`patience` is for how many seconds to keep trying while the database is unavailable."""
+    def submit(self, append: batch.Append, retry_seconds: float = math.inf) -> asyncio.Future[None]:
+        """`retry_seconds` is how long to keep trying while the database is unavailable."""
         outcome = asyncio.get_running_loop().create_future()
-        self._queue.append(_Pending(append, time.monotonic() + patience, outcome))
+        self._queue.append(_Pending(append, time.monotonic() + retry_seconds, outcome))
         self._submitted.set()
         if self._committer is None or self._committer.done():
             self._committer = asyncio.create_task(self._drain())
         return outcome
 
     async def _drain(self) -> None:
-        """Keeps its connection, so that the next group is on its way before the last one's writers run on."""
+        """Keeps its connection, so that the next group is sent before the writers of the last one resume."""
         outages = 0
         while self._queue:
             group: list[_Pending] = []
             try:
                 async with self._database.session() as session:
-                    while self._queue or await self._more_comes():
-                        group = self._take_group(self._fair_share(len(group)))
+                    while self._queue or await self._wait_for_more():
+                        group = self._take_group(self._group_size(len(group)))
                         await self._commit(session, group)
                         outages = 0
             except Unavailable as error:
                 outages += 1
-                self._keep_the_patient(group, error)
+                self._requeue_unexpired(group, error)
                 await asyncio.sleep(backoff(outages, first=0.02, longest=0.5))
 
-    async def _more_comes(self) -> bool:
+    async def _wait_for_more(self) -> bool:
         self._submitted.clear()
         with suppress(TimeoutError):
             async with asyncio.timeout(_LINGER_SECONDS):
                 await self._submitted.wait()
         return bool(self._queue)
 
-    def _fair_share(self, just_committed: int) -> int:
+    def _group_size(self, just_committed: int) -> int:
         """Half of all writers, so that Postgres works on one half while this process works on the other.
 
-        Writers that once share a commit come back together, and the two would take turns at being idle.
+        Writers that share a commit also come back together, so with one group each side would wait for the other.
         """
         return min(_MAX_APPENDS, max(_SMALL_GROUP, (len(self._queue) + just_committed + 1) // 2))
 
     def _take_group(self, most: int) -> list[_Pending]:
         group: list[_Pending] = []
         later: list[_Pending] = []
-        room = batch.Room()
-        while self._queue and len(group) + len(later) < most and not room.is_full:
+        packer = batch.Packer()
+        while self._queue and len(group) + len(later) < most and not packer.is_full:
             pending = self._queue.popleft()
-            (group if room.takes(pending.append) else later).append(pending)
+            (group if packer.add(pending.append) else later).append(pending)
         self._queue.extendleft(reversed(later))
         return group
 
@@ -116,9 +116,9 @@ class GroupCommit:
             for position, pending in enumerate(group):
                 pending.settle(refusals.get(position))
 
-    def _keep_the_patient(self, group: list[_Pending], error: Unavailable) -> None:
+    def _requeue_unexpired(self, group: list[_Pending], error: Unavailable) -> None:
         now, unsettled = time.monotonic(), [*group, *self._queue]
         for pending in unsettled:
-            if pending.give_up_at <= now:
+            if pending.deadline <= now:
                 pending.settle(Unavailable(*error.args))
         self._queue = deque(pending for pending in unsettled if not pending.outcome.done())

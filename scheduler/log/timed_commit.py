@@ -1,4 +1,4 @@
-"""A crowd of appends for one moment is written just before it, so that only the commit is left to do when it comes."""
+"""Many appends for one moment are written just before it, so that only the commit is left to do when it comes."""
 
 import asyncio
 
@@ -10,7 +10,7 @@ from scheduler.database import Database
 from scheduler.errors import Unavailable
 from scheduler.log import batch
 
-_CROWD = 8  # fewer are written in about the time of a commit
+_MIN_APPENDS = 8  # fewer are written in about the time of a commit
 _GATHER_SECONDS = 0.005
 _LONGEST_HOLD = "500ms"  # this process may freeze, or its clock be set back, while the transaction has its locks
 
@@ -24,7 +24,7 @@ class TimedCommit:
         self._database = database
         self._instance = instance
         self._gathering: dict[Moment, tuple[list[batch.Append], asyncio.Task[set[int | None]]]] = {}
-        self._connection = asyncio.Lock()
+        self._one_at_a_time = asyncio.Lock()
 
     async def commits(self, append: batch.Append, moment: Moment) -> bool:
         """Returns once the moment has come. The append needs an id, since a commit's answer can be lost."""
@@ -32,8 +32,8 @@ class TimedCommit:
         if moment.seconds_away() > _GATHER_SECONDS:
             if moment not in self._gathering:
                 self._gathering[moment] = [], asyncio.create_task(self._gather(moment))
-            crowd, outcome = self._gathering[moment]
-            crowd.append(append)
+            group, outcome = self._gathering[moment]
+            group.append(append)
             committed = append.id in await asyncio.shield(outcome)
         await moment.comes()
         return committed
@@ -41,11 +41,11 @@ class TimedCommit:
     async def _gather(self, moment: Moment) -> set[int | None]:
         """Gives the ids of those that were committed."""
         await asyncio.sleep(_GATHER_SECONDS)
-        crowd, _ = self._gathering.pop(moment)
-        if len(crowd) >= _CROWD and not self._connection.locked():
+        group, _ = self._gathering.pop(moment)
+        if len(group) >= _MIN_APPENDS and not self._one_at_a_time.locked():
             try:
-                async with self._connection:
-                    return await self._commit_on(moment, list(filter(batch.Room().takes, crowd)))
+                async with self._one_at_a_time:
+                    return await self._commit_on(moment, list(filter(batch.Packer().add, group)))
             except Unavailable:
                 pass
             except Exception:

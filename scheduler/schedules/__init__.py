@@ -1,7 +1,7 @@
 """Stored schedules: planning their runs ahead, starting each on time, and accounting for those that do not happen."""
 
 from scheduler.schedules.changes import Changes, reconcile
-from scheduler.schedules.crashes import bury_run
+from scheduler.schedules.crashes import dead_letter_run
 from scheduler.schedules.dispatch import Dispatcher, Run, Start
 from scheduler.schedules.model import Definition, Misfire, Schedule
 from scheduler.schedules.planner import Planner
@@ -17,6 +17,6 @@ __all__ = [
     "Run",
     "Schedule",
     "Start",
-    "bury_run",
+    "dead_letter_run",
     "reconcile",
 ]

@@ -2,19 +2,19 @@
 
 from dataclasses import replace
 
-from scheduler.database import patiently
+from scheduler.database import retry_on_outage
 from scheduler.errors import Behind, Stale
 from scheduler.log import Log
 from scheduler.schedules import runs
 from scheduler.writes import DONE, Write
 
 
-async def bury_run(log: Log, death: Write) -> None:
+async def dead_letter_run(log: Log, death: Write) -> None:
     """It is missed, and leaves no dead letter: an instant has one outcome, and a backfill starts it after all.
 
     So is the rest of a series, whose runs have the same target and would crash in turn.
     """
-    history = await patiently(lambda: log.read_without_data(death.stream))
+    history = await retry_on_outage(lambda: log.read_without_data(death.stream))
     if not (instants := runs.remaining(history)):
         raise Stale
     entries = [*death.entries, *runs.miss(death.stream, instants, "crashed").entries]

@@ -87,7 +87,7 @@ class Dispatcher:
         ]
         start_first = await self._prepare(series[0])
         await self._sleep_until(due.timestamp() - _HEAD_START_SECONDS, lease)
-        if lease.stopping.given:
+        if lease.stopping.is_set:
             return None
         if task.occasion is None and not await self._may_start(series[0], planned, claimed_late=history[-1].at > due):
             return await series[0].miss("late")
@@ -97,10 +97,10 @@ class Dispatcher:
                 if _is_suspect(history):  # an instance runs one at a time, and the run ahead may be one too
                     return None
                 with lease.idle():
-                    while not lease.stopping.given and not await self._turns.comes_soon(task):
+                    while not lease.stopping.is_set and not await self._turns.comes_soon(task):
                         pass
         for run in series:
-            if lease.stopping.given:
+            if lease.stopping.is_set:
                 return None
             start = start_first if run is series[0] else await self._prepare(run)
             await start()
@@ -112,7 +112,7 @@ class Dispatcher:
         """Ends early if the instance stops, so that another has the run in time."""
         with suppress(TimeoutError):
             async with asyncio.timeout(None) as nap:
-                lease.stopping.listen(lambda: None if nap.expired() else nap.reschedule(0))
+                lease.stopping.on_set(lambda: None if nap.expired() else nap.reschedule(0))
                 await self._clock.sleep_until(moment)
         lease.stopping.close()  # the nap is over, and cannot be ended again
 

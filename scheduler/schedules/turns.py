@@ -3,7 +3,7 @@
 import asyncio
 from datetime import datetime
 
-from scheduler.database import Database, patiently
+from scheduler.database import Database, retry_on_outage
 from scheduler.schedules.runs import Pending
 
 _POLL_SECONDS = 0.1
@@ -29,7 +29,7 @@ class Turns:
         return await self._oldest(schedule_id)
 
     async def _oldest(self, schedule_id: str) -> datetime | None:
-        rows = await patiently(lambda: self._database.fetch("schedules.pending_runs", [schedule_id]))
+        rows = await retry_on_outage(lambda: self._database.fetch("schedules.pending_runs", [schedule_id]))
         pending = (Pending.of(row["stream"]) for row in rows)
         return min((run.instant for run in pending if run.in_sequence), default=None)
 

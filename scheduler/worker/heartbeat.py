@@ -55,7 +55,7 @@ class Heartbeat:
             keeping.cancel()
 
     async def _keep_beating(self, database: Database) -> NoReturn:
-        """A beat that gets no answer is overtaken and not cut off: its connection may be dead, or only slow."""
+        """A beat that gets no answer runs on beside the next one, since its connection may be only slow."""
         interval = self._lease_seconds / _BEATS_PER_LEASE
         async with asyncio.TaskGroup() as beats:
             while True:
@@ -77,7 +77,7 @@ class Heartbeat:
             except Exception:
                 _logger.exception("leases could not be renewed", kind=worker.kind)
             else:
-                self._main_loop.call_soon_threadsafe(worker.heed, renewal)
+                self._main_loop.call_soon_threadsafe(worker.apply_renewal, renewal)
                 complete = complete and renewal.is_complete
         return complete
 

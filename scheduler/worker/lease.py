@@ -1,4 +1,4 @@
-"""One instance's hold on one task."""
+"""An instance's ownership of one task, and the appends that it makes as the owner."""
 
 import asyncio
 import math
@@ -9,46 +9,46 @@ from contextvars import ContextVar
 from itertools import takewhile
 
 from scheduler.clock import Moment
-from scheduler.database import patiently
+from scheduler.database import retry_on_outage
 from scheduler.errors import Behind, Stale
 from scheduler.log import Log
 from scheduler.writes import Entry, Event, Move, Write
 
 # The part of a lease that its owner relies on. A renewal leaves at least 0.85 (tasks.renew_if_owner).
-TRUSTED = 0.75
+TRUSTED_FRACTION = 0.75
 
-_DOUBT_POLL_SECONDS = 0.05
+_OWNERSHIP_POLL_SECONDS = 0.05
 
 current_lease = ContextVar["Lease | None"]("current_lease", default=None)
 
 
-async def while_owner() -> None:
-    """Comes before an outside call. Returns once the task that makes it is sure to have no other owner."""
+async def confirm_ownership() -> None:
+    """Await this before an outside call. It returns once the current task is sure to have no other owner."""
     if lease := current_lease.get():
         # If the task turns out to be gone, the worker cancels this wait.
         while time.monotonic() >= lease.trusted_until:  # noqa: ASYNC110 (rare, and so not worth an event for each lease)
-            await asyncio.sleep(_DOUBT_POLL_SECONDS)
+            await asyncio.sleep(_OWNERSHIP_POLL_SECONDS)
 
 
-class Notice:
-    """Tells a task's handler something, even if it only starts to listen afterwards."""
+class Flag:
+    """Like asyncio.Event, but with a callback, which is also called if the flag was set before it was registered."""
 
     def __init__(self) -> None:
         self._listener: Callable[[], None] | None = None
-        self.given = False
+        self.is_set = False
 
-    def listen(self, listener: Callable[[], None]) -> None:
+    def on_set(self, listener: Callable[[], None]) -> None:
         self._listener = listener
-        if self.given:
+        if self.is_set:
             listener()
 
-    def give(self) -> None:
-        self.given = True
+    def set(self) -> None:
+        self.is_set = True
         if self._listener:
             self._listener()
 
     def close(self) -> None:
-        """Lets go of the listener, which holds the lease in turn, so that neither waits for the cycle collector."""
+        """Drops the listener, which refers back to the lease, so that neither waits for the cycle collector."""
         self._listener = None
 
 
@@ -63,10 +63,10 @@ class Lease:
         self.seq = seq
         self.trusted_until = trusted_until  # by the monotonic clock
         self.held = True
-        self.letting_go = False  # an append that ends the claim is on its way
+        self.ending = False  # an append that ends the claim is in flight
         self.progressed = False
-        self.signalled = Notice()  # there may be a signal to read
-        self.stopping = Notice()  # the instance is stopping, so the handler should return soon
+        self.signalled = Flag()  # there may be a signal to read
+        self.stopping = Flag()  # the instance is stopping, so the handler should return soon
         self._log = log
         self._free_slots = free_slots
         self._idlers = 0
@@ -80,7 +80,7 @@ class Lease:
         """
         if entries:
             write = Write(self.stream, entries, move, needs_task=True, epoch=self.epoch, after_seq=self.seq)
-            self.letting_go = move is not None
+            self.ending = move is not None
             try:
                 await self._log.append(write, *also, on=on)
             except Behind:
@@ -91,8 +91,8 @@ class Lease:
                 self.progressed = self.progressed or any(entry.progress for entry in entries)
                 return []
             finally:
-                self.letting_go = False
-        unseen = await patiently(lambda: self._log.read(self.stream, self.seq))
+                self.ending = False
+        unseen = await retry_on_outage(lambda: self._log.read(self.stream, self.seq))
         # From a takeover on, the events are another owner's, and the next append is refused.
         signals = list(takewhile(lambda event: event.epoch == self.epoch and not event.is_bookkeeping, unseen))
         self.seq += len(signals)
@@ -100,9 +100,11 @@ class Lease:
             raise Stale
         return signals
 
-    async def give_up(self, entry: Entry, move: Move, patience: float = math.inf) -> None:
+    async def end_claim(self, entry: Entry, move: Move, retry_seconds: float = math.inf) -> None:
         """Ends the claim without reading signals, which the next owner finds in the history."""
-        await self._log.append(Write(self.stream, [entry], move, needs_task=True, epoch=self.epoch), patience=patience)
+        await self._log.append(
+            Write(self.stream, [entry], move, needs_task=True, epoch=self.epoch), retry_seconds=retry_seconds
+        )
         self.held = False
 
     @contextmanager

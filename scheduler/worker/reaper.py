@@ -12,23 +12,23 @@ from scheduler.log import Log
 from scheduler.writes import READY, Entry, Move, Write
 
 # Commits the write that makes a task a dead letter, together with whatever follows from that.
-Bury: TypeAlias = Callable[[Write], Awaitable[None]]
+DeadLetter: TypeAlias = Callable[[Write], Awaitable[None]]
 
 SUSPECT_AFTER = 2
 DEAD_AFTER = 5
-FORGIVEN = 15  # crashes in a row that results make up for
+TOLERATED_WITH_PROGRESS = 15  # crashes in a row that do not count if the task makes progress between them
 RELEASED = Entry("task.released", progress=True)
 
 _BATCH = 500
 _POLL_SECONDS = 0.5
-_FIRST_LOOK_SECONDS = 0.3  # a little more than a heartbeat takes to try again
+_STARTUP_GRACE_SECONDS = 0.3  # a little more than a heartbeat takes to try again
 
 
 def after_crash(event_type: str, crashes: int, in_a_row: int = 0, **facts: object) -> tuple[Entry, Move]:
-    """`crashes` counts the claims since the task last got anywhere, and `in_a_row` those since one ended well."""
-    if in_a_row > FORGIVEN:
+    """`crashes` counts the claims since the task last made progress, `in_a_row` those since one ended cleanly."""
+    if in_a_row > TOLERATED_WITH_PROGRESS:
         facts["in_a_row"] = in_a_row
-    facts["crashes"] = crashes = max(crashes, in_a_row - FORGIVEN)
+    facts["crashes"] = crashes = max(crashes, in_a_row - TOLERATED_WITH_PROGRESS)
     if crashes >= DEAD_AFTER:
         return Entry("task.dead", {"cause": event_type, **facts}), Move("dead")
     if crashes >= SUSPECT_AFTER:
@@ -37,24 +37,31 @@ def after_crash(event_type: str, crashes: int, in_a_row: int = 0, **facts: objec
 
 
 async def count_crashes(source: Database | Session, streams: Sequence[str], strict: bool) -> dict[str, tuple[int, int]]:
-    """The counts that `after_crash` takes. Unless `strict`, a result makes up for any number of crashes."""
+    """The counts that `after_crash` takes. Unless `strict`, progress excuses any number of crashes."""
     rows = await source.fetch("tasks.count_crashes", streams)
-    return {row["stream"]: (row["fruitless"], row["in_a_row"] if strict else 0) for row in rows}
+    return {row["stream"]: (row["without_progress"], row["in_a_row"] if strict else 0) for row in rows}
 
 
 class Reaper:
     def __init__(
-        self, log: Log, kind: str, lease_seconds: float, in_hand: Container[str], bury: Bury, *, strict: bool
+        self,
+        log: Log,
+        kind: str,
+        lease_seconds: float,
+        active_streams: Container[str],
+        dead_letter: DeadLetter,
+        *,
+        strict: bool,
     ) -> None:
-        """`in_hand` holds the streams that this instance is working on."""
+        """`active_streams` holds the streams that this instance is working on."""
         self._log = log
         self._kind = kind
         self._lease_seconds = lease_seconds
-        self._in_hand = in_hand
-        self._bury = bury
+        self._active_streams = active_streams
+        self._dead_letter = dead_letter
         self._strict = strict
         self._takeovers = metrics.takeovers.labels(kind)  # from zero, so that the first one shows
-        self._looked_at: float | None = None
+        self._last_contact: float | None = None
         self._not_before = 0.0
 
     async def one_pass(self) -> float:
@@ -62,12 +69,12 @@ class Reaper:
             "tasks.leases_ending", self._kind, self._log.instance, self._lease_seconds / 3, _BATCH
         )
         self._note_contact()
-        await self._release_mislaid(ending)
+        await self._release_orphaned(ending)
         pause = min(_POLL_SECONDS, self._lease_seconds / 8)
         if not any(task["expired"] for task in ending):
             return pause
-        if (held_off := self._not_before - time.monotonic()) > 0:
-            return min(pause, held_off)
+        if (grace := self._not_before - time.monotonic()) > 0:
+            return min(pause, grace)
         return 0 if await self.reap() else pause
 
     async def reap(self) -> bool:
@@ -87,26 +94,29 @@ class Reaper:
         self._takeovers.inc(len(writes))
         for write in dead:  # once the locks are gone, since it may write to other tasks
             with suppress(Stale):
-                await self._bury(write)
+                await self._dead_letter(write)
         return True
 
     def _note_contact(self) -> None:
-        """Whatever kept this instance from the database may have kept the owners from it too, so they go first.
+        """After a gap in contact with the database, gives owners time to renew: they may have been cut off too.
 
-        A gap of less than half a lease has cost no live owner anything.
+        A gap of less than half a lease cannot have cost a live owner its lease.
         """
         now = time.monotonic()
-        if self._looked_at is None:
-            self._not_before = now + _FIRST_LOOK_SECONDS
-        elif now - self._looked_at >= self._lease_seconds / 2:
+        if self._last_contact is None:
+            self._not_before = now + _STARTUP_GRACE_SECONDS
+        elif now - self._last_contact >= self._lease_seconds / 2:
             self._not_before = now + self._lease_seconds / 2 + 1
-        self._looked_at = now
+        self._last_contact = now
 
-    async def _release_mislaid(self, ending: Sequence[Row]) -> None:
+    async def _release_orphaned(self, ending: Sequence[Row]) -> None:
         """A claim whose answer was lost leaves a task here that nothing works on. That is no crash."""
-        mislaid = [task for task in ending if task["mine"] and task["stream"] not in self._in_hand]
-        if mislaid:
+        orphaned = [task for task in ending if task["mine"] and task["stream"] not in self._active_streams]
+        if orphaned:
             async with self._log.transaction() as transaction:
                 await transaction.append_each(
-                    [Write(task["stream"], [RELEASED], READY, needs_task=True, epoch=task["epoch"]) for task in mislaid]
+                    [
+                        Write(task["stream"], [RELEASED], READY, needs_task=True, epoch=task["epoch"])
+                        for task in orphaned
+                    ]
                 )

@@ -8,14 +8,14 @@ from scheduler.database import Database
 from scheduler.worker.lease import Lease
 
 
-class Held(NamedTuple):
-    seq: int  # the stream's length, which shows signals whose hint was lost
-    fresh: bool  # or else its row was locked, and it ends when it did before
+class LeaseStatus(NamedTuple):
+    seq: int  # the stream's length, which shows signals whose wake-up was lost
+    fresh: bool  # false if the row was locked, so that the lease was not extended
 
 
 class Renewal(NamedTuple):
     asked_at: float  # by the monotonic clock
-    leases: dict[Lease, Held | None]  # None if the task is over, or has another owner
+    leases: dict[Lease, LeaseStatus | None]  # None if the task is over, or has another owner
 
     @property
     def is_complete(self) -> bool:
@@ -26,5 +26,5 @@ async def renew(database: Database, leases: Sequence[Lease], lease_seconds: floa
     asked_at = time.monotonic()
     streams, epochs = [lease.stream for lease in leases], [lease.epoch for lease in leases]
     rows = await database.fetch("tasks.renew_if_owner", streams, epochs, lease_seconds) if leases else []
-    held = {row["stream"]: Held(row["seq"], row["fresh"]) for row in rows}
+    held = {row["stream"]: LeaseStatus(row["seq"], row["fresh"]) for row in rows}
     return Renewal(asked_at, {lease: held.get(lease.stream) for lease in leases})

@@ -65,7 +65,7 @@ lateral (
     from onceward.events e where e.stream = streams.stream
 ) last,
 lateral (
-    select count(*) filter (where seq > last.result) as fruitless, count(*) filter (where seq > last.good_end) as in_a_row
+    select count(*) filter (where seq > last.result) as without_progress, count(*) filter (where seq > last.good_end) as in_a_row
     from onceward.events e
     where e.stream = streams.stream and e.seq > least(last.result, last.good_end) and e.task_state = 'running'
 ) claims

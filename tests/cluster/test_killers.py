@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from scheduler.worker.reaper import DEAD_AFTER, FORGIVEN
+from scheduler.worker.reaper import DEAD_AFTER, TOLERATED_WITH_PROGRESS
 from tests.support.cluster import ENDED
 from tests.support.crashes import add_fruitless_claims
 from tests.support.waiting import eventually
@@ -55,7 +55,7 @@ def test_a_killer_is_dead_lettered_and_its_slow_neighbour_is_not(cluster, record
 
     def skip_forgiven_crashes():
         if gets_somewhere and supervisor.deaths == DEAD_AFTER:
-            add_fruitless_claims(cluster, killer, FORGIVEN - 1, with_results=True)
+            add_fruitless_claims(cluster, killer, TOLERATED_WITH_PROGRESS - 1, with_results=True)
 
     server = supervisor.server
     server.publish(chain(webhook("slow", "onReceived"), http_post("Slow", f"{url}/slow")))

@@ -10,7 +10,7 @@ from app.services import integrity
 from scheduler.errors import Duplicate
 from scheduler.log.tail import read_after
 from scheduler.retention import REVISIT_AFTER, sweep
-from scheduler.writes import Entry, Move, Unchanged, Write
+from scheduler.writes import Entry, Guard, Move, Write
 from tests.support.reads import most_rows
 from tests.support.storage import DAY
 from tests.support.waiting import soon
@@ -107,7 +107,7 @@ async def test_a_definition_keeps_its_last_event_until_it_is_deleted(storage):
     await storage.sweep("history")
     assert await storage.streams() == {"thing:live", "thing:back"}
     assert [event.seq for event in await storage.log.read("thing:live")] == [3]
-    await storage.begin("job:1", provided=Unchanged("thing:live", 3))
+    await storage.begin("job:1", guard=Guard("thing:live", 3))
 
     await note(storage, "thing:live")
     await storage.later(2 * DAY)

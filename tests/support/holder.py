@@ -24,7 +24,7 @@ class Holder:
         return self.leases[before:]
 
     async def beat(self):
-        self.worker.heed(await self.worker.renew(self.log.database))
+        self.worker.apply_renewal(await self.worker.renew(self.log.database))
 
     async def until_idle(self):
         while self.worker.slots_in_use:  # noqa: ASYNC110 (handlers end within a few turns of the loop)

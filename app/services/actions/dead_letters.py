@@ -38,7 +38,7 @@ async def _dead(log: Log, stream: str) -> list[Event]:
 
 async def _append(log: Log, write: Write, *also: Write) -> None:
     try:
-        await log.append(write, *also, patience=PATIENCE_SECONDS)
+        await log.append(write, *also, retry_seconds=PATIENCE_SECONDS)
     except (Behind, Stale):
         raise Conflict(f"{_named(write.stream)} has just changed; look at it again") from None
 

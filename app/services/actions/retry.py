@@ -154,4 +154,4 @@ class Retrier:
         return int(new_id)
 
     async def _commit(self, also: Sequence[Write], write: Write) -> None:
-        await self._log.append(write, *also, patience=PATIENCE_SECONDS)
+        await self._log.append(write, *also, retry_seconds=PATIENCE_SECONDS)

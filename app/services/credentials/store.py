@@ -9,7 +9,7 @@ from app.services.credentials.keyring import Keyring
 from app.services.credentials.kinds import with_repaired_keys
 from engine.model.credentials import Credential, Reference, choose
 from engine.model.errors import NodeError
-from scheduler.database import Database, Row, patiently
+from scheduler.database import Database, Row, retry_on_outage
 
 NAME = re.compile(r"[^\x00\ud800-\udfff]{1,128}")
 
@@ -31,7 +31,7 @@ class CredentialStore:
     async def find(self, reference: Reference, types: Sequence[str]) -> Credential:
         """An outage is no fault of the node's, so this waits for its end."""
         keys = [key if NAME.fullmatch(key) else None for key in (reference.id, reference.name)]
-        rows = await patiently(lambda: self._database.fetch("credentials.by_id_or_name", *keys))
+        rows = await retry_on_outage(lambda: self._database.fetch("credentials.by_id_or_name", *keys))
         stored = choose(reference, types, [_Stored(row["id"], row["name"], row["type"], row) for row in rows])
         try:
             data = self._keyring.open(stored.row)

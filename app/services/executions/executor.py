@@ -64,7 +64,7 @@ class Executor:
             leaving_the_unknown(self._resume),
             slots=slots,
             lease_seconds=settings.lease_seconds,
-            bury=self._relatives.bury,
+            dead_letter=self._relatives.dead_letter,
             strict=True,
         )
 
@@ -85,7 +85,7 @@ class Executor:
             [entry_of(event) for event in history],
             after_seq=0,
             dedup_key=cause.dedup_key,
-            provided=cause.published.still_current,
+            guard=cause.published.still_current,
             subject=workflow.id,
         )
         return Prepared(cause, write, fold(execution_id, workflow, history))
@@ -110,15 +110,15 @@ class Executor:
                 )
 
     async def _commit(self, write: Write) -> None:
-        await self._log.append(write, patience=PATIENCE_SECONDS)
+        await self._log.append(write, retry_seconds=PATIENCE_SECONDS)
 
     async def _resume(self, lease: Lease, history: list[Event]) -> None:
         await self._run(await replay(self._catalog, history), lease)
 
     async def _run(self, execution: Execution, lease: Lease) -> None:
         runner = Runner(execution, LeaseJournal(execution, lease, self._log.database, self._relatives), self._runtime)
-        lease.signalled.listen(runner.look_for_signals)
-        lease.stopping.listen(functools.partial(self._wind_down, execution, runner))
+        lease.signalled.on_set(runner.look_for_signals)
+        lease.stopping.on_set(functools.partial(self._wind_down, execution, runner))
         try:
             await runner.run()
         except JournalFailed as failure:

@@ -21,7 +21,7 @@ from engine.model.errors import Contended
 from engine.model.values import Json
 from engine.model.workflow import Workflow
 from engine.nodes.triggers.error import Mishap
-from scheduler.database import Database, patiently
+from scheduler.database import Database, retry_on_outage
 from scheduler.errors import Duplicate, Outdated, Stale
 from scheduler.worker.lease import Lease
 from scheduler.writes import DONE, Entry, Event, Move, Write
@@ -52,7 +52,7 @@ class LeaseJournal:
         return self._lease.idle()
 
     async def read_static_data(self, scope: str) -> tuple[dict[str, Json], int]:
-        stored = await patiently(lambda: Stored.read(self._database, self._execution.workflow.id, scope))
+        stored = await retry_on_outage(lambda: Stored.read(self._database, self._execution.workflow.id, scope))
         return stored.value, stored.revision
 
     async def replace_static_data(

@@ -16,7 +16,7 @@ from engine.history import events
 from engine.model.errors import Failure
 from engine.nodes.registry import nodes_of_kind
 from engine.nodes.triggers.error import ErrorTrigger, Mishap
-from scheduler.database import patiently
+from scheduler.database import retry_on_outage
 from scheduler.errors import Duplicate, Outdated, Stale
 from scheduler.log import Log
 from scheduler.writes import Write
@@ -45,13 +45,13 @@ class Relatives:
 
     async def published(self, workflow_id: str) -> Published | None:
         is_id = WORKFLOW_ID.fullmatch(workflow_id)
-        return await patiently(lambda: self._catalog.published(workflow_id)) if is_id else None
+        return await retry_on_outage(lambda: self._catalog.published(workflow_id)) if is_id else None
 
     async def chain_from(self, execution_id: str) -> Chain:
-        return await patiently(lambda: chain_from(self._log, self._catalog, execution_id))
+        return await retry_on_outage(lambda: chain_from(self._log, self._catalog, execution_id))
 
     async def new_id(self) -> str:
-        return await patiently(self._ids.next)
+        return await retry_on_outage(self._ids.next)
 
     async def start(self, execution_id: str, cause: Cause, commit: Commit) -> None:
         await self._start(execution_id, cause, lambda write: commit([write]))
@@ -81,12 +81,12 @@ class Relatives:
                 else:
                     raise
 
-    async def bury(self, write: Write) -> None:
+    async def dead_letter(self, write: Write) -> None:
         """To its relatives, a dead letter has failed."""
-        ((facts, last_node),) = await patiently(
+        ((facts, last_node),) = await retry_on_outage(
             lambda: self._log.database.fetch("executions.whereabouts", write.stream)
         )
-        workflow = await patiently(lambda: self._catalog.version(facts["version_id"]))
+        workflow = await retry_on_outage(lambda: self._catalog.version(facts["version_id"]))
         execution_id, ancestry = execution_id_of(write.stream), facts.get("ancestry", NO_ANCESTRY)
         result = events.ChildFinished(execution_id, "error", [], error=_DEAD)
         await self.let_go(

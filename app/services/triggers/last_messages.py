@@ -3,7 +3,7 @@
 import hashlib
 
 from engine.context.triggers.listening import Publication
-from scheduler.database import Database, patiently
+from scheduler.database import Database, retry_on_outage
 from scheduler.writes import Statement
 
 MAX_REMEMBERED = 100_000  # for each workflow, since there may be a topic for each order or device
@@ -20,13 +20,15 @@ class LastMessages:
     async def is_repeat(self, message: Publication) -> bool:
         key = self._key(message)
         return message.retained and bool(
-            await patiently(lambda: self._database.fetch("triggers.recognise_retained", *key))
+            await retry_on_outage(lambda: self._database.fetch("triggers.recognise_retained", *key))
         )
 
     async def noting(self, message: Publication) -> Statement:
         """Makes room for it, and gives the statement to commit with its execution."""
         if self._count % _MESSAGES_PER_PRUNING == 0:
-            await patiently(lambda: self._database.fetch("triggers.forget_messages", self._workflow_id, MAX_REMEMBERED))
+            await retry_on_outage(
+                lambda: self._database.fetch("triggers.forget_messages", self._workflow_id, MAX_REMEMBERED)
+            )
         self._count += 1
         return Statement("triggers.note_message", (*self._key(message), message.retained))
 

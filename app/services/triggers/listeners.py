@@ -17,11 +17,11 @@ from engine.context.triggers.listening import ListeningTrigger, Publication, Sub
 from engine.model.values import Item
 from engine.model.workflow import Node
 from engine.nodes.registry import nodes_of_kind
-from scheduler.database import patiently
+from scheduler.database import retry_on_outage
 from scheduler.errors import Outdated, Stale
 from scheduler.log import Log
 from scheduler.loops import backoff
-from scheduler.worker.lease import Lease, while_owner
+from scheduler.worker.lease import Lease, confirm_ownership
 from scheduler.writes import DONE, Entry, Event, Statement, Write
 
 # Retention takes only finished streams, so a long one ends and a new one goes on.
@@ -53,7 +53,7 @@ class Listener:
         self._failures = 0
 
     async def run(self) -> None:
-        self._lease.stopping.listen(self._leave)
+        self._lease.stopping.on_set(self._leave)
         watching = asyncio.create_task(self._leave_once_ended())
         try:
             await self._keep_listening()
@@ -63,7 +63,7 @@ class Listener:
     async def _leave_once_ended(self) -> None:
         """Sooner than the next heartbeat would tell."""
         hinted = asyncio.Event()
-        self._lease.signalled.listen(hinted.set)
+        self._lease.signalled.on_set(hinted.set)
         with suppress(Stale):
             while await hinted.wait():
                 hinted.clear()
@@ -78,7 +78,7 @@ class Listener:
                 return await self._renew()
             # An instance that has been replaced must not take the session away from its successor.
             await self._log.append(fence(self._lease))
-            await while_owner()
+            await confirm_ownership()
             try:
                 await self._listen()
             except Stale:
@@ -103,7 +103,7 @@ class Listener:
         if message and await self._last_messages.is_repeat(message):
             return None
         commit = functools.partial(self._commit, await self._last_messages.noting(message) if message else None)
-        execution_id = await patiently(self._executor.ids.next)
+        execution_id = await retry_on_outage(self._executor.ids.next)
         while True:
             with suppress(Outdated):
                 cause = Cause(self._published, "trigger", self._node.name, [items])
@@ -125,7 +125,7 @@ class Listener:
         """Provided that the workflow is unchanged, or else an unpublish might overlook the successor."""
         while True:
             successor = listener_opening(self._workflow_id, self._node)
-            successor.provided = self._published.still_current
+            successor.guard = self._published.still_current
             with suppress(Outdated):
                 await self._lease.append([Entry("listener.closed", {"successor": successor.stream})], DONE, [successor])
                 return
@@ -133,7 +133,7 @@ class Listener:
 
     async def _look_up(self) -> None:
         """Raises `Stale` if the node is no longer published, in which case its task has ended too."""
-        if published := await patiently(lambda: self._catalog.published(self._workflow_id)):
+        if published := await retry_on_outage(lambda: self._catalog.published(self._workflow_id)):
             for node, trigger in nodes_of_kind(published.workflow, ListeningTrigger):
                 if self._lease.stream.startswith(listener_prefix(self._workflow_id, node)):
                     self._published, self._node, self._trigger = published, node, trigger

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from app.platform.errors import NotFound
 from engine.model.workflow import Workflow, parse_workflow
 from scheduler.database import Database, Row
-from scheduler.writes import Unchanged
+from scheduler.writes import Guard
 
 _CAPACITY = 2000
 
@@ -18,10 +18,10 @@ def workflow_stream(workflow_id: str) -> str:
 
 
 class Published(NamedTuple):
-    """A published version. An append `provided` it is still so cannot outlive an unpublish."""
+    """A published version. An append that has `still_current` as its guard cannot outlive an unpublish."""
 
     workflow: Workflow
-    still_current: Unchanged | None  # None for a retry in a workflow that is no longer published
+    still_current: Guard | None  # None for a retry in a workflow that is no longer published
     paused: bool = False
 
 
@@ -48,7 +48,7 @@ class Catalog:
 
     async def published_from(self, row: Row) -> Published:
         workflow = await self.version(str(row["version_id"]))
-        return Published(workflow, Unchanged(workflow_stream(workflow.id), row["seq"]), row["paused"])
+        return Published(workflow, Guard(workflow_stream(workflow.id), row["seq"]), row["paused"])
 
     async def _load(self, version_id: str) -> None:
         row = await self._row(version_id)

@@ -211,7 +211,7 @@ async def test_racing_instances_never_exceed_a_limit_and_finish_everything(desk,
                 most[group] = max(most[group], running[group])
             await asyncio.sleep(dice.random() / 100)
             running.subtract(groups)
-        await lease.give_up(Entry("job.left"), dice.choice([DONE, DONE, DONE, READY]))
+        await lease.end_claim(Entry("job.left"), dice.choice([DONE, DONE, DONE, READY]))
 
     async def nothing_left():
         return not await desk.sql("select from onceward.tasks")

@@ -160,7 +160,7 @@ async def test_an_s3_server_that_is_down_is_an_outage(storage):
         account = S3Account(f"http://127.0.0.1:{closed.getsockname()[1]}", "us-east-1", "test", "test")
         log = storage.log_with(Blobs(storage.database, address="s3://bucket", stores=Stores(account)))
         with pytest.raises(StoreUnavailable):
-            await log.append(Write("job:1", [Entry("job.begun", data=LARGE)]), patience=0)
+            await log.append(Write("job:1", [Entry("job.begun", data=LARGE)]), retry_seconds=0)
 
 
 async def test_small_data_touches_no_blob(storage):
@@ -185,7 +185,7 @@ async def test_s3_without_keys_or_without_its_bucket_says_so(storage, s3_endpoin
         await storage.log.read("job:1")
     place.address = "s3://absent"
     with pytest.raises(StoreUnavailable, match="no such bucket"):
-        await log_on(storage, place).append(Write("job:2", [Entry("job.begun", data=LARGE)]), patience=0)
+        await log_on(storage, place).append(Write("job:2", [Entry("job.begun", data=LARGE)]), retry_seconds=0)
 
 
 async def test_an_outage_writes_no_event_loses_no_blob_and_is_sat_out(storage, folder, tmp_path):
@@ -199,10 +199,10 @@ async def test_an_outage_writes_no_event_loses_no_blob_and_is_sat_out(storage, f
 
     away = folder.path.rename(tmp_path / "away")
     with pytest.raises(StoreUnavailable):
-        await log.append(Write("job:hasty", [Entry("job.begun", data=LARGE)], READY), patience=0)
+        await log.append(Write("job:hasty", [Entry("job.begun", data=LARGE)], READY), retry_seconds=0)
     await log.blobs.collect()
     idling = asyncio.Event()
-    loading = asyncio.create_task(log.blobs.load_patiently(history, lambda: nullcontext(idling.set())))
+    loading = asyncio.create_task(log.blobs.load_retrying(history, lambda: nullcontext(idling.set())))
     writing = asyncio.create_task(storage.begin("job:patient", data=LARGE, log=log))
     await idling.wait()
     assert await storage.streams() == {"job:kept"}

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 import sql
-from scheduler.database import patiently
+from scheduler.database import retry_on_outage
 from scheduler.database.migrate import migrate, require_migrated
 from scheduler.errors import Unsuitable
 from tests.support.scheduler import note
@@ -36,7 +36,7 @@ async def test_a_release_goes_on_and_starts_again_after_a_migration_that_allows_
             await require_migrated(new.database)
         await migrate(new.database)
 
-    assert len(await patiently(write_and_read)) == 2
+    assert len(await retry_on_outage(write_and_read)) == 2
     await migrate(old.database)
     await require_migrated(old.database)
 

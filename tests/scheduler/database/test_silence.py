@@ -10,7 +10,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from app.services.queries import status
-from scheduler.database import Database, TimeLimits, patiently
+from scheduler.database import Database, TimeLimits, retry_on_outage
 from scheduler.database.holders import Holders
 from scheduler.errors import Unavailable
 from scheduler.log import Log
@@ -77,7 +77,7 @@ async def test_a_statement_that_is_only_slow_gets_longer_each_time(world, migrat
     async with Database(migrated_url, lease_seconds=LEASE_SECONDS) as database:
         with pytest.raises(Unavailable):
             await sleep()
-        await asyncio.wait_for(patiently(sleep), DEADLINE_SECONDS)
+        await asyncio.wait_for(retry_on_outage(sleep), DEADLINE_SECONDS)
 
 
 def test_quick_uses_of_a_statement_leave_a_slow_one_its_longer_try(monkeypatch):
@@ -113,7 +113,7 @@ async def test_a_peer_ends_the_transaction_of_a_frozen_instance_and_no_other(wor
         assert await claim(other.log) == []
 
         async def evict_and_claim():
-            await patiently(Holders(database).evict_silent)
+            await retry_on_outage(Holders(database).evict_silent)
             return await claim(other.log)
 
         assert [each.stream for each in await soon(evict_and_claim)] == ["job:locked"]

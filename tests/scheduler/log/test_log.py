@@ -8,7 +8,7 @@ from scheduler.database import Database
 from scheduler.database.migrate import migrate
 from scheduler.errors import Behind, Duplicate, Outdated, Stale, Unavailable
 from scheduler.log import batch
-from scheduler.writes import DONE, Entry, Unchanged, Write
+from scheduler.writes import DONE, Entry, Guard, Write
 from tests.support.scheduler import job, note
 
 
@@ -55,7 +55,7 @@ async def test_the_loser_of_a_race_for_a_key_learns_who_won_and_its_neighbours_a
     [
         (job("new", dedup_key="taken"), Duplicate),
         (job("old"), Behind),
-        (job("new", provided=Unchanged("job:old", 7)), Outdated),
+        (job("new", guard=Guard("job:old", 7)), Outdated),
         (Write("job:old", [Entry("x")], needs_task=True, epoch=1), Stale),
         (Write.signal("job:unknown", Entry("x")), Stale),
         (Write("job:new", [Entry("x", data="not json")]), asyncpg.InvalidTextRepresentationError),
@@ -95,7 +95,7 @@ async def test_an_append_that_relies_on_a_definition_waits_for_its_change_and_is
     await publisher.append(note("definition"))
     async with publisher.transaction() as transaction:
         await transaction.append(note("definition", "withdrawn"))
-        late = asyncio.ensure_future(caller.append(job("late", provided=Unchanged("note:definition", 1))))
+        late = asyncio.ensure_future(caller.append(job("late", guard=Guard("note:definition", 1))))
         await world.someone_is_blocked()
     with pytest.raises(Outdated):
         await late

@@ -8,7 +8,7 @@ import pytest
 from scheduler.clock import Moment
 from scheduler.errors import Duplicate, Outdated, Unavailable
 from scheduler.log import timed_commit
-from scheduler.writes import Unchanged
+from scheduler.writes import Guard
 from tests.support.scheduler import job, note
 from tests.support.waiting import soon
 
@@ -77,8 +77,8 @@ async def test_a_few_wait_for_the_moment_without_a_transaction(world, clock):
 async def test_a_verdict_is_that_of_the_moment(world, clock):
     log = (await world.peer()).log
     await log.append(note("definition"))
-    early = job("early", provided=Unchanged("note:definition", 0))
-    not_yet = job("not-yet", provided=Unchanged("note:later", 1))
+    early = job("early", guard=Guard("note:definition", 0))
+    not_yet = job("not-yet", guard=Guard("note:later", 1))
     twins = [job(name, dedup_key="same") for name in ("first", "second")]
     outcomes = append_all(log, clock, [early, not_yet, *twins, *map(job, range(CROWD))])
     await clock.has_sleepers(1)
@@ -90,7 +90,7 @@ async def test_a_verdict_is_that_of_the_moment(world, clock):
 
 async def test_a_change_of_definition_waits_for_those_that_rely_on_it(world, clock):
     log, publisher = (await world.peer("a")).log, (await world.peer("b")).log
-    outcomes = append_all(log, clock, [job(n, provided=Unchanged("note:definition", 0)) for n in range(CROWD)])
+    outcomes = append_all(log, clock, [job(n, guard=Guard("note:definition", 0)) for n in range(CROWD)])
     await clock.has_sleepers(1)
     change = asyncio.ensure_future(publisher.append(note("definition", "withdrawn")))
     await world.someone_is_blocked()
@@ -118,7 +118,7 @@ async def test_a_crowd_whose_answer_was_lost_is_written_once(world, clock, monke
 async def test_postgres_takes_back_the_locks_of_a_writer_that_stands_still(world, clock, monkeypatch):
     monkeypatch.setattr(timed_commit, "_LONGEST_HOLD", "50ms")
     log, publisher = (await world.peer("a")).log, (await world.peer("b")).log
-    relying = job("relying", provided=Unchanged("note:definition", 0))
+    relying = job("relying", guard=Guard("note:definition", 0))
     outcomes = append_all(log, clock, [relying, *map(job, range(CROWD))])
     await clock.has_sleepers(1)
     async with publisher.transaction() as transaction:

@@ -1,7 +1,7 @@
 import pytest
 
-from scheduler.worker import suspects
-from scheduler.worker.reaper import DEAD_AFTER, FORGIVEN, RELEASED, SUSPECT_AFTER
+from scheduler.worker import quarantine
+from scheduler.worker.reaper import DEAD_AFTER, RELEASED, SUSPECT_AFTER, TOLERATED_WITH_PROGRESS
 from scheduler.writes import DONE, READY
 from tests.support.holder import RESULT, Stopwatch, crash, holder
 from tests.support.scheduler import job
@@ -9,7 +9,7 @@ from tests.support.scheduler import job
 
 @pytest.fixture
 def stopwatch(monkeypatch):
-    return Stopwatch(monkeypatch, suspects)
+    return Stopwatch(monkeypatch, quarantine)
 
 
 async def crash_repeatedly(world, owner, times, *results):
@@ -43,7 +43,7 @@ async def test_a_task_that_keeps_crashing_backs_off_and_is_dead_lettered(world):
 async def test_crashes_do_not_count_against_a_task_that_gets_somewhere(world):
     a = await holder(world)
     await a.log.append(job("x"))
-    for _ in range(FORGIVEN + DEAD_AFTER):
+    for _ in range(TOLERATED_WITH_PROGRESS + DEAD_AFTER):
         (lease,) = await a.claim()
         await lease.append([RESULT])
         await crash(world, a)
@@ -65,7 +65,7 @@ async def test_suspects_run_one_at_a_time_until_they_get_somewhere(world):
 async def test_results_make_up_for_only_so_many_crashes_in_a_row(world):
     a = await holder(world, strict=True)
     await a.log.append(job("x"))
-    await crash_repeatedly(world, a, FORGIVEN + DEAD_AFTER - 1, RESULT)
+    await crash_repeatedly(world, a, TOLERATED_WITH_PROGRESS + DEAD_AFTER - 1, RESULT)
     assert (await world.task("job:x"))["state"] == "suspect"
     await crash_repeatedly(world, a, 1, RESULT)
     assert (await world.task("job:x"))["state"] == "dead"
@@ -74,15 +74,15 @@ async def test_results_make_up_for_only_so_many_crashes_in_a_row(world):
 async def test_one_that_has_crashed_in_spite_of_results_is_cleared_by_a_good_end(world, stopwatch):
     a = await holder(world, strict=True)
     await a.log.append(job("x"))
-    await crash_repeatedly(world, a, FORGIVEN + DEAD_AFTER - 1, RESULT)
+    await crash_repeatedly(world, a, TOLERATED_WITH_PROGRESS + DEAD_AFTER - 1, RESULT)
     (lease,) = await a.claim()
     await lease.append([RESULT])
     await a.log.append(job("other"))
-    assert (await a.claim(), lease.stopping.given) == ([], False)
-    stopwatch.seconds += suspects.PROBATION_SECONDS
-    assert (await a.claim(), lease.stopping.given) == ([], True)
+    assert (await a.claim(), lease.stopping.is_set) == ([], False)
+    stopwatch.seconds += quarantine.HANDOVER_SECONDS
+    assert (await a.claim(), lease.stopping.is_set) == ([], True)
 
-    await lease.give_up(RELEASED, READY)
+    await lease.end_claim(RELEASED, READY)
     b = await holder(world, "b", strict=True)
     assert len(await b.claim()) == 2
     await crash(world, b)
@@ -100,7 +100,7 @@ async def test_a_last_try_waits_for_running_tasks_and_keeps_new_ones_out(world, 
     assert await b.claim() == []
 
     if ends_by == "time":
-        stopwatch.seconds += suspects.CLEARING_SECONDS
+        stopwatch.seconds += quarantine.DRAIN_SECONDS
     else:
         await b.leases[0].append([RESULT], DONE)
         b.let_go.set()
@@ -110,7 +110,7 @@ async def test_a_last_try_waits_for_running_tasks_and_keeps_new_ones_out(world, 
     assert (suspect.stream, await b.claim()) == ("job:suspect", [])
 
     if ends_by == "time":
-        stopwatch.seconds += suspects.SOLITUDE_SECONDS
+        stopwatch.seconds += quarantine.ISOLATION_SECONDS
     else:
         await suspect.append([RESULT])
     assert [lease.stream for lease in await b.claim()] == ["job:new"]

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from scheduler.errors import Stale
-from scheduler.worker.lease import while_owner
+from scheduler.worker.lease import confirm_ownership
 from scheduler.writes import DONE, Entry, Move, Write
 from tests.support.holder import RESULT, crash, holder
 from tests.support.scheduler import LEASE_SECONDS, job
@@ -94,7 +94,7 @@ async def test_a_call_waits_while_the_lease_is_in_doubt_and_is_made_only_if_it_i
     async def call(lease, history):
         lease.trusted_until = time.monotonic()
         about_to_call.set()
-        await while_owner()
+        await confirm_ownership()
         calls.append(lease.stream)
         await lease.append([RESULT], DONE)
 
@@ -109,7 +109,7 @@ async def test_a_call_waits_while_the_lease_is_in_doubt_and_is_made_only_if_it_i
     assert calls == []
     if taken:
         await crash(world, await holder(world, "b"))
-    worker.heed(await worker.renew(peer.database))
+    worker.apply_renewal(await worker.renew(peer.database))
     await soon(is_over)
     assert calls == ([] if taken else ["job:x"])
 
@@ -120,9 +120,11 @@ async def test_a_lease_is_trusted_for_less_than_its_length_from_before_it_was_as
     (lease,) = await a.claim()
     assert time.monotonic() < lease.trusted_until < time.monotonic() + 0.85 * LEASE_SECONDS
     before, renewal = lease.trusted_until, await a.worker.renew(a.log.database)
-    a.worker.heed(renewal._replace(asked_at=renewal.asked_at - LEASE_SECONDS))  # an answer that was long on its way
+    a.worker.apply_renewal(
+        renewal._replace(asked_at=renewal.asked_at - LEASE_SECONDS)
+    )  # an answer that was long on its way
     assert lease.trusted_until == before
-    a.worker.heed(renewal)
+    a.worker.apply_renewal(renewal)
     assert lease.trusted_until > before
 
 
@@ -134,7 +136,7 @@ async def test_a_locked_task_is_not_trusted_any_longer_and_holds_up_no_other(wor
     async with locker.transaction():
         await locker.execute("select from onceward.tasks where stream = 'job:locked' for update")
         renewal = await a.worker.renew(a.log.database)
-    a.worker.heed(renewal)
+    a.worker.apply_renewal(renewal)
     await asyncio.sleep(0)
     assert [lease.stream for lease, before in trusted.items() if lease.trusted_until > before] == ["job:free"]
     assert (renewal.is_complete, a.interrupted) == (False, [])
@@ -177,7 +179,7 @@ async def test_a_heartbeat_finds_a_signal_whose_hint_was_lost(world):
     a, noticed = await holder(world), []
     await a.log.append(job("x"))
     (lease,) = await a.claim()
-    lease.signalled.listen(lambda: noticed.append(True))
+    lease.signalled.on_set(lambda: noticed.append(True))
     await a.beat()
     await (await world.peer("b")).log.append(Write.signal("job:x", SIGNAL))
     assert not noticed
@@ -201,7 +203,7 @@ async def test_a_handler_that_raises_counts_as_a_crash_and_leaves_its_reason(wor
 async def test_stopping_lets_handlers_return_and_releases_their_tasks(world):
     async def return_when_asked(lease, history):
         asked = asyncio.Event()
-        lease.stopping.listen(asked.set)
+        lease.stopping.on_set(asked.set)
         await asked.wait()
         await lease.append([RESULT])
 

@@ -7,7 +7,7 @@ import pytest
 from app.services.actions import dead_letters
 from scheduler.clock import database_time
 from scheduler.errors import Stale
-from scheduler.schedules import RUN, Changes, bury_run, metrics
+from scheduler.schedules import RUN, Changes, dead_letter_run, metrics
 from scheduler.worker.claims import claim_due
 from scheduler.worker.reaper import DEAD_AFTER, SUSPECT_AFTER, Reaper, after_crash
 from scheduler.writes import Entry, Write
@@ -68,7 +68,7 @@ async def test_runs_that_are_withdrawn_as_they_die_are_missed_once(timeline, day
     await timeline.schedules.delete("job")
     entry, move = after_crash("task.expired", DEAD_AFTER)
     with pytest.raises(Stale):
-        await bury_run(timeline.desk.log, Write(stream, [entry], move, needs_task=True, epoch=epoch))
+        await dead_letter_run(timeline.desk.log, Write(stream, [entry], move, needs_task=True, epoch=epoch))
     assert await timeline.counted() == {"withdrawn": days}
 
 
