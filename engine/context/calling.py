@@ -6,8 +6,18 @@ from engine.history.calls import Call, Reuse, Sending, digest_of, plan
 from engine.history.derived import idempotency_key
 from engine.history.limits import size_of
 from engine.model.errors import OutcomeUnknown, RequestChanged
+from engine.model.parameters import Flag, Parameters
 from engine.model.values import Json
 from engine.model.workflow import Node
+
+
+class CallOptions(Parameters):
+    """The options that Onceward adds to a node that makes HTTP calls."""
+
+    idempotency_key = Flag("Sends an `Idempotency-Key` header, which stays the same when a call is repeated.", True)
+    fail_on_unknown_outcome = Flag(
+        "Fails the execution instead of repeating a call that a crash, a timeout or a broken connection cut short."
+    )
 
 
 async def make(effects: Effects, node: Node, call: Call) -> Json:
@@ -53,7 +63,7 @@ async def _finish(effects: Effects, node: Node, call: Call, sent: events.SentCal
     found = await _recovered(call, sent)
     if not isinstance(found, str):
         _record_result(effects, node.name, call.key, found)
-    elif found == "unknown" and node.fails_on_unknown_outcome:
+    elif found == "unknown" and call.fail_if_unknown:
         raise OutcomeUnknown("the process stopped before its result was recorded")
     else:
         await _send(effects, call, events.CallRepeated(node.name, call.key))

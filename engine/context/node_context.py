@@ -139,6 +139,7 @@ class NodeContext:
         fingerprint: str | EllipsisType | None = ...,
         protocol: CallProtocol = HTTP,
         recover: Recover | None = None,
+        fail_if_unknown: bool = False,
     ) -> Json:
         """Makes an outside call roughly once. `send` gets the request as first recorded, and its result is recorded.
 
@@ -148,7 +149,7 @@ class NodeContext:
         keyed = keyed and self.settings.onceward.idempotency_keys and not has_own_key(request)
         if fingerprint is ...:
             fingerprint = _fingerprint_of(self.node)
-        call = Call(key, slot or key, request, send, protocol, fingerprint, recover, keyed)
+        call = Call(key, slot or key, request, send, protocol, fingerprint, recover, keyed, fail_if_unknown)
         return await calling.make(self._effects, self.node, call)
 
     async def checkpoint(self, key: str, value: Json) -> None:

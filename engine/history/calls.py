@@ -54,6 +54,7 @@ class Call:
     fingerprint: str | None  # of what stays the same, if the request changes with the clock or by chance
     recover: Recover | None
     keyed: bool  # it is to carry an idempotency key
+    fail_if_unknown: bool = False  # rather than send it again, if its process stopped and nobody knows its outcome
 
     def is_same_as(self, sent: SentCall) -> bool:
         if self.protocol.payload(self.request) == self.protocol.payload(sent["request"]):

@@ -92,11 +92,6 @@ class Node(_Exported):
     def error_policy(self) -> OnError:
         return self.on_error or ("continueRegularOutput" if self.continue_on_fail else "stopWorkflow")
 
-    @property
-    def fails_on_unknown_outcome(self) -> bool:
-        options = self.parameters.get("options")
-        return isinstance(options, dict) and bool(options.get("failOnUnknownOutcome"))
-
 
 def per_node(derive: Callable[[Node], _T]) -> Callable[[Node], _T]:
     """Works something out once for each node, and keeps it while the node lives. It must not refer to the node."""

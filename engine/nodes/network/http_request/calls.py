@@ -38,14 +38,16 @@ def _fingerprint(node: Node, draft: Draft) -> str | None:
 async def call(context: NodeContext, key: str, draft: Draft, credential: Credential | None) -> Answer:
     """Any status is an answer. Raises CallFailed if none came."""
     send = sender(context.http, draft, credential)
+    fail_if_unknown = bool(draft.options.get("failOnUnknownOutcome"))
     result = await context.call(
         key,
         draft.request(),
         send,
         keyed=bool(draft.options.get("idempotencyKey", True)),
         fingerprint=_fingerprint(context.node, draft),
+        fail_if_unknown=fail_if_unknown,
     )
-    if "error" in result and context.node.fails_on_unknown_outcome and not result["unsent"]:
+    if "error" in result and fail_if_unknown and not result["unsent"]:
         raise OutcomeUnknown(result["error"])
     return answer_of(result)
 

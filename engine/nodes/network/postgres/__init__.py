@@ -114,7 +114,8 @@ async def _results(
         "checkpoints": True,
     }
     send = functools.partial(session.run, functools.partial(context.checkpoint, key))
-    result = await context.call(key, request, send, protocol=PROTOCOL, recover=session.recover)
+    fails = bool(_option(node, "failOnUnknownOutcome"))
+    result = await context.call(key, request, send, protocol=PROTOCOL, recover=session.recover, fail_if_unknown=fails)
     if "separately" not in result:
         yield work, result
         return
@@ -124,7 +125,7 @@ async def _results(
 
 
 def _fail(context: NodeContext, index: int, failure: Failure) -> list[Item]:
-    if failure["in_doubt"] and context.node.fails_on_unknown_outcome:
+    if failure["in_doubt"] and _option(context.node, "failOnUnknownOutcome"):
         raise OutcomeUnknown(failure["error"])
     details = {"code": failure["code"]} if "code" in failure else {}
     return context.fail_item(index, NodeError(failure["error"], **details), {"message": failure["error"], **details})

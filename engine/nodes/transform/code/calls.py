@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Sequence
 
+from engine.context.calling import CallOptions
 from engine.context.node_context import NodeContext
 from engine.http import Request
 from engine.model.errors import FatalError, OutcomeUnknown
@@ -25,7 +26,7 @@ class Calls:
         self._requests: list[Request] = []
         self._placed: list[Placed] = []
         self._slots = Slots(code, context.earlier_calls, self._attempt.calls, context.changed_writes)
-        self._keyed = bool((context.node.parameters.get("options") or {}).get("idempotencyKey", True))
+        self._options = CallOptions(context.node.parameters.get("options") or {})
         self._turns_noted = 0
         self._turns_logged = 0
         self._delivered: set[int] = set()
@@ -127,7 +128,8 @@ class Calls:
                     request,
                     self._context.http.send,
                     slot=slot,
-                    keyed=self._keyed,
+                    keyed=self._options.idempotency_key,
+                    fail_if_unknown=self._options.fail_on_unknown_outcome,
                     fingerprint=fingerprint,
                 )
             except Exception as error:
@@ -136,5 +138,5 @@ class Calls:
         self._finished.put_nowait(number)
 
     def _check_outcome_known(self, result: Json) -> None:
-        if "error" in result and not result["unsent"] and self._context.node.fails_on_unknown_outcome:
+        if "error" in result and not result["unsent"] and self._options.fail_on_unknown_outcome:
             raise OutcomeUnknown(result["error"])
