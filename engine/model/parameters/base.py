@@ -1,5 +1,6 @@
 """What all kinds of parameter share: a name, a default, and the conditions under which one is in use."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypedDict, TypeVar, Unpack, overload
@@ -57,6 +58,7 @@ class Traits(TypedDict, total=False):
 
 class Parameter(Generic[_Value]):
     KIND: ClassVar[str]
+    STRICT: ClassVar[bool] = False  # a written value that does not fit keeps the workflow from being published
 
     def __init__(self, about: str, default: Json, **traits: Unpack[Traits]) -> None:
         self.about = about
@@ -72,6 +74,12 @@ class Parameter(Generic[_Value]):
         """Reads as None when it is left out or blank."""
         self.default, self.is_optional = None, True
         return self
+
+    def with_default(self, default: Json) -> Self:
+        """A copy, for a version that differs only in this."""
+        other = copy.copy(self)
+        other.default = default
+        return other
 
     def is_(self, *values: Json) -> When:
         return When((((self, values),),))
@@ -146,10 +154,11 @@ class Parameters:
 
     @classmethod
     def as_written(cls, json: dict[str, Json]) -> Self:
-        """Those that are in use, with their expressions still in them. Null counts as left out."""
+        """Those that are in use, with their expressions still in them. Null stands for the default."""
         used = cls({}, is_resolved=False)
         for name, parameter in cls.DECLARED.items():
-            if json.get(name) is not None and used.uses(parameter):
+            is_given = name in json and (json[name] is not None or parameter.default is None)
+            if is_given and used.uses(parameter):
                 kept = parameter.in_use(json[name])
                 used.json[name] = Verbatim(kept) if parameter.verbatim else kept
         return used

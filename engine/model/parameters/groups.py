@@ -11,6 +11,8 @@ _Value = TypeVar("_Value")
 
 
 class Nested(Parameter[_Value], Generic[_Value, _Members]):
+    STRICT = True
+
     def __init__(self, about: str, members: type[_Members], **traits: Unpack[Traits]) -> None:
         super().__init__(about, {}, **traits)
         self.members = members

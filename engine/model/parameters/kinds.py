@@ -110,6 +110,7 @@ class Choice(Parameter[_Chosen], Generic[_Chosen]):
     """The first choice is the default, unless another is named. `unsupported` are those that only n8n has."""
 
     KIND = "choice"
+    STRICT = True
 
     def __init__(
         self,
@@ -135,6 +136,7 @@ class Choice(Parameter[_Chosen], Generic[_Chosen]):
 
 class Choices(Parameter[list[str]]):
     KIND = "choices"
+    STRICT = True
 
     def __init__(self, about: str, *choices: str, default: Sequence[str] = (), **traits: Unpack[Traits]) -> None:
         super().__init__(about, list(default), **traits)

@@ -1,73 +1,92 @@
-"""Convert to File: makes a CSV, JSON, text or binary file from items."""
-
 import base64
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from engine.context.binary import BOM, codec_of, encode_text, new_file
 from engine.context.itemwise import for_each_item, made_from
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType
-from engine.context.parameters import check_option, choice, unsupported_options
+from engine.context.node_type import NodeType, versions
 from engine.expressions import UNDEFINED
 from engine.model.conversion import as_text, wrong_type
 from engine.model.errors import NodeError
 from engine.model.fields import get_field
+from engine.model.parameters import (
+    Choice,
+    Flag,
+    Options,
+    Parameters,
+    Text,
+)
 from engine.model.values import Binary, Item, Json, Outputs, dump_json
 from engine.model.workflow import Node, Workflow
-from engine.nodes.files.tables import delimiter_of, write_csv
+from engine.nodes.files.tables import Delimiter, write_csv
 
-_OPTIONS = {
-    "csv": ("fileName", "delimiter", "headerRow"),
-    "toJson": ("fileName", "encoding", "addBOM", "format"),
-    "toText": ("fileName", "encoding", "addBOM"),
-    "toBinary": ("fileName", "encoding", "addBOM", "mimeType", "dataIsBase64"),
-}
 _DATA_URL = re.compile(r"data:([^;,]*)[^,]{0,200};base64,")
 
 
-class ConvertToFile(NodeType):
-    TYPE = "n8n-nodes-base.convertToFile"
-    VERSIONS = (1, 1.1)
+class ConvertOptions(Parameters):
+    file_name = Text("The file's name.")
+    delimiter = Delimiter("For `csv`, what stands between cells. `\\t` is a tab.", ",")
+    header_row = Flag("For `csv`, begins with the names of the columns.", True)
+    encoding = Text("For all but `csv`, the text's encoding, if it is not UTF-8.").optional()
+    add_bom = Flag("With an `encoding`, begins with a byte order mark.", name="addBOM")
+    format = Flag("For `toJson`, indents the text.")
+    mime_type = Text("For `toBinary`, the file's type, if its name and content do not show it.")
+    data_is_base64 = Flag("For `toBinary`, decodes the field from base64.", True)
 
-    def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        options = node.parameters.get("options", {})
-        yield from unsupported_options(options, _OPTIONS[choice(node.parameters, "operation", *_OPTIONS)])
-        choice(node.parameters, "mode", "once", "each")
-        check_option(options, "encoding", codec_of)
-        check_option(options, "delimiter", delimiter_of)
+
+class ConvertParameters(Parameters):
+    operation = Choice(
+        "The kind of file.",
+        *("csv", "toJson", "toText", "toBinary"),
+        unsupported=["html", "iCal", "ods", "rtf", "xls", "xlsx"],
+        fixed=True,
+    )
+    mode = Choice("One file for all items, or one for each.", "once", "each", fixed=True, when=operation.is_("toJson"))
+    source_property = Text("The field that holds the content.", when=operation.is_("toText", "toBinary"))
+    binary_property_name = Text("The name under which the item holds the file.", "data")
+    options = Options(ConvertOptions)
+
+
+class ConvertToFile(NodeType[ConvertParameters]):
+    """Makes a CSV, JSON, text or binary file from items."""
+
+    TYPE = "n8n-nodes-base.convertToFile"
+    TITLE = "Convert to File"
+    VERSIONS = versions(ConvertParameters, 1, 1.1)
+
+    def problems(self, node: Node, workflow: Workflow) -> Iterable[NodeError]:
+        codec_of(self.parameters(node).options.encoding)
+        return ()
 
     async def execute(self, context: NodeContext) -> Outputs:
-        written = context.node.parameters
-        operation = choice(written, "operation", *_OPTIONS)
-        if operation == "csv" or (operation == "toJson" and choice(written, "mode", "once", "each") == "once"):
-            parameters = await context.resolve_once(written)
-            whole = _converted(operation, parameters, [item["json"] for item in context.items])
+        written = self.parameters(context.node)
+        if written.operation in ("csv", "toJson") and written.mode == "once":
+            whole = _converted(await self.resolve_once(context), [item["json"] for item in context.items])
             return [[made_from(range(len(context.items)), {}) | whole]]
-        resolved = await context.resolve(written)
-        return await for_each_item(context, lambda index, item: [_converted(operation, resolved[index], item["json"])])
+        resolved = await self.resolve(context)
+        return await for_each_item(context, lambda index, item: [_converted(resolved[index], item["json"])])
 
 
-def _converted(operation: str, parameters: dict[str, Json], source: Json) -> Item:
-    options = parameters.get("options", {})
-    name = as_text(options.get("fileName"))
-    if operation == "csv":
-        text = write_csv(source, delimiter_of(options.get("delimiter")), bool(options.get("headerRow", True)))
-        file = new_file(encode_text(BOM + text), name or "File.csv")  # without the mark, Excel garbles accents
-    elif operation == "toJson":
-        text = json.dumps(source, indent=2, ensure_ascii=False) if options.get("format") else dump_json(source)
-        file = new_file(_encoded(text, options), name, "application/json")
+def _converted(parameters: ConvertParameters, source: Json) -> Item:
+    options = parameters.options
+    if parameters.operation == "csv":
+        text = BOM + write_csv(source, options.delimiter, options.header_row)  # without the mark, Excel garbles accents
+        file = new_file(encode_text(text), options.file_name or "File.csv")
+    elif parameters.operation == "toJson":
+        text = json.dumps(source, indent=2, ensure_ascii=False) if options.format else dump_json(source)
+        file = new_file(_encoded(text, options), options.file_name, "application/json")
     else:
-        file = _from_field(operation, source, as_text(parameters.get("sourceProperty")), name, options)
-    return {"json": {}, "binary": {as_text(parameters.get("binaryPropertyName", "data")): file}}
+        file = _from_field(parameters.operation, source, parameters.source_property, options)
+    return {"json": {}, "binary": {parameters.binary_property_name: file}}
 
 
-def _from_field(operation: str, fields: dict[str, Json], field: str, name: str, options: dict[str, Json]) -> Binary:
-    value, mime_type = get_field(fields, field), as_text(options.get("mimeType"))
+def _from_field(operation: str, fields: dict[str, Json], field: str, options: ConvertOptions) -> Binary:
+    value, name, mime_type = get_field(fields, field), options.file_name, options.mime_type
     if value is UNDEFINED:
         raise NodeError(f'the item has no field "{field}" to make a file of')
-    if operation == "toBinary" and options.get("dataIsBase64", True):
+    if operation == "toBinary" and options.data_is_base64:
         return _from_base64(value, field, name, mime_type)
     is_json = value is None or isinstance(value, dict | list)
     content = _encoded(dump_json(value) if is_json else as_text(value), options)
@@ -90,8 +109,11 @@ def _from_base64(text: Json, field: str, name: str, mime_type: str) -> Binary:
     return new_file(content, name, mime_type)
 
 
-def _encoded(text: str, options: dict[str, Json]) -> bytes:
+def _encoded(text: str, options: ConvertOptions) -> bytes:
     """The mark is an option of a named encoding, and UTF-16 brings its own."""
-    encoding = options.get("encoding")
-    is_marked = options.get("addBOM") and encoding and codec_of(encoding) != "utf-16"
+    encoding = options.encoding
+    is_marked = options.add_bom and encoding and codec_of(encoding) != "utf-16"
     return encode_text(BOM + text if is_marked else text, encoding)
+
+
+NODE_TYPES = [ConvertToFile()]

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from engine.model.conversion import as_text, shown
-from engine.model.errors import NodeError
+from engine.model.errors import NodeError, Unsupported
+from engine.model.parameters import Parameters, Text
 from engine.model.values import Json
 
 MAX_CELLS = 20_000_000
@@ -14,12 +15,15 @@ MAX_CELLS = 20_000_000
 _FORMULA = re.compile(r"\s*(?:=|[-+@].*?(?:[A-Za-z]\(|\|[^|!]*!))", re.DOTALL)
 
 
-def delimiter_of(option: Json) -> str:
-    """A tab cannot be typed into the editor's field, so people write `\\t`."""
-    delimiter = "\t" if option == "\\t" else as_text(option or ",")
-    if len(delimiter) != 1 or delimiter in '"\r\n':
-        raise NodeError(f"the delimiter {shown(option)} is not supported: it must be one character, and no quote")
-    return delimiter
+class Delimiter(Text):
+    STRICT = True
+
+    def read(self, value: Json, parameters: Parameters) -> str:
+        """A tab cannot be typed into the editor's field, so people write `\\t`."""
+        delimiter = "\t" if value == "\\t" else as_text(value or ",")
+        if len(delimiter) != 1 or delimiter in '"\r\n':
+            raise self.misfit(parameters, f"must be one character, and no quote, not {shown(value)}", Unsupported)
+        return delimiter
 
 
 def write_csv(records: Iterable[dict[str, Json]], delimiter: str, has_header: bool) -> str:

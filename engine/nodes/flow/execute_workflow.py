@@ -1,47 +1,86 @@
-"""Execute Workflow: runs a sub-workflow, once or for each item."""
-
 import hashlib
 from collections.abc import Iterator, Sequence
 
 from engine.context.children import ChildCall
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType
-from engine.context.parameters import choice, in_use, unsupported_options
-from engine.expressions import Resolved
+from engine.context.node_type import NodeType, PerItem, versions
 from engine.expressions.volatile import stable
 from engine.model.conversion import TYPES, as_text, convert, type_of, wrong_type
 from engine.model.errors import NodeError
 from engine.model.javascript import UNDEFINED
-from engine.model.parameters import is_expression
+from engine.model.parameters import (
+    Anything,
+    Choice,
+    Flag,
+    Group,
+    Options,
+    Parameters,
+    Rows,
+    Text,
+    is_expression,
+)
 from engine.model.values import Item, Json, Outputs, fields_of, paired
 from engine.model.workflow import Node, Workflow
 from engine.nodes.triggers.execute_workflow import enter, without_undefined
 
 
-class ExecuteWorkflow(NodeType):
-    TYPE = "n8n-nodes-base.executeWorkflow"
-    VERSIONS = (1, 1.1, 1.2, 1.3, 1.4)
+class InputField(Parameters):
+    IGNORED = ("displayName", "required", "defaultMatch", "display", "canBeUsedToMatch", "readOnly")
 
-    def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        choice(node.parameters, "source", "database")
-        choice(node.parameters, "mode", "once", "each")
-        yield from unsupported_options(node.parameters.get("options", {}), ("waitForSubWorkflow",))
-        if not _workflow_id(node.parameters):
-            yield "it names no sub-workflow"
+    id = Text("The input's name.")
+    type = Text("`string`, `number`, `boolean`, `array` or `object`. A value of another type fails.")
+    removed = Flag("Keeps a field of this name from the sub-workflow.")
+
+
+class Inputs(Parameters):
+    IGNORED = ("mappingMode", "matchingColumns")
+
+    value = Anything("An object with the value of each input. They join the item's own fields.")
+    schema = Rows("The inputs' types.", InputField)
+    attempt_to_convert_types = Flag("Converts a value of another type.")
+    convert_fields_to_string = Flag("Holds text to its type too, as version 1.4 always does.")
+
+
+class CallOptions(Parameters):
+    wait_for_sub_workflow = Flag("Waits for the sub-workflow and gives its items. Otherwise the input goes on.", True)
+
+
+class CallParameters(Parameters):
+    IGNORED = ("operation",)
+
+    source = Choice("Where the sub-workflow is.", "database", unsupported=["localFile", "parameter", "url"], fixed=True)
+    workflow_id = Anything('The id of a published workflow, alone or as `{"value": id}`.', "")
+    mode = Choice("Whether to start it once with all items, or once for each.", "once", "each", fixed=True)
+    options = Options(CallOptions)
+
+
+class CallWithInputs(CallParameters):
+    workflow_inputs = Group("What to hand to the sub-workflow.", Inputs)
+
+
+class ExecuteWorkflow(NodeType[CallParameters]):
+    """Runs another workflow as a child execution."""
+
+    TYPE = "n8n-nodes-base.executeWorkflow"
+    TITLE = "Execute Workflow"
+    VERSIONS = versions(CallParameters, 1, 1.1) | versions(CallWithInputs, 1.2, 1.3, 1.4)
+
+    def problems(self, node: Node, workflow: Workflow) -> Iterator[NodeError]:
+        if not _id_in(node.parameters.get("workflowId")):
+            yield NodeError("it names no sub-workflow")
 
     def fixed_workflow_id(self, node: Node) -> str | None:
         """None if only a run can tell."""
-        workflow_id = _workflow_id(node.parameters)
+        workflow_id = _id_in(node.parameters.get("workflowId"))
         return None if is_expression(workflow_id) else workflow_id.removeprefix("=")
 
     async def execute(self, context: NodeContext) -> Outputs:
-        resolved = await context.resolve(_parameters_in_use(context.node), keep_undefined=True)
-        indexes = range(len(context.items))
-        each = choice(context.node.parameters, "mode", "once", "each") == "each"
+        written, resolved = self.parameters(context.node), await self.resolve(context, keep_undefined=True)
+        indexes, each = range(len(context.items)), written.mode == "each"
         outputs: Outputs = [[]]
         for group in [[index] for index in indexes] if each else [list(indexes)]:
             try:
-                returned = await _call(context, resolved, group)
+                returned = await _call(context, _inputs_of(written), resolved, group)
             except NodeError as error:
                 returned = [context.fail_item(group[0], error)]
             outputs += ([] for _ in range(len(returned) - len(outputs)))
@@ -50,18 +89,19 @@ class ExecuteWorkflow(NodeType):
         return outputs
 
 
-def _parameters_in_use(node: Node) -> dict[str, Json]:
-    mapping = ["workflowInputs"] if node.type_version >= 1.2 else []
-    return in_use(node.parameters, "workflowId", "options", *mapping)
+def _inputs_of(parameters: CallParameters) -> Inputs:
+    return parameters.workflow_inputs if isinstance(parameters, CallWithInputs) else Inputs({})
 
 
-async def _call(context: NodeContext, resolved: Resolved, indexes: Sequence[int]) -> Outputs:
-    parameters = resolved[indexes[0]]
-    awaited = bool(parameters.get("options", {}).get("waitForSubWorkflow", True))
-    items = [_with_inputs(context.node.type_version, context.items[index], resolved[index]) for index in indexes]
-    workflow_id = _workflow_id(parameters)
-    written = (_parameters_in_use(context.node).get("workflowInputs") or {}).get("value")
-    inputs = [stable(written, resolved[index]["workflowInputs"]["value"]) for index in indexes] if written else None
+async def _call(
+    context: NodeContext, written: Inputs, resolved: PerItem[CallParameters], indexes: Sequence[int]
+) -> Outputs:
+    parameters, mappings = resolved[indexes[0]], [_inputs_of(resolved[index]) for index in indexes]
+    workflow_id, awaited = _id_in(parameters.workflow_id), parameters.options.wait_for_sub_workflow
+    version = context.node.type_version
+    items = [_with_inputs(version, context.items[index], each) for index, each in zip(indexes, mappings, strict=True)]
+    template = written.json.get("value")
+    inputs = [stable(template, each.value) for each in mappings] if template else None
     call = ChildCall(
         str(indexes[0]),
         workflow_id,
@@ -75,23 +115,17 @@ async def _call(context: NodeContext, resolved: Resolved, indexes: Sequence[int]
     return [[_paired_here(item, indexes) for item in output] for output in outputs]
 
 
-def _workflow_id(parameters: dict[str, Json]) -> str:
-    named = parameters.get("workflowId")
-    value = named.get("value") if isinstance(named, dict) else named
-    return "" if value is UNDEFINED else as_text(value).strip()
+def _id_in(named: Json) -> str:
+    return as_text(named.get("value") if isinstance(named, dict) else named).strip()
 
 
-def _with_inputs(version: float, item: Item, parameters: dict[str, Json]) -> Item:
-    mapping = parameters.get("workflowInputs")
-    if not mapping:
-        return item
-    schema = mapping.get("schema") or ()
-    checks_text = version >= 1.4 or mapping.get("convertFieldsToString")
-    kinds = {field.get("id"): field.get("type") for field in schema if checks_text or field.get("type") != "string"}
-    removed = {field.get("id") for field in schema if field.get("removed")}
+def _with_inputs(version: float, item: Item, mapping: Inputs) -> Item:
+    schema, checks_text = mapping.schema, version >= 1.4 or mapping.convert_fields_to_string
+    kinds = {field.id: field.type for field in schema if checks_text or field.type != "string"}
+    removed = {field.id for field in schema if field.removed}
     inputs = {
-        name: _typed(value, kinds.get(name), f'the input "{name}"', bool(mapping.get("attemptToConvertTypes")))
-        for name, value in (mapping.get("value") or {}).items()
+        name: _typed(value, kinds.get(name), f'the input "{name}"', mapping.attempt_to_convert_types)
+        for name, value in convert(mapping.value or {}, "object", '"workflowInputs.value"').items()
     }
     if not inputs and removed.isdisjoint(fields_of(item)):
         return item

@@ -1,20 +1,32 @@
-"""Execution Data: labels the execution, and passes its items on."""
-
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType
-from engine.context.parameters import rows
+from engine.context.node_type import NodeType, versions
+from engine.model.parameters import Anything, Parameters, Rows
 from engine.model.values import Outputs, passed_on
 
 
-class ExecutionData(NodeType):
+class Label(Parameters):
+    key = Anything("The label's name.")
+    value = Anything("The label's value.", "")
+
+
+class LabelParameters(Parameters):
+    IGNORED = ("operation",)
+
+    data_to_save = Rows("The labels to set.", Label, under="values")
+
+
+class ExecutionData(NodeType[LabelParameters]):
+    """Gives the execution labels by which it can be found, and passes its items on."""
+
     TYPE = "n8n-nodes-base.executionData"
-    VERSIONS = (1, 1.1)
+    TITLE = "Execution Data"
+    VERSIONS = versions(LabelParameters, 1, 1.1)
 
     async def execute(self, context: NodeContext) -> Outputs:
-        resolved = await context.resolve(rows(context.node.parameters, "dataToSave", "values"))
+        resolved = await self.resolve(context)
         for index in range(len(context.items)):
-            for pair in resolved[index]:
-                context.labels.set(pair.get("key"), pair.get("value", ""))
+            for label in resolved[index].data_to_save:
+                context.labels.set(label.key, label.value)
         return [passed_on(context.items)]
 
 

@@ -1,59 +1,70 @@
-"""If and Filter: send each item to the first output if it meets the conditions, and to the second if not."""
+"""If and Filter."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType
-from engine.context.parameters import check_choice, choice, in_use, unsupported_options
+from engine.context.node_type import NodeType, versions
 from engine.context.scripts import Scripts
-from engine.model.values import Json, Outputs
+from engine.model.errors import NodeError
+from engine.model.parameters import Choice, Group, Options, Parameters
+from engine.model.values import Outputs
 from engine.model.workflow import Node, Workflow
 from engine.nodes.flow.conditions import Router, route, typed, untyped
 
-# What counts is the copy of each that the conditions hold.
-_OPTIONS = ("ignoreCase", "caseSensitive", "looseTypeValidation")
+
+class ConditionOptions(Parameters):
+    IGNORED = ("ignoreCase", "caseSensitive", "looseTypeValidation")  # what counts is the conditions' own copy
 
 
-class If(NodeType):
+class IfParameters(Parameters):
+    IGNORED = ("looseTypeValidation",)
+
+    conditions = Group("What an item is tested for.", typed.Conditions)
+    options = Options(ConditionOptions)
+
+
+class OldIfParameters(Parameters):
+    conditions = Group("What an item is tested for, by type.", untyped.Conditions)
+    combinator = Choice("Whether all conditions must hold, or one.", "all", "any", name="combineOperation")
+
+
+class OldFilterParameters(OldIfParameters):
+    combinator = Choice("Whether all conditions must hold, or one.", "AND", "OR", name="combineConditions")
+
+
+class If(NodeType[IfParameters | OldIfParameters]):
+    """Sends each item to the first output if it meets the conditions, and to the second if it does not."""
+
     TYPE = "n8n-nodes-base.if"
-    VERSIONS = (1, 2, 2.1, 2.2, 2.3)
-    # Version 1's parameter that combines conditions, and its values for all of them and for any.
-    COMBINATOR = ("combineOperation", "all", "any")
+    TITLE = "If"
+    VERSIONS = versions(OldIfParameters, 1) | versions(IfParameters, 2, 2.1, 2.2, 2.3)
+    OUTPUTS: Sequence[str] = ("true", "false")
 
-    def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        parameters = self._parameters_in_use(node)
-        if node.type_version == 1:
-            check_choice(node.parameters, *self.COMBINATOR)
-            yield from untyped.problems(parameters)
-        else:
-            yield from unsupported_options(parameters.get("options", {}), _OPTIONS)
-            yield from typed.problems(parameters.get("conditions", {}))
-
-    def output_count(self, node: Node) -> int:
-        return 2
+    def problems(self, node: Node, workflow: Workflow) -> Iterator[NodeError]:
+        parameters, written = self.parameters(node), node.parameters.get("conditions")
+        if isinstance(parameters, IfParameters):
+            return typed.problems(parameters.conditions, written)
+        return untyped.problems(written)
 
     async def execute(self, context: NodeContext) -> Outputs:
-        def prepare(parameters: dict[str, Json], scripts: Scripts) -> Router:
-            if context.node.type_version == 1:
-                test = untyped.prepare(parameters, choice(parameters, *self.COMBINATOR) == self.COMBINATOR[1], scripts)
-            else:
-                test = typed.prepare(parameters.get("conditions", {}), scripts)
-            return lambda: [0 if test() else 1]
-
-        return await route(context, self._parameters_in_use(context.node), 2, prepare, failures_to=1)
-
-    def _parameters_in_use(self, node: Node) -> dict[str, Json]:
-        return in_use(node.parameters, "conditions", self.COMBINATOR[0] if node.type_version == 1 else "options")
+        return await route(context, self, 2, _router, failures_to=1)
 
 
 class Filter(If):
-    """Its second output only records what was dropped: nothing can be connected to it."""
+    """Keeps the items that meet the conditions."""
 
     TYPE = "n8n-nodes-base.filter"
-    COMBINATOR = ("combineConditions", "AND", "OR")
+    TITLE = "Filter"
+    VERSIONS = versions(OldFilterParameters, 1) | versions(IfParameters, 2, 2.1, 2.2, 2.3)
+    OUTPUTS = ("kept",)  # a second only records what was dropped, and nothing can be connected to it
 
-    def output_count(self, node: Node) -> int:
-        return 1
+
+def _router(parameters: IfParameters | OldIfParameters, scripts: Scripts) -> Router:
+    if isinstance(parameters, IfParameters):
+        test = typed.prepare(parameters.conditions, scripts)
+    else:
+        test = untyped.prepare(parameters.conditions, parameters.combinator in ("all", "AND"), scripts)
+    return lambda: [0 if test() else 1]
 
 
 NODE_TYPES = [If(), Filter()]

@@ -1,11 +1,13 @@
-"""No Operation: passes its input on."""
+from engine.context.node_type import NodeType, versions
+from engine.model.parameters import Parameters
 
-from engine.context.node_type import NodeType
 
+class NoOp(NodeType[Parameters]):
+    """Passes its input on."""
 
-class NoOp(NodeType):
     TYPE = "n8n-nodes-base.noOp"
-    VERSIONS = (1,)
+    TITLE = "No Operation"
+    VERSIONS = versions(Parameters, 1)
 
 
 NODE_TYPES = [NoOp()]

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator
 from typing import Any
 
 from engine.model.errors import NodeError
-from engine.model.parameters import Choice, Choices, DependsOnItem, Options, Parameter, Parameters, Rows
+from engine.model.parameters import DependsOnItem, Options, Parameter, Parameters, Rows
 from engine.model.parameters.groups import Nested
 from engine.model.problems import Problem
 from engine.model.spelling import suggestion
@@ -17,7 +17,9 @@ def parameter_problems(used: Parameters, written: dict[str, Json], are_options: 
         if name not in used.DECLARED and name not in used.IGNORED:
             yield from _undeclared(used, name, value, written, are_options)
     for parameter in filter(used.uses, used.DECLARED.values()):
-        yield from _problems_of(parameter, used, written.get(parameter.name))
+        yield from _problems_of(
+            parameter, used, written.get(parameter.name) if parameter.name in used.json else parameter.default
+        )
 
 
 def _undeclared(used: Parameters, name: str, value: Json, taken: Container[str], is_option: bool) -> Iterator[Problem]:
@@ -36,7 +38,7 @@ def _problems_of(parameter: Parameter[Any], used: Parameters, written: Json) -> 
             yield Problem("unsupported", str(error))
     except NodeError as error:
         # Any other value that does not fit fails only a run that reaches it, which some never do.
-        is_decisive = parameter.required or parameter.fixed or isinstance(parameter, Choice | Choices | Nested)
+        is_decisive = parameter.required or parameter.fixed or parameter.STRICT
         yield Problem.of(error) if is_decisive else Problem("warning", str(error))
     else:
         if isinstance(parameter, Rows):

@@ -29,8 +29,8 @@ MALFORMED = {
     ],
     "no items": [
         ("switch", 3.2, {"mode": "="}, "mode"),
-        ("splitInBatches", 3, {"batchSize": 0}, "batch size"),
-        ("splitInBatches", 3, {"batchSize": "="}, "batch size"),
+        ("splitInBatches", 3, {"batchSize": 0}, "batchSize"),
+        ("splitInBatches", 3, {"batchSize": "="}, "batchSize"),
         ("merge", 3.2, {"mode": "combine", "joinMode": ""}, "joinMode"),
         ("merge", 3.2, {"mode": "combine", "outputDataFrom": ""}, "outputDataFrom"),
         ("merge", 3, {"mode": "chooseBranch", "output": "input2"}, "input2"),

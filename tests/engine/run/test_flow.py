@@ -111,7 +111,7 @@ async def test_an_early_caller_is_told_if_the_wait_is_never_reached(runtime):
         (node("N", "executeWorkflow", {"source": "parameter"}), "parameter"),
         (node("N", "executeWorkflow"), "no sub-workflow"),
         (node("N", "wait", {"resume": "never"}), "never"),
-        (node("N", "splitInBatches", {"batchSize": 0}), "batch size"),
+        (node("N", "splitInBatches", {"batchSize": 0}), "batchSize"),
     ],
 )
 def test_what_cannot_run_is_named_before_it_is_published(subject, named):

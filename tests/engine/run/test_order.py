@@ -58,7 +58,7 @@ def graphs_without_loops(draw):
         mode, at = draw(st.sampled_from(["append", "chooseBranch"])), (0, draw(st.integers(0, 2)))
         parents = draw(st.lists(st.sampled_from(nodes), max_size=3))
         edges += [(each["name"], str(number), draw(st.integers(0, 1)), draw(st.integers(0, 1))) for each in parents]
-        nodes.append(node(str(number), "merge", {"mode": mode}, at=at))
+        nodes.append(node(str(number), "merge", {"mode": mode}, version=3, at=at))
     return graph(nodes, edges, executionOrder=draw(st.sampled_from(["v0", "v1"])))
 
 

@@ -9,9 +9,10 @@ from typing import TypeAlias
 
 from engine.context.itemwise import planned
 from engine.context.node_context import NodeContext
+from engine.context.node_type import Declared, NodeType
 from engine.context.scripts import Scripts
 from engine.model.errors import NodeError
-from engine.model.values import Json, Outputs, paired
+from engine.model.values import Outputs, paired
 
 Test: TypeAlias = Callable[[], bool]
 Router: TypeAlias = Callable[[], Iterable[int]]
@@ -23,16 +24,16 @@ def combined(tests: Sequence[Test], needs_all: bool) -> Test:
 
 async def route(
     context: NodeContext,
-    parameters: dict[str, Json],
+    node_type: NodeType[Declared],
     count: int,
-    prepare: Callable[[dict[str, Json], Scripts], Router],
+    prepare: Callable[[Declared, Scripts], Router],
     failures_to: int | None = None,
 ) -> Outputs:
     """Sends each item to those of `count` outputs that its router names.
 
     If the node continues on errors, an item that fails goes unchanged to `failures_to`, where that is given.
     """
-    resolved = await context.resolve(parameters, keep_undefined=True, keep_nan=True)
+    resolved = await node_type.resolve(context, keep_undefined=True, keep_nan=True)
     routers = await planned(context, lambda index, scripts: prepare(resolved[index], scripts))
     outputs: Outputs = [[] for _ in range(max(count, 1))]
     for index, (item, router) in enumerate(zip(context.items, routers, strict=True)):

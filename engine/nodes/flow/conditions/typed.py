@@ -4,12 +4,22 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
-from engine.context.parameters import choice
 from engine.context.scripts import Scripts, deferred, script
 from engine.model.comparisons import is_absent, is_empty, is_nan, is_truthy, ordered, strictly_equal
 from engine.model.conversion import TYPES, as_text, convert, type_of, wrong_type
 from engine.model.errors import NodeError
 from engine.model.javascript import UNDEFINED
+from engine.model.parameters import (
+    Anything,
+    Choice,
+    Flag,
+    Group,
+    Integer,
+    Parameters,
+    Rows,
+    Text,
+)
+from engine.model.spelling import suggestion
 from engine.model.values import Json
 from engine.nodes.flow.conditions import Test, combined
 
@@ -64,40 +74,73 @@ _OPERATIONS: Mapping[str, _Operations] = {
 }
 
 
-def problems(group: Json) -> Iterator[str]:
-    if not isinstance(group, dict) or (any(map(group.get, _OPERATIONS)) and not group.get("conditions")):
-        yield "its conditions do not have the layout of this version"
-        return
-    choice(group, "combinator", "and", "or")
-    for condition in group.get("conditions", []):
-        kind, operation = _operator(condition)
-        presence = ("exists", "notExists") if kind == "any" else _PRESENCE
-        is_known = operation in presence or (kind == "string" and operation in ("regex", "notRegex"))
-        if kind not in _OPERATIONS or not (is_known or operation in _OPERATIONS[kind]):
-            yield f'the {kind} operation "{operation}" is not supported'
+def _operations_of(kind: str) -> list[str]:
+    presence = ("exists", "notExists") if kind == "any" else _PRESENCE
+    return [*presence, *_OPERATIONS[kind], *(("regex", "notRegex") if kind == "string" else ())]
 
 
-def prepare(group: dict[str, Json], scripts: Scripts) -> Test:
-    options = group.get("options") or {}
-    tests = [deferred(_test, condition, options, scripts) for condition in group.get("conditions", [])]
-    return combined(tests, needs_all=group.get("combinator", "and") == "and")
+class Operator(Parameters):
+    IGNORED = ("name", "singleValue")
+
+    type = Choice("What both sides are.", *_OPERATIONS, fixed=True)
+    operation = Text(
+        "How they are compared. "
+        + " ".join(f"For `{kind}`: {', '.join(f'`{name}`' for name in _operations_of(kind))}." for kind in _OPERATIONS),
+        "equals",
+        fixed=True,
+    )
+    right_type = Text("What the right side is, when an array is asked whether it contains that.")
 
 
-def _operator(condition: dict[str, Json]) -> tuple[str, str]:
-    chosen = condition.get("operator", {})
-    return chosen.get("type", "string"), chosen.get("operation", "equals")
+class Condition(Parameters):
+    IGNORED = ("id",)
+
+    left_value = Anything("The value to test.")
+    operator = Group("The comparison.", Operator)
+    right_value = Anything("The value to compare it with.")
 
 
-def _test(condition: dict[str, Json], options: dict[str, Json], scripts: Scripts) -> Test:
-    kind, operation = _operator(condition)
-    left = condition.get("leftValue", UNDEFINED)
-    right = None if operation in _UNARY else condition.get("rightValue", UNDEFINED)
+class Strictness(Parameters):
+    IGNORED = ("leftValue",)
+
+    case_sensitive = Flag("Tells upper case from lower case.", True)
+    type_validation = Text("`strict` fails on a side of another type, and `loose` converts it.", "strict")
+    version = Integer('From 2, `loose` reads "false" as false. From 3, it reads blank text as no number.', 1)
+
+
+class Conditions(Parameters):
+    conditions = Rows("The conditions.", Condition)
+    combinator = Choice("Whether all of them must hold, or one.", "and", "or", fixed=True)
+    options = Group("How values are compared.", Strictness)
+
+
+def problems(group: Conditions, written: Json) -> Iterator[NodeError]:
+    """n8n takes conditions in the older layout for true, and an unknown operation for false."""
+    if isinstance(written, dict) and any(map(written.get, _OPERATIONS)) and not written.get("conditions"):
+        yield NodeError("its conditions do not have the layout of this version")
+    for chosen in (condition.operator for condition in group.conditions):
+        if chosen.operation not in (known := _operations_of(chosen.type)):
+            named = f'"{chosen.path_of("operation")}": the {chosen.type} operation "{chosen.operation}"'
+            yield NodeError(f"{named} is not supported{suggestion(chosen.operation, known)}")
+
+
+def prepare(group: Conditions, scripts: Scripts) -> Test:
+    options = group.options
+    tests = [deferred(_test, condition, options, scripts) for condition in group.conditions]
+    return combined(tests, needs_all=group.combinator == "and")
+
+
+def _test(condition: Condition, options: Strictness, scripts: Scripts) -> Test:
+    chosen = condition.operator
+    kind, operation = chosen.type, chosen.operation
+    left = condition.left_value if "leftValue" in condition.json else UNDEFINED
+    right = None if operation in _UNARY else condition.right_value if "rightValue" in condition.json else UNDEFINED
     if kind == "dateTime":
         return _date_test(operation, left, right, scripts)
     left = _operand(left, kind, options, "the left side of a condition")
     if kind != "array" or operation.startswith("length"):
         right = _operand(right, "number" if kind == "array" else kind, options, "the right side of a condition")
-    elif (element := condition["operator"].get("rightType")) in TYPES:
+    elif (element := chosen.right_type) in TYPES:
         right = _operand(right, element, options, "the right side of a condition")
     if operation in _PRESENCE:
         return lambda: _PRESENCE[operation](left, right)
@@ -106,7 +149,7 @@ def _test(condition: dict[str, Json], options: dict[str, Json], scripts: Scripts
     elif kind == "array" and is_absent(left):
         left = []
     is_regex = operation in ("regex", "notRegex")
-    if not options.get("caseSensitive", True):
+    if not options.case_sensitive:
         left = [_lower(each) for each in left] if kind == "array" else _lower(left)
         right = right if is_regex else _lower(right)
     if is_regex:
@@ -115,12 +158,12 @@ def _test(condition: dict[str, Json], options: dict[str, Json], scripts: Scripts
     return lambda: _OPERATIONS[kind][operation](left, right)
 
 
-def _operand(value: Json, kind: str, options: dict[str, Json], what: str) -> Json:
+def _operand(value: Json, kind: str, options: Strictness, what: str) -> Json:
     if is_absent(value) or kind in (type_of(value), "any"):
         return value
-    if options.get("typeValidation", "strict") == "strict":
+    if options.type_validation == "strict":
         raise wrong_type(value, kind, what)
-    version = options.get("version", 1)
+    version = options.version
     if kind == "boolean":
         try:
             return convert(value, kind, what) if version >= 2 else is_truthy(value)

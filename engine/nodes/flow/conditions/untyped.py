@@ -3,21 +3,20 @@
 import operator
 from collections.abc import Callable, Iterator, Mapping
 
-from engine.context.parameters import fixed, rows
 from engine.context.scripts import Scripts, deferred, script
 from engine.model.comparisons import is_empty, is_truthy, ordered, strictly_equal
 from engine.model.conversion import type_of, wrong_type
+from engine.model.errors import NodeError
 from engine.model.javascript import to_number, to_string
+from engine.model.parameters import (
+    Anything,
+    Choice,
+    Parameters,
+    Rows,
+)
 from engine.model.values import Json
 from engine.nodes.flow.conditions import Test, combined
 
-# For each type, its default operation and its default value.
-DEFAULTS: Mapping[str, tuple[str, Json]] = {
-    "boolean": ("equal", False),
-    "dateTime": ("after", ""),
-    "number": ("smaller", 0),
-    "string": ("equal", ""),
-}
 _TYPED_LAYOUT = {"options", "combinator", "conditions"}
 
 
@@ -52,39 +51,67 @@ _NEGATIONS = {
 }
 
 
-def problems(parameters: dict[str, Json]) -> Iterator[str]:
-    filled = {kind for kind, listed in parameters.get("conditions", {}).items() if listed}
-    others = filled - DEFAULTS.keys()
+class Comparison(Parameters):
+    value1 = Anything("The value to test.", "")
+    operation = Choice("How the two are compared.", *_OPERATIONS, *_NEGATIONS, "regex", fixed=True)
+    value2 = Anything("The value to compare it with.", "")
+
+
+class BooleanComparison(Comparison):
+    value1 = Comparison.value1.with_default(False)
+    value2 = Comparison.value2.with_default(False)
+
+
+class DateComparison(Comparison):
+    operation = Comparison.operation.with_default("after")
+
+
+class NumberComparison(Comparison):
+    value1 = Comparison.value1.with_default(0)
+    operation = Comparison.operation.with_default("smaller")
+    value2 = Comparison.value2.with_default(0)
+
+
+COMPARISONS = {
+    "number": NumberComparison,
+    "string": Comparison,
+    "boolean": BooleanComparison,
+    "dateTime": DateComparison,
+}
+
+
+class Conditions(Parameters):
+    boolean = Rows("Comparisons of booleans.", BooleanComparison)
+    date_time = Rows("Comparisons of dates.", DateComparison)
+    number = Rows("Comparisons of numbers.", NumberComparison)
+    string = Rows("Comparisons of texts.", Comparison)
+
+
+def problems(written: Json) -> Iterator[NodeError]:
+    """n8n takes conditions in the newer layout for true."""
+    filled = {kind for kind, listed in written.items() if listed} if isinstance(written, dict) else set()
+    others = filled - COMPARISONS.keys()
     if others and (others == filled or not others <= _TYPED_LAYOUT):
-        yield "its conditions do not have the layout of this version"
-    for kind in DEFAULTS:
-        for condition in rows(parameters, "conditions", kind):
-            yield from problems_of_one(kind, condition)
+        yield NodeError("its conditions do not have the layout of this version")
 
 
-def problems_of_one(kind: str, condition: dict[str, Json]) -> Iterator[str]:
-    operation = fixed(condition.get("operation", DEFAULTS[kind][0]), "operation")
-    if operation != "regex" and operation not in _OPERATIONS and operation not in _NEGATIONS:
-        yield f'the {kind} operation "{operation}" is not supported'
+def prepare(group: Conditions, needs_all: bool, scripts: Scripts) -> Test:
+    comparisons = [*group.boolean, *group.date_time, *group.number, *group.string]
+    return combined([prepare_one(each, scripts) for each in comparisons], needs_all)
 
 
-def prepare(parameters: dict[str, Json], needs_all: bool, scripts: Scripts) -> Test:
-    tests = [prepare_one(kind, each, scripts) for kind in DEFAULTS for each in rows(parameters, "conditions", kind)]
-    return combined(tests, needs_all)
-
-
-def prepare_one(kind: str, condition: dict[str, Json], scripts: Scripts) -> Test:
-    operation, value = DEFAULTS[kind]
-    operation = condition.get("operation", operation)
-    sides = condition.get("value1", value), condition.get("value2", value)
-    test = deferred(_test, kind, _NEGATIONS.get(operation, operation), *sides, scripts)
+def prepare_one(comparison: Comparison, scripts: Scripts) -> Test:
+    operation, of_dates = comparison.operation, isinstance(comparison, DateComparison)
+    test = deferred(
+        _test, of_dates, _NEGATIONS.get(operation, operation), comparison.value1, comparison.value2, scripts
+    )
     return (lambda: not test()) if operation in _NEGATIONS else test
 
 
-def _test(kind: str, operation: str, left: Json, right: Json, scripts: Scripts) -> Test:
+def _test(of_dates: bool, operation: str, left: Json, right: Json, scripts: Scripts) -> Test:
     if operation == "regex":
         return scripts.call(script("matches"), _text(left), _text(right)).result
-    if kind == "dateTime":
+    if of_dates:
         instants = [_instant(side, scripts) for side in (left, right)]
         return lambda: _OPERATIONS[operation](*(instant() for instant in instants))
     return lambda: _OPERATIONS[operation](left, right)

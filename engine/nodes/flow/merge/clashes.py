@@ -5,10 +5,29 @@ from dataclasses import dataclass
 from typing import Self
 
 from engine.context.itemwise import in_turns
-from engine.context.parameters import choice
+from engine.context.node_context import NodeContext
+from engine.model.parameters import (
+    Choice,
+    Flag,
+    Group,
+    Parameters,
+)
 from engine.model.values import Binary, Item, Json
 
 _PREFERENCES = ("preferLast", "addSuffix", *(f"preferInput{number}" for number in range(1, 11)))
+
+
+class ClashRule(Parameters):
+    resolve_clash = Choice(
+        "Whose value wins: by default the last input's, or the first's under `enrichInput2`. `addSuffix` keeps all.",
+        *_PREFERENCES,
+    )
+    merge_mode = Choice("Whether nested objects are merged too.", "deepMerge", "shallowMerge")
+    override_empty = Flag("Lets no null or empty text replace a value.")
+
+
+class ClashHandling(Parameters):
+    values = Group("The rule.", ClashRule)
 
 
 @dataclass(frozen=True)
@@ -20,16 +39,16 @@ class Clashes:
     skip_empty: bool
 
     @classmethod
-    def read(cls, options: dict[str, Json], default: str = "preferLast", keep_unsuffixed: bool = False) -> Self:
-        chosen = {"resolveClash": default} | options.get("clashHandling", {}).get("values", {})
-        preference = choice(chosen, "resolveClash", *_PREFERENCES)
+    def read(cls, handling: ClashHandling, default: str = "preferLast", keep_unsuffixed: bool = False) -> Self:
+        rule = handling.values
+        preference = rule.resolve_clash if "resolveClash" in rule.json else default
         number = preference.removeprefix("preferInput")
         return cls(
             preferred=int(number) - 1 if number.isdigit() else None,
             suffixes=preference == "addSuffix",
             keep_unsuffixed=keep_unsuffixed,
-            deep=choice(chosen, "mergeMode", "deepMerge", "shallowMerge") == "deepMerge",
-            skip_empty=bool(chosen.get("overrideEmpty")),
+            deep=rule.merge_mode == "deepMerge",
+            skip_empty=rule.override_empty,
         )
 
     async def combine_all(self, rows: Iterable[Sequence[Item | None]]) -> list[Item]:
@@ -63,6 +82,18 @@ class Clashes:
                 case list(), dict():
                     return under
         return over
+
+
+def numbered_inputs(context: NodeContext, count: int = 2) -> list[list[Item]]:
+    """The items of at least `count` inputs, each paired with its place."""
+    sources = [*context.sources, *[None] * (count - len(context.sources))]
+    return [
+        [
+            {**item, "pairedItem": {"item": index, "input": number}}
+            for index, item in enumerate(context.items_at(source))
+        ]
+        for number, source in enumerate(sources)
+    ]
 
 
 def combined(items: Sequence[Item], fields: dict[str, Json], files: dict[str, Binary]) -> Item:

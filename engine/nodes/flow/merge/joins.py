@@ -8,24 +8,21 @@ from typing import TypeAlias
 
 from engine.context.itemwise import in_turns
 from engine.context.node_context import NodeContext
-from engine.context.parameters import choice, field_names, rows
 from engine.model.comparisons import canonical
 from engine.model.errors import NodeError
 from engine.model.fields import get_field
 from engine.model.javascript import UNDEFINED
 from engine.model.values import Item, Json, dump_json, parse_json
 from engine.nodes.flow.merge.clashes import Clashes
-
-JOINS = ("keepMatches", "keepNonMatches", "keepEverything", "enrichInput1", "enrichInput2")
+from engine.nodes.flow.merge.parameters import Merge3, MergeOptions, MergeParameters
 
 # For each field to match, the values that it may be taken for: itself first, and the loosest last.
 _Key: TypeAlias = list[list[str]]
 _BOOLEANS = {"1": True, "0": False, "true": True, "false": False}
 
 
-async def joined(context: NodeContext, parameters: dict[str, Json], left: list[Item], right: list[Item]) -> list[Item]:
-    join, options = choice(parameters, "joinMode", *JOINS), parameters.get("options", {})
-    side = choice(parameters, "outputDataFrom", "both", "input1", "input2")
+async def joined(context: NodeContext, parameters: MergeParameters, left: list[Item], right: list[Item]) -> list[Item]:
+    join, side = parameters.join_mode, parameters.output_data_from
     pairs: list[tuple[int, int]] = []
     async for pair in _matches(context, parameters, left, right):
         pairs.append(pair)
@@ -41,7 +38,9 @@ async def joined(context: NodeContext, parameters: dict[str, Json], left: list[I
     if join == "keepMatches" and side != "both":
         number = side == "input2"
         return [(left, right)[number][index] for index in sorted(matched[number])]
-    clashes = Clashes.read(options, "preferInput1" if join == "enrichInput2" else "preferLast")
+    clashes = Clashes.read(
+        parameters.options.clash_handling, "preferInput1" if join == "enrichInput2" else "preferLast"
+    )
     merged = await clashes.combine_all((left[one], right[other]) for one, other in pairs)
     match join:
         case "keepEverything":
@@ -54,36 +53,36 @@ async def joined(context: NodeContext, parameters: dict[str, Json], left: list[I
 
 
 async def _matches(
-    context: NodeContext, parameters: dict[str, Json], left: list[Item], right: list[Item]
+    context: NodeContext, parameters: MergeParameters, left: list[Item], right: list[Item]
 ) -> AsyncIterator[tuple[int, int]]:
-    options = parameters.get("options", {})
-    left_names, right_names = _fields(context, parameters)
+    options = parameters.options
+    left_names, right_names = _fields(parameters)
     left_keys = await _keys(context, left, left_names, options)
     right_keys = await _keys(context, right, right_names, options)
     candidates = defaultdict(list)
     for index, key in right_keys.items():
         candidates[_loosest(key)].append(index)
-    most = 1 if choice(options, "multipleMatches", "all", "first") == "first" else None
+    most = 1 if options.multiple_matches == "first" else None
     async for one, key in in_turns(left_keys.items()):
         alike = (other for other in candidates.get(_loosest(key), ()) if _alike(key, right_keys[other]))
         for other in islice(alike, most):
             yield one, other
 
 
-def _fields(context: NodeContext, parameters: dict[str, Json]) -> tuple[list[str], list[str]]:
-    if context.node.type_version >= 3 and not parameters.get("advanced"):
-        left = right = field_names(parameters.get("fieldsToMatchString"))
+def _fields(parameters: MergeParameters) -> tuple[list[str], list[str]]:
+    if isinstance(parameters, Merge3) and not parameters.advanced:
+        left = right = parameters.fields_to_match_string
     else:
-        listed = rows(parameters, "mergeByFields", "values")
-        left, right = ([str(row.get(name) or "") for row in listed] for name in ("field1", "field2"))
+        pairs = parameters.merge_by_fields
+        left, right = [pair.field1 for pair in pairs], [pair.field2 for pair in pairs]
     if not (left and all(left) and all(right)):
         raise NodeError("name at least one field to match, in both inputs")
     return left, right
 
 
-async def _keys(context: NodeContext, items: list[Item], names: list[str], options: dict[str, Json]) -> dict[int, _Key]:
+async def _keys(context: NodeContext, items: list[Item], names: list[str], options: MergeOptions) -> dict[int, _Key]:
     """An item that lacks a field matches nothing."""
-    dotted, fuzzy = not options.get("disableDotNotation"), options.get("fuzzyCompare")
+    dotted, fuzzy = not options.disable_dot_notation, options.fuzzy_compare
     keys = {}
     async for index, item in in_turns(enumerate(items)):
         values = [get_field(item["json"], name, dotted) for name in names]

@@ -4,34 +4,68 @@ from collections.abc import Sequence
 from itertools import product, zip_longest
 
 from engine.context.node_context import NodeContext
-from engine.context.parameters import choice
+from engine.context.node_type import NodeType, versions
 from engine.model.fields import get_field
 from engine.model.javascript import UNDEFINED, to_string
-from engine.model.values import Item, Json
-from engine.nodes.flow.merge.clashes import Clashes, combined
-
-MODES = (
-    "append",
-    "keepKeyMatches",
-    "mergeByIndex",
-    "mergeByKey",
-    "multiplex",
-    "passThrough",
-    "removeKeyMatches",
-    "wait",
+from engine.model.parameters import (
+    Choice,
+    Parameters,
+    Text,
 )
-MODES_BY_KEY = ("keepKeyMatches", "mergeByKey", "removeKeyMatches")
+from engine.model.values import Item, Outputs
+from engine.nodes.flow.merge.clashes import Clashes, combined, numbered_inputs
 
 _SECOND_WINS = Clashes(preferred=None, suffixes=False, keep_unsuffixed=False, deep=False, skip_empty=False)
 
 
-async def merged(context: NodeContext, parameters: dict[str, Json], left: list[Item], right: list[Item]) -> list[Item]:
-    mode = choice(parameters, "mode", *MODES)
-    match mode:
+class Merge1(Parameters):
+    mode = Choice(
+        "How the two inputs become one.",
+        *(
+            "append",
+            "keepKeyMatches",
+            "mergeByIndex",
+            "mergeByKey",
+            "multiplex",
+            "passThrough",
+            "removeKeyMatches",
+            "wait",
+        ),
+        fixed=True,
+    )
+    _by_key = mode.is_("keepKeyMatches", "mergeByKey", "removeKeyMatches")
+    property_name1 = Text("The key's field in the first input.", required=True, when=_by_key)
+    property_name2 = Text("The key's field in the second input.", required=True, when=_by_key)
+    join = Choice("Whose length the output has.", "left", "inner", "outer", when=mode.is_("mergeByIndex"))
+    output = Choice("The input to pass on.", "input1", "input2", when=mode.is_("passThrough"))
+    overwrite = Choice(
+        "Which values of the first input the second replaces.",
+        "always",
+        "blank",
+        "undefined",
+        when=mode.is_("mergeByKey"),
+    )
+
+
+class OldMerge(NodeType[Merge1]):
+    """Makes one list of items from two inputs."""
+
+    TYPE = "n8n-nodes-base.merge"
+    TITLE = "Merge"
+    VERSIONS = versions(Merge1, 1)
+    INPUTS = ("input 1", "input 2")
+
+    async def execute(self, context: NodeContext) -> Outputs:
+        left, right, *_ = numbered_inputs(context)
+        return [await _merged(context, await self.resolve_once(context), left, right)]
+
+
+async def _merged(context: NodeContext, parameters: Merge1, left: list[Item], right: list[Item]) -> list[Item]:
+    match mode := parameters.mode:
         case "append":
             return left + right
         case "passThrough":
-            return left if choice(parameters, "output", "input1", "input2") == "input1" else right
+            return left if parameters.output == "input1" else right
         case "wait":
             return [combined(left + right, {}, {})]
         case "multiplex":
@@ -40,26 +74,26 @@ async def merged(context: NodeContext, parameters: dict[str, Json], left: list[I
         case "mergeByIndex":
             lengths = {"left": len(left), "inner": min(len(left), len(right)), "outer": None}
             rows: Sequence[Sequence[Item | None]] = list(zip_longest(left, right))
-            return await _SECOND_WINS.combine_all(rows[: lengths[choice(parameters, "join", *lengths)]])
-    by_key = {_key(item, parameters.get("propertyName2")): item for item in right}
+            return await _SECOND_WINS.combine_all(rows[: lengths[parameters.join]])
+    left_name, right_name = parameters.property_name1, parameters.property_name2
+    by_key = {_key(item, right_name): item for item in right}
     by_key.pop(None, None)
-    keyed = [(item, _key(item, parameters.get("propertyName1"))) for item in left]
+    keyed = [(item, _key(item, left_name)) for item in left]
     if mode != "mergeByKey":
         return [item for item, key in keyed if (key in by_key) == (mode == "keepKeyMatches")]
-    overwrite = choice(parameters, "overwrite", "always", "blank", "undefined")
     return [
-        _filled(item, by_key[key], overwrite, parameters.get("propertyName2")) if key in by_key else item
+        _filled(item, by_key[key], parameters.overwrite, right_name) if key in by_key else item
         for item, key in keyed
         if key is not None or not right
     ]
 
 
-def _key(item: Item, name: str | None) -> str | None:
-    value = get_field(item["json"], name or "")
+def _key(item: Item, name: str) -> str | None:
+    value = get_field(item["json"], name)
     return None if value is UNDEFINED else to_string(value)
 
 
-def _filled(item: Item, other: Item, overwrite: str, key_name: str | None) -> Item:
+def _filled(item: Item, other: Item, overwrite: str, key_name: str) -> Item:
     fields = item["json"]
     taken = {
         name: value
@@ -68,3 +102,6 @@ def _filled(item: Item, other: Item, overwrite: str, key_name: str | None) -> It
         and (overwrite == "always" or name not in fields or (overwrite == "blank" and fields[name] in (None, "")))
     }
     return combined([item, other], fields | taken, item.get("binary", {}))
+
+
+NODE_TYPES = [OldMerge()]
