@@ -11,9 +11,6 @@ from enum import StrEnum
 
 from app.platform.logs import log_executions
 from app.platform.settings import Settings
-from app.platform.telemetry.counts import count_executions
-from app.platform.telemetry.export import exporting
-from app.platform.telemetry.readings import Readings
 from app.services.actions.retry import Retrier
 from app.services.compatibility import leaving_the_unknown
 from app.services.credentials.editing import CredentialEditor
@@ -29,6 +26,9 @@ from app.services.schedules.editing import ScheduleEditor
 from app.services.schedules.starts import ScheduledStarts
 from app.services.schedules.upgrading import upgrade_schedules
 from app.services.schedules.upkeep import upkeep_loops
+from app.services.telemetry.counts import count_executions
+from app.services.telemetry.export import exporting
+from app.services.telemetry.readings import Readings
 from app.services.triggers.handling import trigger_worker
 from app.services.triggers.polls import Polls
 from app.services.workflows.catalog import Catalog

@@ -2,7 +2,7 @@
 
 import structlog
 
-from app.services.queries.event_types import TYPES
+from app.services.event_types import TYPES
 from engine.history import events
 from scheduler.worker import Handler
 from scheduler.worker.lease import Lease

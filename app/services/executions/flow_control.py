@@ -6,35 +6,17 @@ from app.services.executions.cause import Cause
 from app.services.executions.journal import execution_stream
 from app.services.workflows.catalog import Catalog, workflow_stream
 from engine.context.runtime import Runtime
-from engine.expressions import Evaluator, Scope
+from engine.expressions import Scope
 from engine.history.agenda import Source, Step
 from engine.history.state import Execution
-from engine.model.errors import InvalidWorkflow, NodeError
+from engine.model.errors import NodeError
 from engine.model.javascript import to_string
 from engine.model.values import dump_json
-from engine.model.workflow import Workflow
 from scheduler.admission import Lane, terms
-from scheduler.admission.gates import Limits
 from scheduler.database import Database
 from scheduler.writes import Write
 
 _SHOWN_CHARACTERS = 200
-
-
-def limits_of(workflow: Workflow) -> Limits:
-    settings, limits = workflow.settings.onceward, Limits()
-    if concurrency := settings.concurrency:
-        limits = limits._replace(concurrency=concurrency.limit, per_key=concurrency.key is not None)
-    if rate := settings.rate_limit:
-        limits = limits._replace(rate_limit=rate.limit, rate_seconds=rate.seconds)
-    return limits
-
-
-async def check_key(workflow: Workflow, evaluator: Evaluator) -> None:
-    """A key that can never be evaluated would put all executions under one limit."""
-    concurrency = workflow.settings.onceward.concurrency
-    if concurrency and (error := await evaluator.syntax_error(concurrency.key)):
-        raise InvalidWorkflow([f"settings: onceward.concurrency.key: {error}"])
 
 
 class FlowControl:

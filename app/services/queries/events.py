@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from app.platform.errors import BadInput, Gone
+from app.services.event_types import known
 from app.services.executions.journal import EXECUTION, execution_id_of, execution_stream
 from app.services.queries import filters
-from app.services.queries.event_types import known
 from engine.history.derived import without_resume_signatures
 from engine.history.events import ExecutionCreated
 from engine.model.values import Json

@@ -7,13 +7,13 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, get_args
 
 from app.platform.errors import BadInput, NotFound
+from app.services.executions.dedup import dedup_prefix
 from app.services.executions.journal import execution_stream, is_erased, replay
 from app.services.executions.labels import readable
 from app.services.executions.run_data import result_data
 from app.services.executions.summary import Status, Summary, summary_of
 from app.services.queries import filters
 from app.services.workflows.catalog import Catalog
-from app.web.webhooks.repeats import dedup_prefix
 from engine.history.events import Mode
 from engine.model.labels import LONGEST_KEY, LONGEST_VALUE, MOST_LABELS
 from engine.model.values import Json

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from app.services.executions.journal import EXECUTION, execution_id_of
 from app.services.presence import BEAT
-from app.services.triggers.tasks import TRIGGER
+from app.services.trigger_tasks import TRIGGER
 from engine.model.values import Json
 from scheduler.clock import database_time, format_instant
 from scheduler.database import Database, Row

@@ -3,9 +3,9 @@
 from app.services.compatibility import leaving_the_unknown
 from app.services.credentials.editing import CredentialEditor
 from app.services.executions.executor import Executor
+from app.services.trigger_tasks import HOOKS_CHANGED, TRIGGER
 from app.services.triggers.hooks import HookKeeper
 from app.services.triggers.listeners import Listener
-from app.services.triggers.tasks import HOOKS_CHANGED, TRIGGER
 from app.services.workflows.catalog import Catalog
 from engine.context.runtime import Runtime
 from scheduler.log import Log

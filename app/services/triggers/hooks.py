@@ -12,7 +12,7 @@ from typing import NamedTuple, cast
 from app.platform.errors import NotFound, Refusal
 from app.services.credentials.editing import CredentialEditor
 from app.services.static_data import Stored
-from app.services.triggers.tasks import HOOKS_CHANGED, HOOKS_SCOPE, failure
+from app.services.trigger_tasks import HOOKS_CHANGED, HOOKS_SCOPE, failure
 from app.services.workflows.catalog import Catalog
 from engine.context.runtime import Runtime
 from engine.context.triggers.context import TriggerContext, digest_of

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from app.services.executions.cause import Cause
 from app.services.executions.executor import Executor
+from app.services.trigger_tasks import failure, fence, listener_opening, listener_prefix
 from app.services.triggers.last_messages import LastMessages
-from app.services.triggers.tasks import failure, fence, listener_opening, listener_prefix
 from app.services.workflows.catalog import Catalog, Published
 from engine.context.runtime import Runtime
 from engine.context.triggers.context import TriggerContext

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from app.services.executions.cause import Cause
 from app.services.executions.executor import Executor
 from app.services.static_data import Stored
-from app.services.triggers.tasks import failure
+from app.services.trigger_tasks import failure
 from app.services.workflows.catalog import Catalog, Published
 from engine.context.runtime import Runtime
 from engine.context.triggers.context import TriggerContext, fingerprint_of

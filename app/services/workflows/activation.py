@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from app.services.schedules.rules import trigger_rules
+from app.services.workflows.trigger_rules import trigger_rules
 from engine.context.triggers.called import CalledTrigger
 from engine.context.triggers.listening import ListeningTrigger
 from engine.context.triggers.scheduled import ScheduledTrigger

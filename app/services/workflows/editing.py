@@ -9,11 +9,10 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 
 from app.platform.errors import BadInput, Conflict, NotFound
-from app.services.executions.flow_control import check_key, limits_of
-from app.services.triggers import publishing
-from app.services.workflows import listing
+from app.services.workflows import listing, publishing
 from app.services.workflows.activation import Activation, activation_of, is_manual_only
 from app.services.workflows.catalog import workflow_stream
+from app.services.workflows.limits import check_key, limits_of
 from app.services.workflows.listing import WORKFLOW_ID
 from app.services.workflows.webhook_ids import with_webhook_ids
 from engine.expressions import Evaluator

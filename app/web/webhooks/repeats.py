@@ -1,10 +1,9 @@
 """Tells a repeat of a call from a new one. The key becomes the dedup key of the execution's first event."""
 
-import hashlib
-import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from app.services.executions.dedup import dedup_prefix, digest
 from app.web.webhooks.call import Call
 from app.web.webhooks.routes import Target
 from engine.inbound.errors import CallRefused
@@ -19,25 +18,20 @@ class Identity(NamedTuple):
     fingerprint: str  # of what was asked for
 
 
-def dedup_prefix(key: str) -> str:
-    """The key comes first, so the log's index of dedup keys finds a key's executions across all workflows."""
-    return f"webhook:{_digest(key)}:"
-
-
 def identity_of(target: Target, call: Call, request: WebhookRequest, accepted: Accepted) -> Identity | None:
     if not (key := accepted.key or key_in(call.headers)):
         return None
-    scope = f"{target.published.workflow.id}:{_digest([*target.route, _holder(request)])}"
+    scope = f"{target.published.workflow.id}:{digest([*target.route, _holder(request)])}"
     return Identity(dedup_prefix(key) + scope, _fingerprint(request, accepted))
 
 
 def resume_prefix(key: str, method: str, suffix: str) -> str:
     """With which the id of a call to a resume URL begins."""
-    return _digest([key, method, suffix])
+    return digest([key, method, suffix])
 
 
 def resume_id(prefix: str, request: WebhookRequest, accepted: Accepted) -> str:
-    return prefix + _digest([_holder(request), _fingerprint(request, accepted)])
+    return prefix + digest([_holder(request), _fingerprint(request, accepted)])
 
 
 def key_in(headers: Mapping[str, str]) -> str:
@@ -65,7 +59,7 @@ def _holder(request: WebhookRequest) -> Json:
 def _fingerprint(request: WebhookRequest, accepted: Accepted) -> str:
     """Of parsed values, because a client that tries again may order its keys or choose its multipart boundary anew."""
     items = [(item["json"].get("body"), _files_of(item)) for items in accepted.outputs for item in items]
-    return _digest([request.path, request.query, items])
+    return digest([request.path, request.query, items])
 
 
 def _files_of(item: Item) -> Json:
@@ -73,7 +67,3 @@ def _files_of(item: Item) -> Json:
         name: {field: value for field, value in file.items() if field not in _DERIVED_FROM_A_FILE}
         for name, file in item["binary"].items()
     }
-
-
-def _digest(value: Json) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]

@@ -4,7 +4,7 @@ import json
 import jwt
 import pytest
 
-from app.web.webhooks.repeats import dedup_prefix
+from app.services.executions.dedup import dedup_prefix
 from tests.support.workflows import chain, edit_fields, http_post, node, wait_for_call, webhook
 
 WHICH = edit_fields("Which", {"execution": "={{ $execution.id }}"})

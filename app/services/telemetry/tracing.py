@@ -13,10 +13,10 @@ from opentelemetry.sdk.trace.sampling import Decision, Sampler
 from opentelemetry.trace import NonRecordingSpan, SpanContext, get_current_span, set_span_in_context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from app.platform.telemetry import spans
 from app.services.executions.cause import Cause
 from app.services.executions.executor import Executor
 from app.services.executions.journal import execution_stream
+from app.services.telemetry import spans
 from engine.context.hooks import Hooks
 from engine.context.runtime import Clock
 from engine.history import events

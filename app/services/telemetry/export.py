@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager
 from typing import Literal
 
 from app.platform.errors import BadInput
-from app.platform.telemetry.readings import Readings
 from app.services.executions.executor import Executor
+from app.services.telemetry.readings import Readings
 from engine.context.runtime import Runtime
 from engine.http.hops import BadRequest, parse_url
 
@@ -48,7 +48,7 @@ async def exporting(
     traces, metrics = is_exported("TRACES", os.environ), is_exported("METRICS", os.environ)
     shutdowns = []
     if traces or metrics:
-        from app.platform.telemetry import otlp
+        from app.services.telemetry import otlp
 
         resource = otlp.resource_of(instance_name)
         try:

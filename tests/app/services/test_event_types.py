@@ -3,7 +3,7 @@ import re
 import pytest
 
 from app.platform.errors import BadInput
-from app.services.queries.event_types import TYPES
+from app.services.event_types import TYPES
 from app.services.queries.events import event_filter
 from engine.history.events import Event
 from tests.support.cluster import ROOT

@@ -14,10 +14,10 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from prometheus_client import Metric
 
-from app.platform.telemetry.readings import Readings
-from app.platform.telemetry.spans import SCOPE, Spans
-from app.platform.telemetry.tracing import Tracing
 from app.services.executions.executor import Executor
+from app.services.telemetry.readings import Readings
+from app.services.telemetry.spans import SCOPE, Spans
+from app.services.telemetry.tracing import Tracing
 from engine.context.runtime import Runtime
 
 _CUMULATIVE = otel.AggregationTemporality.CUMULATIVE

@@ -1,9 +1,9 @@
-"""What the transaction that publishes or unpublishes a workflow does for these triggers."""
+"""What the transaction that publishes or unpublishes a workflow does for its hooks, listeners and polls."""
 
 from collections.abc import Sequence
 
 from app.services.static_data import Stored
-from app.services.triggers.tasks import (
+from app.services.trigger_tasks import (
     HOOKS_CHANGED,
     HOOKS_SCOPE,
     listener_opening,

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from app.platform.errors import BadInput
-from app.platform.telemetry.export import is_exported
+from app.services.telemetry.export import is_exported
 from tests.support.cluster import ROOT
 
 ENDPOINT = {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://collector:4318"}

@@ -1,6 +1,6 @@
 import pytest
 
-from app.platform.telemetry import readings
+from app.services.telemetry import readings
 from scheduler.log import Log
 from scheduler.wakeups import Wakeups
 from scheduler.worker.reaper import DEAD_AFTER, after_crash
