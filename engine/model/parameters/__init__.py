@@ -10,7 +10,7 @@ An instance wraps the JSON of one node. Reading `parameters.max_items` takes `ma
 
 from engine.model.parameters.base import DependsOnItem, Parameter, Parameters, When, is_blank, is_expression
 from engine.model.parameters.groups import Group, Options, Rows
-from engine.model.parameters.kinds import Anything, Choice, Choices, Flag, Integer, Names, Number, Script, Text
+from engine.model.parameters.kinds import Anything, Choice, Choices, Flag, Integer, Locator, Names, Number, Script, Text
 
 __all__ = [
     "Anything",
@@ -20,6 +20,7 @@ __all__ = [
     "Flag",
     "Group",
     "Integer",
+    "Locator",
     "Names",
     "Number",
     "Options",

@@ -58,7 +58,7 @@ class Traits(TypedDict, total=False):
 
 class Parameter(Generic[_Value]):
     KIND: ClassVar[str]
-    STRICT: ClassVar[bool] = False  # a written value that does not fit keeps the workflow from being published
+    STRICT = False  # a written value that does not fit keeps the workflow from being published
 
     def __init__(self, about: str, default: Json, **traits: Unpack[Traits]) -> None:
         self.about = about
@@ -73,6 +73,11 @@ class Parameter(Generic[_Value]):
     def optional(self) -> "Parameter[_Value | None]":
         """Reads as None when it is left out or blank."""
         self.default, self.is_optional = None, True
+        return self
+
+    def lenient(self) -> Self:
+        """A written value that does not fit fails only a run that reaches it, even if the kind is strict."""
+        self.STRICT = False
         return self
 
     def with_default(self, default: Json) -> Self:

@@ -41,6 +41,18 @@ class Script(Text):
     KIND = "script"
 
 
+class Locator(Text):
+    """Names a resource, as text or as the editor's `{"mode": ..., "value": ...}`, of which only the value counts."""
+
+    KIND = "locator"
+
+    def in_use(self, value: Json) -> Json:
+        return value.get("value") if isinstance(value, dict) else value
+
+    def read(self, value: Json, parameters: Parameters) -> str:
+        return super().read(self.in_use(value), parameters)
+
+
 class Names(Parameter[list[str]]):
     """Typed with commas between them, or given as a list by an expression."""
 
