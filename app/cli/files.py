@@ -3,45 +3,60 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
+import uvloop
 
 from app.cli.database import editor_for, run_on_database
-from app.cli.output import print_json, print_text, readable_json
+from app.cli.output import AsJson, print_json, print_text, readable_json
 from app.platform.errors import BadInput
 from app.platform.settings import Settings, read_settings
 from app.services.credentials.keyring import Keyring
 from app.services.credentials.store import CredentialStore
 from app.services.workflows import listing
-from app.services.workflows.activation import NoTrigger, activation_of
 from app.services.workflows.catalog import Catalog
-from app.services.workflows.files import WorkflowFile, read_each, read_workflows
+from app.services.workflows.checking import needs_of, problems_in
+from app.services.workflows.files import BadFile, read_each, read_workflows
 from app.services.workflows.importing import KEPT_OWN_SETTINGS, Imported, import_all, missing_for
-from app.services.workflows.references import credentials_of, workflows_of
-from engine.model.errors import InvalidWorkflow
+from engine.expressions import Evaluator
+from engine.model.problems import Problem
 from engine.model.values import Json
 from scheduler.database import Database, Row
 
 _Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files of workflows, or folders of such files.")]
 
 
-def check(paths: _Paths) -> None:
-    """Say whether workflows can run here, and what they need. Uses no database."""
-    timezone = read_settings().timezone
-    verdicts = []
-    for each in read_each(paths):
-        if isinstance(each, BadInput):
-            print_text(*str(each).split("\n"))
-            verdicts.append(False)
-            continue
-        problems = _problems_of(each, timezone)
-        needs = [f"needs {reference}" for reference in (*credentials_of(each.workflow), *workflows_of(each.workflow))]
-        _report(f"{each.where}: {'cannot run' if problems else 'can run'}", [*problems, *needs])
-        verdicts.append(not problems)
-    if len(verdicts) > 1:
-        print_text(f"{sum(verdicts):,} of {len(verdicts):,} can run.")
-    raise typer.Exit(0 if all(verdicts) else 1)
+class _Report(NamedTuple):
+    where: str
+    problems: list[Problem]
+    is_workflow: bool = True
+
+    @property
+    def can_run(self) -> bool:
+        return not any(problem.prevents_running for problem in self.problems)
+
+    @property
+    def warnings(self) -> int:
+        return sum(problem.kind == "warning" for problem in self.problems)
+
+    def as_json(self) -> Json:
+        problems = [{"kind": each.kind, "node": each.node, "message": each.message} for each in self.problems]
+        return {"file": self.where, "problems": problems}
+
+
+def check(
+    paths: _Paths,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on a warning too.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Say whether workflows can run here, what looks like a mistake, and what they need. Uses no database."""
+    reports = uvloop.run(_check_each(paths, read_settings()))
+    if as_json:
+        print_json([report.as_json() for report in reports])
+    else:
+        _print_reports(reports)
+    raise typer.Exit(0 if all(report.can_run and not (strict and report.warnings) for report in reports) else 1)
 
 
 def import_(
@@ -57,11 +72,13 @@ def import_(
     async def work(database: Database, settings: Settings) -> None:
         editor = await editor_for(database, "import", settings)
         catalog, credentials = Catalog(database), CredentialStore(database, Keyring(settings))
+        async with Evaluator() as evaluator:
+            problems = {file.id: await problems_in(file, evaluator, settings) for file in files}
         for each in await import_all(editor, files, publish=publish, replace=replace):
             file, kept = each.file, [KEPT_OWN_SETTINGS] if each.kept_own_settings else []
             _report(
                 f'{file.where}: {each.change} {file.id} "{file.workflow.name}"{_standing(each, publish)}',
-                [*_problems_of(file, settings.timezone), *await missing_for(file, catalog, credentials), *kept],
+                [*map(_line, problems[file.id]), *await missing_for(file, catalog, credentials), *kept],
             )
 
     run_on_database(work, create=True)
@@ -83,14 +100,32 @@ def export(
         print_json(documents[0] if len(ids or []) == 1 else documents)
 
 
-def _problems_of(file: WorkflowFile, timezone: str) -> list[str]:
-    try:
-        activation_of(file.workflow, timezone)
-    except NoTrigger:
-        return [] if file.workflow.nodes else ["it has no nodes that do anything"]
-    except InvalidWorkflow as error:
-        return error.problems
-    return []
+async def _check_each(paths: list[Path], settings: Settings) -> list[_Report]:
+    async with Evaluator() as evaluator:
+        return [
+            _Report(each.where, each.problems, is_workflow=False)
+            if isinstance(each, BadFile)
+            else _Report(each.where, [*await problems_in(each, evaluator, settings), *needs_of(each.workflow)])
+            for each in read_each(paths)
+        ]
+
+
+def _print_reports(reports: list[_Report]) -> None:
+    for report in reports:
+        if report.is_workflow:
+            _report(f"{report.where}: {'can run' if report.can_run else 'cannot run'}", map(_line, report.problems))
+        else:
+            print_text(*(f"{report.where}: {problem}" for problem in report.problems))
+    if len(reports) > 1:
+        runnable, warned = sum(each.can_run for each in reports), sum(bool(each.warnings) for each in reports)
+        warnings = f" {warned:,} {'has' if warned == 1 else 'have'} warnings." if warned else ""
+        print_text(f"{runnable:,} of {len(reports):,} can run.{warnings}")
+
+
+def _line(problem: Problem) -> str:
+    if problem.kind == "needs":
+        return problem.message
+    return f"warning: {problem}" if problem.kind == "warning" else str(problem)
 
 
 def _standing(imported: Imported, publishing: bool) -> str:

@@ -76,6 +76,9 @@ class NodeType(Generic[Declared]):
         """What the declaration cannot say. It is asked only about parameters that fit, and may raise the last one."""
         return ()
 
+    def input_count(self, node: Node) -> int:
+        return len(self.INPUTS)
+
     def output_count(self, node: Node) -> int:
         return len(self.OUTPUTS)
 

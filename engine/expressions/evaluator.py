@@ -6,6 +6,7 @@ from typing import Self, TypedDict, Unpack
 
 from engine.expressions import shortcut
 from engine.expressions.foresight import foresee
+from engine.expressions.inspection import Code, Inspection
 from engine.expressions.scope import Scope
 from engine.expressions.template import Filler, Parts, take_apart
 from engine.expressions.variables import Variables
@@ -89,12 +90,15 @@ class Evaluator:
             values += [_filled(fill, row, options) for row in zip(*columns, strict=True)]
         return Resolved(values)
 
-    async def syntax_error(self, template: Json) -> str | None:
-        """The first one in the template's expressions, none of which is run."""
-        strings, _ = take_apart(template)
-        codes = [code for parts in strings if not shortcut.reads(parts) for code in parts[1::2]]
-        errors = await self._pool.run({"realm": "syntax", "compile": codes}, lambda _: None) if codes else []
-        return next(filter(None, errors), None)
+    async def inspect(self, codes: Sequence[Code]) -> list[Inspection]:
+        """Runs none of them. Raises NodeError if a limit is reached."""
+        answers = await self._pool.run({"inspect": codes}, lambda _: None) if codes else []
+        return [Inspection(**answer) for answer in answers]
+
+    async def syntax_error(self, codes: Sequence[Code]) -> str | None:
+        """The first one."""
+        unsure = [code for code in codes if code.kind == "script" or not shortcut.reads(("", code.text, ""))]
+        return next((each.error for each in await self.inspect(unsure) if each.error), None)
 
     async def _in_sandbox(
         self, strings: tuple[Parts, ...], scope: Scope, indexes: Sequence[int], options: Options

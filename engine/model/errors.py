@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NotRequired, TypedDict
 
+from engine.model.problems import Problem
 from engine.model.values import Json
 
 Reason = Literal["wait", "retry", "child"]  # for which an execution leaves memory
@@ -24,8 +25,9 @@ def error_object(failure: Failure) -> dict[str, Json]:
 class InvalidWorkflow(Exception):
     """The workflow cannot be saved or published. Each problem names its node and its cause."""
 
-    def __init__(self, problems: Iterable[str]) -> None:
-        self.problems = list(problems)
+    def __init__(self, problems: Iterable[Problem | str]) -> None:
+        self.found = [Problem("invalid", each) if isinstance(each, str) else each for each in problems]
+        self.problems = [str(each) for each in self.found]
         super().__init__("; ".join(self.problems))
 
 
@@ -35,6 +37,9 @@ class NodeError(Exception):
     def __init__(self, message: str, **details: Json) -> None:
         super().__init__(message)
         self.failure: Failure = {"message": message, "details": details} if details else {"message": message}
+
+    def as_problem(self, node: str | None = None) -> Problem:
+        return Problem("unsupported" if isinstance(self, Unsupported) else "invalid", str(self), node)
 
 
 class Unsupported(NodeError):

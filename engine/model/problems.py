@@ -1,8 +1,6 @@
 """What a check finds in a workflow."""
 
-from typing import Literal, NamedTuple, Self
-
-from engine.model.errors import NodeError, Unsupported
+from typing import Literal, NamedTuple
 
 # unsupported: n8n runs it, and Onceward does not     invalid: it is wrong or blank, so it cannot run
 # warning: it runs, but is probably a mistake         needs: a credential or a sub-workflow
@@ -13,10 +11,6 @@ class Problem(NamedTuple):
     kind: Kind
     message: str
     node: str | None = None
-
-    @classmethod
-    def of(cls, error: NodeError) -> Self:
-        return cls("unsupported" if isinstance(error, Unsupported) else "invalid", str(error))
 
     @property
     def prevents_running(self) -> bool:

@@ -13,6 +13,7 @@ from pydantic.alias_generators import to_camel
 
 from engine.model.errors import InvalidWorkflow
 from engine.model.flow_control import Concurrency, KeyExpression, Priority, RateLimit
+from engine.model.problems import Problem
 from engine.model.settings import WebhookSignature
 from engine.model.values import Json, parse_json
 from engine.model.zones import zone_name
@@ -250,14 +251,14 @@ def parse_workflow(document: Json, *, workflow_id: str = "", version_id: str = "
             raise InvalidWorkflow([f"node {number} is not an object"])
         if exported.get("type") == STICKY_NOTE:
             continue
-        node = _validated(Node, exported, f'node "{exported.get("name", number)}"')
+        node = _validated(Node, exported, node=str(exported.get("name", number)))
         if nodes.setdefault(node.name, node) is not node:
-            raise InvalidWorkflow([f'node "{node.name}": another node has the same name'])
+            raise InvalidWorkflow([Problem("invalid", "another node has the same name", node.name)])
     connections = list(_connections(document.get("connections") or {}))
     for kind, source, _, target, input_ in connections:
         if kind == MAIN and source in nodes and target in nodes and not 0 <= input_ < MAX_INPUTS:
-            raise InvalidWorkflow([f'node "{source}": it is connected to input {input_}, which no node has'])
-    settings = _validated(Settings, document.get("settings") or {}, "settings")
+            raise InvalidWorkflow([Problem("invalid", f"it is connected to input {input_}, which no node has", source)])
+    settings = _validated(Settings, document.get("settings") or {}, prefix="settings: ")
     name, static_data = str(document.get("name") or ""), _static_data(document.get("staticData") or {})
     return Workflow(workflow_id, version_id, name, nodes, connections, settings, static_data)
 
@@ -274,14 +275,14 @@ def _static_data(exported: Json) -> dict[str, Json]:
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
-def _validated(model: type[_Model], exported: Json, where: str) -> _Model:
+def _validated(model: type[_Model], exported: Json, prefix: str = "", node: str | None = None) -> _Model:
     if not isinstance(exported, dict):
-        raise InvalidWorkflow([f"{where}: must be an object"])
+        raise InvalidWorkflow([f"{prefix}must be an object"])
     try:
         return model.model_validate({key: value for key, value in exported.items() if value not in (None, "")})
     except ValidationError as error:
-        problems = (f"{where}: {'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-        raise InvalidWorkflow(problems) from None
+        causes = (f"{prefix}{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+        raise InvalidWorkflow(Problem("invalid", cause, node) for cause in causes) from None
 
 
 def _connections(connections: Json) -> Iterator[Connection]:
@@ -292,7 +293,7 @@ def _connections(connections: Json) -> Iterator[Connection]:
             yield from _of_kind(MAIN, source, kinds.get(MAIN))
         except _MALFORMED:
             shape = '{"main": [[{"node": "Next", "index": 0}]]}'
-            raise InvalidWorkflow([f'node "{source}": its connections must look like {shape}']) from None
+            raise InvalidWorkflow([Problem("invalid", f"its connections must look like {shape}", source)]) from None
         for kind, outputs in kinds.items():
             if kind != MAIN:
                 with suppress(*_MALFORMED):  # stored versions may hold anything here

@@ -9,8 +9,9 @@ from typing import TypeVar
 
 import engine.nodes
 from engine.context.node_type import NodeType
-from engine.model.errors import Unsupported
+from engine.model.errors import NodeError, Unsupported
 from engine.model.parameters import Parameters
+from engine.model.spelling import nearest
 from engine.model.workflow import Node, Workflow
 
 _Kind = TypeVar("_Kind")
@@ -34,13 +35,25 @@ def find_node_type(node: Node) -> NodeType[Parameters] | None:
 
 def node_type_of(node: Node) -> NodeType[Parameters]:
     if (node_type := find_node_type(node)) is None:
-        raise Unsupported(f'the node type "{node.type}" is not supported')
+        raise unknown_type(node.type)
     if node.type_version not in node_type.VERSIONS:
         versions = [f"{version:g}" for each in node_types()[node.type] for version in each.VERSIONS]
         if len(versions) > 1:  # n8n runs a node that has only one whatever number it bears
             named = f'version {node.type_version:g} of "{node.type}"'
             raise Unsupported(f"{named} is not supported (supported: {', '.join(versions)})")
     return node_type
+
+
+def unknown_type(name: str) -> NodeError:
+    """n8n has hundreds of types that are not known here, so only the form of a name can show that it has none."""
+    package, _, bare = name.strip().rpartition(".")
+    known = [each for each in node_types() if not package or nearest(package, [each.rpartition(".")[0]], closely=True)]
+    by_bare_name = {each.rpartition(".")[2]: each for each in known}
+    meant = by_bare_name.get(nearest(bare, by_bare_name, closely=True) or "", "")
+    hint = f'; did you mean "{meant}"?' if meant else ""
+    if not package or meant.lower() == name.strip().lower():
+        return NodeError(f'the node type "{name}" does not exist{hint}')
+    return Unsupported(f'the node type "{name}" is not supported{hint}')
 
 
 def nodes_of_kind(workflow: Workflow, kind: type[_Kind]) -> Iterator[tuple[Node, _Kind]]:

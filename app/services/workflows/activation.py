@@ -9,11 +9,12 @@ from engine.context.triggers.scheduled import ScheduledTrigger
 from engine.inbound.hooks import HookTrigger
 from engine.inbound.triggers import Route, WebhookTrigger
 from engine.model.errors import InvalidWorkflow, NodeError
+from engine.model.problems import Problem
 from engine.model.workflow import Node, Workflow
 from engine.nodes.flow.execute_workflow import ExecuteWorkflow
 from engine.nodes.registry import nodes_of_kind
 from engine.nodes.triggers.manual import ManualTrigger
-from engine.run.check import problems_of
+from engine.run.check import check_workflow
 from scheduler.recurrence import InvalidRecurrence
 from scheduler.schedules import Definition
 
@@ -33,7 +34,7 @@ class Activation:
 
 def activation_of(workflow: Workflow, default_timezone: str, *, scheduled: bool = False) -> Activation:
     """`scheduled` says that a schedule starts it, for which a Manual Trigger is enough."""
-    if problems := list(problems_of(workflow)):
+    if problems := [problem for problem in check_workflow(workflow) if problem.prevents_running]:
         raise InvalidWorkflow(problems)
     activation = Activation(listeners=[node for node, _ in nodes_of_kind(workflow, ListeningTrigger)])
     activation.has_hooks = any(nodes_of_kind(workflow, HookTrigger))
@@ -41,12 +42,15 @@ def activation_of(workflow: Workflow, default_timezone: str, *, scheduled: bool 
         for route in webhook.routes(node):
             other = activation.routes.setdefault(route, node.name)
             if other != node.name:
-                problems.append(f'node "{node.name}": node "{other}" also listens to {route.method} {route.path}')
+                clash = f'node "{other}" also listens to {route.method} {route.path}'
+                problems.append(Problem("invalid", clash, node.name))
     for node, timer in nodes_of_kind(workflow, ScheduledTrigger):
         try:
             activation.rules[node.key] = trigger_rules(workflow, node, timer, default_timezone)
-        except (NodeError, InvalidRecurrence) as error:
-            problems.append(f'node "{node.name}": {error}')
+        except NodeError as error:
+            problems.append(error.as_problem(node.name))
+        except InvalidRecurrence as error:
+            problems.append(Problem("invalid", str(error), node.name))
     for node, caller in nodes_of_kind(workflow, ExecuteWorkflow):
         if workflow_id := caller.fixed_workflow_id(node):
             activation.sub_workflows[workflow_id] = node.name

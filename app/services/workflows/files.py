@@ -12,6 +12,7 @@ from app.platform.errors import BadInput, Refusal
 from app.services.workflows.editing import content_of, name_of
 from app.services.workflows.listing import WORKFLOW_ID
 from engine.model.errors import InvalidWorkflow
+from engine.model.problems import Problem
 from engine.model.text import decode
 from engine.model.values import Json, parse_json
 from engine.model.workflow import Workflow, parse_workflow
@@ -30,12 +31,19 @@ class WorkflowFile(NamedTuple):
         return self.workflow.id
 
 
+class BadFile(BadInput):
+    def __init__(self, where: Path | str, *problems: Problem | str) -> None:
+        self.where = str(where)
+        self.problems = InvalidWorkflow(problems).found
+        super().__init__("\n".join(f"{where}: {problem}" for problem in problems))
+
+
 def read_workflows(paths: Iterable[Path]) -> list[WorkflowFile]:
     """All of them by id, or a refusal that names every problem."""
     found: dict[str, WorkflowFile] = {}
     problems = []
     for each in read_each(paths):
-        if isinstance(each, BadInput):
+        if isinstance(each, BadFile):
             problems.append(str(each))
         elif content_of((other := found.setdefault(each.id, each)).document) != content_of(each.document):
             cause = "have the same id" if each.document.get("id") else "have the same file name and no id"
@@ -45,22 +53,22 @@ def read_workflows(paths: Iterable[Path]) -> list[WorkflowFile]:
     return sorted(found.values(), key=lambda each: each.id)
 
 
-def read_each(paths: Iterable[Path]) -> Iterator[WorkflowFile | BadInput]:
+def read_each(paths: Iterable[Path]) -> Iterator[WorkflowFile | BadFile]:
     """Goes on after what cannot be read."""
     for path in paths:
         files = _json_files_under(path) if path.is_dir() else [path]
         if not files:
-            yield BadInput(f"{path}: holds no .json files")
+            yield BadFile(path, "holds no .json files")
         for file in files:
             try:
                 documents = _documents_in(file)
-            except BadInput as problem:
+            except BadFile as problem:
                 yield problem
                 continue
             for position, document in enumerate(documents):
                 try:
                     yield _identified(file, document, position if len(documents) > 1 else None)
-                except BadInput as problem:
+                except BadFile as problem:
                     yield problem
 
 
@@ -69,9 +77,9 @@ def blaming(where: str) -> Iterator[None]:
     try:
         yield
     except InvalidWorkflow as error:
-        raise BadInput("\n".join(f"{where}: {problem}" for problem in error.problems)) from None
+        raise BadFile(where, *error.found) from None
     except Refusal as error:
-        raise BadInput(f"{where}: {error}") from None
+        raise BadFile(where, str(error)) from None
 
 
 def read_json(file: Path) -> Json:
@@ -79,19 +87,19 @@ def read_json(file: Path) -> Json:
         with file.open("rb") as stream:
             content = stream.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
-            raise BadInput(f"{file}: larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+            raise BadFile(file, f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
         if not (text := decode(content)).strip():
-            raise BadInput(f"{file}: the file is empty")
+            raise BadFile(file, "the file is empty")
         return parse_json(text)
     except OSError as error:
-        raise BadInput(f"{file}: {error.strerror}") from None
+        raise BadFile(file, str(error.strerror)) from None
     except JSONDecodeError as error:
         found = (
             f"at {error.doc[error.pos : error.pos + 30].splitlines()[0]!r}" if error.doc[error.pos :] else "at its end"
         )
-        raise BadInput(f"{file}: not valid JSON: {error}, {found}") from None
+        raise BadFile(file, f"not valid JSON: {error}, {found}") from None
     except ValueError as error:
-        raise BadInput(f"{file}: not valid JSON: {error}") from None
+        raise BadFile(file, f"not valid JSON: {error}") from None
 
 
 def _json_files_under(folder: Path) -> list[Path]:
@@ -105,7 +113,7 @@ def _json_files_under(folder: Path) -> list[Path]:
 def _documents_in(file: Path) -> list[Json]:
     content = _unwrapped(read_json(file))
     if content == []:
-        raise BadInput(f"{file}: holds an empty list")
+        raise BadFile(file, "holds an empty list")
     return [_unwrapped(each) for each in content] if isinstance(content, list) else [content]
 
 

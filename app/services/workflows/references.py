@@ -21,11 +21,16 @@ class WorkflowReference(NamedTuple):
         return f"the {self.role} {self.id}"
 
 
-def credentials_of(workflow: Workflow) -> list[Reference]:
-    nodes = (node for node in workflow.nodes.values() if not node.disabled)
-    named = (reference_of(node, type_name) for node in nodes for type_name, given in node.credentials.items() if given)
-    signature = workflow.settings.onceward.webhook_signature
-    return list(dict.fromkeys([*named, *([signing_of(signature).credential] if signature else [])]))
+def credentials_of(workflow: Workflow) -> dict[Reference, str | None]:
+    """Each with the first node that names it."""
+    found: dict[Reference, str | None] = {}
+    for node in workflow.nodes.values():
+        for type_name, given in node.credentials.items():
+            if given and not node.disabled:
+                found.setdefault(reference_of(node, type_name), node.name)
+    if signature := workflow.settings.onceward.webhook_signature:
+        found.setdefault(signing_of(signature).credential, None)
+    return found
 
 
 def types_for(reference: Reference) -> Sequence[str]:
@@ -33,16 +38,18 @@ def types_for(reference: Reference) -> Sequence[str]:
     return [reference.type] if reference.type in KINDS else GENERIC_TYPES
 
 
-def sub_workflows_of(workflow: Workflow) -> list[WorkflowReference]:
-    """Those that an expression chooses are known only when it runs."""
-    named = (caller.fixed_workflow_id(node) for node, caller in nodes_of_kind(workflow, ExecuteWorkflow))
-    return [WorkflowReference("sub-workflow", workflow_id) for workflow_id in dict.fromkeys(named) if workflow_id]
+def sub_workflows_of(workflow: Workflow) -> dict[WorkflowReference, str | None]:
+    """Each with the first node that calls it. Those that an expression chooses are known only when it runs."""
+    found: dict[WorkflowReference, str | None] = {}
+    for node, caller in nodes_of_kind(workflow, ExecuteWorkflow):
+        if workflow_id := caller.fixed_workflow_id(node):
+            found.setdefault(WorkflowReference("sub-workflow", workflow_id), node.name)
+    return found
 
 
-def workflows_of(workflow: Workflow) -> list[WorkflowReference]:
+def workflows_of(workflow: Workflow) -> dict[WorkflowReference, str | None]:
     handler = workflow.settings.error_workflow_id
-    handlers = [WorkflowReference("error workflow", handler)] if handler else []
-    return sub_workflows_of(workflow) + handlers
+    return sub_workflows_of(workflow) | ({WorkflowReference("error workflow", handler): None} if handler else {})
 
 
 def children_first(files: Iterable[WorkflowFile]) -> list[WorkflowFile]:

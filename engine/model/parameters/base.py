@@ -1,6 +1,7 @@
 """What all kinds of parameter share: a name, a default, and the conditions under which one is in use."""
 
 import copy
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypedDict, TypeVar, Unpack, overload
@@ -8,7 +9,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypedDic
 from pydantic.alias_generators import to_camel
 
 from engine.model.errors import NodeError
-from engine.model.values import Json
+from engine.model.values import Json, dump_json
 
 _Value = TypeVar("_Value", covariant=True)
 
@@ -46,6 +47,14 @@ class When:
 
     def __or__(self, other: "When") -> "When":
         return When(self.alternatives + other.alternatives)
+
+    def __str__(self) -> str:
+        return ", or ".join(dict.fromkeys(" and ".join(map(_in_words, each)) for each in self.alternatives))
+
+
+def _in_words(condition: Condition) -> str:
+    parameter, values = condition
+    return f'"{parameter.name}" is {" or ".join(map(dump_json, values))}'
 
 
 class Traits(TypedDict, total=False):
@@ -170,6 +179,21 @@ class Parameters:
 
     def uses(self, parameter: Parameter[Any]) -> bool:
         return any(all(map(self._may_hold, conditions)) for conditions in parameter.when.alternatives)
+
+    def unmet(self, parameter: Parameter[Any]) -> When:
+        """What would have to hold besides, for a parameter to be in use."""
+        ways = When(())
+        for conditions in parameter.when.alternatives:
+            ways |= functools.reduce(When.__and__, map(self._unmet, conditions), When())
+        return ways
+
+    def _unmet(self, condition: Condition) -> When:
+        if (deciding := self.DECLARED.get(condition[0].name)) is None:
+            return When(())
+        if self.uses(deciding):
+            return When() if self._may_hold(condition) else When(((condition,),))
+        is_default = deciding.default in condition[1]
+        return self.unmet(deciding) & (When() if is_default else When(((condition,),)))
 
     def _may_hold(self, condition: Condition) -> bool:
         parameter, values = condition

@@ -47,8 +47,8 @@ def _problems_of_node(node: Node, workflow: Workflow) -> Iterator[Problem]:
         found = list(parameter_problems(node_type.parameters(node), node.parameters))
         yield from found
         if not any(problem.prevents_running for problem in found):
-            yield from map(Problem.of, node_type.problems(node, workflow))
+            yield from (error.as_problem() for error in node_type.problems(node, workflow))
     except DependsOnItem:
         pass  # only a run can judge the rest
     except NodeError as error:
-        yield Problem.of(error)
+        yield error.as_problem()

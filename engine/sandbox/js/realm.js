@@ -4,6 +4,7 @@
 import vm from "node:vm";
 import { services as usualServices } from "./services.js";
 import { sources as usualSources } from "./sources.js";
+import { invalidExpression } from "./syntax.js";
 
 const ORPHAN_TIMEOUT = { timeout: Number(Deno.args[0]) };
 const dispatch = new vm.Script("dispatch()");
@@ -46,7 +47,7 @@ export class Realm {
     try {
       return vm.runInContext(translate(code), this.#context);
     } catch (error) {
-      return String(error.message);
+      return invalidExpression(code, error);
     }
   }
 

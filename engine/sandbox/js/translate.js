@@ -3,15 +3,15 @@
 // Two things in n8n's expressions are not JavaScript. `$if` evaluates only the branch that it takes. And extension
 // methods work on any value, even undefined, without being on any prototype; their calls go through `__extended`.
 
-// @ts-types="./untyped.d.ts"
-import { parse } from "./libraries/acorn.js";
+import { parseExpression } from "./syntax.js";
 
 // n8n refuses these too. They are not what keeps workflows apart: realms are.
 const REFUSED_PROPERTIES = ["constructor", "prototype", "__proto__"];
 
 /** The function takes the object that holds the variables, and the one that finds extension methods. */
 export function translate(code) {
-  const body = new Printer(/^\s*\{/.test(code) ? `(${code}\n)` : code).program();
+  const { source, tree } = parseExpression(code);
+  const body = new Printer(source).print(tree);
   return `(function (__variables, __extended) { let __link; with (__variables) { return (${body}\n); } })`;
 }
 
@@ -22,13 +22,7 @@ class Printer {
     this.#source = source;
   }
 
-  program() {
-    const [first] = parse(this.#source, { ecmaVersion: "latest", preserveParens: true }).body;
-    if (first?.type !== "ExpressionStatement") throw new SyntaxError("this is not an expression");
-    return this.#print(first.expression);
-  }
-
-  #print(node) {
+  print(node) {
     switch (node.type) {
       case "ImportExpression":
         throw new SyntaxError("import is not available");
@@ -48,14 +42,14 @@ class Printer {
   /** One link of `a.b?.c()`. A call that wraps its receiver would cut the chain, so each `?.` becomes a guard. */
   #link(node, guards) {
     if (node.type === "MemberExpression") return this.#receiver(node, guards) + this.#key(node);
-    if (node.type !== "CallExpression") return this.#print(node);
+    if (node.type !== "CallExpression") return this.print(node);
     const { callee } = node;
     if (callee.name === "$if") return this.#conditional(node.arguments);
     const isMethod = callee.type === "MemberExpression" && callee.property.type === "Identifier" && !callee.computed;
     const target = isMethod && callee.object.type !== "Super"
       ? `__extended(${this.#receiver(callee, guards)}, "${callee.property.name}")${this.#key(callee)}`
       : this.#link(callee, guards);
-    return `${target}${node.optional ? "?." : ""}(${node.arguments.map((each) => this.#print(each)).join(", ")})`;
+    return `${target}${node.optional ? "?." : ""}(${node.arguments.map((each) => this.print(each)).join(", ")})`;
   }
 
   #receiver(member, guards) {
@@ -68,12 +62,12 @@ class Printer {
   #key({ computed, property }) {
     const name = computed ? property.value : property.name;
     if (REFUSED_PROPERTIES.includes(name)) throw new SyntaxError(`an expression may not read "${name}"`);
-    return computed ? `[${this.#print(property)}]` : ` .${this.#print(property)}`;
+    return computed ? `[${this.print(property)}]` : ` .${this.print(property)}`;
   }
 
   #conditional(operands) {
     if (operands.length < 2) throw new SyntaxError("$if takes a condition and one or two values");
-    const [condition, then, otherwise = "false"] = operands.map((each) => this.#print(each));
+    const [condition, then, otherwise = "false"] = operands.map((each) => this.print(each));
     return `((${condition}) ? (${then}) : (${otherwise}))`;
   }
 
@@ -84,7 +78,7 @@ class Printer {
     let position = node.start;
     for (const child of children.sort((a, b) => a.start - b.start || b.end - a.end)) {
       if (child.start < position) continue; // the key of `{ a }` is also its value
-      text += this.#source.slice(position, child.start) + this.#print(child);
+      text += this.#source.slice(position, child.start) + this.print(child);
       position = child.end;
     }
     return text + this.#source.slice(position, node.end);

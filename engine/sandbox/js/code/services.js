@@ -2,10 +2,8 @@
 
 import { Buffer } from "node:buffer";
 import crypto from "node:crypto";
-import vm from "node:vm";
-// @ts-types="../untyped.d.ts"
-import { parse } from "../libraries/acorn.js";
 import { services as shared } from "../services.js";
+import { scriptError } from "../syntax.js";
 
 const CRYPTO = new Set(
   `createCipheriv createDecipheriv createHash createHmac createPrivateKey createPublicKey createSecretKey createSign
@@ -34,20 +32,6 @@ function useCrypto(name, parameters, steps) {
   return result;
 }
 
-/** V8 words the error as Node.js would, but does not say where it is. */
-function syntaxError(source) {
-  try {
-    new vm.Script(source);
-  } catch ({ message }) {
-    try {
-      parse(source, { ecmaVersion: "latest" });
-    } catch ({ loc }) {
-      return { message, line: loc?.line };
-    }
-    return { message };
-  }
-}
-
 function packed(value) {
   if (value instanceof ArrayBuffer || value instanceof Uint8Array) return { $bytes: new Uint8Array(value).toBase64() };
   if (value instanceof crypto.KeyObject) {
@@ -69,5 +53,5 @@ export const services = {
   ...shared,
   crypto: service(useCrypto),
   decode: service((bytes, encoding, options) => new TextDecoder(encoding, options).decode(bytes)),
-  syntaxError: service(syntaxError),
+  scriptError: service(scriptError),
 };

@@ -20,7 +20,6 @@ const compiled = new Recent(2000);
 
 /** Gives a row of results for each item that it reached in its turn. */
 export function handle(request) {
-  if (request.compile) return stringify(request.compile.map(syntaxError));
   Settings.defaultZone = request.facts.timezone;
   const history = new History(request);
   const rows = [];
@@ -32,15 +31,6 @@ export function handle(request) {
     if (now() > deadline) break;
   }
   return `[${rows.join()}]`;
-}
-
-function syntaxError(code) {
-  try {
-    compile(code);
-    return null;
-  } catch (error) {
-    return String(error.message);
-  }
 }
 
 /** One string for one item. It is also the handler of the proxy in which the code looks up every name. */

@@ -27,7 +27,7 @@ export function ask(topic, ...parameters) {
 
 export function compile(code) {
   const result = cross(host.compile, code);
-  if (typeof result === "string") throw new ExpressionError(`invalid expression {{${code.slice(0, 200)}}}: ${result}`);
+  if (typeof result === "string") throw new ExpressionError(result);
   return result;
 }
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -47,7 +48,8 @@ SAME = {
 @pytest.mark.parametrize("shape", SAME)
 def test_a_file_as_people_have_it_reads_like_a_clean_one(tmp_path, shape):
     (clean,), (other,) = read(tmp_path / "a", CLEAN), read(tmp_path / "b", SAME[shape])
-    assert other.workflow == clean.workflow
+    assert other.workflow.edges == clean.workflow.edges
+    assert replace(other.workflow, connections=[]) == replace(clean.workflow, connections=[])
 
 
 @pytest.mark.parametrize(

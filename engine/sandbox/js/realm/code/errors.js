@@ -7,11 +7,9 @@ const LINE = /^ {4}at line (\d+)$/m;
 
 /** `head` is one line, such as `function (a, b)`. */
 export function functionOf(head, body) {
-  const source = `(${head} {${body}\n})\n//# sourceURL=script.user`;
-  const problem = fromHost(call("syntaxError", source));
-  if (!problem) return compile(source);
-  const line = Math.min(problem.line, body.split("\n").length);
-  throw Object.assign(new SyntaxError(problem.message), { stack: `    at line ${line}` });
+  const problem = fromHost(call("scriptError", head, body));
+  if (problem) throw Object.assign(new SyntaxError(problem.message), { stack: `    at line ${problem.line}` });
+  return compile(`(${head} {${body}\n})\n//# sourceURL=script.user`);
 }
 
 /** Anything can be thrown, even something that throws when it is read. */

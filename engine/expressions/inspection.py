@@ -1,0 +1,22 @@
+"""What can be told about JavaScript without running it. The other half is engine/sandbox/js/inspect.js."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from engine.expressions.template import take_apart
+from engine.model.values import Json
+
+
+class Code(NamedTuple):
+    kind: Literal["expression", "script"]
+    text: str
+
+
+class Inspection(NamedTuple):
+    error: str | None = None  # why it does not parse
+    nodes: Sequence[str] = ()  # that it names, as in `$('Orders')`
+    environment: Sequence[str] = ()  # the names that it reads from `$env`
+
+
+def expressions_in(template: Json) -> list[Code]:
+    return [Code("expression", text) for parts in take_apart(template).strings for text in parts[1::2]]
