@@ -1,25 +1,40 @@
 """The HTTP routes of an instance."""
 
+import functools
+
 from litestar import Litestar, Router
 from litestar.datastructures import State
 from litestar.di import Provide
 from litestar.types import ASGIApp, ControllerRouterHandler
 
 from app.server.instance import Instance, Role
+from app.services.drafts.arming import FORM_TEST_PATH, TEST_PATH
 from app.web.api import actions, credentials, drafts, events, executions, health, keys, metrics, schedules, workflows
 from app.web.api.auth import conceal_from_readers, require_api_key
 from app.web.api.failures import answer_failure
 from app.web.api.methods import answer_options
 from app.web.api.reference.routes import reference_of
 from app.web.api.wire import PREFIX
+from app.web.console.logins import Logins
 from app.web.console.mount import console_routes
-from app.web.webhooks.mount import with_webhooks
+from app.web.forms.presenting import FormEndpoint
+from app.web.forms.waiting import WaitingForms
+from app.web.inbound import Endpoint, with_webhooks
+from app.web.webhooks.draft_routes import ArmedRoutes
+from app.web.webhooks.endpoint import WEBHOOK_PATH, WebhookEndpoint
+from app.web.webhooks.intake import Intake
+from app.web.webhooks.resuming import ResumeEndpoint
+from app.web.webhooks.routes import Routes
+from engine.history.derived import FORM_PATH, FORM_WAITING_PATH, RESUME_PATH
 
 
 def web_app(instance: Instance, metrics_port: int | None = None) -> ASGIApp:
     """With a `metrics_port`, no other port serves the metrics."""
     routed = routed_app(instance, metrics_port)
-    return routed if instance.role == Role.WORKER else with_webhooks(instance, routed)
+    if instance.role == Role.WORKER:
+        return routed
+    settings = instance.settings
+    return with_webhooks(routed, _endpoints(instance), instance.callers, settings.max_callers, settings.max_body_bytes)
 
 
 def routed_app(instance: Instance, metrics_port: int | None = None) -> Litestar:
@@ -44,7 +59,7 @@ def routed_app(instance: Instance, metrics_port: int | None = None) -> Litestar:
                 after_request=conceal_from_readers,
             )
         )
-        handlers += [reference_of(tuple(handlers)), *console_routes(instance)]
+        handlers += [reference_of(tuple(handlers)), *console_routes(functools.partial(_console, instance))]
     return Litestar(
         handlers,
         state=State({"instance": instance, "metrics_port": metrics_port}),
@@ -54,6 +69,33 @@ def routed_app(instance: Instance, metrics_port: int | None = None) -> Litestar:
         logging_config=None,
         openapi_config=None,
     )
+
+
+def _endpoints(instance: Instance) -> dict[str, Endpoint]:
+    url, runtime, log, catalog = instance.settings.public_url, instance.runtime, instance.log, instance.catalog
+    intake = Intake(runtime, instance.settings.trusted_proxies)
+
+    def webhooks(path: str, routes: Routes) -> WebhookEndpoint:
+        return WebhookEndpoint(url + path, routes, intake, instance.backlog, instance.executor, runtime, log, catalog)
+
+    published = webhooks(WEBHOOK_PATH, Routes(instance.database, catalog))
+    drafts = webhooks(TEST_PATH, ArmedRoutes(instance.database, catalog))
+    return {
+        WEBHOOK_PATH: published,
+        TEST_PATH: drafts,
+        RESUME_PATH: ResumeEndpoint(url + RESUME_PATH, intake, runtime, log, catalog),
+        FORM_PATH: FormEndpoint(published),
+        FORM_TEST_PATH: FormEndpoint(drafts),
+        FORM_WAITING_PATH: FormEndpoint(WaitingForms(intake, runtime, log, catalog)),
+    }
+
+
+def _console(instance: Instance) -> ASGIApp:
+    from app.web.console.site import console_app  # importing it compiles every template
+
+    logins = Logins(instance.database, instance.keys, instance.settings.api_key)
+    dependencies = _dependencies(instance) | {"logins": _provide(logins), "instance_name": _provide(instance.name)}
+    return console_app(dependencies, logins, instance.clock, instance.settings.timezone)
 
 
 def _dependencies(instance: Instance) -> dict[str, Provide]:

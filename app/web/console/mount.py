@@ -1,21 +1,20 @@
-"""Puts the console at /console. It is loaded when it is first asked for, so an instance starts no slower for it."""
+"""Puts the console at /console. It is loaded on the first request, so that it does not slow the server's start."""
 
 import asyncio
 import functools
+from collections.abc import Callable
 
 from litestar import asgi, get
 from litestar.response import Redirect
 from litestar.types import ASGIApp, ControllerRouterHandler, Receive, Scope, Send
 
-from app.server.instance import Instance
-
-ROOT = "/console"
+from app.web.console.links import ROOT
 
 
-def console_routes(instance: Instance) -> list[ControllerRouterHandler]:
+def console_routes(load: Callable[[], ASGIApp]) -> list[ControllerRouterHandler]:
     @functools.cache
     def loading() -> asyncio.Task[ASGIApp]:
-        return asyncio.create_task(asyncio.to_thread(_load, instance))
+        return asyncio.create_task(asyncio.to_thread(load))
 
     @asgi(ROOT, is_mount=True, copy_scope=False)
     async def console(scope: Scope, receive: Receive, send: Send) -> None:
@@ -27,9 +26,3 @@ def console_routes(instance: Instance) -> list[ControllerRouterHandler]:
         return Redirect(ROOT)
 
     return [console, home]
-
-
-def _load(instance: Instance) -> ASGIApp:
-    from app.web.console.site import console_app
-
-    return console_app(instance)

@@ -3,11 +3,10 @@
 import hashlib
 import re
 from pathlib import Path
-from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from app.web.console.mount import ROOT
+from app.web.console.links import link
 from app.web.console.views import wording
 from engine.history.derived import without_resume_signatures
 
@@ -16,11 +15,6 @@ STATIC = Path(__file__).with_name("static")
 # HTML cannot hold some of these, and the others would reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ASSETS = {file.name: hashlib.sha256(file.read_bytes()).hexdigest()[:12] for file in STATIC.iterdir()}
-
-
-def link(path: str = "", **query: object) -> str:
-    given = urlencode({name: value for name, value in query.items() if value}, doseq=True, errors="replace")
-    return ROOT + quote(path.rstrip("/")) + (f"?{given}" if given else "")
 
 
 def render(template: str, **values: object) -> bytes:

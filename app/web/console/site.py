@@ -3,18 +3,20 @@
 from http import HTTPStatus
 
 from litestar import Litestar, Router
-from litestar.datastructures import CacheControlHeader, MutableScopeHeaders, State
+from litestar.datastructures import CacheControlHeader, MutableScopeHeaders
 from litestar.di import Provide
 from litestar.exceptions import NotAuthorizedException
 from litestar.static_files import create_static_files_router
-from litestar.types import Message, Scope
+from litestar.types import Dependencies, Message, Scope
 
-from app.server.instance import Instance
 from app.web.api.failures import failure_of
 from app.web.api.wire import AnyRequest
+from app.web.console.context import Page, PageContext, html, require_login, see_other
+from app.web.console.links import link
+from app.web.console.logins import Logins
 from app.web.console.pages import actions, execution, executions, instances, log, login, overview, schedules, workflows
-from app.web.console.rendering import STATIC, link
-from app.web.console.visit import Page, Visit, admit, html, see_other
+from app.web.console.rendering import STATIC
+from scheduler.clock import DatabaseClock
 
 _LARGEST_FORM = 64 * 1024
 _HEADERS = {
@@ -30,19 +32,22 @@ _HEADERS = {
 }
 
 
-def console_app(instance: Instance) -> Litestar:
+def console_app(dependencies: Dependencies, logins: Logins, clock: DatabaseClock, timezone: str) -> Litestar:
+    async def check_login(request: AnyRequest) -> None:  # a closure, because Litestar would deep-copy a partial
+        await require_login(logins, clock, timezone, request)
+
     parts = (overview, executions, execution, workflows, schedules, log, instances, actions)
     behind_login = Router(
         "/",
         route_handlers=[login.log_out, *(route for part in parts for route in part.ROUTES)],
-        before_request=admit,
-        dependencies={"visit": Provide(_visit, sync_to_thread=False)},
+        before_request=check_login,
+        dependencies={"context": Provide(_context, sync_to_thread=False)},
     )
     for_a_year = CacheControlHeader(max_age=365 * 86400, immutable=True)  # their addresses hold their digests
     static = create_static_files_router("/static", [STATIC], cache_control=for_a_year)
     return Litestar(
         [login.ask_for_key, login.log_in, behind_login, static],
-        state=State({"instance": instance}),
+        dependencies=dependencies,
         exception_handlers={NotAuthorizedException: _to_login, Exception: _failure_page},
         before_send=[_add_headers],
         request_max_body_size=_LARGEST_FORM,
@@ -51,9 +56,9 @@ def console_app(instance: Instance) -> Litestar:
     )
 
 
-def _visit(request: AnyRequest) -> Visit:
-    visit: Visit = request.state.visit
-    return visit
+def _context(request: AnyRequest) -> PageContext:
+    context: PageContext = request.state.context
+    return context
 
 
 async def _add_headers(message: Message, scope: Scope) -> None:
@@ -70,8 +75,8 @@ def _to_login(request: AnyRequest, _: Exception) -> Page:
 
 def _failure_page(request: AnyRequest, error: Exception) -> Page:
     status, message, headers = failure_of(request.method, error)
-    visit: Visit | None = request.state.get("visit")
+    context: PageContext | None = request.state.get("context")
     values = {"title": HTTPStatus(status).phrase, "message": message}
-    page = visit.page("failure.html", status, **values) if visit else html("failure_alone.html", status, **values)
+    page = context.render("failure.html", status, **values) if context else html("failure_alone.html", status, **values)
     page.headers |= headers or {}
     return page

@@ -7,15 +7,16 @@ import secrets
 from contextlib import suppress
 
 from app.platform.errors import NotFound
-from app.server.instance import Instance
 from app.services.executions.callers import Waiter
 from app.services.executions.executor import PATIENCE_SECONDS
 from app.services.executions.journal import decode_all, entry_of, execution_stream, replay
+from app.services.workflows.catalog import Catalog
 from app.web.webhooks.answers import Answer
 from app.web.webhooks.call import Call
 from app.web.webhooks.intake import Intake
-from app.web.webhooks.resuming import as_begun, has_ended
+from app.web.webhooks.resuming import has_ended, initial_state
 from engine.context.resuming import call_waiting_for
+from engine.context.runtime import Runtime
 from engine.history.derived import FORM_PATH, pages_signature, resume_signature
 from engine.history.events import ResumeAwaited, ResumeCalled
 from engine.history.state import Execution
@@ -32,6 +33,7 @@ from engine.nodes.triggers.forms.shared import FORM_METHOD, password_of
 from engine.nodes.triggers.forms.trigger import FormTrigger
 from engine.nodes.triggers.webhook.reading import guards_of
 from scheduler.errors import Behind, Duplicate, Stale
+from scheduler.log import Log
 from scheduler.writes import Event, Write
 
 _PATH = re.compile(re.escape(FORM_PATH) + r"([0-9]{1,18})")
@@ -41,9 +43,11 @@ _PAGE_CLOSED = "This page is closed", "It has been answered already or its time 
 
 
 class WaitingForms:
-    def __init__(self, instance: Instance, intake: Intake) -> None:
-        self._instance = instance
+    def __init__(self, intake: Intake, runtime: Runtime, log: Log, catalog: Catalog) -> None:
         self._intake = intake
+        self._runtime = runtime
+        self._log = log
+        self._catalog = catalog
 
     async def __call__(self, call: Call, waiter: Waiter) -> Answer:
         addressed, signed = _PATH.fullmatch(call.path), _SIGNATURE.search(call.query)
@@ -54,11 +58,11 @@ class WaitingForms:
         call.query = call.query[: signed.start()] + b"&" + call.query[signed.end() :]
         while True:
             with suppress(Behind, Duplicate, Stale):
-                return await self._serve(call, waiter, await self._instance.log.read(stream), signature, pages_only)
+                return await self._serve(call, waiter, await self._log.read(stream), signature, pages_only)
 
     async def _opens_pages_only(self, execution_id: str, signature: str) -> bool:
         """Whoever sent a form is led on to its pages, and must not thereby get to approve their own request."""
-        begun = await as_begun(self._instance, execution_id)
+        begun = await initial_state(self._log, self._catalog, execution_id)
         if hmac.compare_digest(signature, pages_signature(begun.id, begun.created.secret)):
             return True
         if hmac.compare_digest(signature, resume_signature(begun)):
@@ -68,7 +72,7 @@ class WaitingForms:
     async def _serve(
         self, call: Call, waiter: Waiter, history: list[Event], signature: str, pages_only: bool
     ) -> Answer:
-        instance, execution = self._instance, await replay(self._instance.catalog, history)
+        execution = await replay(self._catalog, history)
         shown = _forms_shown(execution, history, pages_only)
         guards = _guards(execution, shown[-1] if shown else None)
         request = await self._intake.admit(call, guards, "")
@@ -79,7 +83,9 @@ class WaitingForms:
         repeated = _called_by(call_id, history)
         is_repeat = repeated is not None
         awaited = _form_meant(shown, submission, repeated)
-        if awaited is None or not (is_repeat or (not is_over and _is_open(execution, awaited, instance.clock.now()))):
+        if awaited is None or not (
+            is_repeat or (not is_over and _is_open(execution, awaited, self._runtime.clock.now()))
+        ):
             if submission and shown:
                 return Answer(self._too_late(execution, awaited, submission))
             return Answer(_standing(execution, shown, is_over, pages_only))
@@ -95,11 +101,11 @@ class WaitingForms:
             called = ResumeCalled(call_id, FORM_METHOD, awaited.suffix, accepted.outputs[0][0], caller)
             write = Write.signal(history[0].stream, entry_of(called))
             write.after_seq = history[-1].seq  # so it loses to another person, and to the wait's limit
-            await instance.log.append(write, retry_seconds=PATIENCE_SECONDS)
+            await self._log.append(write, retry_seconds=PATIENCE_SECONDS)
         return Answer(accepted.response, execution.id)
 
     def _context(self, execution: Execution, awaited: ResumeAwaited) -> CallContext:
-        runtime, secret = self._instance.runtime, execution.created.secret
+        runtime, secret = self._runtime, execution.created.secret
         return CallContext(runtime, execution.workflow, awaited.node, execution.id, secret, execution)
 
     def _too_late(self, execution: Execution, awaited: ResumeAwaited | None, submission: Submission) -> Response:

@@ -55,7 +55,7 @@ class Call:
             self._body = body
         return self._body
 
-    def let_go_of_body(self) -> None:
+    def release_body(self) -> None:
         self._limits.room += self._held
         self._body, self._held = b"", 0
 

@@ -3,17 +3,20 @@
 import secrets
 from typing import cast
 
-from app.server.instance import Instance
 from app.services.executions.callers import Waiter
 from app.services.executions.cause import Cause
+from app.services.executions.executor import Executor
 from app.services.executions.journal import decode_all, execution_id_of, execution_stream
+from app.services.workflows.catalog import Catalog
 from app.web.webhooks.answers import Answer, refusal
+from app.web.webhooks.backlog import Backlog
 from app.web.webhooks.call import Call, TurnedAway
 from app.web.webhooks.cors import cors_headers, method_meant
 from app.web.webhooks.intake import Intake
 from app.web.webhooks.repeats import identity_of, key_misused, key_of_another
 from app.web.webhooks.retries import answer_to_repeat
 from app.web.webhooks.routes import Routes, Target
+from engine.context.runtime import Runtime
 from engine.history.events import ExecutionCreated, NodeFailed
 from engine.inbound.context import CallContext
 from engine.inbound.errors import CallRefused
@@ -24,17 +27,32 @@ from engine.model.errors import NodeError
 from engine.model.responses import is_streaming, respond_empty
 from engine.model.values import Item, Outputs
 from scheduler.errors import Behind, Duplicate, Outdated
+from scheduler.log import Log
 from scheduler.writes import Event
 
 WEBHOOK_PATH = "/webhook/"
 
 
 class WebhookEndpoint:
-    def __init__(self, instance: Instance, intake: Intake, routes: Routes, path: str) -> None:
-        self._instance = instance
-        self._intake = intake
+    def __init__(
+        self,
+        base_url: str,
+        routes: Routes,
+        intake: Intake,
+        backlog: Backlog,
+        executor: Executor,
+        runtime: Runtime,
+        log: Log,
+        catalog: Catalog,
+    ) -> None:
+        self._base_url = base_url
         self._routes = routes
-        self._base_url = instance.settings.public_url + path
+        self._intake = intake
+        self._backlog = backlog
+        self._executor = executor
+        self._runtime = runtime
+        self._log = log
+        self._catalog = catalog
 
     async def __call__(self, call: Call, waiter: Waiter) -> Answer:
         route = Route(method_meant(call.method, call.headers), call.path)
@@ -56,14 +74,14 @@ class WebhookEndpoint:
 
     async def _serve(self, call: Call, waiter: Waiter, route: Route, target: Target) -> Answer:
         """Raises `Outdated` if the target is no longer published."""
-        instance, workflow = self._instance, target.published.workflow
+        workflow = target.published.workflow
         _allow_origin(call, target)
-        instance.backlog.check(workflow.id)
+        self._backlog.check(workflow.id)
         request = await self._intake.admit(call, target.receiver.guards, self._base_url)
         request.is_test = target.test is not None
-        execution_id = target.test.execution_id if target.test else await instance.executor.ids.next()
+        execution_id = target.test.execution_id if target.test else await self._executor.ids.next()
         secret = secrets.token_hex(16)
-        context = CallContext(instance.runtime, workflow, target.node, execution_id, secret)
+        context = CallContext(self._runtime, workflow, target.node, execution_id, secret)
         accepted = await target.receiver.accept(request, context)
         # A test must neither take a key from production nor be given an answer from there.
         identity = None if target.test else identity_of(target, call, request, accepted)
@@ -71,7 +89,9 @@ class WebhookEndpoint:
             await self._confirm(route, target)
             # What this version turns down, an earlier one may have taken.
             if identity and accepted.key and (stream := await self._stream_with(identity.dedup_key)):
-                return _replayed(call, waiter, await answer_to_repeat(instance, execution_id_of(stream), accepted))
+                return _replayed(
+                    call, waiter, await answer_to_repeat(self._log, self._catalog, execution_id_of(stream), accepted)
+                )
             return Answer(accepted.response)
 
         cause = Cause(target.published, "webhook", target.node, accepted.outputs, accepted.caller, accepted.response)
@@ -82,12 +102,12 @@ class WebhookEndpoint:
             cause.dedup_key, cause.fingerprint = identity
         answer = Answer(accepted.response, execution_id, streams)
         if accepted.fault:
-            _fail_at_once(cause, accepted.fault, instance.clock.now())
+            _fail_at_once(cause, accepted.fault, self._runtime.clock.now())
             answer = Answer(refusal(500, accepted.fault).response, execution_id)
         elif accepted.caller:
             waiter.expect(execution_id, from_log=streams)
         try:
-            await instance.executor.start(execution_id, cause)
+            await self._executor.start(execution_id, cause)
         except Duplicate as duplicate:
             await self._confirm(route, target)
             original = execution_id_of(duplicate.original_stream)
@@ -100,13 +120,13 @@ class WebhookEndpoint:
             raise Outdated
 
     async def _stream_with(self, dedup_key: str) -> str | None:
-        return cast(str | None, await self._instance.database.fetchval("overview.stream_of_key", dedup_key))
+        return cast(str | None, await self._log.database.fetchval("overview.stream_of_key", dedup_key))
 
     async def _answer_again(self, original: str, cause: Cause, accepted: Accepted) -> Answer:
-        fingerprint = await self._instance.database.fetchval("routes.fingerprint", execution_stream(original))
+        fingerprint = await self._log.database.fetchval("routes.fingerprint", execution_stream(original))
         if fingerprint is None:  # retention has just removed it, so the key is free
             raise Outdated
-        answer = await answer_to_repeat(self._instance, original, accepted)
+        answer = await answer_to_repeat(self._log, self._catalog, original, accepted)
         is_same_call, item = fingerprint == cause.fingerprint, _item_in(accepted.outputs)
         earlier = await self._first_item(answer.execution_id or original) or item
         if not is_same_sender(earlier, item):
@@ -119,8 +139,8 @@ class WebhookEndpoint:
 
     async def _first_item(self, execution_id: str) -> Item | None:
         """None if it has been erased, and its answer with it."""
-        rows = await self._instance.database.fetch("executions.first_event", execution_stream(execution_id))
-        events = decode_all(await self._instance.log.blobs.load([Event.of(row) for row in rows]))
+        rows = await self._log.database.fetch("executions.first_event", execution_stream(execution_id))
+        events = decode_all(await self._log.blobs.load([Event.of(row) for row in rows]))
         return next((_item_in(each.outputs) for each in events if isinstance(each, ExecutionCreated)), None)
 
 

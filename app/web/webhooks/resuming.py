@@ -8,10 +8,10 @@ from dataclasses import replace
 from urllib.parse import unquote
 
 from app.platform.errors import NotFound
-from app.server.instance import Instance
 from app.services.executions.callers import Waiter
 from app.services.executions.executor import PATIENCE_SECONDS
 from app.services.executions.journal import decode_all, entry_of, execution_id_of, execution_stream, replay
+from app.services.workflows.catalog import Catalog
 from app.web.webhooks.answers import Answer
 from app.web.webhooks.call import Call, busy
 from app.web.webhooks.cors import cors_headers, method_meant
@@ -19,7 +19,8 @@ from app.web.webhooks.intake import REDACTED, Intake
 from app.web.webhooks.repeats import key_in, key_misused, key_of_another, resume_id, resume_prefix
 from app.web.webhooks.retries import answer_to_repeat
 from engine.context.resuming import call_waiting_for
-from engine.history.derived import RESUME_PATH, resume_signature
+from engine.context.runtime import Runtime
+from engine.history.derived import resume_signature
 from engine.history.events import ResumeCalled
 from engine.history.state import Execution
 from engine.inbound.context import CallContext
@@ -34,6 +35,7 @@ from engine.nodes.registry import nodes_of_kind
 from engine.nodes.triggers.webhook import Webhook
 from engine.nodes.triggers.webhook.reading import condition_of, guards_of
 from scheduler.errors import Behind, Duplicate, Stale
+from scheduler.log import Log
 from scheduler.tasks import task_of
 from scheduler.writes import Event, Write
 
@@ -44,17 +46,20 @@ _UNKNOWN = "No execution has this resume URL."
 
 
 class ResumeEndpoint:
-    def __init__(self, instance: Instance, intake: Intake) -> None:
-        self._instance = instance
+    def __init__(self, base_url: str, intake: Intake, runtime: Runtime, log: Log, catalog: Catalog) -> None:
+        self._base_url = base_url
         self._intake = intake
-        self._base_url = instance.settings.public_url + RESUME_PATH
+        self._runtime = runtime
+        self._log = log
+        self._catalog = catalog
 
     async def __call__(self, call: Call, waiter: Waiter) -> Answer:
         addressed, signed = _PATH.fullmatch(call.path), _SIGNATURE.search(call.query)
         if not (addressed and signed):
             raise NotFound(_UNKNOWN)
         execution_id, suffix = addressed[1], (addressed[2] or unquote(signed[2] or "")).strip("/")
-        if not hmac.compare_digest(signed[1].decode(), resume_signature(await as_begun(self._instance, execution_id))):
+        begun = await initial_state(self._log, self._catalog, execution_id)
+        if not hmac.compare_digest(signed[1].decode(), resume_signature(begun)):
             raise NotFound(_UNKNOWN)
         # The query goes into the log, whose readers must not get to pass the next Wait.
         call.query = call.query[: signed.start(1)] + REDACTED.encode() + b"&" + call.query[signed.end() :]
@@ -64,14 +69,14 @@ class ResumeEndpoint:
                 return await self._resume(call, waiter, execution_id, suffix)
 
     async def _resume(self, call: Call, waiter: Waiter, execution_id: str, suffix: str) -> Answer:
-        instance, stream = self._instance, execution_stream(execution_id)
-        history = await instance.log.read(stream)
+        stream = execution_stream(execution_id)
+        history = await self._log.read(stream)
         calls = [event for event in history if event.type == ResumeCalled.TYPE]
         prefix = (key := key_in(call.headers)) and resume_prefix(key, call.method, suffix)
         original = next((each for each in calls if prefix and each.facts["call"].startswith(prefix)), None)
         if original:  # a repeat meets the guards that its original met
             history = history[: original.seq - 1]
-        execution = await replay(instance.catalog, history)
+        execution = await replay(self._catalog, history)
         listener = _listener(execution, history, method_meant(call.method, call.headers), suffix)
         workflow, node = execution.workflow, listener.webhook
         receiver = Webhook().receiver(node, workflow)
@@ -79,7 +84,7 @@ class ResumeEndpoint:
         if call.method == "OPTIONS":
             return Answer(respond_empty(204))
         request = await self._intake.admit(call, receiver.guards, self._base_url)
-        context = CallContext(instance.runtime, workflow, node.name, execution_id, execution.created.secret, execution)
+        context = CallContext(self._runtime, workflow, node.name, execution_id, execution.created.secret, execution)
         accepted = await receiver.accept(request, context)
         if not accepted.outputs:
             return Answer(accepted.response)
@@ -89,7 +94,7 @@ class ResumeEndpoint:
         if original:
             _check_is_repeat(original, call_id, accepted)
             if accepted.caller:
-                answer = await answer_to_repeat(instance, execution_id, accepted, call_id)
+                answer = await answer_to_repeat(self._log, self._catalog, execution_id, accepted, call_id)
             call.answer_headers["idempotent-replayed"] = "true"
             waiter.expect(answer.execution_id or execution_id, call_id, from_log=True)
             return answer
@@ -99,16 +104,16 @@ class ResumeEndpoint:
         # Of two calls that saw the same log, one is written and the other looks again.
         write = Write.signal(stream, entry_of(called), f"resume:{execution_id}:{len(calls)}")
         write.after_seq = history[-1].seq if execution.attempt.awaited else None  # the wait's limit may be passing
-        await instance.log.append(write, retry_seconds=PATIENCE_SECONDS)
+        await self._log.append(write, retry_seconds=PATIENCE_SECONDS)
         return answer
 
 
-async def as_begun(instance: Instance, execution_id: str) -> Execution:
+async def initial_state(log: Log, catalog: Catalog, execution_id: str) -> Execution:
     """From the first event alone, so that a guess at a signature costs little."""
-    rows = await instance.database.fetch("executions.first_event", execution_stream(execution_id))
+    rows = await log.database.fetch("executions.first_event", execution_stream(execution_id))
     if not rows:
         raise NotFound(_UNKNOWN)
-    return await replay(instance.catalog, await instance.log.blobs.load([Event.of(row) for row in rows]))
+    return await replay(catalog, await log.blobs.load([Event.of(row) for row in rows]))
 
 
 def has_ended(execution: Execution, history: list[Event]) -> bool:

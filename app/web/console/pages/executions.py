@@ -5,14 +5,15 @@ from contextlib import suppress
 from datetime import datetime
 
 from litestar import get, post
+from litestar.di import NamedDependency
 
 from app.platform.errors import BadInput, NotFound
 from app.services.actions import bulk_retry
-from app.services.actions.retry import retry_options
+from app.services.actions.retry import Retrier, retry_options
 from app.services.queries.executions import Filter, described, execution_filter, find_execution, find_executions
 from app.services.queries.names import workflow_names
-from app.web.console.rendering import link
-from app.web.console.visit import Page, ThisVisit, Visit, as_number, see_other
+from app.web.console.context import Context, Page, PageContext, as_number, see_other
+from app.web.console.links import link
 from scheduler.database import Database, Row
 
 _PAGE = 50
@@ -21,59 +22,59 @@ _FILTERS = ("status", "mode", "workflowId", "scheduleId", "label", "idempotencyK
 
 
 @get("/executions")
-async def index(visit: ThisVisit) -> Page:
-    database, only, before = visit.instance.database, await _filter(visit), _before(visit)
-    if text := visit.text("q"):
+async def index(context: Context, database: NamedDependency[Database]) -> Page:
+    only, before = await _filter(context, database), _before(context)
+    if text := context.text("q"):
         rows = await _search(database, text, only, before)
     else:
         rows = await find_executions(database, only, _PAGE + 1, before)
     choices = {row["id"]: row["name"] for row in await database.fetch("console.workflow_choices", _MOST_CHOICES)}
     ids = [only.workflow_id, *(row["workflow_id"] for row in rows)]
     last = rows[_PAGE - 1] if len(rows) > _PAGE else None
-    return visit.page(
+    return context.render(
         "executions.html",
         executions=[(row, described(row)) for row in rows[:_PAGE]],
         workflows=choices | await workflow_names(database, ids),
-        more=last and visit.here(before=_place(last["created_at"], last["id"])),
-        retry=link("/executions/retry", **{name: visit.all(name) for name in (*_FILTERS, "since", "until")}),
+        more=last and context.here(before=_place(last["created_at"], last["id"])),
+        retry=link("/executions/retry", **{name: context.all(name) for name in (*_FILTERS, "since", "until")}),
     )
 
 
 @get("/executions/retry")
-async def dry_run(visit: ThisVisit) -> Page:
-    if not any((only := await _filter(visit))[2:]):
-        return see_other(visit.here(since="24h"))
-    return await _verdicts(
-        visit, only, await bulk_retry.plan(visit.instance.database, only, _before(visit)), done=False
-    )
+async def dry_run(context: Context, database: NamedDependency[Database]) -> Page:
+    if not any((only := await _filter(context, database))[2:]):
+        return see_other(context.here(since="24h"))
+    return await _verdicts(context, database, only, await bulk_retry.plan(database, only, _before(context)), done=False)
 
 
 @post("/executions/retry")
-async def retry_all(visit: ThisVisit) -> Page:
-    only, current = await _filter(visit), bool(visit.text("current"))
-    options = retry_options(bool(visit.text("newKeys")), visit.text("changedWrites"))
-    batch = await bulk_retry.plan(visit.instance.database, only, _before(visit))
+async def retry_all(context: Context, database: NamedDependency[Database], retrier: NamedDependency[Retrier]) -> Page:
+    only, current = await _filter(context, database), bool(context.text("current"))
+    options = retry_options(bool(context.text("newKeys")), context.text("changedWrites"))
+    batch = await bulk_retry.plan(database, only, _before(context))
     verdicts = [
-        await bulk_retry.carry_out(visit.instance.retrier, each, on_current_version=current, options=options)
+        await bulk_retry.carry_out(retrier, each, on_current_version=current, options=options)
         for each in reversed(batch.verdicts)  # oldest first
     ]
-    return await _verdicts(visit, only, batch._replace(verdicts=verdicts[::-1]), done=True)
+    return await _verdicts(context, database, only, batch._replace(verdicts=verdicts[::-1]), done=True)
 
 
-async def _verdicts(visit: Visit, only: Filter, batch: bulk_retry.Batch, *, done: bool) -> Page:
+async def _verdicts(
+    context: PageContext, database: Database, only: Filter, batch: bulk_retry.Batch, *, done: bool
+) -> Page:
     # `2h` becomes a fixed time, so that what is retried is what the dry run showed.
-    period = {"since": only.since and only.since.isoformat(), "until": (only.until or visit.now).isoformat()}
-    query = [(name, value) for name in _FILTERS for value in visit.all(name)]
+    period = {"since": only.since and only.since.isoformat(), "until": (only.until or context.now).isoformat()}
+    query = [(name, value) for name in _FILTERS for value in context.all(name)]
     query += [(name, value) for name, value in period.items() if value]
-    following = {name: visit.all(name) for name in _FILTERS} | period
-    return visit.page(
+    following = {name: context.all(name) for name in _FILTERS} | period
+    return context.render(
         "retry.html",
         only=only,
         done=done,
         verdicts=batch.verdicts,
         counts=Counter(each.outcome for each in batch.verdicts),
-        workflows=await workflow_names(visit.instance.database, (each.workflow_id for each in batch.verdicts)),
-        fields=[*query, ("before", visit.text("before"))],
+        workflows=await workflow_names(database, (each.workflow_id for each in batch.verdicts)),
+        fields=[*query, ("before", context.text("before"))],
         more=batch.next_before and link("/executions/retry", **following, before=_place(*batch.next_before)),
     )
 
@@ -95,17 +96,17 @@ async def _search(database: Database, text: str, only: Filter, before: tuple[dat
     )
 
 
-async def _filter(visit: Visit) -> Filter:
+async def _filter(context: PageContext, database: Database) -> Filter:
     return await execution_filter(
-        visit.instance.database,
-        statuses=visit.all("status"),
-        modes=visit.all("mode"),
-        workflow_id=visit.text("workflowId"),
-        schedule_id=visit.text("scheduleId"),
-        since=visit.time("since"),
-        until=visit.time("until"),
-        labels=visit.all("label"),
-        idempotency_key=visit.text("idempotencyKey"),
+        database,
+        statuses=context.all("status"),
+        modes=context.all("mode"),
+        workflow_id=context.text("workflowId"),
+        schedule_id=context.text("scheduleId"),
+        since=context.time("since"),
+        until=context.time("until"),
+        labels=context.all("label"),
+        idempotency_key=context.text("idempotencyKey"),
     )
 
 
@@ -113,8 +114,8 @@ def _place(created_at: datetime, execution_id: int) -> str:
     return f"{created_at.isoformat()}_{execution_id}"
 
 
-def _before(visit: Visit) -> tuple[datetime, int] | None:
-    if not (text := visit.text("before")):
+def _before(context: PageContext) -> tuple[datetime, int] | None:
+    if not (text := context.text("before")):
         return None
     moment, _, digits = text.partition("_")
     with suppress(ValueError):

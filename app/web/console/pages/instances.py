@@ -1,23 +1,24 @@
 """The instances, and what their crashes led to."""
 
 from litestar import get
+from litestar.di import NamedDependency
 
 from app.services.queries.names import schedule_names, workflow_names
 from app.services.queries.status import instances
+from app.web.console.context import Context, Page
 from app.web.console.views.lookups import last_events
-from app.web.console.visit import Page, ThisVisit
 from engine.history.events import CallRepeated
+from scheduler.database import Database
 
 _SHOWN = 50
 
 
 @get("/instances")
-async def index(visit: ThisVisit) -> Page:
-    database = visit.instance.database
+async def index(context: Context, database: NamedDependency[Database], instance_name: NamedDependency[str]) -> Page:
     repeats = await last_events(database, [CallRepeated.TYPE], _SHOWN)
     crashes = await last_events(database, ["task.expired", "task.failed", "task.dead"], _SHOWN)
     dead = [row["stream"] for row in await database.fetch("console.dead_triggers", _SHOWN)]
-    return visit.page(
+    return context.render(
         "instances.html",
         instances=await instances(database),
         repeats=repeats,
@@ -25,6 +26,7 @@ async def index(visit: ThisVisit) -> Page:
         dead=dead,
         schedules=await schedule_names(database, (event.schedule_id for event in crashes)),
         most=_SHOWN,
+        this_instance=instance_name,
         workflows=await workflow_names(database, (event.subject for event in repeats + crashes)),
     )
 

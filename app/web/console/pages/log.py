@@ -1,15 +1,19 @@
 """The log as it is written. It never carries run data."""
 
+import asyncio
 import functools
 
 from litestar import get
+from litestar.di import NamedDependency
 from litestar.response import Stream
 
 from app.services.queries.events import event_filter, starting_point
 from app.web.api.events import event_stream
-from app.web.console.rendering import link
-from app.web.console.sessions import find_session
-from app.web.console.visit import Page, ThisVisit, Visit
+from app.web.console.context import Context, Page, PageContext
+from app.web.console.links import link
+from app.web.console.logins import Logins
+from scheduler.database import Database
+from scheduler.log import Log
 from scheduler.log.tail import Filter
 
 _FILTERS = ("type", "workflowId", "executionId", "scheduleId")
@@ -17,27 +21,33 @@ _BEGINS_WITH = 100
 
 
 @get("/log")
-async def index(visit: ThisVisit) -> Page:
-    cursor = await starting_point(visit.instance.database, _BEGINS_WITH, await _filter(visit))
-    return visit.page("log.html", source=link("/events/stream", cursor=cursor, **{n: visit.all(n) for n in _FILTERS}))
-
-
-@get("/events/stream")
-async def stream(visit: ThisVisit) -> Stream:
-    cursor = visit.request.headers.get("last-event-id") or visit.text("cursor") or None
-    login = functools.partial(find_session, visit.instance, visit.session.token)
-    return await event_stream(
-        visit.instance.log, visit.instance.stopping, login, await _filter(visit), cursor, include_data=False
+async def index(context: Context, database: NamedDependency[Database]) -> Page:
+    cursor = await starting_point(database, _BEGINS_WITH, await _filter(context, database))
+    return context.render(
+        "log.html", source=link("/events/stream", cursor=cursor, **{n: context.all(n) for n in _FILTERS})
     )
 
 
-async def _filter(visit: Visit) -> Filter:
+@get("/events/stream")
+async def stream(
+    context: Context,
+    database: NamedDependency[Database],
+    log: NamedDependency[Log],
+    stopping: NamedDependency[asyncio.Event],
+    logins: NamedDependency[Logins],
+) -> Stream:
+    cursor = context.request.headers.get("last-event-id") or context.text("cursor") or None
+    login = functools.partial(logins.find, context.login.token)
+    return await event_stream(log, stopping, login, await _filter(context, database), cursor, include_data=False)
+
+
+async def _filter(context: PageContext, database: Database) -> Filter:
     return await event_filter(
-        visit.instance.database,
-        execution_id=visit.text("executionId"),
-        workflow_id=visit.text("workflowId"),
-        schedule_id=visit.text("scheduleId"),
-        types=visit.all("type"),
+        database,
+        execution_id=context.text("executionId"),
+        workflow_id=context.text("workflowId"),
+        schedule_id=context.text("scheduleId"),
+        types=context.all("type"),
     )
 
 

@@ -1,41 +1,40 @@
-"""Trades an API key for a session."""
+"""Trades an API key for a login."""
 
 from litestar import get, post
+from litestar.di import NamedDependency
 
-from app.server.instance import Instance
+from app.services.keys.store import Keys
 from app.web.api.auth import CHANGES_NOTHING
 from app.web.api.wire import AnyRequest
-from app.web.console.mount import ROOT
-from app.web.console.rendering import link
-from app.web.console.sessions import LIFETIME, close_session, form_token, new_token, open_session
-from app.web.console.visit import SESSION_COOKIE, Page, ThisVisit, checked_form, html, see_other
+from app.web.console.context import LOGIN_COOKIE, Context, Page, checked_form, html, see_other
+from app.web.console.links import ROOT, link
+from app.web.console.logins import LIFETIME, Logins, form_token, new_token
 
-_LOGIN_COOKIE = "onceward_login"  # only for the form's token to rest on
+_CSRF_COOKIE = "onceward_login"  # the login form's CSRF token is derived from it
 
 
 @get("/login")
 async def ask_for_key(request: AnyRequest) -> Page:
-    cookie = request.cookies.get(_LOGIN_COOKIE) or new_token()
+    cookie = request.cookies.get(_CSRF_COOKIE) or new_token()
     page = _form(cookie, request.query_params.get("next", ""), refused=False)
-    if _LOGIN_COOKIE not in request.cookies:
-        page.set_cookie(_LOGIN_COOKIE, cookie, path=ROOT, httponly=True, samesite="lax")
+    if _CSRF_COOKIE not in request.cookies:
+        page.set_cookie(_CSRF_COOKIE, cookie, path=ROOT, httponly=True, samesite="lax")
     return page
 
 
 @post("/login")
-async def log_in(request: AnyRequest) -> Page:
-    instance: Instance = request.app.state.instance
-    cookie = request.cookies.get(_LOGIN_COOKIE, "")
+async def log_in(request: AnyRequest, keys: NamedDependency[Keys], logins: NamedDependency[Logins]) -> Page:
+    cookie = request.cookies.get(_CSRF_COOKIE, "")
     form = dict(await checked_form(request, cookie))
     wanted = form.get("next", "")
-    key = await instance.keys.authenticate(form.get("key", ""))
+    key = await keys.authenticate(form.get("key", ""))
     if key is None:
         return _form(cookie, wanted, refused=True)
-    session = await open_session(instance, key)
+    login = await logins.create(key)
     page = see_other(ROOT + (wanted if wanted[:1] in "/?" and wanted.isascii() and wanted.isprintable() else ""))
     page.set_cookie(
-        SESSION_COOKIE,
-        session.token,
+        LOGIN_COOKIE,
+        login.token,
         max_age=int(LIFETIME.total_seconds()),
         path=ROOT,  # a webhook would store it in the log
         secure=request.headers.get("origin", "").startswith("https:"),  # right behind any proxy
@@ -46,10 +45,10 @@ async def log_in(request: AnyRequest) -> Page:
 
 
 @post("/logout", opt=CHANGES_NOTHING)
-async def log_out(visit: ThisVisit) -> Page:
-    await close_session(visit.instance, visit.session)
+async def log_out(context: Context, logins: NamedDependency[Logins]) -> Page:
+    await logins.end(context.login)
     page = see_other(link("/login"))
-    page.delete_cookie(SESSION_COOKIE, path=ROOT)
+    page.delete_cookie(LOGIN_COOKIE, path=ROOT)
     return page
 
 

@@ -9,7 +9,7 @@ from app.services.executions.journal import EXECUTION
 from app.services.queries.names import schedule_names
 from app.services.queries.runs import WHY_MISSED
 from app.services.queries.status import status
-from app.web.console.rendering import link
+from app.web.console.links import link
 from app.web.console.views.lookups import last_events
 from app.web.console.views.wording import counted, relative
 from engine.history.events import CallRepeated

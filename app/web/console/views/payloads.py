@@ -4,13 +4,14 @@ import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from app.server.instance import Instance
 from app.services.executions.journal import replay
+from app.services.workflows.catalog import Catalog
 from app.web.console.views.lookups import outline
 from engine.history import events
 from engine.history.agenda import sources_from
 from engine.model.values import Json, Outputs
 from scheduler.errors import BadBlob
+from scheduler.log import Log
 from scheduler.writes import Event
 
 SHOWN_CHARACTERS = 20_000
@@ -36,16 +37,16 @@ class Payloads(NamedTuple):
     error: str | None = None
 
 
-async def payloads(instance: Instance, chosen: Event) -> Payloads:
+async def payloads(log: Log, catalog: Catalog, chosen: Event) -> Payloads:
     """`chosen` need not hold its data."""
     seq = chosen.seq
     if chosen.type == events.CallRepeated.TYPE:
-        seq = await instance.database.fetchval("console.first_sent_at", chosen.stream, seq, chosen.facts["key"])
+        seq = await log.database.fetchval("console.first_sent_at", chosen.stream, seq, chosen.facts["key"])
     try:
-        inputs = await _inputs(instance, chosen) if chosen.type in _NODE_RUNS + _WAITS else []
+        inputs = await _inputs(log, catalog, chosen) if chosen.type in _NODE_RUNS + _WAITS else []
         if chosen.facts.get("size", 0) > _LOADED_BYTES:
             return Payloads([*inputs, Pane("Output", note=_TOO_LARGE)])
-        (event,) = await _read(instance, chosen.stream, seq, seq)
+        (event,) = await _read(log, chosen.stream, seq, seq)
     except BadBlob as error:
         return Payloads([Pane("Data", note=f"It cannot be read: {error}.")])
     if len(event.data) > 2 * _LOADED_BYTES:
@@ -73,14 +74,14 @@ def pane(title: str, value: Json, items: int | None = None) -> Pane:
     return Pane(title, "".join(pieces), items)
 
 
-async def _inputs(instance: Instance, chosen: Event) -> list[Pane]:
+async def _inputs(log: Log, catalog: Catalog, chosen: Event) -> list[Pane]:
     """The log does not say where a run's items came from: that takes a replay of all before it."""
-    earlier = await outline(instance.database, chosen.stream, 1, min(chosen.seq - 1, _REPLAYED_EVENTS))
+    earlier = await outline(log.database, chosen.stream, 1, min(chosen.seq - 1, _REPLAYED_EVENTS))
     if chosen.seq <= _REPLAYED_EVENTS and sum(event.facts.get("size", 0) for event in earlier) <= _LOADED_BYTES:
         is_copy = chosen.type == events.NodeReused.TYPE and chosen.facts["size"] <= _LOADED_BYTES
-        history = await _read(instance, chosen.stream, 1, chosen.seq if is_copy else chosen.seq - 1)
+        history = await _read(log, chosen.stream, 1, chosen.seq if is_copy else chosen.seq - 1)
         if len(history[0].data) <= 2 * _LOADED_BYTES:
-            execution = await replay(instance.catalog, history[: chosen.seq - 1])
+            execution = await replay(catalog, history[: chosen.seq - 1])
             step = execution.agenda.next
             sources = sources_from(json.loads(history[-1].data)["sources"]) if is_copy else step.sources if step else ()
             return [_items(f"Input from {each.node}", execution.items_at(each)) for each in sources if each]
@@ -104,6 +105,6 @@ def _without_bookkeeping(item: Json) -> Json:
     return {"json": item.get("json"), "binary": files}
 
 
-async def _read(instance: Instance, stream: str, first: int, last: int) -> list[Event]:
-    rows = await instance.database.fetch("console.stretch", stream, first, last)
-    return await instance.log.blobs.load([Event.of(row) for row in rows])
+async def _read(log: Log, stream: str, first: int, last: int) -> list[Event]:
+    rows = await log.database.fetch("console.stretch", stream, first, last)
+    return await log.blobs.load([Event.of(row) for row in rows])

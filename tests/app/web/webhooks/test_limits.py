@@ -92,7 +92,7 @@ async def test_large_bodies_that_are_being_served_crowd_out_only_other_large_one
     with pytest.raises(TurnedAway, match="too many large bodies"):
         await read(LIMIT)
     await read(1000)
-    held[0].let_go_of_body()
+    held[0].release_body()
     await read(LIMIT)
 
 

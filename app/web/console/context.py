@@ -15,41 +15,39 @@ from litestar.params import SkipValidation
 from app.platform.errors import BadInput
 from app.platform.fields import shown
 from app.platform.times import Calendar
-from app.server.instance import Instance
 from app.web.api.wire import AnyRequest
-from app.web.console.rendering import link, render
-from app.web.console.sessions import Session, find_session, form_token
+from app.web.console.links import link
+from app.web.console.logins import Login, Logins, form_token
+from app.web.console.rendering import render
+from scheduler.clock import DatabaseClock
 from scheduler.log.actors import act_as
 
-SESSION_COOKIE = "onceward_session"
+LOGIN_COOKIE = "onceward_session"
 Page: TypeAlias = Response[bytes]
 
 _LARGEST_NUMBER = 2**63 - 1
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageContext:
     request: AnyRequest
-    instance: Instance
-    session: Session
+    login: Login
     fields: list[tuple[str, str]]  # of the query, or of the form that was posted
-
-    @property
-    def now(self) -> datetime:
-        return self.instance.clock.datetime()
+    now: datetime
+    timezone: str
 
     @property
     def zone(self) -> ZoneInfo:
-        return ZoneInfo(self.instance.settings.timezone)
+        return ZoneInfo(self.timezone)
 
     @property
     def has_full_key(self) -> bool:
-        """It takes one to act, and to see run data."""
-        return not self.session.key.read_only
+        """Actions and run data need a key that is not read-only."""
+        return not self.login.key.read_only
 
     @property
     def form_token(self) -> str:
-        return form_token(self.session.token)
+        return form_token(self.login.token)
 
     @property
     def section(self) -> str:
@@ -77,34 +75,33 @@ class Visit:
         return number
 
     def time(self, name: str, zone: str = "") -> str | None:
-        """As RFC 3339, from whatever the commands take."""
-        return Calendar(self.now, zone or self.instance.settings.timezone).iso(self.text(name) or None, name)
+        """Reads a time in any form that the commands accept, and returns it as RFC 3339."""
+        return Calendar(self.now, zone or self.timezone).iso(self.text(name) or None, name)
 
     def here(self, **changes: object) -> str:
-        """This page, with some of its query changed."""
+        """The address of this page, with some of its query parameters changed."""
         kept = [(name, value) for name, value in self.fields if value and name not in (*changes, "done")]
         query = urlencode([*kept, *((name, value) for name, value in changes.items() if value)])
         return link(self.request.scope["path"]) + (f"?{query}" if query else "")
 
-    def page(self, template: str, status: int = 200, **values: object) -> Page:
-        return html(template, status, visit=self, now=self.now, zone=self.zone, **values)
+    def render(self, template: str, status: int = 200, **values: object) -> Page:
+        return html(template, status, context=self, now=self.now, zone=self.zone, **values)
 
 
-ThisVisit: TypeAlias = NamedDependency[SkipValidation[Visit]]
+Context: TypeAlias = NamedDependency[SkipValidation[PageContext]]
 
 
-async def admit(request: AnyRequest) -> None:
-    """Runs before every page and action but the login, in the handler's own task."""
-    instance: Instance = request.app.state.instance
-    session = await find_session(instance, request.cookies.get(SESSION_COOKIE, ""))
-    if session is None:
+async def require_login(logins: Logins, clock: DatabaseClock, timezone: str, request: AnyRequest) -> None:
+    """Runs in the handler's own task, before every page and action except the login page."""
+    login = await logins.find(request.cookies.get(LOGIN_COOKIE, ""))
+    if login is None:
         raise NotAuthorizedException
     posted = request.method == "POST"
-    fields = await checked_form(request, session.token) if posted else list(request.query_params.multi_items())
-    request.state.visit = Visit(request, instance, session, fields)
-    if posted and session.key.read_only and not request.route_handler.opt.get("changes_nothing"):
-        raise PermissionDeniedException(f'The key "{session.key.name}" is read-only.')
-    act_as(session.key.actor)
+    fields = await checked_form(request, login.token) if posted else list(request.query_params.multi_items())
+    request.state.context = PageContext(request, login, fields, clock.datetime(), timezone)
+    if posted and login.key.read_only and not request.route_handler.opt.get("changes_nothing"):
+        raise PermissionDeniedException(f'The key "{login.key.name}" is read-only.')
+    act_as(login.key.actor)
 
 
 async def checked_form(request: AnyRequest, cookie: str) -> list[tuple[str, str]]:

@@ -25,7 +25,7 @@ class NodeState(NamedTuple):
     seq: int  # of its last event
 
 
-class Story(NamedTuple):
+class Progress(NamedTuple):
     length: int
     nodes: dict[str, NodeState]
     chosen: Event
@@ -33,7 +33,7 @@ class Story(NamedTuple):
     attempts: list[Attempt]
 
 
-async def story(database: Database, stream: str, status: str, seq: int) -> Story | None:
+async def progress_of(database: Database, stream: str, status: str, seq: int) -> Progress | None:
     """With a `seq` of 0, it chooses the last thing that a node did. None if there is no such event."""
     length = await database.fetchval("console.stream_length", stream)
     if not length or seq > length:
@@ -46,4 +46,4 @@ async def story(database: Database, stream: str, status: str, seq: int) -> Story
     stretch = await outline(database, stream, first, first + PAGE - 1)
     if not stretch:
         return None
-    return Story(length, nodes, stretch[seq - first], {event.id: event for event in stretch}, attempts_of(stretch))
+    return Progress(length, nodes, stretch[seq - first], {event.id: event for event in stretch}, attempts_of(stretch))
