@@ -8,7 +8,7 @@ from typing import NotRequired, TypedDict, cast
 from multidict import CIMultiDict
 
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType
+from engine.context.node_type import NodeType, versions
 from engine.history.calls import KEY_HEADER
 from engine.history.retrying import seconds_asked_for
 from engine.http import Answer, Request, Result
@@ -17,6 +17,7 @@ from engine.http.messages import bytes_of, content_of
 from engine.inbound.signatures import sign_standard
 from engine.model.credentials import Credential, Reference
 from engine.model.errors import NodeError
+from engine.model.parameters import Parameters
 from engine.model.values import Json, Outputs, dump_json
 from engine.model.workflow import Node, Workflow
 from engine.nodes.network.http_request.authentication import GENERIC_TYPES, OAUTH2, check_domain, secrets_of
@@ -25,8 +26,8 @@ SIGNING_TYPES = ("crypto",)
 
 _LONGEST_BACKOFF_SECONDS = 3600
 _KEPT_BYTES = 16 * 2**10
-_PASSING_STATUSES = frozenset({408, 425, 429})
-_LASTING_ERRORS = frozenset({"ERR_INVALID_REQUEST", "ERR_TOO_LARGE", "EACCES"})
+_TRANSIENT_STATUSES = frozenset({408, 425, 429})
+_PERMANENT_ERRORS = frozenset({"ERR_INVALID_REQUEST", "ERR_TOO_LARGE", "EACCES"})
 
 
 class Call(TypedDict):
@@ -41,13 +42,16 @@ class Call(TypedDict):
     signingCredentialId: NotRequired[str]
 
 
-class ScheduledCall(NodeType):
-    TYPE = "onceward.scheduledCall"
-    VERSIONS = (1,)
+class ScheduledCall(NodeType[Parameters]):
+    """Makes the HTTP call of a schedule. It is internal, and a workflow cannot use it."""
 
-    def problems(self, node: Node, workflow: Workflow) -> Iterable[str]:
+    TYPE = "onceward.scheduledCall"
+    TITLE = "Scheduled Call"
+    VERSIONS = versions(Parameters, 1)
+
+    def problems(self, node: Node, workflow: Workflow) -> Iterable[NodeError]:
         # In any other workflow, whoever shapes its input could send any credential anywhere.
-        return ["this node serves only the HTTP targets of schedules; use HTTP Request"]
+        return [NodeError("this node serves only the HTTP targets of schedules; use HTTP Request")]
 
     async def execute(self, context: NodeContext) -> Outputs:
         call = cast(Call, context.items[0]["json"])
@@ -58,7 +62,7 @@ class ScheduledCall(NodeType):
             result = await context.call(f"try-{tries}", request, send, slot="call", keyed=True)
             if "status" in result and 200 <= result["status"] < 300:
                 return [[{"json": {**result, "tries": tries}, "pairedItem": {"item": 0}}]]
-            if tries > call["retries"] or not _may_pass(result):
+            if tries > call["retries"] or not _is_transient(result):
                 cause = result.get("error") or f"the answer was {result['status']} {result['reason']}".strip()
                 raise NodeError(cause, tries=tries, status=result.get("status"), code=result.get("code"))
             backoff = min(call["backoffSeconds"] * 2 ** (tries - 1), _LONGEST_BACKOFF_SECONDS) * random.uniform(1, 1.2)
@@ -114,10 +118,10 @@ def _shortened(answer: Answer) -> Answer:
     return cast(Answer, {**head, **content})
 
 
-def _may_pass(result: Json) -> bool:
+def _is_transient(result: Json) -> bool:
     if "error" in result:
-        return result["code"] not in _LASTING_ERRORS
-    return result["status"] >= 500 or result["status"] in _PASSING_STATUSES
+        return result["code"] not in _PERMANENT_ERRORS
+    return result["status"] >= 500 or result["status"] in _TRANSIENT_STATUSES
 
 
 NODE_TYPES = [ScheduledCall()]

@@ -1,69 +1,77 @@
 """HTTP Request: one call for each item, or one for each of its pages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType
+from engine.context.node_type import NodeType, versions
 from engine.expressions.template import Template, take_apart
 from engine.model.errors import FatalError, NodeError
 from engine.model.values import Item, Json, Outputs, paired
 from engine.model.workflow import Node, Workflow, per_node
 from engine.nodes.network.http_request.answers import CallFailed, check_status, items_of
-from engine.nodes.network.http_request.authentication import credential_of, credential_type, for_item
-from engine.nodes.network.http_request.calls import call
+from engine.nodes.network.http_request.authentication import GENERIC_TYPES, credential_of, for_item
+from engine.nodes.network.http_request.calls import Caller
 from engine.nodes.network.http_request.draft import Draft, draft_of
-from engine.nodes.network.http_request.layout import group, layout_problems, parameters_of, request_template
-from engine.nodes.network.http_request.pagination import Pagination, pagination_of
+from engine.nodes.network.http_request.fingerprint import fingerprint_of, volatile_payload
+from engine.nodes.network.http_request.legacy import Version1, Version2, upgraded
+from engine.nodes.network.http_request.pagination import fetch_pages
+from engine.nodes.network.http_request.parameters import Batch, Pages, Version3, Version4
 from engine.nodes.network.http_request.pool import run_each
-from engine.nodes.network.http_request.reading import defined, number
 
 MAX_CALLS_IN_FLIGHT = 50
 _ERROR_DETAILS_FROM = 4.5
 
 
 class _Plan(NamedTuple):
-    parameters: dict[str, Json]
-    authenticates: bool
-    pagination: Pagination | None
-    request: dict[str, Json]
-    taken_apart: Template
+    """What is worked out once for each node."""
+
+    written: Version4
+    template: Template
+    credential_type: str | None
+    pages: Pages | None
+    volatile_payload: dict[str, Json] | None
 
 
-@per_node
-def _plan_of(node: Node) -> _Plan:
-    parameters = parameters_of(node)
-    request = request_template(parameters)
-    return _Plan(parameters, bool(credential_type(parameters)), pagination_of(parameters), request, take_apart(request))
+class HttpRequest(NodeType[Version2 | Version4]):
+    """Makes an HTTP request for each item, and gives the answers as items."""
 
-
-class HttpRequest(NodeType):
     TYPE = "n8n-nodes-base.httpRequest"
-    VERSIONS = (1, 2, 3, 4, 4.1, 4.2, 4.3, 4.4, 4.5)
+    TITLE = "HTTP Request"
+    VERSIONS = (
+        versions(Version1, 1)
+        | versions(Version2, 2)
+        | versions(Version3, 3)
+        | versions(Version4, 4, 4.1, 4.2, 4.3, 4.4, 4.5)
+    )
+    CREDENTIALS = GENERIC_TYPES
 
-    def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        yield from layout_problems(node)
-        parameters = parameters_of(node)
-        credential_type(parameters)
-        if pagination := pagination_of(parameters):
-            yield from pagination.problems()
+    def __init__(self) -> None:
+        super().__init__()
+        self._plan_of = per_node(lambda node: _plan(self.parameters(node)))
+
+    def problems(self, node: Node, workflow: Workflow) -> Iterable[NodeError]:
+        self._plan_of(node).written.refuse_client_certificates()
+        return ()
 
     async def execute(self, context: NodeContext) -> Outputs:
-        plan = _plan_of(context.node)
-        credential = await credential_of(context, plan.parameters) if plan.authenticates else None
-        pagination = plan.pagination
+        plan = self._plan_of(context.node)
+        credential = await credential_of(context, plan.credential_type)
         outcomes: dict[int, list[Item] | NodeError] = {}
         drafts = await _drafts(context, plan, outcomes)
 
         async def fetch(index: int) -> list[Item]:
-            draft, own_credential = drafts[index], credential and await for_item(context, credential, index)
-            if pagination:
-                return await pagination.fetch(context, index, draft, own_credential)
-            answer = await call(context, str(index), draft, own_credential)
+            draft, parameters = drafts[index]
+            fingerprint = None if plan.volatile_payload is None else fingerprint_of(plan.volatile_payload, parameters)
+            own_credential = credential and await for_item(context, credential, index)
+            caller = Caller(context, own_credential, parameters.options, fingerprint)
+            if plan.pages:
+                return await fetch_pages(caller, index, draft, plan.pages)
+            answer = await caller.call(str(index), draft)
             check_status(answer, draft)
             return items_of(answer, draft, context.items[index])
 
-        async def settle(index: int) -> None:
+        async def record_outcome(index: int) -> None:
             """As in n8n, a call that fails does not keep the other items' calls from being made."""
             try:
                 outcomes[index] = await fetch(index)
@@ -73,21 +81,32 @@ class HttpRequest(NodeType):
                 outcomes[index] = error
 
         # A pause between pages is there to spare the server, so items then take turns.
-        width = 1 if pagination and pagination.pauses else MAX_CALLS_IN_FLIGHT
-        for pause, batch in _batches(drafts):
+        width = 1 if plan.pages and plan.pages.json.get(Pages.request_interval.name) else MAX_CALLS_IN_FLIGHT
+        batching = next((parameters.options.batching.batch for _, parameters in drafts.values()), None)
+        for pause, batch in _batches(list(drafts), batching):
             if pause:
                 await context.wait(f"batch/{batch[0]}", context.now() + pause)
-            await run_each(batch, settle, width)
+            await run_each(batch, record_outcome, width)
         return [list(_output(context, outcomes))]
 
 
-async def _drafts(context: NodeContext, plan: _Plan, outcomes: dict[int, list[Item] | NodeError]) -> dict[int, Draft]:
+def _plan(parameters: Version2 | Version4) -> _Plan:
+    written = upgraded(parameters) if isinstance(parameters, Version2) else parameters
+    pages = written.options.pagination.pagination
+    pages = pages if pages and pages.pagination_mode != "off" else None
+    return _Plan(written, take_apart(written.json), parameters.credential_type, pages, volatile_payload(written, pages))
+
+
+async def _drafts(
+    context: NodeContext, plan: _Plan, outcomes: dict[int, list[Item] | NodeError]
+) -> dict[int, tuple[Draft, Version4]]:
     """All are made before any is sent, so that a node that is bound to fail on its input changes nothing outside."""
-    resolved = await context.resolve(plan.taken_apart, keep_undefined=True)
+    resolved = await context.resolve(plan.template, keep_undefined=True)
     drafts = {}
     for index, item in enumerate(context.items):
         try:
-            drafts[index] = draft_of(defined(plan.request, resolved[index]), item, context.node.type_version)
+            parameters = plan.written.with_values(resolved[index])
+            drafts[index] = draft_of(parameters, item, context.node.type_version), parameters
         except NodeError as error:
             if context.fails_node(error):
                 raise
@@ -95,14 +114,11 @@ async def _drafts(context: NodeContext, plan: _Plan, outcomes: dict[int, list[It
     return drafts
 
 
-def _batches(drafts: dict[int, Draft]) -> Iterator[tuple[float, list[int]]]:
+def _batches(indexes: list[int], batching: Batch | None) -> Iterator[tuple[float, list[int]]]:
     """Each batch of items, after the seconds to wait before it."""
-    indexes = list(drafts)
     size, pause = len(indexes), 0.0
-    if indexes and "batch" in (drafts[indexes[0]].options.get("batching") or {}):
-        options = group(drafts[indexes[0]].parameters, "batching", "batch")
-        if (chosen := int(number(options, "batchSize", 50))) >= 0:
-            size, pause = chosen, max(0, number(options, "batchInterval", 1000) / 1000)
+    if batching and (chosen := int(batching.batch_size)) >= 0:
+        size, pause = chosen, max(0, batching.batch_interval / 1000)
     for start in range(0, len(indexes), max(size, 1)):
         yield pause if start else 0, indexes[start : start + max(size, 1)]
 

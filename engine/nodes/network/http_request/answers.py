@@ -72,23 +72,23 @@ def _explanation(body: Json, depth: int = 5) -> str:
 
 
 def check_status(answer: Answer, draft: Draft) -> None:
-    if not (200 <= answer["status"] < 300 or draft.response_options.get("neverError")):
-        raise ErrorStatus(answer, parses=draft.response_format not in ("autodetect", "file"))
+    if not (200 <= answer["status"] < 300 or draft.response.never_error):
+        raise ErrorStatus(answer, parses=draft.response.response_format not in ("autodetect", "file"))
 
 
 def items_of(answer: Answer, draft: Draft, item: Item) -> list[Item]:
-    options, form = draft.response_options, _format(answer, draft)
-    name = text_of(options.get("outputPropertyName")) or "data"
-    envelope = envelope_of(answer) if options.get("fullResponse") else {}
+    options, form = draft.response, _format(answer, draft)
+    name = options.output_property_name or "data"
+    envelope = envelope_of(answer) if options.full_response else {}
     if form == "file":
         return [{"json": envelope or item["json"], "binary": {**item.get("binary", {}), name: _file(answer, draft)}}]
     if form == "text":
         text = _output_text(answer, draft)
         return [{"json": envelope if text == "" else {name: text, **envelope}}]
-    value = _json(answer, lenient=bool(options.get("neverError")))
+    value = _json(answer, lenient=options.never_error)
     if envelope:
         return [{"json": {"body": value, **envelope}}]
-    splits = isinstance(value, list) and (draft.version >= 3 or draft.options.get("splitIntoItems"))
+    splits = isinstance(value, list) and draft.options.split_into_items
     # As in n8n, an element that is no object is an item's JSON all the same.
     return [{"json": {} if each is None else each} for each in (value if splits else [value])]
 
@@ -102,7 +102,7 @@ def body_for_expressions(answer: Answer, draft: Draft) -> Json:
 
 
 def _format(answer: Answer, draft: Draft) -> str:
-    if (chosen := draft.response_format) != "autodetect":
+    if (chosen := draft.response.response_format) != "autodetect":
         return chosen
     content_type = answer["headers"].get("content-type", "").lower()
     return "json" if JSON_TYPE in content_type else "file" if content_type.startswith(_FILE_TYPES) else "text"
@@ -121,7 +121,7 @@ def _json(answer: Answer, *, lenient: bool) -> Json:
 def _output_text(answer: Answer, draft: Draft) -> Json:
     """When text is asked for, n8n writes JSON again in its compact form; versions 1 and 2 leave it parsed."""
     text = text_of_answer(answer)
-    if draft.response_format != "text":
+    if draft.response.response_format != "text":
         return text
     value = json_or_text(text)
     return value if draft.version < 3 else dump_json(value) if isinstance(value, dict | list) else text

@@ -3,38 +3,51 @@
 from dataclasses import replace
 
 from engine.context.node_context import NodeContext
-from engine.context.parameters import choice, fixed
 from engine.context.triggers.context import TriggerContext
 from engine.http import Secrets
 from engine.http.encoding import basic_authorization, text_of
 from engine.http.hops import parse_url
 from engine.model.credentials import Credential
 from engine.model.errors import NodeError
-from engine.model.parameters import is_expression
-from engine.model.values import Json
-from engine.nodes.network.http_request.reading import json_object
+from engine.model.parameters import Choice, Parameters, Text, is_expression
+from engine.nodes.network.http_request.json_text import json_object
 
 OAUTH2 = "oAuth2Api"
 GENERIC_TYPES = ("httpHeaderAuth", "httpBasicAuth", "httpBearerAuth", "httpQueryAuth", "httpCustomAuth", OAUTH2)
 
 
-def credential_type(parameters: dict[str, Json]) -> str | None:
-    """The name under which the node refers to its credential. Raises NodeError if that cannot work."""
-    match choice(parameters, "authentication", "none", "genericCredentialType", "predefinedCredentialType"):
-        case "genericCredentialType":
-            name = choice({"genericAuthType": "", **parameters}, "genericAuthType", *GENERIC_TYPES)
-        case "predefinedCredentialType":
-            name = str(fixed(parameters.get("nodeCredentialType", ""), "nodeCredentialType"))
-        case _:
+class Authenticated(Parameters):
+    authentication = Choice(
+        "Whether to send a credential, and whether the node names it by a generic type or by that of a service.",
+        *("none", "genericCredentialType", "predefinedCredentialType"),
+        fixed=True,
+    )
+    generic_auth_type = Choice(
+        "The credential's type, which is also its key in the node's `credentials`.",
+        *GENERIC_TYPES,
+        default="",
+        unsupported=("httpDigestAuth", "oAuth1Api"),
+        when=authentication.is_("genericCredentialType"),
+        required=True,
+        fixed=True,
+    )
+    node_credential_type = Text(
+        "The credential's key in the node's `credentials`, such as `stripeApi`. It may be of any generic type.",
+        when=authentication.is_("predefinedCredentialType"),
+        required=True,
+        fixed=True,
+    )
+
+    @property
+    def credential_type(self) -> str | None:
+        """The name under which the node refers to its credential."""
+        if (kind := self.authentication) == "none":
             return None
-    if not name:
-        raise NodeError('"nodeCredentialType" must name a type of credential')
-    return name
+        return self.generic_auth_type if kind == "genericCredentialType" else self.node_credential_type
 
 
-async def credential_of(context: NodeContext | TriggerContext, parameters: dict[str, Json]) -> Credential | None:
+async def credential_of(context: NodeContext | TriggerContext, name: str | None) -> Credential | None:
     """Any generic credential can stand in for the type of a particular service."""
-    name = credential_type(parameters)
     return await context.credential(name, [name] if name in GENERIC_TYPES else GENERIC_TYPES) if name else None
 
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Self
 from urllib.parse import parse_qsl
 
-from engine.context.parameters import choice
 from engine.http.encoding import FORM_TYPE, JSON_TYPE, text_of, urlencoded
 from engine.http.headers import unescaped
 from engine.http.messages import Content, content_of, utf8
+from engine.model.conversion import as_text
 from engine.model.errors import NodeError
 from engine.model.fields import set_field
 from engine.model.values import Binary, Item, Json, dump_json
-from engine.nodes.network.http_request.layout import CONTENT_TYPES
-from engine.nodes.network.http_request.reading import json_object, json_value, named_values
+from engine.nodes.network.http_request.json_text import json_object, json_value
+from engine.nodes.network.http_request.parameters import BodyField, RequestParameters, named_values
 
 _DOTTED_NAMES_NEST_FROM = 4
 _PART_NAME_ESCAPES = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A"})
@@ -70,28 +70,28 @@ class Raw:
 Body = Fields | Multipart | Raw
 
 
-def body_of(parameters: dict[str, Json], item: Item, version: float, header: str | None) -> Body:
-    pairs, form = parameters.get("bodyParameters", []), parameters.get("specifyBody")
-    old_fields = json_object(parameters.get("legacyFields", {}), "the body").items()
-    match choice(parameters, "contentType", *CONTENT_TYPES):
+def body_of(parameters: RequestParameters, item: Item, version: float, header: str | None) -> Body:
+    rows, form = parameters.body_parameters, parameters.specify_body
+    old_fields = json_object(parameters.legacy_fields, "the body").items()
+    match parameters.content_type:
         case "raw":
-            return Raw({"body": text_of(parameters.get("body"))}, text_of(parameters.get("rawContentType")))
+            return Raw({"body": text_of(parameters.body)}, parameters.raw_content_type)
         case "binaryData":
-            file = _file(item, parameters.get("inputDataFieldName"))
+            file = _file(item, parameters.input_data_field_name)
             return Raw({"base64": file["data"]}, header or file["mimeType"])
         case "multipart-form-data":
-            parts = [(text_of(pair["name"]), _part_value(pair, item)) for pair in pairs if pair.get("name")]
+            parts = [(row.name, _part_value(row, item)) for row in rows if row.name]
             return Multipart([*parts, *((name, text_of(value)) for name, value in old_fields)])
         case "form-urlencoded" if form == "string":
-            return _typed_form(text_of(parameters.get("body")))
+            return _typed_form(text_of(parameters.body))
         case "form-urlencoded":
-            return Fields(dict([*named_values(pairs), *old_fields]), FORM_TYPE)
+            return Fields(dict([*named_values(rows), *old_fields]), FORM_TYPE)
     if form == "string":
-        return Fields(_typed_fields(parameters.get("body")))
+        return Fields(_typed_fields(parameters.body))
     if form == "json":
-        return Fields(json_value(parameters.get("jsonBody", ""), "the JSON body"))
+        return Fields(json_value(parameters.json_body, "the JSON body"))
     fields: dict[str, Json] = {}
-    for name, value in named_values(pairs):
+    for name, value in named_values(rows):
         set_field(fields, name, value, dotted=version >= _DOTTED_NAMES_NEST_FROM)
     return Fields(fields)
 
@@ -111,16 +111,14 @@ def _typed_fields(value: Json) -> Json:
     return {unescaped(name): unescaped(each) for name, _, each in pairs}
 
 
-def _part_value(pair: dict[str, Json], item: Item) -> str | Binary:
-    if pair.get("parameterType") == "formBinaryData":
-        return _file(item, pair.get("inputDataFieldName"))
-    return text_of(pair.get("value"))
+def _part_value(row: BodyField, item: Item) -> str | Binary:
+    return _file(item, row.input_data_field_name) if row.parameter_type == "formBinaryData" else as_text(row.value)
 
 
-def _file(item: Item, name: Json) -> Binary:
-    file = item.get("binary", {}).get(text_of(name).strip())
+def _file(item: Item, name: str) -> Binary:
+    file = item.get("binary", {}).get(name.strip())
     if file is None:
-        raise NodeError(f"the item has no binary field {dump_json(text_of(name))}")
+        raise NodeError(f"the item has no binary field {dump_json(name)}")
     return file
 
 

@@ -4,19 +4,23 @@ from dataclasses import dataclass
 
 from multidict import CIMultiDict
 
-from engine.context.parameters import choice
 from engine.http import Request
 from engine.http.client import DEFAULT_MAX_REDIRECTS, DEFAULT_TIMEOUT_SECONDS
-from engine.http.encoding import ARRAY_FORMATS, text_of, urlencoded, with_query
+from engine.http.encoding import text_of, urlencoded, with_query
 from engine.http.hops import BadRequest, parse_url
 from engine.model.conversion import shown
 from engine.model.errors import NodeError
 from engine.model.values import Item, Json
 from engine.nodes.network.http_request.body import Body, body_of
-from engine.nodes.network.http_request.layout import RESPONSE_FORMATS, group, method_of
-from engine.nodes.network.http_request.reading import json_object, named_values, number
+from engine.nodes.network.http_request.json_text import json_object
+from engine.nodes.network.http_request.parameters import (
+    Redirects,
+    RequestOptions,
+    RequestParameters,
+    Response,
+    named_values,
+)
 
-_REDIRECTS_FOLLOWED_FROM = 4
 _MAX_REDIRECTS = 100
 _DOCUMENTS = "application/json,text/html,application/xhtml+xml,application/xml,text/*;q=0.9"
 _ACCEPT = {"json": "application/json,text/*;q=0.99", "text": f"{_DOCUMENTS}, */*;q=0.1"}
@@ -32,44 +36,35 @@ class Draft:
     query: dict[str, Json]
     headers: dict[str, Json]
     body: Body | None
-    parameters: dict[str, Json]
+    options: RequestOptions
     version: float
 
     @property
-    def options(self) -> dict[str, Json]:
-        options: dict[str, Json] = self.parameters["options"]
-        return options
-
-    @property
-    def response_options(self) -> dict[str, Json]:
-        return group(self.parameters, "response")
-
-    @property
-    def response_format(self) -> str:
-        return choice(self.response_options, "responseFormat", *RESPONSE_FORMATS)
+    def response(self) -> Response:
+        return self.options.response.response
 
     def request(self) -> Request:
-        query = urlencoded(self.query, choice(self.options, "queryParameterArrays", *ARRAY_FORMATS))
-        timeout = number(self.options, "timeout", 0) / 1000
+        options = self.options
+        timeout = options.timeout / 1000
         request: Request = {
             "method": self.method,
-            "url": with_query(self.url, query),
+            "url": with_query(self.url, urlencoded(self.query, options.query_parameter_arrays)),
             "timeout": timeout if timeout > 0 else DEFAULT_TIMEOUT_SECONDS,
-            "max_redirects": self._max_redirects(),
+            "max_redirects": _max_redirects(options.redirect.redirect),
         }
         headers = self._headers()
-        headers.setdefault("accept", _ACCEPT.get(self.response_format, _ACCEPT_ANYTHING))
+        headers.setdefault("accept", _ACCEPT.get(self.response.response_format, _ACCEPT_ANYTHING))
         if self.body and self.method != "HEAD":
-            own_type = self.options.get("bodyContentCustomMimeType") or headers.get("content-type")
+            own_type = options.body_content_custom_mime_type or headers.get("content-type")
             headers["content-type"], content = self.body.encode(own_type)
             request.update(content)  # type: ignore[typeddict-item]
-        if self.options.get("allowUnauthorizedCerts"):
+        if options.allow_unauthorized_certs:
             request["verify_tls"] = False
         request["headers"] = dict(headers)
         return request
 
     def _headers(self) -> CIMultiDict[str]:
-        spell = str.lower if self.options.get("lowercaseHeaders", True) else str
+        spell = str.lower if self.options.lowercase_headers else str
         headers = CIMultiDict[str]()
         for name, value in self.headers.items():
             if value is not None:
@@ -77,23 +72,20 @@ class Draft:
                 headers[spell(name.strip())] = ", ".join(map(text_of, values))
         return headers
 
-    def _max_redirects(self) -> int:
-        redirect = group(self.parameters, "redirect")
-        if not redirect.get("followRedirects", self.version >= _REDIRECTS_FOLLOWED_FROM):
-            return 0
-        limit = int(number(redirect, "maxRedirects", 0))
-        return min(limit, _MAX_REDIRECTS) if limit > 0 else DEFAULT_MAX_REDIRECTS
+
+def _max_redirects(redirects: Redirects) -> int:
+    if not redirects.follow_redirects:
+        return 0
+    limit = int(redirects.max_redirects)
+    return min(limit, _MAX_REDIRECTS) if limit > 0 else DEFAULT_MAX_REDIRECTS
 
 
-def draft_of(parameters: dict[str, Json], item: Item, version: float) -> Draft:
-    method = method_of(parameters)
-    query = _section(parameters, "Query", "queryParameters", gathers=version < 3 or version >= 4.3)
-    headers = _section(parameters, "Headers", "headerParameters", gathers=False)
-    body = None
-    if parameters.get("sendBody"):
+def draft_of(parameters: RequestParameters, item: Item, version: float) -> Draft:
+    method, query, headers, body = parameters.method, _query(parameters, version), _headers(parameters), None
+    if parameters.send_body:
         content_type = next((text_of(v) for name, v in headers.items() if name.lower() == "content-type"), None)
         body = body_of(parameters, item, version, content_type)
-    return Draft(method, checked_url(parameters.get("url"), "the URL"), query, headers, body, parameters, version)
+    return Draft(method, checked_url(parameters.url, "the URL"), query, headers, body, parameters.options, version)
 
 
 def checked_url(value: Json, what: str) -> str:
@@ -105,13 +97,21 @@ def checked_url(value: Json, what: str) -> str:
     return url
 
 
-def _section(parameters: dict[str, Json], section: str, pairs: str, *, gathers: bool) -> dict[str, Json]:
-    """With `gathers`, the values of a repeated name make a list. Otherwise the last one counts."""
-    if not parameters.get(f"send{section}"):
+def _query(parameters: RequestParameters, version: float) -> dict[str, Json]:
+    """The values of a repeated name make a list, except from version 3 to 4.2, where the last one counts."""
+    if not parameters.send_query:
         return {}
-    if parameters.get(f"specify{section}") == "json":
-        return json_object(parameters.get(f"json{section}", ""), f'"json{section}"')
+    if parameters.specify_query == "json":
+        return json_object(parameters.json_query, '"jsonQuery"')
     listed: dict[str, list[Json]] = {}
-    for name, value in named_values(parameters.get(pairs, [])):
+    for name, value in named_values(parameters.query_parameters):
         listed.setdefault(name, []).append(value)
-    return {name: values if gathers and len(values) > 1 else values[-1] for name, values in listed.items()}
+    return {name: each[-1] if len(each) == 1 or 3 <= version < 4.3 else each for name, each in listed.items()}
+
+
+def _headers(parameters: RequestParameters) -> dict[str, Json]:
+    if not parameters.send_headers:
+        return {}
+    if parameters.specify_headers == "json":
+        return json_object(parameters.json_headers, '"jsonHeaders"')
+    return dict(named_values(parameters.header_parameters))

@@ -3,32 +3,29 @@
 from collections.abc import Callable
 
 from engine.context.node_context import NodeContext
-from engine.context.parameters import field_names
 from engine.expressions.template import split
 from engine.model.conversion import as_text
 from engine.model.errors import NodeError
 from engine.model.values import Json
-from engine.model.workflow import Node
+from engine.nodes.network.postgres.parameters import AdditionalFields, PostgresParameters, Version1
 from engine.nodes.network.postgres.query import Query, is_one_expression, parse_query
 from engine.nodes.network.postgres.statement import Statement
 
 _LISTED_VALUES_ARE_TEXT_FROM = 2.5
 
 
-async def query_statements(context: NodeContext) -> Callable[[int], list[Statement]]:
-    node = context.node
-    text = str(node.parameters.get("query", ""))
-    query, is_computed = parse_query(text), is_one_expression(text)
-    listed = _listed_parameters(node)
-    columns = (node.parameters.get("additionalFields") or {}).get("queryParams")
-    template = {"query": query.expressions, "listed": [value for value, _ in listed], "columns": columns}
+async def query_statements(context: NodeContext, written: PostgresParameters) -> Callable[[int], list[Statement]]:
+    query, is_computed = parse_query(written.query), is_one_expression(written.query)
+    listed = _listed_parameters(written.options.query_replacement)
+    older = written.additional_fields if isinstance(written, Version1) else AdditionalFields({})
+    template = {"query": query.expressions, "listed": [value for value, _ in listed], "older": older.json}
     resolved = await context.resolve(template)
 
     def statements(index: int) -> list[Statement]:
         values = resolved[index]
-        parameters = [context.items[index]["json"].get(name) for name in field_names(values["columns"])]
+        parameters = [context.items[index]["json"].get(name) for name in AdditionalFields(values["older"]).query_params]
         for value, (_, stands_alone) in zip(values["listed"], listed, strict=True):
-            parameters += _spread(value, stands_alone, node.type_version)
+            parameters += _spread(value, stands_alone, context.node.type_version)
         if is_computed:
             made = Query([as_text(values["query"][0])]).bind([], parameters)
         else:
@@ -40,15 +37,15 @@ async def query_statements(context: NodeContext) -> Callable[[int], list[Stateme
     return statements
 
 
-def _listed_parameters(node: Node) -> list[tuple[Json, bool]]:
+def _listed_parameters(written: Json) -> list[tuple[Json, bool]]:
     """The option `queryReplacement`, cut where its author put commas: a comma in the data never shifts a parameter."""
-    written = (node.parameters.get("options") or {}).get("queryReplacement", "")
     if not isinstance(written, str):
         return [(written, True)]
     parts = split(written[1:]) if written.startswith("=") else (written,)
-    listed = []
+    listed: list[str] = []
     for position, part in enumerate(parts):
-        listed += [f"={{{{{part}}}}}"] if position % 2 else [_literally(each) for each in field_names(part)]
+        texts = filter(None, map(str.strip, part.split(",")))
+        listed += [f"={{{{{part}}}}}"] if position % 2 else map(_literally, texts)
     return [(each, len(listed) == 1) for each in listed]
 
 

@@ -34,7 +34,7 @@ class Executor:
 
     async def execute(self, statement: Statement) -> None:
         sql, texts = await self._bound(statement)
-        prepared = await self._connection.prepare(sql, name="")  # a name would stay behind in a pooler's session
+        prepared = await self._connection.prepare(sql, name="")  # a name would stay behind on a pooler's connection
         columns = [(each.name, await self._catalog.type_of(each.type.oid)) for each in prepared.get_attributes()]
         if columns and self._connection.is_in_transaction():
             rows = [self._row(columns, record) async for record in prepared.cursor(*texts, prefetch=_ROWS_PER_FETCH)]

@@ -1,18 +1,15 @@
 """RSS Feed Trigger and RSS Read: the entries of an RSS or Atom feed."""
 
 import asyncio
-from collections.abc import Iterator
 
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType
-from engine.context.parameters import fixed, unsupported_options
+from engine.context.node_type import NodeType, versions
 from engine.context.triggers.context import TriggerContext, digest_of
-from engine.context.triggers.polling import Polled, PollTrigger, check_count, poll_rules, sift
+from engine.context.triggers.polling import Polled, PollParameters, PollTrigger, check_count, sift
 from engine.http import Request
 from engine.model.errors import NodeError
-from engine.model.parameters import is_expression
+from engine.model.parameters import Flag, Options, Parameters, Text
 from engine.model.values import Item, Json, Outputs, paired
-from engine.model.workflow import Node, Workflow
 from engine.nodes.network.http_request.draft import checked_url
 from engine.nodes.network.rss.cursor_upgrade import upgraded
 from engine.nodes.network.rss.entries import entries_of, id_of
@@ -21,20 +18,27 @@ _CURSOR_VERSION = 2
 _ACCEPT = "application/rss+xml, application/atom+xml, application/xml;q=0.9, text/xml;q=0.9, */*;q=0.1"
 
 
-class RssFeedTrigger(PollTrigger):
-    TYPE = "n8n-nodes-base.rssFeedReadTrigger"
-    VERSIONS = (1,)
+class _FeedUrl(Text):
+    def read(self, value: Json, parameters: Parameters) -> str:
+        return checked_url(value, "the feed's URL")
 
-    def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        poll_rules(node)
-        yield from _url_problems(node, "feedUrl")
+
+class RssTriggerParameters(PollParameters):
+    feed_url = _FeedUrl("The feed's URL.", required=True)
+
+
+class RssFeedTrigger(PollTrigger[RssTriggerParameters]):
+    """Polls an RSS or Atom feed, and starts an execution with the entries that are new since the last poll."""
+
+    TYPE = "n8n-nodes-base.rssFeedReadTrigger"
+    TITLE = "RSS Feed Trigger"
+    VERSIONS = versions(RssTriggerParameters, 1)
 
     async def poll(self, context: TriggerContext, state: dict[str, Json]) -> Polled:
-        template = context.node.parameters["feedUrl"]
-        result = await context.http.send(_request(await context.resolve_once(template)))
+        result = await context.http.send(_request((await self.resolve_once(context)).feed_url))
         entries = await asyncio.to_thread(entries_of, result)
         check_count(len(entries))
-        feed, ids = digest_of(template), list(map(id_of, entries))
+        feed, ids = digest_of(self.parameters(context.node).json["feedUrl"]), list(map(id_of, entries))
         is_first = state.get("feed") != feed
         seen = [] if is_first else state["seen"]
         if seen and "version" not in state:
@@ -45,23 +49,30 @@ class RssFeedTrigger(PollTrigger):
         return Polled([] if is_first else new, {"version": _CURSOR_VERSION, "feed": feed, "seen": seen})
 
 
-class RssRead(NodeType):
-    TYPE = "n8n-nodes-base.rssFeedRead"
-    VERSIONS = (1, 1.1, 1.2)
+class _ReadOptions(Parameters):
+    ignore_ssl = Flag("Accepts any TLS certificate.", name="ignoreSSL")
 
-    def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        yield from unsupported_options(node.parameters.get("options") or {}, ("ignoreSSL",))
-        yield from _url_problems(node, "url")
+
+class RssReadParameters(Parameters):
+    url = _FeedUrl("The feed's URL.", required=True)
+    options = Options(_ReadOptions, fixed=True)
+
+
+class RssRead(NodeType[RssReadParameters]):
+    """Reads an RSS or Atom feed for each item, and gives its entries. Version 1 reads only that of the first item."""
+
+    TYPE = "n8n-nodes-base.rssFeedRead"
+    TITLE = "RSS Read"
+    VERSIONS = versions(RssReadParameters, 1, 1.1, 1.2)
 
     async def execute(self, context: NodeContext) -> Outputs:
-        """Version 1 reads one feed, however many items it is given."""
         indexes = range(1 if context.node.type_version == 1 else len(context.items))
-        resolved = await context.resolve(context.node.parameters, indexes)
+        resolved = await self.resolve(context, indexes)
         output: list[Item] = []
         for index in indexes:
             try:
-                request = _request(resolved[index]["url"])
-                request["verify_tls"] = not (resolved[index].get("options") or {}).get("ignoreSSL")
+                request = _request(resolved[index].url)
+                request["verify_tls"] = not resolved[index].options.ignore_ssl
                 result = await context.call(str(index), request, context.http.send)
                 output += (paired({"json": entry}, index) for entry in await asyncio.to_thread(entries_of, result))
             except NodeError as error:
@@ -69,15 +80,8 @@ class RssRead(NodeType):
         return [output]
 
 
-def _url_problems(node: Node, name: str) -> Iterator[str]:
-    if not (url := node.parameters.get(name)):
-        yield "it has no URL"
-    elif not is_expression(url):
-        _request(fixed(url, name))
-
-
-def _request(url: Json) -> Request:
-    return {"method": "GET", "url": checked_url(url, "the feed's URL"), "headers": {"accept": _ACCEPT}}
+def _request(url: str) -> Request:
+    return {"method": "GET", "url": url, "headers": {"accept": _ACCEPT}}
 
 
 NODE_TYPES = [RssFeedTrigger(), RssRead()]

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Iterator
 
-from engine.context.parameters import choice, field_names, fixed, unsupported_options
+from engine.context.node_type import versions
 from engine.context.triggers.context import TriggerContext
 from engine.inbound.bodies import parse_body
 from engine.inbound.context import CallContext
@@ -14,6 +14,7 @@ from engine.inbound.receiver import Accepted, Receiver, WebhookRequest
 from engine.inbound.triggers import Route
 from engine.model.conversion import shown
 from engine.model.errors import NodeError
+from engine.model.parameters import Choice, Flag, Locator, Names, Options, Parameters
 from engine.model.responses import respond
 from engine.model.values import Json, Outputs
 from engine.model.workflow import Node, Workflow
@@ -29,16 +30,42 @@ _LOCATORS = {
 _WEBHOOK_ID = re.compile(r"[A-Za-z0-9_-]{1,128}")
 
 
-class GithubTrigger(HookTrigger):
-    TYPE = "n8n-nodes-base.githubTrigger"
-    VERSIONS = (1,)
+class _NameOrLink(Locator):
+    def read(self, value: Json, parameters: Parameters) -> str:
+        if not (match := _LOCATORS[self.name].fullmatch(text := super().read(value, parameters).strip())):
+            raise self.misfit(parameters, f"must be a name or a link, not {shown(text)}")
+        return match[1] or match[2]
 
-    def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        yield from unsupported_options(fixed(node.parameters.get("options") or {}, "options"), ("insecureSSL",))
-        choice(node.parameters, "authentication", "accessToken")
-        if not _events(node):
-            yield "it has no events"
-        _repository(node)
+
+class _Options(Parameters):
+    insecure_ssl = Flag("Lets GitHub accept any TLS certificate of this server.", name="insecureSSL", fixed=True)
+
+
+class GithubParameters(Parameters):
+    authentication = Choice(
+        "The kind of credential.", "accessToken", unsupported=("oAuth2", "githubAppApi"), fixed=True
+    )
+    owner = _NameOrLink("The user or organisation, by name or by a link.", required=True, fixed=True)
+    repository = _NameOrLink("The repository, by name or by a link.", required=True, fixed=True)
+    events = Names("GitHub's names of the events, such as `push`, or `*` for all.", fixed=True)
+    options = Options(_Options, fixed=True)
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.owner}/{self.repository.removesuffix('.git')}"
+
+
+class GithubTrigger(HookTrigger[GithubParameters]):
+    """Registers a webhook in a GitHub repository, and starts an execution for each event that it delivers."""
+
+    TYPE = "n8n-nodes-base.githubTrigger"
+    TITLE = "GitHub Trigger"
+    VERSIONS = versions(GithubParameters, 1)
+    CREDENTIALS = (_CREDENTIAL,)
+
+    def problems(self, node: Node, workflow: Workflow) -> Iterator[NodeError]:
+        if not self.parameters(node).events:
+            yield NodeError("it has no events")
         self.routes(node)
 
     def routes(self, node: Node) -> list[Route]:
@@ -50,15 +77,20 @@ class GithubTrigger(HookTrigger):
         return _Deliveries(Guards(signing=Signing("github", secret_of(workflow.id, node))))
 
     def place(self, node: Node) -> Json:
-        return [_repository(node).lower(), node.credentials.get(_CREDENTIAL)]
+        return [self.parameters(node).full_name.lower(), node.credentials.get(_CREDENTIAL)]
 
     async def register(self, context: TriggerContext, url: str, secret: str) -> None:
-        insecure = (context.node.parameters.get("options") or {}).get("insecureSSL")
+        parameters = self.parameters(context.node)
+        insecure = parameters.options.insecure_ssl
         config = {"url": url, "content_type": "json", "insecure_ssl": "1" if insecure else "0", "secret": secret}
-        await (await _hooks(context)).ensure(config, _events(context.node))
+        await (await self._hooks(context)).ensure(config, parameters.events)
 
     async def unregister(self, context: TriggerContext, url: str) -> None:
-        await (await _hooks(context)).remove(url)
+        await (await self._hooks(context)).remove(url)
+
+    async def _hooks(self, context: TriggerContext) -> RepositoryHooks:
+        credential = await context.credential(_CREDENTIAL)
+        return RepositoryHooks(context.http, credential, self.parameters(context.node).full_name)
 
 
 class _Deliveries(Receiver):
@@ -75,27 +107,6 @@ class _Deliveries(Receiver):
         outputs = await asyncio.to_thread(self.outputs_of, request)
         started = respond({"message": "Workflow was started"})
         return Accepted(outputs, started, key=request.headers.get("x-github-delivery"))
-
-
-async def _hooks(context: TriggerContext) -> RepositoryHooks:
-    return RepositoryHooks(context.http, await context.credential(_CREDENTIAL), _repository(context.node))
-
-
-def _events(node: Node) -> list[str]:
-    return field_names(fixed(node.parameters.get("events"), "events"))
-
-
-def _repository(node: Node) -> str:
-    """As `owner/name`."""
-    return f"{_located(node, 'owner')}/{_located(node, 'repository').removesuffix('.git')}"
-
-
-def _located(node: Node, name: str) -> str:
-    given = node.parameters.get(name, "")
-    text = str(fixed(given.get("value", "") if isinstance(given, dict) else given, name)).strip()
-    if not (match := _LOCATORS[name].fullmatch(text)):
-        raise NodeError(f'"{name}" must be a name or a link, not {shown(text)}')
-    return match[1] or match[2]
 
 
 NODE_TYPES = [GithubTrigger()]

@@ -31,23 +31,23 @@ class RepositoryHooks:
     async def ensure(self, config: Mapping[str, str], events: Sequence[str]) -> None:
         """GitHub never shows a hook's secret, so one that is there is set anew."""
         hook = {"active": True, "events": events, "config": config}
-        if found := await self._calling(config["url"]):
+        if found := await self._ids_of_hooks_to(config["url"]):
             await self._delete(found[1:])
-            await self._ask("PATCH", f"/{found[0]}", hook)
+            await self._request("PATCH", f"/{found[0]}", hook)
         else:
-            await self._ask("POST", "", {"name": "web", **hook})
+            await self._request("POST", "", {"name": "web", **hook})
 
     async def remove(self, url: str) -> None:
-        await self._delete(await self._calling(url))
+        await self._delete(await self._ids_of_hooks_to(url))
 
     async def _delete(self, hook_ids: Sequence[int]) -> None:
         for hook_id in hook_ids:
-            await self._ask("DELETE", f"/{hook_id}")
+            await self._request("DELETE", f"/{hook_id}")
 
-    async def _calling(self, url: str) -> list[int]:
+    async def _ids_of_hooks_to(self, url: str) -> list[int]:
         found: list[int] = []
         for page in range(1, _MAX_PAGES + 1):
-            text = await self._ask("GET", f"?per_page={_PAGE}&page={page}")
+            text = await self._request("GET", f"?per_page={_PAGE}&page={page}")
             try:
                 hooks = parse_json(text)
                 found += (int(hook["id"]) for hook in hooks if hook["config"].get("url") == url)
@@ -57,7 +57,7 @@ class RepositoryHooks:
                 return found
         raise NodeError(f"{self._repository} has more than {_PAGE * _MAX_PAGES:,} webhooks")
 
-    async def _ask(self, method: str, suffix: str, hook: Json = None) -> str:
+    async def _request(self, method: str, suffix: str, hook: Json = None) -> str:
         request: Request = {
             "method": method,
             "url": self._url + suffix,

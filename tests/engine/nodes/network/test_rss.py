@@ -7,6 +7,7 @@ import pytest
 from engine.context.triggers.context import digest_of
 from engine.http.messages import content_of
 from engine.model.errors import NodeError
+from engine.model.workflow import Node
 from engine.nodes.network.rss import RssFeedTrigger
 from engine.nodes.network.rss.entries import MAX_FEED_BYTES, entries_of
 from tests.support.engine import outputs_of, run
@@ -207,11 +208,11 @@ async def poll(state, *items):
     async def send(request):
         return answer(rss(*items))
 
-    async def resolve_once(template):
-        return template
+    async def resolve(template, indexes):
+        return [trigger.parameters]
 
-    trigger = SimpleNamespace(parameters={"feedUrl": "http://127.0.0.1/"})
-    context = SimpleNamespace(node=trigger, http=SimpleNamespace(send=send), resolve_once=resolve_once)
+    trigger = Node(name="Feed", type=RssFeedTrigger.TYPE, parameters={"feedUrl": "http://127.0.0.1/"})
+    context = SimpleNamespace(node=trigger, http=SimpleNamespace(send=send), resolve=resolve)
     return await RssFeedTrigger().poll(context, state)
 
 

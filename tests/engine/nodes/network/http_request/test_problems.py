@@ -15,7 +15,7 @@ def calling(parameters, version=None, **settings):
 @pytest.mark.parametrize(
     ("version", "parameters", "named"),
     [
-        (4.2, {"url": ""}, "no URL"),
+        (4.2, {"url": ""}, '"url" must not be empty'),
         (4.2, {"method": "CONNECT"}, "CONNECT"),
         (4.2, {"method": "GET POST"}, "GET POST"),
         (4.2, {"options": {"proxy": "http://proxy.test"}}, "proxy"),

@@ -82,8 +82,8 @@ def _outcome(_request: Json, result: Json) -> Outcome:
 PROTOCOL = CallProtocol(_outcome, lambda request: request["statements"])
 
 
-class Session:
-    """Connects when it is first needed. No two runs of a node share one, so no setting or lock outlives a run."""
+class Client:
+    """Connects when first needed. No two runs of a node share a connection, so no setting or lock outlives a run."""
 
     def __init__(self, data: Mapping[str, Json], guard: AddressGuard, connect_seconds: float, max_bytes: int) -> None:
         self._data = data
