@@ -1,18 +1,17 @@
 """How long a node waits."""
 
 import functools
-import math
 import re
 from datetime import datetime
 from zoneinfo import ZoneInfo, available_timezones
 
 from dateutil.parser import isoparser
 
-from engine.context.parameters import choice
 from engine.model.conversion import shown
 from engine.model.dates import parse_date
 from engine.model.errors import NodeError
-from engine.model.values import Json, dump_json
+from engine.model.parameters import Anything, Choice, Flag, Number, Parameters
+from engine.model.values import Json
 
 UNIT_SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400}
 _MAX_YEARS = 100
@@ -22,23 +21,42 @@ _DAY_OR_MONTH_FIRST = re.compile(r"(?<![0-9/:.+-])([0-9]{1,2})[/-]([0-9]{1,2})[/
 _zone_names = functools.cache(available_timezones)
 
 
-def limit_of(parameters: dict[str, Json], now: float, timezone: str) -> float | None:
-    """When a wait for a call or a form gives up."""
-    if not parameters.get("limitWaitTime"):
-        return None
-    if choice(parameters, "limitType", "afterTimeInterval", "atSpecifiedTime") == "atSpecifiedTime":
-        return moment_of(parameters.get("maxDateAndTime", ""), timezone)
-    interval = {"resumeAmount": 1, "resumeUnit": "hours"} | parameters
-    return now + seconds_of(interval["resumeAmount"], choice(interval, "resumeUnit", *UNIT_SECONDS))
+class Amount(Number):
+    """JavaScript reads a blank text or an empty list as 0, which would end the wait at once."""
+
+    def read(self, value: Json, parameters: Parameters) -> float:
+        if isinstance(value, list) or (isinstance(value, str) and not value.strip()):
+            raise self.misfit(parameters, f"must be a number, not {shown(value)}")
+        return super().read(value, parameters)
 
 
-def seconds_of(amount: Json, unit: str) -> float:
-    try:
-        seconds = float(amount) * UNIT_SECONDS[unit]
-    except (TypeError, ValueError):
-        seconds = math.nan
-    if not 0 <= seconds <= _MAX_YEARS * 366 * 86400:
-        raise NodeError(f"the amount to wait must be a number from 0 up to {_MAX_YEARS} years, not {dump_json(amount)}")
+class WaitLimit(Parameters):
+    limit_wait_time = Flag("Gives up at some point, and then passes the input on.")
+    limit_type = Choice(
+        "Whether it gives up after an interval or at a time.",
+        *("afterTimeInterval", "atSpecifiedTime"),
+        when=limit_wait_time.is_(True),
+    )
+    resume_amount = Amount("After how many units it gives up.", 1, when=limit_type.is_("afterTimeInterval"))
+    resume_unit = Choice(
+        "The unit of `resumeAmount`.", *UNIT_SECONDS, default="hours", when=limit_type.is_("afterTimeInterval")
+    )
+    max_date_and_time = Anything(
+        "When it gives up, such as `2030-01-31T08:00`.", "", when=limit_type.is_("atSpecifiedTime")
+    )
+
+    def deadline(self, now: float, timezone: str) -> float | None:
+        if not self.limit_wait_time:
+            return None
+        if self.limit_type == "atSpecifiedTime":
+            return moment_of(self.max_date_and_time, timezone)
+        return now + seconds_of(self.resume_amount, self.resume_unit)
+
+
+def seconds_of(amount: float, unit: str) -> float:
+    seconds = amount * UNIT_SECONDS[unit]
+    if seconds > _MAX_YEARS * 366 * 86400:
+        raise NodeError(f"the amount to wait must be a number from 0 up to {_MAX_YEARS} years, not {shown(amount)}")
     return seconds
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from engine.context.node_type import Declared, NodeType, Trigger
 from engine.inbound.receiver import Receiver
+from engine.model.values import Json
 from engine.model.workflow import Node, Workflow
 
 
@@ -22,15 +23,19 @@ class WebhookTrigger(Trigger[Declared], ABC):
         """Raises NodeError for parameters that make no sense."""
 
 
+class ResumePoint(NamedTuple):
+    """The call to the resume URL that a node waits for."""
+
+    node: str
+    method: str
+    suffix: str | None  # None if only a run can tell
+    receiver: Receiver
+    condition: Json  # the expression that the receiver tests a call with, if any
+
+
 class Resumable(NodeType[Declared], ABC):
     """A node that can wait for a call to the resume URL."""
 
     @abstractmethod
-    def listener(self, node: Node) -> "Listener | None":
-        """None if this one waits for something else."""
-
-
-class Listener(NamedTuple):
-    webhook: Node  # a Webhook node that takes and answers calls in the same way
-    method: str
-    suffix: str | None  # None if only a run can tell
+    def resume_point(self, node: Node) -> ResumePoint | None:
+        """None if this node waits for something else."""

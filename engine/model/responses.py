@@ -15,7 +15,6 @@ STREAM_HEADERS = {"content-type": JSON_TYPE, "cache-control": "no-cache", "x-acc
 
 _HEADER_NAME = re.compile(r"[!#$%&'*+\-.^_`|~0-9a-z]+")
 _HEADER_VALUE = re.compile(r"[^\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]*")
-_FRAMING_HEADERS = frozenset({"content-length", "transfer-encoding", "connection"})
 
 
 class Response(TypedDict):
@@ -99,16 +98,6 @@ def read_status(value: Json) -> int:
     if not re.fullmatch(r"[2-5][0-9][0-9]", str(value)):
         raise NodeError(f"the response code must be a number from 200 to 599, not {dump_json(value)}")
     return int(value)
-
-
-def read_headers(options: Mapping[str, Json]) -> dict[str, str]:
-    """The `responseHeaders` option. A value cannot add a header of its own or change how the body is framed."""
-    headers = {}
-    for entry in options.get("responseHeaders", {}).get("entries", []):
-        name, value = str(entry.get("name", "")).strip().lower(), entry.get("value", "")
-        if name and name not in _FRAMING_HEADERS:
-            headers[name] = header_value(name, value)
-    return headers
 
 
 def header_value(name: str, value: Json) -> str:

@@ -20,7 +20,7 @@ from engine.history.state import Execution
 from engine.model.errors import Contended
 from engine.model.values import Json
 from engine.model.workflow import Workflow
-from engine.nodes.triggers.error import Mishap
+from engine.nodes.triggers.error import FailureReport
 from scheduler.database import Database, retry_on_outage
 from scheduler.errors import Duplicate, Outdated, Stale
 from scheduler.worker.lease import Lease
@@ -44,8 +44,8 @@ class LeaseJournal:
     async def append(self, batch: Sequence[events.Event]) -> list[events.Event]:
         execution, last = self._execution, batch[-1] if batch else None
         if last and (execution.created.parent or execution.error):
-            mishap = Mishap.of(execution) if isinstance(last, events.ExecutionFinished) else None
-            return await _signals_of(self._relatives.let_go(self._committer(batch), self._news(last), mishap))
+            report = FailureReport.of(execution) if isinstance(last, events.ExecutionFinished) else None
+            return await _signals_of(self._relatives.let_go(self._committer(batch), self._news(last), report))
         return await _signals_of(self._committer(batch)(()))
 
     def idle(self) -> AbstractContextManager[None]:

@@ -15,7 +15,7 @@ from engine.context.children import NO_ANCESTRY
 from engine.history import events
 from engine.model.errors import Failure
 from engine.nodes.registry import nodes_of_kind
-from engine.nodes.triggers.error import ErrorTrigger, Mishap
+from engine.nodes.triggers.error import ErrorTrigger, FailureReport
 from scheduler.database import retry_on_outage
 from scheduler.errors import Duplicate, Outdated, Stale
 from scheduler.log import Log
@@ -56,7 +56,7 @@ class Relatives:
     async def start(self, execution_id: str, cause: Cause, commit: Commit) -> None:
         await self._start(execution_id, cause, lambda write: commit([write]))
 
-    async def let_go(self, commit: Commit, news: News | None, mishap: Mishap | None) -> None:
+    async def let_go(self, commit: Commit, news: News | None, report: FailureReport | None) -> None:
         """Commits an execution's last events here, with the news for its parent and the start of its error workflow.
 
         Neither may hold it up: the parent may be over, and a dead letter that runs again has done both before.
@@ -64,7 +64,7 @@ class Relatives:
         while True:
             told = [_signal(news)] if news else []
             try:
-                if mishap and (cause := await self._error_workflow(mishap)):
+                if report and (cause := await self._error_workflow(report)):
                     return await self.start(await self.new_id(), cause, _together_with(told, commit))
                 return await commit(told)
             except Outdated:
@@ -76,8 +76,8 @@ class Relatives:
             except Duplicate as duplicate:
                 if news and duplicate.original_stream == news.parent:
                     news = None
-                elif mishap:
-                    mishap = None
+                elif report:
+                    report = None
                 else:
                     raise
 
@@ -92,27 +92,27 @@ class Relatives:
         await self.let_go(
             lambda also: self._log.append(write, *also),
             News(facts["parent"], result) if ancestry["awaited_by"] else None,
-            Mishap(execution_id, workflow, facts["mode"], ancestry, facts.get("retry_of"), last_node, _DEAD),
+            FailureReport(execution_id, workflow, facts["mode"], ancestry, facts.get("retry_of"), last_node, _DEAD),
         )
 
-    async def _error_workflow(self, mishap: Mishap) -> Cause | None:
-        handler_id, above = mishap.handler_id(), mishap.ancestry
+    async def _error_workflow(self, report: FailureReport) -> Cause | None:
+        handler_id, above = report.handler_id(), report.ancestry
         if handler_id is None:
             return None
         published = await self.published(handler_id)
         entrances = list(nodes_of_kind(published.workflow, ErrorTrigger)) if published else []
         if not (published and entrances):
             problem = "the error workflow is not published, or has no Error Trigger"
-            _logger.warning(problem, execution_id=mishap.execution_id, error_workflow=handler_id)
+            _logger.warning(problem, execution_id=report.execution_id, error_workflow=handler_id)
             return None
         node, trigger = entrances[0]
         return Cause(
             published,
             "error",
             node.name,
-            trigger.trigger(mishap, f"{self._public_url}/api/v1/executions/{mishap.execution_id}"),
-            dedup_key=f"error:{mishap.execution_id}",
-            parent=execution_stream(mishap.execution_id),
+            trigger.trigger(report, f"{self._public_url}/api/v1/executions/{report.execution_id}"),
+            dedup_key=f"error:{report.execution_id}",
+            parent=execution_stream(report.execution_id),
             ancestry={"depth": 0, "awaited_by": [], "handlers": [*above["handlers"], handler_id]},
         )
 

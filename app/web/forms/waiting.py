@@ -29,9 +29,9 @@ from engine.inbound.forms.submission import Submission, legible_answers
 from engine.inbound.guards import Guards
 from engine.inbound.receiver import WebhookRequest
 from engine.model.responses import Caller, Response
-from engine.nodes.triggers.forms.shared import FORM_METHOD, password_of
-from engine.nodes.triggers.forms.trigger import FormTrigger
-from engine.nodes.triggers.webhook.reading import guards_of
+from engine.nodes.flow.wait import form_guards
+from engine.nodes.triggers.forms.shared import FORM_METHOD
+from engine.nodes.triggers.forms.trigger import FormTrigger, trigger_guards
 from scheduler.errors import Behind, Duplicate, Stale
 from scheduler.log import Log
 from scheduler.writes import Event, Write
@@ -151,9 +151,9 @@ def _guards(execution: Execution, latest: ResumeAwaited | None) -> Guards:
     """A Wait has its own, and later pages have those of their trigger."""
     nodes = execution.workflow.nodes
     if latest and nodes[latest.node].type != FORM_NODE:
-        return password_of(nodes[latest.node], "incomingAuthentication")
+        return form_guards(nodes[latest.node])
     trigger = nodes.get(execution.created.node)
-    return guards_of(trigger, None) if latest and trigger and trigger.type == FormTrigger.TYPE else Guards()
+    return trigger_guards(trigger) if latest and trigger and trigger.type == FormTrigger.TYPE else Guards()
 
 
 def _mark_of(awaited: ResumeAwaited) -> str:

@@ -28,12 +28,10 @@ from engine.inbound.errors import CallRefused
 from engine.inbound.guards import Guards
 from engine.inbound.receiver import Accepted
 from engine.inbound.senders import is_same_sender
-from engine.inbound.triggers import Listener, Resumable
+from engine.inbound.triggers import Resumable, ResumePoint
 from engine.model.responses import Caller, is_streaming, respond_empty
 from engine.model.values import Json
 from engine.nodes.registry import nodes_of_kind
-from engine.nodes.triggers.webhook import Webhook
-from engine.nodes.triggers.webhook.reading import condition_of, guards_of
 from scheduler.errors import Behind, Duplicate, Stale
 from scheduler.log import Log
 from scheduler.tasks import task_of
@@ -77,14 +75,13 @@ class ResumeEndpoint:
         if original:  # a repeat meets the guards that its original met
             history = history[: original.seq - 1]
         execution = await replay(self._catalog, history)
-        listener = _listener(execution, history, method_meant(call.method, call.headers), suffix)
-        workflow, node = execution.workflow, listener.webhook
-        receiver = Webhook().receiver(node, workflow)
-        call.answer_headers |= cors_headers(call.method, call.headers, receiver.guards.origins, [listener.method])
+        point = _resume_point(execution, history, method_meant(call.method, call.headers), suffix)
+        workflow, receiver = execution.workflow, point.receiver
+        call.answer_headers |= cors_headers(call.method, call.headers, receiver.guards.origins, [point.method])
         if call.method == "OPTIONS":
             return Answer(respond_empty(204))
         request = await self._intake.admit(call, receiver.guards, self._base_url)
-        context = CallContext(self._runtime, workflow, node.name, execution_id, execution.created.secret, execution)
+        context = CallContext(self._runtime, workflow, point.node, execution_id, execution.created.secret, execution)
         accepted = await receiver.accept(request, context)
         if not accepted.outputs:
             return Answer(accepted.response)
@@ -129,18 +126,18 @@ def _check_is_repeat(original: Event, call_id: str, accepted: Accepted) -> None:
         raise key_misused(execution_id_of(original.stream))
 
 
-def _listener(execution: Execution, history: list[Event], method: str, suffix: str) -> Listener:
+def _resume_point(execution: Execution, history: list[Event], method: str, suffix: str) -> ResumePoint:
     """That of the Wait at which the execution stands, or else of one that it may still reach."""
     if has_ended(execution, history):
         raise CallRefused(409, f"Execution {execution.id} has ended.")
     awaited = execution.attempt.awaited
     nodes = {awaited.node} if awaited else execution.agenda.nodes_ahead()
     waits = nodes_of_kind(execution.workflow, Resumable)
-    listeners = [each for node, wait in waits if node.name in nodes and (each := wait.listener(node))]
-    if not listeners or execution.attempt.resumed_with is not None or call_waiting_for(execution, method, suffix):
+    points = [each for node, wait in waits if node.name in nodes and (each := wait.resume_point(node))]
+    if not points or execution.attempt.resumed_with is not None or call_waiting_for(execution, method, suffix):
         raise CallRefused(409, f"Execution {execution.id} has been resumed already, or will not wait for a call.")
     fitting = [
-        each for each in listeners if method in (each.method, "OPTIONS") and (awaited or each).suffix in (suffix, None)
+        each for each in points if method in (each.method, "OPTIONS") and (awaited or each).suffix in (suffix, None)
     ]
     if not fitting:
         raise CallRefused(404, f'Execution {execution.id} does not wait for "{method} /{suffix}".')
@@ -150,5 +147,5 @@ def _listener(execution: Execution, history: list[Event], method: str, suffix: s
     return fitting[0]
 
 
-def _entry_terms(listener: Listener) -> tuple[Guards, Json]:
-    return replace(guards_of(listener.webhook, None), origins=()), condition_of(listener.webhook)
+def _entry_terms(point: ResumePoint) -> tuple[Guards, Json]:
+    return replace(point.receiver.guards, origins=()), point.condition

@@ -7,12 +7,12 @@ from urllib.parse import urlsplit
 
 import qs_codec
 
-from engine.context.parameters import choice
 from engine.history.derived import pages_url
 from engine.inbound.context import CallContext
 from engine.inbound.errors import CallRefused
 from engine.inbound.forms.model import Form
 from engine.inbound.forms.pages import PostBack, ending_page, form_page, see_other
+from engine.inbound.forms.parameters import ResponseMode
 from engine.inbound.forms.revision import revision_of
 from engine.inbound.forms.showing import Showing, short_digest
 from engine.inbound.forms.submission import Submission, item_of, mistakes_in, prefilled, read_submission
@@ -39,11 +39,11 @@ async def submission_in(request: WebhookRequest, guards: Guards) -> Submission |
 
 
 def mode_of(node: Node, workflow: Workflow) -> str:
-    """`pages` for a form that is one of several."""
+    """The node's `responseMode`, or `pages` if its form is one of several pages."""
     later = (workflow.nodes[name] for name in workflow.downstream(node.name))
     if any(each.type == FORM_NODE and not each.disabled for each in (node, *later)):
         return "pages"
-    return choice(node.parameters, "responseMode", "onReceived", "lastNode", "responseNode")
+    return ResponseMode.as_written(node.parameters).response_mode
 
 
 def next_page_url(context: CallContext, mark: str) -> str:

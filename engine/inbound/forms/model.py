@@ -2,21 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import TypedDict
 from urllib.parse import quote
 
-from engine.context.parameters import choice, field_names, rows, whole_number
-from engine.model.conversion import as_text, shown
+from engine.inbound.forms.parameters import FieldParameters, FormOptions, FormParameters, Heading
+from engine.model.conversion import shown
 from engine.model.errors import NodeError
-from engine.model.values import Json, parse_json
+from engine.model.parameters import DependsOnItem
+from engine.model.values import parse_json
 
 MAX_FIELDS = 1000
 
-_KINDS = (
-    *("text", "textarea", "email", "password", "number", "date"),
-    *("dropdown", "radio", "checkbox", "file", "hiddenField"),
-)
 _ADDED_KEYS = ("submittedAt", "formMode", "formQueryParameters")
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?![0-9])", re.IGNORECASE)
 
@@ -55,17 +53,16 @@ class Form(TypedDict):
 THANKS: Ending = {"title": "Form submitted", "text": "Your response has been recorded.", "redirect": ""}
 
 
-def form_of(parameters: Mapping[str, Json], version: float, timezone: str) -> Form:
-    """A Form node keeps its title among its options, and the others keep it outside."""
-    options = parameters.get("options", {})
-    texts = {**options, **parameters}
+def form_of(parameters: FormParameters, heading: Heading, version: float, timezone: str) -> Form:
+    options = parameters.options
+    is_local = version > 2 if options.use_workflow_timezone is None else options.use_workflow_timezone
     return {
-        "title": as_text(texts.get("formTitle")).strip() or "Form",
-        "description": as_text(texts.get("formDescription")).strip(),
-        "button": as_text(options.get("buttonLabel")).strip() or "Submit",
+        "title": heading.form_title.strip() or "Form",
+        "description": heading.form_description.strip(),
+        "button": options.button_label.strip() or "Submit",
         "fields": [_field(each, version) for each in _definitions(parameters)],
-        "ending": _ending(next(iter(rows(options, "respondWithOptions", "values")), options)),
-        "timezone": timezone if options.get("useWorkflowTimezone", version > 2) else "UTC",
+        "ending": _ending(options),
+        "timezone": timezone if is_local else "UTC",
     }
 
 
@@ -81,74 +78,71 @@ def item_keys(fields: Sequence[Field]) -> list[str]:
     return keys
 
 
-def written_keys(parameters: Mapping[str, Json], version: float, form: Form) -> list[str]:
+def written_keys(written: FormParameters, version: float, form: Form) -> list[str]:
     """The keys as the author wrote them, since an expression may give another text each time."""
-    listed = parameters.get("formFields")
-    definitions = listed.get("values") if isinstance(listed, dict) else None
-    if not isinstance(definitions, list) or parameters.get("defineForm", "fields") != "fields":
-        return [field["key"] for field in form["fields"]]
-    return [
-        _key(each, field["kind"], version) if isinstance(each, dict) else field["key"]
-        for each, field in zip(definitions, form["fields"], strict=True)
-    ]
+    with suppress(DependsOnItem):
+        if written.define_form == "fields":
+            pairs = zip(written.form_fields, form["fields"], strict=True)
+            return [_key(FieldParameters(each.json), field["kind"], version) for each, field in pairs]
+    return [field["key"] for field in form["fields"]]
 
 
-def kind_of(definition: Mapping[str, Json]) -> str:
-    return choice(definition, "fieldType", *_KINDS)
-
-
-def redirect_to(address: Json) -> str:
+def redirect_to(address: str) -> str:
     """People leave out the scheme."""
-    url = as_text(address).strip()
+    url = address.strip()
     url = url if _SCHEME.match(url) else f"https://{url}"
     if not re.match(r"https?://[^/]", url, re.IGNORECASE):
         raise NodeError(f"a form can redirect only to an http or https address, not {shown(address)}")
     return quote(url, safe="%/:=&?~#+!$,;'@()*[]", errors="replace")
 
 
-def _ending(values: Mapping[str, Json]) -> Ending:
-    if choice(values, "respondWith", "text", "redirect") == "redirect":
-        return {**THANKS, "redirect": redirect_to(values.get("redirectUrl"))}
-    return {**THANKS, "text": as_text(values.get("formSubmittedText")) or THANKS["text"]}
+def _ending(options: FormOptions) -> Ending:
+    chosen = next(iter(options.respond_with_options), None)
+    if chosen and chosen.respond_with == "redirect":
+        return {**THANKS, "redirect": redirect_to(chosen.redirect_url)}
+    return {**THANKS, "text": (chosen or options).form_submitted_text or THANKS["text"]}
 
 
-def _definitions(parameters: Mapping[str, Json]) -> list[dict[str, Json]]:
-    listed: Json = rows(parameters, "formFields", "values")
-    if choice(parameters, "defineForm", "fields", "json") == "json":
-        listed = parameters.get("jsonOutput", [])
+def _definitions(parameters: FormParameters) -> list[FieldParameters]:
+    if parameters.define_form == "fields":
+        listed = parameters.form_fields
+    else:
+        given = parameters.json_output
         try:
-            listed = parse_json(listed) if isinstance(listed, str) else listed
+            given = parse_json(given) if isinstance(given, str) else given
         except ValueError as error:
             raise NodeError(f"the form's fields are not valid JSON: {error}") from None
-    if not (isinstance(listed, list) and len(listed) <= MAX_FIELDS and all(isinstance(each, dict) for each in listed)):
+        if not (isinstance(given, list) and all(isinstance(each, dict) for each in given)):
+            raise NodeError(f"the form's fields must be a list of objects, not {shown(given)}")
+        listed = [FieldParameters(each) for each in given]
+    if len(listed) > MAX_FIELDS:
         raise NodeError(f"the form's fields must be a list of at most {MAX_FIELDS:,} objects")
     return listed
 
 
-def _field(definition: dict[str, Json], version: float) -> Field:
-    kind, label, name = kind_of(definition), as_text(definition.get("fieldLabel")), as_text(definition.get("fieldName"))
-    if kind == "dropdown" and definition.get("multiselect"):
-        kind = "checkbox"
+def _field(definition: FieldParameters, version: float) -> Field:
+    kind = "checkbox" if definition.field_type == "dropdown" and definition.multiselect else definition.field_type
     if not (key := _key(definition, kind, version)):
         raise NodeError("each field of a form needs a label")
     least, most = _limits(definition) if kind == "checkbox" else (0, None)
+    file_types = filter(None, map(str.strip, definition.accept_file_types.lower().split(",")))
     return {
         "key": key,
-        "label": label or name,
+        "label": definition.field_label or definition.field_name,
         "kind": kind,
-        "required": bool(definition.get("requiredField")) and kind != "hiddenField",
-        "placeholder": as_text(definition.get("placeholder")),
-        "default": as_text(definition.get("fieldValue" if kind == "hiddenField" else "defaultValue")),
-        "options": _options(definition.get("fieldOptions")),
+        "required": definition.required_field and kind != "hiddenField",
+        "placeholder": definition.placeholder,
+        "default": definition.field_value if kind == "hiddenField" else definition.default_value,
+        "options": list(dict.fromkeys(each.option for each in definition.field_options if each.option)),
         "least": least,
-        "most": 1 if kind == "file" and not definition.get("multipleFiles", True) else most,
-        "file_types": [_file_type(each) for each in field_names(as_text(definition.get("acceptFileTypes")).lower())],
-        "date_format": as_text(definition.get("formatDate")),
+        "most": 1 if kind == "file" and not definition.multiple_files else most,
+        "file_types": list(map(_file_type, file_types)),
+        "date_format": definition.format_date,
     }
 
 
-def _key(definition: dict[str, Json], kind: str, version: float) -> str:
-    label, name = as_text(definition.get("fieldLabel")), as_text(definition.get("fieldName"))
+def _key(definition: FieldParameters, kind: str, version: float) -> str:
+    label, name = definition.field_label, definition.field_name
     return name or label if kind == "hiddenField" or version >= 2.4 else label or name
 
 
@@ -157,21 +151,10 @@ def _file_type(typed: str) -> str:
     return typed if "/" in typed else "." + typed.removeprefix("*").removeprefix(".")
 
 
-def _options(given: Json) -> list[str]:
-    listed = (given.get("values") if isinstance(given, dict) else given) or []
-    if not isinstance(listed, list):
-        raise NodeError(f"a field's options must be a list, not {shown(listed)}")
-    texts = (as_text(each.get("option") if isinstance(each, dict) else each) for each in listed)
-    return list(dict.fromkeys(filter(None, texts)))
-
-
-def _limits(definition: dict[str, Json]) -> tuple[int, int | None]:
-    def count(name: str, default: int) -> int:
-        return whole_number(definition.get(name, default), f'"{name}"', 0)
-
-    match choice(definition, "limitSelection", "unlimited", "exact", "range"):
+def _limits(definition: FieldParameters) -> tuple[int, int | None]:
+    match definition.limit_selection:
         case "exact":
-            return count("numberOfSelections", 1), count("numberOfSelections", 1)
+            return definition.number_of_selections, definition.number_of_selections
         case "range":
-            return count("minSelections", 0), count("maxSelections", 1)
+            return definition.min_selections, definition.max_selections
     return 0, None

@@ -95,6 +95,12 @@ class Parameter(Generic[_Value]):
         other.default = default
         return other
 
+    def only(self, when: When) -> Self:
+        """A copy with a further condition, for a declaration that inherits this one and uses it in some modes."""
+        narrowed = copy.copy(self)
+        narrowed.when = when & self.when
+        return narrowed
+
     def is_(self, *values: Json) -> When:
         return When((((self, values),),))
 

@@ -1,18 +1,18 @@
-"""Error Trigger: where an error workflow begins, with a report on the execution that failed."""
-
 from typing import NamedTuple, Self
 
 from engine.context.children import NO_ANCESTRY
+from engine.context.node_type import versions
 from engine.context.triggers.called import CalledTrigger
 from engine.history import events
 from engine.history.state import Execution
 from engine.model.errors import Failure, error_object
 from engine.model.javascript import round_trip
+from engine.model.parameters import Parameters
 from engine.model.values import Outputs
 from engine.model.workflow import Workflow
 
 
-class Mishap(NamedTuple):
+class FailureReport(NamedTuple):
     """An execution that failed, timed out or became a dead letter."""
 
     execution_id: str
@@ -34,7 +34,7 @@ class Mishap(NamedTuple):
         )
 
     def handler_id(self) -> str | None:
-        """A workflow with an Error Trigger is its own by default. None is started by a failure that it led to."""
+        """The error workflow, which by default is the workflow itself. A failure that it caused does not restart it."""
         if self.mode == "manual":
             return None
         workflow = self.workflow
@@ -46,13 +46,16 @@ class Mishap(NamedTuple):
         return None if handler_id in self.ancestry["handlers"] else handler_id
 
 
-class ErrorTrigger(CalledTrigger):
-    TYPE = "n8n-nodes-base.errorTrigger"
-    VERSIONS = (1,)
+class ErrorTrigger(CalledTrigger[Parameters]):
+    """Begins an error workflow. Its item describes the `execution` that failed, and its `workflow`."""
 
-    def trigger(self, mishap: Mishap, url: str) -> Outputs:
-        error = error_object(mishap.error)
-        if node := mishap.workflow.nodes.get(mishap.last_node):
+    TYPE = "n8n-nodes-base.errorTrigger"
+    TITLE = "Error Trigger"
+    VERSIONS = versions(Parameters, 1)
+
+    def trigger(self, report: FailureReport, url: str) -> Outputs:
+        error = error_object(report.error)
+        if node := report.workflow.nodes.get(report.last_node):
             error["node"] = {
                 "name": node.name,
                 "type": node.type,
@@ -60,15 +63,15 @@ class ErrorTrigger(CalledTrigger):
                 "id": node.id,
             }
         execution = {
-            "id": mishap.execution_id,
+            "id": report.execution_id,
             "url": url,
             "error": error,
-            "lastNodeExecuted": mishap.last_node,
-            "mode": mishap.mode,
-            **({"retryOf": mishap.retry_of} if mishap.retry_of else {}),
+            "lastNodeExecuted": report.last_node,
+            "mode": report.mode,
+            **({"retryOf": report.retry_of} if report.retry_of else {}),
         }
         return [
-            [{"json": {"execution": execution, "workflow": {"id": mishap.workflow.id, "name": mishap.workflow.name}}}]
+            [{"json": {"execution": execution, "workflow": {"id": report.workflow.id, "name": report.workflow.name}}}]
         ]
 
 

@@ -1,24 +1,73 @@
-"""Execute Workflow Trigger: where a sub-workflow begins."""
-
 from collections.abc import Iterable, Sequence
 
-from engine.context.parameters import choice, fixed, rows
+from engine.context.node_type import versions
 from engine.context.triggers.called import CalledTrigger
 from engine.model.conversion import convert
 from engine.model.errors import NodeError
 from engine.model.javascript import UNDEFINED
+from engine.model.parameters import Anything, Choice, Parameters, Rows, Text
 from engine.model.values import Item, Json, fields_of
 from engine.model.workflow import Node, Workflow
 
 
-class ExecuteWorkflowTrigger(CalledTrigger):
-    TYPE = "n8n-nodes-base.executeWorkflowTrigger"
-    VERSIONS = (1, 1.1, 1.2)
+class _Input(Parameters):
+    IGNORED = ("type",)  # the calling node converts the values
 
-    def problems(self, node: Node, workflow: Workflow) -> Iterable[str]:
-        _declared_inputs(node)
-        choice(node.parameters, "returnOutput", "lastRunOnly", "allRuns")
+    name = Text("The field's name.", fixed=True)
+
+
+class EntryParametersV1(Parameters):
+    IGNORED = ("events",)
+
+    return_output = Choice(
+        "Whether the caller gets the items of the last node's last run, or of all its runs, as it always does from "
+        "version 1.2 on.",
+        "lastRunOnly",
+        "allRuns",
+        fixed=True,
+    )
+
+    def field_names(self) -> list[str]:
+        """None at all means that it takes whatever it is given."""
+        return []
+
+
+class EntryParameters(EntryParametersV1):
+    input_source = Choice(
+        "Which fields of the caller's items it keeps: those that are listed, those of an example, or all.",
+        *("workflowInputs", "jsonExample", "passthrough"),
+        fixed=True,
+    )
+    workflow_inputs = Rows(
+        "The fields. One that an item lacks becomes null.",
+        _Input,
+        under="values",
+        when=input_source.is_("workflowInputs"),
+        fixed=True,
+    )
+    json_example = Anything(
+        "An object with the fields, or its JSON.", "{}", when=input_source.is_("jsonExample"), fixed=True
+    )
+
+    def field_names(self) -> list[str]:
+        if self.input_source == "jsonExample":
+            return list(convert(self.json_example, "object", "the JSON example"))
+        return [each.name for each in self.workflow_inputs]
+
+
+class ExecuteWorkflowTrigger(CalledTrigger[EntryParametersV1]):
+    """Begins a sub-workflow, with the items that an Execute Workflow node gives it."""
+
+    TYPE = "n8n-nodes-base.executeWorkflowTrigger"
+    TITLE = "Execute Workflow Trigger"
+    VERSIONS = versions(EntryParametersV1, 1) | versions(EntryParameters, 1.1, 1.2)
+
+    def problems(self, node: Node, workflow: Workflow) -> Iterable[NodeError]:
+        self.parameters(node).field_names()
         return ()
+
+
+_TRIGGER = ExecuteWorkflowTrigger()
 
 
 def enter(workflow: Workflow, caller_id: str, items: Sequence[Item]) -> tuple[str, list[Item]]:
@@ -29,7 +78,7 @@ def enter(workflow: Workflow, caller_id: str, items: Sequence[Item]) -> tuple[st
     trigger = next((node for node in triggers if not node.disabled), None)
     if trigger is None:
         raise NodeError(f'the sub-workflow "{workflow.name}" has no Execute Workflow Trigger')
-    declared = _declared_inputs(trigger)
+    declared = _TRIGGER.parameters(trigger).field_names()
     entered: list[Item] = []
     for index, item in enumerate(items):
         fields: Json = {name: fields_of(item).get(name) for name in declared} if declared else item["json"]
@@ -52,19 +101,4 @@ def _may_call(workflow: Workflow, caller_id: str) -> bool:
     return settings.caller_policy != "none"
 
 
-def _declared_inputs(node: Node) -> list[str]:
-    """None at all means that it takes whatever it is given."""
-    if node.type_version == 1:
-        return []
-    match choice(node.parameters, "inputSource", "workflowInputs", "jsonExample", "passthrough"):
-        case "workflowInputs":
-            return [
-                str(fixed(row.get("name", ""), "name")) for row in rows(node.parameters, "workflowInputs", "values")
-            ]
-        case "jsonExample":
-            example = fixed(node.parameters.get("jsonExample", "{}"), "jsonExample")
-            return list(convert(example, "object", "the JSON example"))
-    return []
-
-
-NODE_TYPES = [ExecuteWorkflowTrigger()]
+NODE_TYPES = [_TRIGGER]

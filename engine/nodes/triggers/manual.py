@@ -1,11 +1,13 @@
-"""Manual Trigger: where an execution that is started by hand begins."""
+from engine.context.node_type import Trigger, versions
+from engine.model.parameters import Parameters
 
-from engine.context.node_type import NodeType
 
+class ManualTrigger(Trigger[Parameters]):
+    """Begins an execution that is started by hand, with the items that it is given."""
 
-class ManualTrigger(NodeType):
     TYPE = "n8n-nodes-base.manualTrigger"
-    VERSIONS = (1,)
+    TITLE = "Manual Trigger"
+    VERSIONS = versions(Parameters, 1)
 
 
 NODE_TYPES = [ManualTrigger()]

@@ -1,51 +1,70 @@
-"""Form: the next page of a form, or its ending."""
-
 from collections.abc import Iterator
 
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType
-from engine.context.parameters import choice, unsupported_options
-from engine.context.wait_limits import limit_of
+from engine.context.node_type import NodeType, versions
+from engine.context.wait_limits import WaitLimit
 from engine.inbound.forms.dialogue import FORM_NODE
 from engine.inbound.forms.model import THANKS, Ending, redirect_to
 from engine.inbound.forms.pages import ending_page
-from engine.model.conversion import as_text
-from engine.model.values import Json, Outputs, passed_on
+from engine.inbound.forms.parameters import FormOptions, FormParameters, Heading
+from engine.model.errors import NodeError
+from engine.model.parameters import Choice, Options, Parameters, Text
+from engine.model.values import Outputs, passed_on
 from engine.model.workflow import Node, Workflow
-from engine.nodes.triggers.forms.shared import await_form, form_problems
+from engine.nodes.triggers.forms.shared import await_form, check_form
 from engine.nodes.triggers.forms.trigger import FormTrigger
 
 
-class FormPage(NodeType):
-    TYPE = FORM_NODE
-    VERSIONS = (1, 2.3, 2.4, 2.5)
+class _Operation(Parameters):
+    operation = Choice("Whether it shows a further page or ends the form.", "page", "completion", fixed=True)
 
-    def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
+
+class PageOptions(FormOptions, Heading):
+    pass
+
+
+class PageParameters(WaitLimit, FormParameters, _Operation):
+    define_form = FormParameters.define_form.only(_Operation.operation.is_("page"))
+    options = Options(PageOptions, fixed=True)
+    limit_wait_time = WaitLimit.limit_wait_time.only(_Operation.operation.is_("page"))
+    respond_with = Choice(
+        "Whether the sender is shown a text or led to another page.",
+        *("text", "redirect"),
+        unsupported=["showText", "returnBinary"],
+        when=_Operation.operation.is_("completion"),
+        fixed=True,
+    )
+    completion_title = Text("The title of the last page.", when=respond_with.is_("text"))
+    completion_message = Text("The text of the last page.", when=respond_with.is_("text"))
+    redirect_url = Text("The page's address.", when=respond_with.is_("redirect"))
+
+
+class FormPage(NodeType[PageParameters]):
+    """Shows the next page of a Form Trigger's form and waits for its answers, or ends the form."""
+
+    TYPE = FORM_NODE
+    TITLE = "Form"
+    VERSIONS = versions(PageParameters, 1, 2.3, 2.4, 2.5)
+
+    def problems(self, node: Node, workflow: Workflow) -> Iterator[NodeError]:
         triggers = (each.name for each in workflow.nodes.values() if each.type == FormTrigger.TYPE)
         if not any(node.name in workflow.downstream(name) for name in triggers):
-            yield "a Form node must come after a Form Trigger"
-        if _is_ending(node):
-            choice(node.parameters, "respondWith", "text", "redirect")
-            yield from unsupported_options(node.parameters.get("options", {}), ("formTitle",))
-        else:
-            yield from form_problems(node, workflow, "formTitle", "formDescription")
+            yield NodeError("a Form node must come after a Form Trigger")
+        if (parameters := self.parameters(node)).operation == "page":
+            check_form(node, parameters)
 
     async def execute(self, context: NodeContext) -> Outputs:
-        parameters = await context.resolve_once(context.node.parameters)
-        if not _is_ending(context.node):
-            return await await_form(context, parameters, limit_of(parameters, context.now(), context.timezone))
+        parameters = await self.resolve_once(context)
+        if parameters.operation == "page":
+            until = parameters.deadline(context.now(), context.timezone)
+            return await await_form(context, parameters, parameters.options, until)
         ending = _ending(parameters)
         context.note = {"ending": ending}  # for a person who comes back to the page
         context.respond(ending_page(ending))
         return [passed_on(context.items)]
 
 
-def _is_ending(node: Node) -> bool:
-    return choice(node.parameters, "operation", "page", "completion") == "completion"
-
-
-def _ending(parameters: dict[str, Json]) -> Ending:
-    if parameters.get("respondWith") == "redirect":
-        return {**THANKS, "redirect": redirect_to(parameters.get("redirectUrl"))}
-    title = as_text(parameters.get("completionTitle")) or THANKS["title"]
-    return {"title": title, "text": as_text(parameters.get("completionMessage")), "redirect": ""}
+def _ending(parameters: PageParameters) -> Ending:
+    if parameters.respond_with == "redirect":
+        return {**THANKS, "redirect": redirect_to(parameters.redirect_url)}
+    return {**THANKS, "title": parameters.completion_title or THANKS["title"], "text": parameters.completion_message}

@@ -1,40 +1,58 @@
 """From a call to the Webhook node's item."""
 
 import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
 
 from engine.expressions.template import take_apart
 from engine.inbound.bodies import Content, file_of, parse_body
 from engine.inbound.context import CallContext
 from engine.inbound.errors import CallRefused
-from engine.inbound.paths import has_parameters, parameters_of
+from engine.inbound.guards import signing_of
+from engine.inbound.parameters import guards_of
+from engine.inbound.paths import parameters_of
 from engine.inbound.receiver import Accepted, Receiver, WebhookRequest
 from engine.model.conversion import as_text
-from engine.model.responses import respond
+from engine.model.responses import header_value, respond
 from engine.model.values import Binary, Item, Outputs
-from engine.model.workflow import Node, OwnSettings, Workflow
-from engine.nodes.triggers.webhook.reading import condition_of, guards_of, methods_of, option, path_of
-from engine.nodes.triggers.webhook.replies import mismatch_of, mode_of, reply_of, template_of
+from engine.model.workflow import Node, OwnSettings
+from engine.nodes.triggers.webhook.parameters import CallParameters, ReplyParameters
+from engine.nodes.triggers.webhook.replies import reply_of
 
 _LARGE_BODY_BYTES = 64 * 1024
-_PASSED_OVER = respond({"message": "Webhook call received"})
+_DROPPED = respond({"message": "Webhook call received"})
 
 
 class WebhookReceiver(Receiver):
-    def __init__(self, node: Node, workflow: Workflow, *, is_trigger: bool) -> None:
-        """A Wait takes its call in the same way, but the workflow's key and signature are not about that call."""
-        settings = workflow.settings.onceward if is_trigger else OwnSettings()
-        self.guards = guards_of(node, settings.webhook_signature)
+    def __init__(
+        self,
+        node: Node,
+        parameters: CallParameters,
+        methods: Sequence[str],
+        settings: OwnSettings,
+        *,
+        never_parses: bool,
+        pattern: str | None = None,
+        fault: str | None = None,
+    ) -> None:
+        """`pattern` is the path, if it has parameters. `fault` fails each execution as it begins."""
+        options, signature = parameters.options, settings.webhook_signature
+        origins = tuple(header_value("origin", each.rstrip("/")) for each in options.allowed_origins)
+        self.guards = replace(
+            guards_of(node, parameters.authentication, options),
+            signing=signing_of(signature) if signature else None,
+            origins=() if "*" in origins else origins,
+        )
         self._key = settings.webhook_key
-        self._methods = methods_of(node)
-        self._pattern = path if has_parameters(path := path_of(node)) else None
-        self._condition = condition_of(node)
-        self._file_name = option(node, "binaryPropertyName")
-        self._keeps_raw_body = option(node, "rawBody")
-        self._never_parses = node.type_version == 1 and option(node, "binaryData")
-        self._mode, self._reply_template = mode_of(node), template_of(node)
-        self._mismatch = mismatch_of(node, workflow, self._mode)
-        expressions, fill = take_apart(self._reply_template)
-        self._fixed_reply = None if expressions else reply_of(self._mode, fill(()))
+        self._methods = methods
+        self._pattern = pattern
+        self._fault = fault
+        self._never_parses = never_parses
+        self._condition = options.only_run_if
+        self._file_name = options.binary_property_name
+        self._keeps_raw_body = options.raw_body
+        self._reply_template = template = take_apart(ReplyParameters.as_written(node.parameters).json)
+        self._fixed_reply = None if template.strings else reply_of(ReplyParameters(template.fill(())))
 
     def outputs_of(self, request: WebhookRequest) -> Outputs:
         return [[self._item(request)] if method == request.method else [] for method in self._methods]
@@ -43,12 +61,12 @@ class WebhookReceiver(Receiver):
         is_large = len(request.body) > _LARGE_BODY_BYTES
         outputs = await asyncio.to_thread(self.outputs_of, request) if is_large else self.outputs_of(request)
         if self._condition and await context.resolve(self._condition, outputs) in (None, False, ""):
-            return Accepted([], _PASSED_OVER)
-        reply = self._fixed_reply or reply_of(self._mode, await context.resolve(self._reply_template, outputs))
+            return Accepted([], _DROPPED)
+        reply = self._fixed_reply or reply_of(ReplyParameters(await context.resolve(self._reply_template, outputs)))
         key = as_text(await context.resolve(self._key, outputs)) if self._key else None
         if key == "" and not request.headers.get("idempotency-key"):
             raise CallRefused(400, "The call has neither the key that this workflow reads nor an Idempotency-Key.")
-        return Accepted(outputs, *reply, key, self._mismatch)
+        return Accepted(outputs, *reply, key, self._fault)
 
     def _item(self, request: WebhookRequest) -> Item:
         if self._never_parses:

@@ -2,23 +2,10 @@
 
 from typing import Any, NamedTuple, cast
 
-from engine.context.parameters import choice
-from engine.model.conversion import as_text
-from engine.model.fields import get_field
-from engine.model.responses import Caller, Response, header_value, read_headers, read_status, respond, respond_empty
-from engine.model.values import Json
+from engine.model.responses import Caller, Response, header_value, read_status, respond, respond_empty
 from engine.model.workflow import Node, Workflow
 from engine.nodes.triggers.respond_to_webhook import RespondToWebhook
-
-REPLY_OPTIONS = (
-    "noResponseBody",
-    "responseCode",
-    "responseContentType",
-    "responseData",
-    "responseHeaders",
-    "responsePropertyName",
-)
-_FORMS = ("firstEntryJson", "firstEntryBinary", "allEntries", "noData")
+from engine.nodes.triggers.webhook.parameters import ReplyParameters
 
 
 class Reply(NamedTuple):
@@ -26,46 +13,40 @@ class Reply(NamedTuple):
     caller: Caller | None = None
 
 
-def mode_of(node: Node) -> str:
-    return choice(node.parameters, "responseMode", "onReceived", "lastNode", "responseNode", "streaming")
-
-
-def template_of(node: Node) -> dict[str, Json]:
-    """All that shapes the answer, which may hold expressions. Version 2 moved the code into the options."""
-    parameters, options = node.parameters, node.parameters.get("options", {})
-    chosen = get_field(options, "responseCode.values")
-    chosen = chosen if isinstance(chosen, dict) else {}
-    code = chosen.get("responseCode", parameters.get("responseCode")) or 200
-    form = parameters.get("responseData", _FORMS[0]) or "allEntries"
-    return {name: options[name] for name in REPLY_OPTIONS if name in options} | {
-        "responseCode": chosen.get("customCode", 200) if code == "customCode" else code,
-        "form": choice({"responseData": form}, "responseData", *_FORMS),
-        "file": parameters.get("responseBinaryPropertyName", "data"),
-    }
-
-
-def reply_of(mode: str, values: dict[str, Json]) -> Reply:
-    """From the template's values."""
+def reply_of(parameters: ReplyParameters) -> Reply:
+    mode, options = parameters.response_mode, parameters.options
     if mode == "streaming":
         return Reply(caller={"mode": "streaming"})
-    headers = read_headers(values)
+    headers = options.headers()
     if mode == "responseNode":
         return Reply(caller={"mode": "responseNode", "headers": headers})
-    status = read_status(values["responseCode"])
+    status = _status_of(parameters)
     if mode == "onReceived":
-        if values.get("noResponseBody"):
+        if options.no_response_body:
             return Reply(respond_empty(status, headers))
-        return Reply(respond(values.get("responseData") or {"message": "Workflow was started"}, status, headers))
-    if content_type := values.get("responseContentType"):
+        return Reply(respond(options.response_data or {"message": "Workflow was started"}, status, headers))
+    if content_type := options.response_content_type:
         headers["content-type"] = header_value("content-type", content_type)
-    caller: Caller = {"mode": "lastNode", "status": status, "headers": headers, "data": cast(Any, values["form"])}
-    if name := values["file"] if values["form"] == "firstEntryBinary" else values.get("responsePropertyName"):
-        caller["property"] = as_text(name)
+    data = parameters.response_data
+    caller: Caller = {"mode": "lastNode", "status": status, "headers": headers, "data": cast(Any, data)}
+    if (
+        name := parameters.response_binary_property_name
+        if data == "firstEntryBinary"
+        else options.response_property_name
+    ):
+        caller["property"] = name
     return Reply(caller=caller)
 
 
+def _status_of(parameters: ReplyParameters) -> int:
+    chosen = parameters.options.response_code.values
+    if "responseCode" not in chosen.json:
+        return parameters.response_code
+    return chosen.custom_code if chosen.response_code == "customCode" else read_status(chosen.response_code or 200)
+
+
 def mismatch_of(node: Node, workflow: Workflow, mode: str) -> str | None:
-    """As in n8n, such a workflow can be published, and fails its calls. Before version 2 it runs."""
+    """Why the mode does not fit the workflow's Respond to Webhook nodes. As in n8n, only a call then fails."""
     if node.type_version < 2:
         return None
     if mode == "responseNode":

@@ -21,14 +21,14 @@ from engine.nodes.triggers.mqtt.tls import tls_context
 
 _KEEP_ALIVE_SECONDS = 30
 _HANDSHAKE_SECONDS = 30
-_FAREWELL_SECONDS = 2
+_CLOSE_SECONDS = 2
 _SHARED_PREFIX = re.compile(r"^\$(share/[^/]+|queue)/")
 
 
 @asynccontextmanager
-async def open_session(
+async def open_connection(
     data: Mapping[str, Json], client_id: str, topics: Mapping[str, int], guard: AddressGuard
-) -> AsyncIterator["Session"]:
+) -> AsyncIterator["Connection"]:
     """`data` is the credential's. Raises NodeError unless every topic is subscribed to."""
     host, secure = data["host"].strip(), data.get("ssl") or data.get("protocol") == "mqtts"
     port = data.get("port") or (8883 if secure else 1883)
@@ -47,12 +47,12 @@ async def open_session(
         await asyncio.to_thread(_connect, client, await guard.addresses_of(host, port), port)
     except (OSError, ValueError, OverflowError) as error:
         raise NodeError(f"cannot connect to {host}:{port}: {error}") from None
-    session = Session(client, topics, persistent=not data.get("clean"))
+    connection = Connection(client, topics, persistent=not data.get("clean"))
     try:
-        await session.subscribed()
-        yield session
+        await connection.subscribed()
+        yield connection
     finally:
-        await session.disconnect()
+        await connection.disconnect()
 
 
 def _connect(client: Client, addresses: Sequence[str], port: int) -> None:
@@ -64,7 +64,7 @@ def _connect(client: Client, addresses: Sequence[str], port: int) -> None:
     client.connect(addresses[-1], port, _KEEP_ALIVE_SECONDS)
 
 
-class Session:
+class Connection:
     def __init__(self, client: Client, topics: Mapping[str, int], *, persistent: bool) -> None:
         self._client = client
         self._persistent = persistent
@@ -75,7 +75,7 @@ class Session:
         self._refusal: asyncio.Future[str | None] = self._loop.create_future()
         self._socket = cast(socket.socket, client.socket())
         self._descriptor = self._socket.fileno()
-        self._gone = asyncio.Event()
+        self._closed = asyncio.Event()
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
         client.on_message = lambda _client, _, message: self._inbox.put(message, len(message.payload))
@@ -96,12 +96,12 @@ class Session:
     async def messages(self) -> AsyncIterator[MQTTMessage]:
         async for message in self._inbox:
             if not any(topic_matches_sub(each, message.topic) for each in self._filters):
-                self.acknowledge(message)  # the session remembers the topics of earlier versions
+                self.acknowledge(message)  # the broker remembers the topics of earlier versions
             elif not self._will_come_again(message):
                 yield message
 
     def acknowledge(self, message: MQTTMessage) -> None:
-        if not self._gone.is_set():
+        if not self._closed.is_set():
             self._client.ack(message.mid, message.qos)
 
     def close(self) -> None:
@@ -109,62 +109,62 @@ class Session:
 
     async def disconnect(self) -> None:
         try:
-            if not self._gone.is_set():
+            if not self._closed.is_set():
                 with suppress(OSError):
-                    await asyncio.wait_for(self._say_farewell(), _FAREWELL_SECONDS)
+                    await asyncio.wait_for(self._close_gracefully(), _CLOSE_SECONDS)
         finally:
             self._on_close()
             self._socket.close()
 
-    async def _say_farewell(self) -> None:
+    async def _close_gracefully(self) -> None:
         """Lets the broker hang up. Closing first would reset the connection, and lose the last acknowledgements."""
         with socket.socket(fileno=os.dup(self._descriptor)) as lingering:
             lingering.setblocking(False)
             self._client.disconnect()
-            await self._gone.wait()
+            await self._closed.wait()
             while await self._loop.sock_recv(lingering, 2**16):
                 pass
 
     def _will_come_again(self, message: MQTTMessage) -> bool:
         """The broker keeps it, and it is too late to acknowledge it."""
-        return self._persistent and message.qos > 0 and self._gone.is_set()
+        return self._persistent and message.qos > 0 and self._closed.is_set()
 
     def _on_connect(self, client: Client, _: object, _flags: object, reason: ReasonCode, _more: object) -> None:
         if reason.is_failure:
-            self._settle(f"the broker refused the connection: {reason}")
+            self._end_handshake(f"the broker refused the connection: {reason}")
         else:
             client.subscribe(list(self._topics.items()))
 
     def _on_subscribe(self, _client: Client, _: object, _id: int, reasons: list[ReasonCode], _more: object) -> None:
         refused = [topic for topic, reason in zip(self._topics, reasons, strict=False) if reason.is_failure]
-        self._settle(f"the broker refused the subscription to {', '.join(refused)}" if refused else None)
+        self._end_handshake(f"the broker refused the subscription to {', '.join(refused)}" if refused else None)
 
     def _on_close(self, *_: object) -> None:
-        if not self._gone.is_set():
+        if not self._closed.is_set():
             self._loop.remove_reader(self._descriptor)
             self._stop_writing()
-            self._gone.set()
+            self._closed.set()
             self._ticking.cancel()
             self._inbox.close("the connection to the broker was lost")
-            self._loop.call_soon(self._settle, "the broker closed the connection")
+            self._loop.call_soon(self._end_handshake, "the broker closed the connection")
 
-    def _settle(self, refusal: str | None) -> None:
+    def _end_handshake(self, refusal: str | None) -> None:
         if not self._refusal.done():
             self._refusal.set_result(refusal)
 
     def _read(self) -> None:
         """TLS may hold further packets that have already left the socket."""
-        while self._client.loop_read() == MQTTErrorCode.MQTT_ERR_SUCCESS and not self._gone.is_set():
+        while self._client.loop_read() == MQTTErrorCode.MQTT_ERR_SUCCESS and not self._closed.is_set():
             if not (isinstance(self._socket, ssl.SSLSocket) and self._socket.pending()):
                 return
         self._on_close()
 
     def _write_when_possible(self, *_: object) -> None:
-        if not self._gone.is_set():
+        if not self._closed.is_set():
             self._loop.add_writer(self._descriptor, self._client.loop_write)
 
     def _stop_writing(self) -> None:
-        if not self._gone.is_set():
+        if not self._closed.is_set():
             self._loop.remove_writer(self._descriptor)
 
     def _tick(self) -> None:

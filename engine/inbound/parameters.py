@@ -1,0 +1,57 @@
+"""The parameters that nodes share which take HTTP calls or answer them."""
+
+from dataclasses import replace
+from ipaddress import ip_network
+
+from engine.http.guard import Network
+from engine.inbound.authentication import CREDENTIAL_TYPES
+from engine.inbound.guards import Guards
+from engine.model.conversion import shown
+from engine.model.credentials import reference_of
+from engine.model.errors import NodeError
+from engine.model.parameters import Anything, Flag, Integer, Names, Parameters, Rows, Text
+from engine.model.responses import header_value, read_status
+from engine.model.values import Json
+from engine.model.workflow import Node
+
+_FRAMING_HEADERS = frozenset({"content-length", "transfer-encoding", "connection"})
+
+
+class Status(Integer):
+    def read(self, value: Json, parameters: Parameters) -> int:
+        status: int = read_status(value) if value else self.default
+        return status
+
+
+class Header(Parameters):
+    name = Text("The header's name.")
+    value = Anything("Its value. Anything but text is sent as JSON.", "")
+
+
+class HeaderOptions(Parameters):
+    response_headers = Rows("Headers to add to the answer.", Header, under="entries")
+
+    def headers(self) -> dict[str, str]:
+        """A value cannot add a header of its own or change how the body is framed."""
+        named = ((each.name.strip().lower(), each.value) for each in self.response_headers)
+        return {name: header_value(name, value) for name, value in named if name and name not in _FRAMING_HEADERS}
+
+
+class GuardOptions(Parameters):
+    ip_whitelist = Names("The only addresses and ranges that may call, such as `192.0.2.1, 10.0.0.0/8`.", fixed=True)
+    ignore_bots = Flag("Refuses callers whose `User-Agent` is a bot's. Most HTTP libraries count as bots.", fixed=True)
+
+
+def guards_of(node: Node, authentication: str, options: GuardOptions | None = None) -> Guards:
+    credential_type = CREDENTIAL_TYPES.get(authentication)
+    guards = Guards(authentication=reference_of(node, credential_type) if credential_type else None)
+    if options is None:
+        return guards
+    return replace(guards, networks=list(map(_network, options.ip_whitelist)), refuses_bots=options.ignore_bots)
+
+
+def _network(text: str) -> Network:
+    try:
+        return ip_network(text, strict=False)
+    except ValueError:
+        raise NodeError(f'"ipWhitelist" holds {shown(text)}, which is neither an address nor a range') from None
