@@ -15,7 +15,7 @@ from typing import TextIO
 import structlog
 from structlog.typing import EventDict, ExcInfo, Processor, WrappedLogger
 
-from engine.context.hooks import Hooks
+from engine.context.observers import Observers
 from engine.history.state import Execution
 
 _running = ContextVar[tuple[str, str | None] | None]("running", default=None)  # an execution's id, and its trace's
@@ -58,9 +58,9 @@ def configure_logs(level: str) -> None:
     logging.getLogger("opentelemetry.trace").setLevel(logging.ERROR)  # or a bad `tracestate` costs a line per call
 
 
-def log_executions(hooks: Hooks) -> None:
-    hooks.before_workflow.add(_note_ids)
-    hooks.after_workflow.add(_log_ending)
+def log_executions(observers: Observers) -> None:
+    observers.before_workflow.add(_note_ids)
+    observers.after_workflow.add(_log_ending)
 
 
 def _note_ids(execution: Execution) -> None:

@@ -88,9 +88,9 @@ class Instance:
         slots = settings.worker_slots if works else 0
         self.executor = Executor(self.log, wakeups, self.catalog, self.callers, runtime, settings, slots)
         self.retrier = Retrier(self.log, self.catalog, self.executor)
-        runtime.hooks.send_response.add(self.callers.deliver)
-        runtime.hooks.send_chunk.add(self.callers.announce)
-        log_executions(runtime.hooks)
+        runtime.observers.send_response.add(self.callers.deliver)
+        runtime.observers.send_chunk.add(self.callers.announce)
+        log_executions(runtime.observers)
         count_executions(runtime)
 
         self._works, self._workers = works, [self.executor.worker]

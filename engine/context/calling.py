@@ -77,12 +77,12 @@ async def _send(effects: Effects, call: Call, event: events.Call) -> None:
     execution = effects.execution
     effects.recorder.record(event)
     await effects.recorder.commit()
-    effects.hooks.before_call(execution, event)
+    effects.observers.before_call(execution, event)
     result = None
     try:
         result = await call.send(execution.attempt.calls[call.key]["request"])
     finally:
-        effects.hooks.after_call(execution, event, result)
+        effects.observers.after_call(execution, event, result)
     _record_result(effects, event.node, call.key, result)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 from engine.context.effects import LONG_WAIT_SECONDS, Effects
-from engine.context.runtime import Birth, Callee
+from engine.context.runtime import Callee, ChildStart
 from engine.history import events
 from engine.history.calls import ChangedWrite
 from engine.history.derived import child_secret
@@ -78,12 +78,12 @@ async def _start(effects: Effects, node: str, call: ChildCall, earlier: events.S
     if earlier and (stopped := _to_go_on_from(execution, call, earlier, callee)):
         created = stopped.created
         seed = seed_for_retry(stopped, callee.workflow, execution.retry_options)
-        birth = Birth(created.node, created.outputs, created.secret, ancestry, seed)
+        start = ChildStart(created.node, created.outputs, created.secret, ancestry, seed)
     else:
         name = f"{call.key} after {earlier['child']}" if earlier else call.key
-        birth = Birth(trigger, [items], child_secret(execution, node, name), ancestry)
+        start = ChildStart(trigger, [items], child_secret(execution, node, name), ancestry)
     started = events.ChildStarted(node, call.key, callee.execution_id, call.awaited, call.fingerprint)
-    await effects.recorder.propose(started, functools.partial(callee.start, birth))
+    await effects.recorder.propose(started, functools.partial(callee.start, start))
     return None
 
 
@@ -112,10 +112,10 @@ def _to_go_on_from(
 
 async def _outputs_of(effects: Effects, child: str) -> Outputs:
     """The parent leaves memory with a child that does, or once it has waited long."""
-    news = effects.execution.child_news
-    if child not in news:
-        await effects.doze(effects.clock.now() + LONG_WAIT_SECONDS, lambda: child in news)
-    latest = news.get(child)
+    reports = effects.execution.child_reports
+    if child not in reports:
+        await effects.sleep(effects.clock.now() + LONG_WAIT_SECONDS, lambda: child in reports)
+    latest = reports.get(child)
     if not isinstance(latest, events.ChildFinished):
         raise Suspended(None, "wait" if latest else "child")
     if latest.error:

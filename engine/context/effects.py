@@ -25,19 +25,19 @@ class Effects:
         self.journal = journal
         self.limits = runtime.limits
         self.clock = runtime.clock
-        self.hooks = runtime.hooks
+        self.observers = runtime.observers
         self._handing_over = False
-        self._naps: set[asyncio.Timeout] = set()
+        self._sleeps: set[asyncio.Timeout] = set()
 
     def hand_over(self) -> None:
         """Lets calls in flight finish, ends waits, and starts no more of either."""
         self._handing_over = True
-        self.rouse()
+        self.wake()
 
-    def rouse(self) -> None:
-        for nap in self._naps:
-            if not nap.expired():
-                nap.reschedule(0)
+    def wake(self) -> None:
+        for timer in self._sleeps:
+            if not timer.expired():
+                timer.reschedule(0)
 
     def check_may_go_on(self) -> None:
         if self._handing_over:
@@ -57,20 +57,20 @@ class Effects:
         if remaining >= LONG_WAIT_SECONDS:
             raise Suspended(until, reason)
         if remaining > 0:
-            await self.doze(until)
+            await self.sleep(until)
 
-    async def doze(self, until: float, is_over: Callable[[], bool] = lambda: False) -> None:
+    async def sleep(self, until: float, is_over: Callable[[], bool] = lambda: False) -> None:
         """Stays in memory, without a slot. `is_over` is asked again after each signal."""
         await self.recorder.commit()
         while not is_over() and self.clock.now() < until:
             self.check_may_go_on()
             with self.journal.idle(), suppress(TimeoutError):
-                async with asyncio.timeout(None) as nap:
-                    self._naps.add(nap)
+                async with asyncio.timeout(None) as timer:
+                    self._sleeps.add(timer)
                     try:
                         await self.clock.sleep_until(min(until, self.execution.deadline or until))
                     finally:
-                        self._naps.discard(nap)
+                        self._sleeps.discard(timer)
 
     def respond(self, response: Response) -> None:
         """The first answer counts, and only if someone is waiting for a node to give it."""

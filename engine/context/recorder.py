@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from engine.context.hooks import Hooks
+from engine.context.observers import Observers
 from engine.context.runtime import Journal
 from engine.history.events import Event, ResponseSent, ResponseStreamed
 from engine.history.state import Execution
@@ -15,10 +15,12 @@ _T = TypeVar("_T")
 
 
 class Recorder:
-    def __init__(self, execution: Execution, journal: Journal, hooks: Hooks, on_signal: Callable[[], None]) -> None:
+    def __init__(
+        self, execution: Execution, journal: Journal, observers: Observers, on_signal: Callable[[], None]
+    ) -> None:
         self._execution = execution
         self._journal = journal
-        self._hooks = hooks
+        self._observers = observers
         self.on_signal: Callable[[], None] | None = on_signal
         self._buffer: list[Event] = []
         self._signals_expected = False
@@ -107,7 +109,7 @@ class Recorder:
             self._execution.apply(event)
         for event in batch:
             if isinstance(event, ResponseSent):
-                self._hooks.send_response(self._execution, event)
+                self._observers.send_response(self._execution, event)
             elif isinstance(event, ResponseStreamed):
-                self._hooks.send_chunk(self._execution)
+                self._observers.send_chunk(self._execution)
         return True

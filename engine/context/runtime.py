@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from engine.context.hooks import Hooks
+from engine.context.observers import Observers
 from engine.expressions import Evaluator
 from engine.history.events import Ancestry, Event
 from engine.history.limits import Limits
@@ -24,7 +24,7 @@ class Clock(Protocol):
     async def sleep_until(self, moment: float) -> None: ...
 
 
-class Birth(NamedTuple):
+class ChildStart(NamedTuple):
     """How a sub-workflow's execution begins."""
 
     trigger: str
@@ -55,7 +55,7 @@ class Callee(Protocol):
     def progress(self) -> Progress | None:
         """Of the child that it follows, if there is one."""
 
-    async def start(self, birth: Birth, events: Sequence[Event], /) -> Sequence[Event]:
+    async def start(self, start: ChildStart, events: Sequence[Event], /) -> Sequence[Event]:
         """The parent's `append`, with the child's creation. Raises Contended if what it read has changed."""
 
 
@@ -89,7 +89,7 @@ class Runtime:
     http: HttpClient
     timezone: str = "UTC"
     scripts: ScriptPool = field(default_factory=ScriptPool)
-    hooks: Hooks = field(default_factory=Hooks)
+    observers: Observers = field(default_factory=Observers)
     credentials: Credentials = field(default_factory=FixedCredentials)
     limits: Limits = field(default_factory=Limits)
     public_url: str = ""  # with no slash at its end

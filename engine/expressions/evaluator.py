@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Self, TypedDict, Unpack
 
 from engine.expressions import shortcut
-from engine.expressions.foresight import foresee
 from engine.expressions.inspection import Code, Inspection
+from engine.expressions.prefetch import prefetch
 from engine.expressions.scope import Scope
 from engine.expressions.template import Filler, Parts, take_apart
 from engine.expressions.variables import Variables
@@ -115,8 +115,8 @@ class Evaluator:
         rows: list[Json] = []
         size = len(indexes)
         while batch := list(indexes[len(rows) : len(rows) + size]):
-            foreseen = foresee(strings, variables, batch)
-            done = await self._pool.run({**request, "indexes": batch, **foreseen}, variables.answer)
+            prefetched = prefetch(strings, variables, batch)
+            done = await self._pool.run({**request, "indexes": batch, **prefetched}, variables.answer)
             if not (done and isinstance(done, list)):
                 raise NodeError("an expression broke the built-in objects that evaluating it needs")
             rows += done

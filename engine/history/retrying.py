@@ -20,8 +20,8 @@ def is_worth_retrying(statuses: Collection[int], results: Iterable[Json]) -> boo
 def moment_asked_for(execution: Execution, now: float) -> float:
     """The latest that a `Retry-After` names in this try, inside its sub-workflows too."""
     attempt = execution.attempt
-    news = (execution.child_news.get(started.child) for started in attempt.children.values())
-    below = [each.error.get("retry_at", now) for each in news if isinstance(each, ChildFinished) and each.error]
+    reports = (execution.child_reports.get(started.child) for started in attempt.children.values())
+    below = [each.error.get("retry_at", now) for each in reports if isinstance(each, ChildFinished) and each.error]
     return max([now + seconds_asked_for(attempt.results.values(), now), *below])
 
 

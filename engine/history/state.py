@@ -75,7 +75,7 @@ class Execution:
     retry_options: events.RetryOptions | None = None  # for the node in progress
     static_data: dict[str, dict[str, Json]] = field(default_factory=dict)  # its own copies, by scope
     resume_calls: dict[str, events.ResumeCalled] = field(default_factory=dict)  # not taken yet
-    child_news: dict[str, events.ChildWaiting | events.ChildFinished] = field(default_factory=dict)
+    child_reports: dict[str, events.ChildWaiting | events.ChildFinished] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
     runs_at_rest: int = 1  # how many it began with, or had when it last left memory to wait
     event_count: int = 1
@@ -114,7 +114,7 @@ class Execution:
     def awaited_children(self) -> list[str]:
         """Those that have not ended."""
         awaited = (started.child for started in self.attempt.children.values() if started.awaited)
-        return [child for child in awaited if not isinstance(self.child_news.get(child), events.ChildFinished)]
+        return [child for child in awaited if not isinstance(self.child_reports.get(child), events.ChildFinished)]
 
     def tries_so_far(self) -> events.Earlier | None:
         """`earlier`, with what this try has added."""
@@ -127,12 +127,12 @@ class Execution:
             if not sent.get("reused") or not any(each.get("result") == sent["result"] for each in calls.get(slot, ())):
                 calls[slot] = [*calls.get(slot, ()), sent]
         for key, started in self.attempt.children.items():
-            news = self.child_news.get(started.child)
+            report = self.child_reports.get(started.child)
             children[key] = {
                 "child": started.child,
                 "awaited": started.awaited,
                 "fingerprint": started.fingerprint,
-                "outputs": news.outputs if isinstance(news, events.ChildFinished) and not news.error else None,
+                "outputs": report.outputs if isinstance(report, events.ChildFinished) and not report.error else None,
             }
         return {"calls": calls, "children": children}
 
@@ -186,9 +186,9 @@ class Execution:
             case events.ResumeCalled():
                 self.resume_calls[event.call] = event
             case events.ChildWaiting():
-                self.child_news.setdefault(event.child, event)
+                self.child_reports.setdefault(event.child, event)
             case events.ChildFinished():
-                self.child_news[event.child] = event
+                self.child_reports[event.child] = event
                 self.size += event.size
             case _:
                 self._apply_to_attempt(event)

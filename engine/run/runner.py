@@ -24,7 +24,7 @@ class Runner:
     def __init__(self, execution: Execution, journal: Journal, runtime: Runtime) -> None:
         self._execution = execution
         self._runtime = runtime
-        self._recorder = Recorder(execution, journal, runtime.hooks, self._on_signal)
+        self._recorder = Recorder(execution, journal, runtime.observers, self._on_signal)
         self._effects = Effects(execution, self._recorder, journal, runtime)
         self._memo = Memo()
         self._stand_ins = StandIns(execution, trial) if (trial := execution.created.trial) else None
@@ -33,7 +33,7 @@ class Runner:
     async def run(self) -> None:
         """Returns when the execution has ended, is waiting or has been handed over, with every event committed."""
         execution = self._execution
-        self._runtime.hooks.before_workflow(execution)
+        self._runtime.observers.before_workflow(execution)
         try:
             if (seconds := execution.workflow.settings.execution_timeout) > 0 and execution.deadline is None:
                 self._recorder.record(events.DeadlineSet(self._runtime.clock.now() + seconds))
@@ -41,7 +41,7 @@ class Runner:
                 pass
         finally:
             self._recorder.on_signal = None  # or the two, and all the execution's data, wait for the cycle collector
-            self._runtime.hooks.after_workflow(execution)
+            self._runtime.observers.after_workflow(execution)
 
     def look_for_signals(self) -> None:
         self._recorder.look_for_signals()
@@ -51,7 +51,7 @@ class Runner:
 
     def _on_signal(self) -> None:
         if not self._execution.cancel_requested:
-            self._effects.rouse()
+            self._effects.wake()
         elif self._interruption and not self._interruption.expired():
             self._interruption.reschedule(0)
 
@@ -66,7 +66,7 @@ class Runner:
             return []
         except Suspended as suspended:
             if not execution.cancel_requested:
-                return self._parting(suspended)
+                return self._suspension(suspended)
         except (TimeoutError, OutOfTime):
             if not execution.cancel_requested and execution.agenda.next:
                 self._recorder.record(events.TimedOut())
@@ -84,7 +84,7 @@ class Runner:
                 committed_size = execution.size
                 await self._recorder.commit()
 
-    def _parting(self, suspended: Suspended) -> list[events.Event]:
+    def _suspension(self, suspended: Suspended) -> list[events.Event]:
         """A caller gets the input of a Wait, as in n8n. While a node backs off there is nothing true to tell it."""
         execution, step = self._execution, self._execution.agenda.next
         until = min((each for each in (suspended.until, execution.deadline) if each is not None), default=None)

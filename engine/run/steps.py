@@ -30,7 +30,7 @@ class _Outcome(NamedTuple):
 async def run_step(step: Step, effects: Effects, runtime: Runtime, memo: Memo, stand_ins: StandIns | None) -> None:
     execution, clock = effects.execution, runtime.clock
     node = execution.workflow.nodes[step.node]
-    runtime.hooks.before_node(execution, node)
+    runtime.observers.before_node(execution, node)
     started_at = clock.now()
     event: events.Event
     try:
@@ -48,7 +48,7 @@ async def run_step(step: Step, effects: Effects, runtime: Runtime, memo: Memo, s
     except NodeError as error:
         event = events.NodeFailed(node.name, started_at, round(clock.now() - started_at, 6), error.failure)
     effects.recorder.record(event)
-    runtime.hooks.after_node(execution, execution.runs[-1])
+    runtime.observers.after_node(execution, execution.runs[-1])
 
 
 async def _try_node(step: Step, effects: Effects, runtime: Runtime, memo: Memo) -> _Outcome:

@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
 
-from engine.context.hooks import Hooks
+from engine.context.observers import Observers
 from engine.context.runtime import Progress
 from engine.history import events
 from engine.history.state import fold
@@ -88,7 +88,7 @@ class Survivor(MemoryJournal):
 
     async def go_on(self, runtime):
         """To the execution's end, or to the wait at which the whole log ends."""
-        runtime = replace(runtime, clock=self, http=self, hooks=Hooks())
+        runtime = replace(runtime, clock=self, http=self, observers=Observers())
         while True:
             self.execution = fold(self._recording.id, self._recording.workflow, self.history)
             self._runner = Runner(self.execution, self, runtime)

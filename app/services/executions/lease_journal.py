@@ -14,7 +14,7 @@ from app.services.executions.retries import Chain
 from app.services.static_data import Stored, static_write
 from app.services.workflows.catalog import Published
 from engine.context.children import result_for_parent
-from engine.context.runtime import Birth, Progress
+from engine.context.runtime import ChildStart, Progress
 from engine.history import events
 from engine.history.state import Execution
 from engine.model.errors import Contended
@@ -66,19 +66,21 @@ class LeaseJournal:
         chain = await self._relatives.chain_from(follows) if follows else None
         return _Callee(self, published, await self._relatives.new_id(), follows, chain)
 
-    async def start_child(self, callee: "_Callee", birth: Birth, batch: Sequence[events.Event]) -> list[events.Event]:
+    async def start_child(
+        self, callee: "_Callee", start: ChildStart, batch: Sequence[events.Event]
+    ) -> list[events.Event]:
         chain, own_key = callee.chain, f"child:{self._execution.id}:{self._execution.event_count}"
         cause = Cause(
             callee.published,
             "integrated",
-            birth.trigger,
-            birth.outputs,
+            start.trigger,
+            start.outputs,
             dedup_key=chain.next_key if chain else own_key,
-            secret=birth.secret,
+            secret=start.secret,
             parent=self._lease.stream,
-            ancestry=birth.ancestry,
-            retry_of=callee.follows if birth.seed else None,
-            seed=birth.seed,
+            ancestry=start.ancestry,
+            retry_of=callee.follows if start.seed else None,
+            seed=start.seed,
         )
         commit, discarded = self._committer(batch), discarding_if_dead(chain.last) if chain else []
         # A parent that is about to wait lends its slot, so that the child can start in this process.
@@ -138,8 +140,8 @@ class _Callee:
     def workflow(self) -> Workflow:
         return self.published.workflow
 
-    async def start(self, birth: Birth, batch: Sequence[events.Event]) -> list[events.Event]:
-        return await self.parent.start_child(self, birth, batch)
+    async def start(self, start: ChildStart, batch: Sequence[events.Event]) -> list[events.Event]:
+        return await self.parent.start_child(self, start, batch)
 
 
 async def _signals_of(commit: Awaitable[None]) -> list[events.Event]:

@@ -36,8 +36,8 @@ def count_executions(runtime: Runtime) -> None:
                 _timeouts.inc()
             duration.observe(max(0, runtime.clock.now() - execution.created.at))
 
-    runtime.hooks.after_workflow.add(count_ending)
-    runtime.hooks.before_call.add(_count_call)
+    runtime.observers.after_workflow.add(count_ending)
+    runtime.observers.before_call.add(_count_call)
 
 
 def _count_call(_: Execution, call: events.Call) -> None:

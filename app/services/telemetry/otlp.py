@@ -32,7 +32,7 @@ def export_traces(resource: Resource, executor: Executor, runtime: Runtime) -> C
     """Returns what flushes and stops it."""
     processor = BatchSpanProcessor(OTLPSpanExporter())
     sampler = TracerProvider(resource=resource, shutdown_on_exit=False).sampler  # as OTEL_TRACES_SAMPLER has it
-    Tracing(sampler, Spans(resource, processor.on_end), runtime.clock).listen(executor, runtime.hooks)
+    Tracing(sampler, Spans(resource, processor.on_end), runtime.clock).listen(executor, runtime.observers)
     return processor.shutdown
 
 

@@ -17,7 +17,7 @@ from app.services.executions.cause import Cause
 from app.services.executions.executor import Executor
 from app.services.executions.journal import execution_stream
 from app.services.telemetry import spans
-from engine.context.hooks import Hooks
+from engine.context.observers import Observers
 from engine.context.runtime import Clock
 from engine.history import events
 from engine.history.state import Attempt, Execution
@@ -52,13 +52,13 @@ class Tracing:
         self._sink = sink
         self._clock = clock
 
-    def listen(self, executor: Executor, hooks: Hooks) -> None:
+    def listen(self, executor: Executor, observers: Observers) -> None:
         executor.before_start.append(self._give_trace)
-        hooks.before_workflow.add(self._enter)
-        hooks.before_node.add(self._begin_node)
-        hooks.before_call.add(self._begin_call)
-        hooks.after_call.add(self._end_call)
-        hooks.after_workflow.add(self._leave)
+        observers.before_workflow.add(self._enter)
+        observers.before_node.add(self._begin_node)
+        observers.before_call.add(self._begin_call)
+        observers.after_call.add(self._end_call)
+        observers.after_workflow.add(self._leave)
 
     def _give_trace(self, cause: Cause) -> None:
         context = _context_above(cause)

@@ -14,13 +14,13 @@ REPLY = edit_fields("Reply", {"ok": True})
 async def test_hooks_fire_in_order_and_an_answer_only_once_it_is_committed(runtime):
     document, seen = chain(webhook(), REPLY), []
     journal = MemoryJournal([created(document, caller={"mode": "lastNode"})])
-    hooks = runtime.hooks
-    hooks.before_workflow.add(lambda execution: seen.append("before workflow"))
-    hooks.before_node.add(lambda execution, node: seen.append(f"before {node.name}"))
-    hooks.after_node.add(lambda execution, run: 1 / 0)
-    hooks.after_node.add(lambda execution, run: seen.append(f"after {run.node}"))
-    hooks.send_response.add(lambda execution, sent: seen.append((sent.response["body"], len(journal.commits))))
-    hooks.after_workflow.add(lambda execution: seen.append(execution.ending))
+    observers = runtime.observers
+    observers.before_workflow.add(lambda execution: seen.append("before workflow"))
+    observers.before_node.add(lambda execution, node: seen.append(f"before {node.name}"))
+    observers.after_node.add(lambda execution, run: 1 / 0)
+    observers.after_node.add(lambda execution, run: seen.append(f"after {run.node}"))
+    observers.send_response.add(lambda execution, sent: seen.append((sent.response["body"], len(journal.commits))))
+    observers.after_workflow.add(lambda execution: seen.append(execution.ending))
     await finish(runtime, document, journal)
     assert seen == ["before workflow", "before Reply", "after Reply", ('{"ok":true}', 1), "success"]
 
@@ -80,7 +80,7 @@ async def test_a_cancel_is_not_lost_when_it_arrives_during_the_commit_before_the
 
 async def test_an_answer_from_a_node_goes_out_before_a_later_wait_ends(runtime):
     document, moments = chain(webhook(), node("Respond", "respondToWebhook"), wait("Wait", 30)), []
-    runtime.hooks.send_response.add(lambda execution, response: moments.append(runtime.clock.now()))
+    runtime.observers.send_response.add(lambda execution, response: moments.append(runtime.clock.now()))
     began = runtime.clock.now()
     await run(runtime, document, caller={"mode": "responseNode"})
     assert (moments, runtime.clock.now()) == ([began], began + 30)

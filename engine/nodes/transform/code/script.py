@@ -7,7 +7,7 @@ from typing import NamedTuple
 from engine.context.binary import new_file
 from engine.context.node_context import NodeContext
 from engine.context.static_data import Data, Kind
-from engine.expressions.foresight import foresee
+from engine.expressions.prefetch import prefetch
 from engine.expressions.variables import described
 from engine.model.errors import NodeError
 from engine.model.values import Json, dump_json
@@ -44,7 +44,7 @@ class Surroundings:
             "facts": self._variables.facts(),
             "itemCount": len(context.items),
             "input": dump_json([described(item) for item in context.items]),  # as text, to be parsed only if read
-            "foreseen": self._foreseen(),
+            "prefetched": self._foreseen(),
         }
 
     async def load_static_data(self) -> None:
@@ -78,4 +78,4 @@ class Surroundings:
         if "$(" not in code and "$node[" not in code:
             return {}
         mentions = code.replace("$input", "").replace("$json", "")
-        return foresee((("", mentions, ""),), self._variables, list(range(len(self._context.items))))
+        return prefetch((("", mentions, ""),), self._variables, list(range(len(self._context.items))))

@@ -16,7 +16,7 @@ export class History {
   #answers;
   #small;
 
-  /** A request brings what engine/expressions/foresight.py expects to be read. */
+  /** A request brings what engine/expressions/prefetch.py expects to be read. */
   constructor({ facts, indexes, items, answers, outputs }) {
     this.#memo = facts.memo;
     this.#indexes = indexes;

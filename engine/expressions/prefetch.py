@@ -28,7 +28,7 @@ class _Reads(NamedTuple):
     origins: frozenset[str]
 
 
-def foresee(strings: tuple[Parts, ...], variables: Variables, indexes: Sequence[int]) -> dict[str, Json]:
+def prefetch(strings: tuple[Parts, ...], variables: Variables, indexes: Sequence[int]) -> dict[str, Json]:
     """The input items at `indexes`, some questions with their answers, and whole outputs that are small."""
     reads, scope = _reads(strings), variables.scope
     questions: list[Json] = []
