@@ -19,6 +19,7 @@ from app.cli import (
     status,
     workflows,
 )
+from app.cli.database import command_name
 from app.cli.output import print_note
 from app.platform.embedded import EmbeddedPostgresError
 from app.platform.errors import Refusal
@@ -49,6 +50,11 @@ cli.add_typer(workflows.cli, name="workflows", rich_help_panel="Definitions")
 cli.add_typer(schedules.cli, name="schedules", rich_help_panel="Definitions")
 cli.add_typer(credentials.cli, name="credentials", rich_help_panel="Definitions")
 cli.add_typer(keys.cli, name="keys", rich_help_panel="Definitions")
+
+
+@cli.callback()
+def _remember_command(context: typer.Context) -> None:
+    command_name.set(context.invoked_subcommand or "")
 
 
 def run_command() -> None:

@@ -1,8 +1,8 @@
 """`onceward retry`, `fork`, `cancel`, `requeue`, `discard` and `erase`."""
 
-import functools
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Annotated, TypeAlias, TypeVar
 
 import typer
@@ -11,11 +11,12 @@ from app.cli import filters
 from app.cli.database import run_on_instance
 from app.cli.output import AsJson, print_json, print_note, print_table, print_text, progress_bar
 from app.platform.errors import BadInput, Conflict, Refusal
+from app.platform.settings import Settings
 from app.platform.times import calendar_of
-from app.server.instance import Instance
 from app.services.actions import bulk_retry, canceling, dead_letters
-from app.services.actions.retry import AlreadyRetried, retry_options
+from app.services.actions.retry import AlreadyRetried, Retrier, retry_options
 from app.services.executions import erasure
+from app.services.executions.executor import Executor
 from app.services.executions.ids import LARGEST_ID
 from app.services.executions.journal import EXECUTION, execution_id_of, execution_stream
 from app.services.queries.executions import Filter
@@ -23,6 +24,8 @@ from app.services.queries.names import workflow_names
 from engine.history.events import RetryOptions
 from engine.model.errors import InvalidWorkflow
 from engine.model.values import Json
+from scheduler.database import Database
+from scheduler.log import Log
 from scheduler.writes import kind_of
 
 _Ids: TypeAlias = Annotated[list[int] | None, typer.Argument(metavar="[ID]...", min=0, max=LARGEST_ID)]
@@ -66,25 +69,27 @@ def retry(
         raise BadInput("--again: needs the ids of executions")
     options = retry_options(new_keys, changed_writes)
 
-    async def one(instance: Instance, execution_id: int) -> dict[str, Json]:
+    async def one(retrier: Retrier, execution_id: int) -> dict[str, Json]:
         try:
-            retry_id = await instance.retrier.retry(
+            retry_id = await retrier.retry(
                 execution_id, on_current_version=current, only_once=not again, options=options
             )
         except AlreadyRetried as already:
             raise Conflict(f"{already}; retry that one, or add --again") from None
         return {"retryId": str(retry_id)}
 
-    async def matching(instance: Instance) -> tuple[list[bulk_retry.Verdict], dict[str, str]]:
-        calendar = await calendar_of(instance.database, instance.settings.timezone)
-        only = await filters.of_executions(instance.database, calendar, context.params)
-        verdicts = await _retry_all(instance, only, dry_run, current, options)
-        return verdicts, await workflow_names(instance.database, (each.workflow_id for each in verdicts))
+    async def matching(database: Database, settings: Settings, retrier: Retrier) -> None:
+        only = await filters.of_executions(database, await calendar_of(database, settings.timezone), context.params)
+        verdicts = await _plan_all(database, only)
+        if not dry_run:
+            verdicts = await _retry_all(retrier, verdicts, current, options)
+        _report(verdicts, await workflow_names(database, (each.workflow_id for each in verdicts)), dry_run, as_json)
 
     if ids:
-        _for_each(_given(ids), one, "Retrying {id} as execution {retryId}.", as_json)
+        sentence = "Retrying {id} as execution {retryId}."
+        run_on_instance(lambda retrier: _for_each(ids, partial(one, retrier), sentence, as_json))
     else:
-        _report(*run_on_instance(matching), dry_run, as_json)
+        run_on_instance(matching)
 
 
 def fork(
@@ -96,117 +101,107 @@ def fork(
 ) -> None:
     """Run an ended execution again from any node. Its calls get new idempotency keys, so they take effect again."""
 
-    async def one(instance: Instance, execution_id: int) -> dict[str, Json]:
-        return {"forkId": str(await instance.retrier.fork(execution_id, node, run, on_current_version=current))}
+    async def one(retrier: Retrier, execution_id: int) -> dict[str, Json]:
+        return {"forkId": str(await retrier.fork(execution_id, node, run, on_current_version=current))}
 
-    _for_each(_given([execution_id]), one, "Forked {id} as execution {forkId}.", as_json)
+    sentence = "Forked {id} as execution {forkId}."
+    run_on_instance(lambda retrier: _for_each([execution_id], partial(one, retrier), sentence, as_json))
 
 
 def cancel(ids: _SomeIds, as_json: AsJson = False) -> None:
     """Stop executions, and the sub-workflows that they wait for."""
-    _for_each(
-        _given(ids),
-        lambda instance, each: canceling.cancel(instance.log, instance.executor, each),
-        "Asked {id} to stop.",
-        as_json,
-    )
+
+    async def work(log: Log, executor: Executor) -> None:
+        await _for_each(ids, partial(canceling.cancel, log, executor), "Asked {id} to stop.", as_json)
+
+    run_on_instance(work)
 
 
 def requeue(ids: _Ids = None, workflow: filters.Workflow = None, every: _All = False, as_json: AsJson = False) -> None:
     """Let dead letters go on from where they crashed."""
 
-    async def one(instance: Instance, target: str) -> None:
-        await dead_letters.requeue(instance.log, execution_stream(target) if target.isdigit() else target)
+    async def one(log: Log, target: str) -> None:
+        await dead_letters.requeue(log, execution_stream(target) if target.isdigit() else target)
 
-    _for_each(functools.partial(_dead, ids, workflow, every, False), one, "Requeued {id}.", as_json)
+    async def work(database: Database, log: Log) -> None:
+        targets = await _dead_letters(database, ids, workflow, every, only_executions=False)
+        await _for_each(targets, partial(one, log), "Requeued {id}.", as_json)
+
+    run_on_instance(work)
 
 
 def discard(ids: _Ids = None, workflow: filters.Workflow = None, every: _All = False, as_json: AsJson = False) -> None:
     """End dead letters as canceled."""
 
-    async def one(instance: Instance, execution_id: str) -> None:
-        await dead_letters.discard(instance.log, execution_id)
+    async def work(database: Database, log: Log) -> None:
+        targets = await _dead_letters(database, ids, workflow, every, only_executions=True)
+        await _for_each(targets, partial(dead_letters.discard, log), "Discarded {id}.", as_json)
 
-    _for_each(functools.partial(_dead, ids, workflow, every, True), one, "Discarded {id}.", as_json)
+    run_on_instance(work)
 
 
 def erase(ids: _SomeIds, as_json: AsJson = False) -> None:
     """Erase the data of executions that have ended, for good. The record that they ran stays."""
 
-    async def one(instance: Instance, execution_id: int) -> dict[str, Json]:
-        await erasure.erase(instance.log, execution_id)
-        related = await erasure.relatives_with_data(instance.database, execution_id)
+    async def one(log: Log, execution_id: int) -> dict[str, Json]:
+        await erasure.erase(log, execution_id)
+        related = await erasure.relatives_with_data(log.database, execution_id)
         if left := [each for each in related if int(each) not in ids]:
             print_note(f"These executions may hold copies of the data of {execution_id}: {' '.join(left)}")
         return {"related": left}
 
-    _for_each(_given(ids), one, "Erased the data of {id}.", as_json)
+    run_on_instance(lambda log: _for_each(ids, partial(one, log), "Erased the data of {id}.", as_json))
 
 
-def _given(ids: list[int]) -> Callable[[Instance], Awaitable[list[int]]]:
-    async def targets(_: Instance) -> list[int]:
-        return list(dict.fromkeys(ids))
-
-    return targets
-
-
-async def _dead(
-    ids: list[int] | None, workflow: str | None, every: bool, only_executions: bool, instance: Instance
+async def _dead_letters(
+    database: Database, ids: list[int] | None, workflow: str | None, every: bool, *, only_executions: bool
 ) -> list[str]:
-    """Executions' ids, and the streams of other tasks."""
+    """Names an execution by its id, and any other task by its stream."""
     if [bool(ids), workflow is not None, every].count(True) != 1:
         raise BadInput("give ids, --workflow or --all")
     if ids:
-        return [str(each) for each in dict.fromkeys(ids)]
-    workflow_id = None if workflow is None else await filters.workflow_id(instance.database, workflow)
-    streams = await dead_letters.streams(instance.database, workflow_id)
+        return [str(each) for each in ids]
+    workflow_id = None if workflow is None else await filters.workflow_id(database, workflow)
+    streams = await dead_letters.streams(database, workflow_id)
     if not streams:
         print_note("There are no dead letters.")
     return [execution_id_of(each) for each in streams if kind_of(each) == EXECUTION or not only_executions]
 
 
-def _for_each(
-    targets: Callable[[Instance], Awaitable[list[_Target]]],
-    act: Callable[[Instance, _Target], Awaitable[dict[str, Json] | None]],
-    sentence: str,
-    as_json: bool,
+async def _for_each(
+    targets: list[_Target], act: Callable[[_Target], Awaitable[dict[str, Json] | None]], sentence: str, as_json: bool
 ) -> None:
-    """One that is refused does not stop the rest, but makes the exit code 1."""
+    """A target that is refused does not stop the rest, but makes the exit code 1."""
     outcomes: list[dict[str, Json]] = []
-
-    async def work(instance: Instance) -> None:
-        for target in await targets(instance):
-            try:
-                outcomes.append({"id": str(target), **(await act(instance, target) or {})})
-                if not as_json:
-                    print_text(sentence.format_map(outcomes[-1]))
-            except (Refusal, InvalidWorkflow) as error:
-                outcomes.append({"id": str(target), "error": str(error)})
-                print_note(f"onceward: {error}")
-
-    run_on_instance(work)
+    for target in dict.fromkeys(targets):
+        try:
+            outcomes.append({"id": str(target), **(await act(target) or {})})
+            if not as_json:
+                print_text(sentence.format_map(outcomes[-1]))
+        except (Refusal, InvalidWorkflow) as error:
+            outcomes.append({"id": str(target), "error": str(error)})
+            print_note(f"onceward: {error}")
     if as_json:
         print_json(outcomes)
     raise typer.Exit(1 if any("error" in each for each in outcomes) else 0)
 
 
-async def _retry_all(
-    instance: Instance, only: Filter, dry_run: bool, current: bool, options: RetryOptions
-) -> list[bulk_retry.Verdict]:
-    """Oldest first. All are found before any is retried."""
-    planned, before = await bulk_retry.plan(instance.database, only)
+async def _plan_all(database: Database, only: Filter) -> list[bulk_retry.Verdict]:
+    """Finds every match before any is retried. The oldest comes first."""
+    planned, before = await bulk_retry.plan(database, only)
     while before:
-        more, before = await bulk_retry.plan(instance.database, only, before)
+        more, before = await bulk_retry.plan(database, only, before)
         planned += more
-    planned.reverse()
-    if dry_run:
-        return planned
+    return planned[::-1]
+
+
+async def _retry_all(
+    retrier: Retrier, planned: list[bulk_retry.Verdict], current: bool, options: RetryOptions
+) -> list[bulk_retry.Verdict]:
     verdicts = []
     with progress_bar("Retrying", len(planned)) as reached:
         for each in planned:
-            verdicts.append(
-                await bulk_retry.carry_out(instance.retrier, each, on_current_version=current, options=options)
-            )
+            verdicts.append(await bulk_retry.carry_out(retrier, each, on_current_version=current, options=options))
             reached(len(verdicts))
     return verdicts
 

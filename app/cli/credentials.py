@@ -1,19 +1,16 @@
 """`onceward credentials` and `onceward reencrypt`."""
 
 import sys
-from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Annotated, TypeAlias, TypeVar
+from typing import Annotated, TypeAlias
 
 import typer
 
-from app.cli.database import log_for, run_on_database
+from app.cli.database import run_on_database
 from app.cli.output import AsJson, list_by_default, print_json, print_note, print_table, print_text
 from app.platform.errors import BadInput, NotFound
 from app.platform.fields import shown
-from app.platform.settings import Settings
 from app.services.credentials.editing import CredentialEditor, described
-from app.services.credentials.keyring import Keyring
 from app.services.credentials.store import NAME
 from app.services.workflows.files import read_json
 from engine.model.text import decode
@@ -22,7 +19,6 @@ from scheduler.database import Database, Row
 
 cli = typer.Typer(help="Store the secrets that workflows use. They go in, and never come out.")
 
-_T = TypeVar("_T")
 _Key: TypeAlias = Annotated[str, typer.Argument(metavar="CREDENTIAL", help="Its id or name.")]
 # Never an argument, which other users and the shell's history would see.
 _Data: TypeAlias = Annotated[
@@ -33,9 +29,7 @@ _Data: TypeAlias = Annotated[
 @cli.command("list")
 def index(as_json: AsJson = False) -> None:
     """List credentials, without their data."""
-    found = [
-        described(row) for row in run_on_database(lambda database, _: database.fetch("credentials.list", "", None))
-    ]
+    found = [described(row) for row in run_on_database(lambda database: database.fetch("credentials.list", "", None))]
     if as_json:
         print_json(found)
     else:
@@ -54,7 +48,7 @@ def create(
 ) -> None:
     """Store a credential."""
     data = _read(file)
-    _report("Created", _edit(lambda editor, _: editor.create(name, type_name, data)), as_json)
+    _report("Created", run_on_database(lambda credentials: credentials.create(name, type_name, data)), as_json)
 
 
 @cli.command()
@@ -69,34 +63,27 @@ def update(
     if not changes:
         raise BadInput("give --name or --data")
 
-    async def work(editor: CredentialEditor, database: Database) -> Row:
-        return await editor.update(await _id_of(database, key), changes)
+    async def work(credentials: CredentialEditor, database: Database) -> Row:
+        return await credentials.update(await _id_of(database, key), changes)
 
-    _report("Updated", _edit(work), as_json)
+    _report("Updated", run_on_database(work), as_json)
 
 
 @cli.command()
 def delete(key: _Key, as_json: AsJson = False) -> None:
     """Delete a credential. Nodes that use it fail from now on."""
 
-    async def work(editor: CredentialEditor, database: Database) -> Row:
-        return await editor.delete(await _id_of(database, key))
+    async def work(credentials: CredentialEditor, database: Database) -> Row:
+        return await credentials.delete(await _id_of(database, key))
 
-    _report("Deleted", _edit(work), as_json)
+    _report("Deleted", run_on_database(work), as_json)
 
 
 def reencrypt() -> None:
     """Encrypt every credential with the current key, so that the old keys can be dropped."""
-    changed, problems = _edit(lambda editor, _: editor.reencrypt())
+    changed, problems = run_on_database(lambda credentials: credentials.reencrypt())
     print_text(*problems, f"Credentials encrypted anew: {changed:,}. Left under another key: {len(problems):,}.")
     raise typer.Exit(1 if problems else 0)
-
-
-def _edit(work: Callable[[CredentialEditor, Database], Awaitable[_T]]) -> _T:
-    def run(database: Database, settings: Settings) -> Awaitable[_T]:
-        return work(CredentialEditor(log_for(database, "credentials", settings), Keyring(settings)), database)
-
-    return run_on_database(run)
 
 
 def _read(file: Path | None) -> Json:

@@ -7,7 +7,7 @@ from typing import Annotated, TypeAlias
 
 import typer
 
-from app.cli.database import log_for, run_on_database
+from app.cli.database import run_on_database
 from app.cli.output import print_json, print_note
 from app.cli.run import Full, Input, Trigger, Until, read_input, result_of
 from app.platform.errors import Conflict
@@ -53,13 +53,18 @@ def execute(
     """Run a stored workflow's draft on a running instance, and follow it."""
     wishes = Wishes(trigger, read_input(given), _pin_data(pin, no_pins), until, reuse)
 
-    async def work(database: Database, settings: Settings) -> Execution:
-        log, catalog, clock = log_for(database, "execute", settings), Catalog(database), DatabaseClock(database)
-        await clock.sync()
+    async def work(
+        database: Database,
+        settings: Settings,
+        log: Log,
+        catalog: Catalog,
+        clock: DatabaseClock,
+        execution_ids: ExecutionIds,
+    ) -> Execution:
         draft = await draft_of(database, catalog, workflow_id)
         earlier = await earlier_execution(log, catalog, workflow_id, wishes)
         cause = manual_cause(draft, wishes, earlier, clock.datetime(), settings.timezone)
-        execution_id = await ExecutionIds(database).next()
+        execution_id = await execution_ids.next()
         stream, entries = execution_stream(execution_id), [entry_of(each) for each in cause.first_events(clock.now())]
         await log.append(Write(stream, entries, READY, after_seq=0, subject=workflow_id))
         print_note(f"execution {execution_id}")
@@ -81,16 +86,17 @@ def await_test_call(
     """Let a draft take one call at /webhook-test/ or /form-test/ within two minutes, and follow it."""
     wishes = Wishes(trigger, None, _pin_data(pin, no_pins), until)
 
-    async def work(database: Database, settings: Settings) -> Execution:
-        catalog = Catalog(database)
-        armed = await arm(database, ExecutionIds(database), await draft_of(database, catalog, workflow_id), wishes)
+    async def work(
+        database: Database, settings: Settings, log: Log, catalog: Catalog, execution_ids: ExecutionIds
+    ) -> Execution:
+        armed = await arm(database, execution_ids, await draft_of(database, catalog, workflow_id), wishes)
         for method, path in armed.routes:
             print_note(f"waiting for {method} {settings.public_url}{path}")
         stream = execution_stream(armed.execution_id)
         if not await _has_events(database, stream, 0, TEST_SECONDS):
             raise Conflict("no call came within two minutes. It must go to a running `onceward serve`.")
         print_note(f"execution {armed.execution_id}")
-        return await _follow(log_for(database, "test", settings), catalog, stream)
+        return await _follow(log, catalog, stream)
 
     _conclude(run_on_database(work), full)
 

@@ -6,13 +6,14 @@ from typing import Annotated
 import typer
 
 from app.cli import filters
-from app.cli.database import log_for, run_on_database
+from app.cli.database import run_on_database
 from app.cli.output import print_json_line, print_note, print_text
 from app.platform.settings import Settings
 from app.platform.times import Calendar, calendar_of
 from app.services.queries.events import event_filter, follow_events, read_events, starting_point
 from engine.model.values import Json, dump_json
 from scheduler.database import Database
+from scheduler.log import Log
 
 _LAST = 50
 _NOT_SHOWN = frozenset({"version_id", "workflow_id", "started_at", "seconds", "size", "ancestry"})
@@ -35,8 +36,8 @@ def events(
 ) -> None:
     """Print the log, oldest first."""
 
-    async def work(database: Database, settings: Settings) -> None:
-        calendar, log = await calendar_of(database, settings.timezone), log_for(database, "events", settings)
+    async def work(database: Database, settings: Settings, log: Log) -> None:
+        calendar = await calendar_of(database, settings.timezone)
         shared = await filters.shared(database, calendar, context.params)
         only = await event_filter(database, execution_id=execution, types=types or (), **shared)
         count = _LAST if last is None and not (since or execution) else last

@@ -5,7 +5,7 @@ from datetime import datetime
 import typer
 
 from app.cli import filters
-from app.cli.database import log_for, run_on_database
+from app.cli.database import run_on_database
 from app.cli.output import (
     AsJson,
     Styled,
@@ -23,6 +23,7 @@ from app.services.queries.executions import described, find_execution, find_exec
 from app.services.queries.timeline import Attempt, timeline
 from engine.model.values import Json
 from scheduler.database import Database, Row
+from scheduler.log import Log
 
 
 def executions(
@@ -62,10 +63,10 @@ def executions(
 def show(execution_id: filters.ExecutionId, as_json: AsJson = False) -> None:
     """Tell one execution's story: each attempt, its instance, takeovers and repeated calls."""
 
-    async def work(database: Database, settings: Settings) -> None:
+    async def work(database: Database, settings: Settings, log: Log) -> None:
         (found,) = await _located(database, [await find_execution(database, execution_id)])
         found["runAgainAs"] = await run_again_as(database, execution_id)
-        attempts = await timeline(log_for(database, "show", settings), execution_id)
+        attempts = await timeline(log, execution_id)
         if as_json:
             print_json(found | {"attempts": [each.described() for each in attempts]})
         else:

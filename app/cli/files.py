@@ -8,15 +8,15 @@ from typing import Annotated, NamedTuple
 import typer
 import uvloop
 
-from app.cli.database import editor_for, run_on_database
+from app.cli.database import run_on_database
 from app.cli.output import AsJson, print_json, print_text, readable_json
 from app.platform.errors import BadInput
 from app.platform.settings import Settings, read_settings
-from app.services.credentials.keyring import Keyring
 from app.services.credentials.store import CredentialStore
 from app.services.workflows import listing
 from app.services.workflows.catalog import Catalog
 from app.services.workflows.checking import needs_of, problems_in
+from app.services.workflows.editing import Editor
 from app.services.workflows.files import BadFile, read_each, read_workflows
 from app.services.workflows.importing import KEPT_OWN_SETTINGS, Imported, import_all, missing_for
 from engine.expressions import Evaluator
@@ -69,16 +69,14 @@ def import_(
     """Store workflows as drafts, all or none. Importing a file again updates its workflow."""
     files = read_workflows(paths)
 
-    async def work(database: Database, settings: Settings) -> None:
-        editor = await editor_for(database, "import", settings)
-        catalog, credentials = Catalog(database), CredentialStore(database, Keyring(settings))
+    async def work(settings: Settings, editor: Editor, catalog: Catalog, credential_store: CredentialStore) -> None:
         async with Evaluator() as evaluator:
             problems = {file.id: await problems_in(file, evaluator, settings) for file in files}
         for each in await import_all(editor, files, publish=publish, replace=replace):
             file, kept = each.file, [KEPT_OWN_SETTINGS] if each.kept_own_settings else []
             _report(
                 f'{file.where}: {each.change} {file.id} "{file.workflow.name}"{_standing(each, publish)}',
-                [*map(_line, problems[file.id]), *await missing_for(file, catalog, credentials), *kept],
+                [*map(_line, problems[file.id]), *await missing_for(file, catalog, credential_store), *kept],
             )
 
     run_on_database(work, create=True)
@@ -92,7 +90,7 @@ def export(
     published: Annotated[bool, typer.Option("--published", help="The published versions, not the drafts.")] = False,
 ) -> None:
     """Print stored workflows in n8n's format: one as an object, and otherwise a list."""
-    rows = run_on_database(lambda database, _: _stored(database, ids or [], published))
+    rows = run_on_database(lambda database: _stored(database, ids or [], published))
     documents = [{"id": row["id"], **json.loads(row["published" if published else "draft"])} for row in rows]
     if to:
         _write_each(documents, to)

@@ -6,16 +6,16 @@ from app.cli.database import run_on_database
 from app.cli.output import print_text, progress_bar
 from app.platform.settings import Settings
 from app.services import integrity
-from app.services.retention import blobs_for
 from scheduler.database import Database
+from scheduler.log import Log
 
 
 def verify() -> None:
     """Replay the whole log, and exit 0 if that gives the stored state."""
 
-    async def work(database: Database, settings: Settings) -> integrity.Report:
+    async def work(database: Database, log: Log) -> integrity.Report:
         with progress_bar("Replaying", await database.fetchval("integrity.about_how_many_events")) as reached:
-            return await integrity.verify(database, blobs_for(settings, database), reached)
+            return await integrity.verify(database, log.blobs, reached)
 
     report = run_on_database(work)
     print_text(*report.problems)

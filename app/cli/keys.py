@@ -1,23 +1,20 @@
 """`onceward keys`."""
 
-from collections.abc import Awaitable, Callable
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
-from app.cli.database import log_for, run_on_database
+from app.cli.database import run_on_database
 from app.cli.output import AsJson, list_by_default, print_json, print_note, print_table, print_text
-from app.services.keys.store import DEFAULT, Keys, described
+from app.services.keys.store import DEFAULT, described
 
 cli = typer.Typer(help="Create and revoke API keys.")
-
-_T = TypeVar("_T")
 
 
 @cli.command("list")
 def index(as_json: AsJson = False) -> None:
     """List keys, revoked ones too."""
-    found = [described(row) for row in _with_keys(Keys.listed)]
+    found = [described(row) for row in run_on_database(lambda keys: keys.listed())]
     if as_json:
         print_json(found)
     else:
@@ -38,7 +35,7 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Create a key, and print it this once."""
-    created = _with_keys(lambda keys: keys.create(name, read_only=read_only))
+    created = run_on_database(lambda keys: keys.create(name, read_only=read_only))
     if as_json:
         print_json(created)
     else:
@@ -49,12 +46,8 @@ def create(
 @cli.command()
 def revoke(name: str, as_json: AsJson = False) -> None:
     """Refuse a key from now on, on every instance."""
-    revoked = _with_keys(lambda keys: keys.revoke(name))
+    revoked = run_on_database(lambda keys: keys.revoke(name))
     if as_json:
         print_json(revoked)
     else:
         print_text(f"Revoked {name}.")
-
-
-def _with_keys(work: Callable[[Keys], Awaitable[_T]]) -> _T:
-    return run_on_database(lambda database, settings: work(Keys(log_for(database, "keys", settings), settings)))

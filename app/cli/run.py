@@ -14,9 +14,8 @@ from app.cli.output import print_json
 from app.platform.embedded import embedded_postgres
 from app.platform.errors import BadInput
 from app.platform.logs import configure_logs
-from app.platform.settings import Settings, read_settings
+from app.platform.settings import read_settings
 from app.server.run_once import run_once, uncovered_calls, with_stored_children
-from app.services.credentials.keyring import Keyring
 from app.services.credentials.store import CredentialStore
 from app.services.drafts.manual import Wishes
 from app.services.executions.run_data import result_data
@@ -60,16 +59,15 @@ def run(
     async def run_with(files: list[WorkflowFile], credentials: Credentials) -> Execution:
         return await run_once(private, files, wishes, credentials)
 
-    async def run_beside(stored: Database, stored_settings: Settings) -> Execution:
-        credentials = CredentialStore(stored, Keyring(stored_settings))
-        return await run_with(await with_stored_children(stored, files), credentials)
+    async def run_with_stored(database: Database, credential_store: CredentialStore) -> Execution:
+        return await run_with(await with_stored_children(database, files), credential_store)
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the private Postgres is stopped too
     with tempfile.TemporaryDirectory(prefix="onceward-run-") as folder, embedded_postgres(Path(folder)) as url:
         private = settings.model_copy(update={"database_url": url, "blob_store": "", "shutdown_seconds": 0})
         needs_more = uncovered_calls(files) or any(credentials_of(each.workflow) for each in files)
         if needs_more and (settings.database_url or settings.data_dir.exists()):
-            execution = run_on_database(run_beside)
+            execution = run_on_database(run_with_stored)
         else:
             execution = uvloop.run(run_with(files, FixedCredentials()))
     print_json(result_of(execution, full))

@@ -6,12 +6,12 @@ from typing import Annotated, TypeAlias
 import typer
 
 from app.cli import filters
-from app.cli.database import editor_for, run_on_database
+from app.cli.database import run_on_database
 from app.cli.output import AsJson, Styled, list_by_default, print_json, print_note, print_table, print_text
 from app.platform.settings import Settings
 from app.platform.times import calendar_of
 from app.services.workflows import listing
-from app.services.workflows.editing import Edit
+from app.services.workflows.editing import Edit, Editor
 from engine.model.values import Json
 from scheduler.clock import format_instant
 from scheduler.database import Database, Row
@@ -76,9 +76,8 @@ def resume(keys: _Keys, as_json: AsJson = False) -> None:
 
 
 def _change(keys: list[str], change: Callable[[Edit, str], Awaitable[object]], as_json: bool) -> None:
-    async def work(database: Database, settings: Settings) -> list[dict[str, Json]]:
+    async def work(database: Database, editor: Editor) -> list[dict[str, Json]]:
         ids = sorted({await filters.workflow_id(database, key) for key in keys})
-        editor = await editor_for(database, "workflows", settings)
         async with editor.edit() as edit:
             for workflow_id in ids:
                 await change(edit, workflow_id)

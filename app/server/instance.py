@@ -1,4 +1,7 @@
-"""One server process: builds its parts, and runs their background loops."""
+"""The composition root of a server: builds each part from the ones that it uses, and runs their background loops.
+
+No handler or service is given an `Instance`.
+"""
 
 import asyncio
 import functools
@@ -11,18 +14,16 @@ from enum import StrEnum
 
 from app.platform.logs import log_executions
 from app.platform.settings import Settings
+from app.server.services import Services
 from app.services.actions.retry import Retrier
 from app.services.compatibility import leaving_the_unknown
-from app.services.credentials.editing import CredentialEditor
 from app.services.credentials.keyring import Keyring
 from app.services.credentials.store import CredentialStore
 from app.services.executions.callers import Callers
 from app.services.executions.executor import Executor
 from app.services.executions.journal import entry_of
-from app.services.keys.store import Keys
 from app.services.presence import Presence
-from app.services.retention import blobs_for, retention_loops
-from app.services.schedules.editing import ScheduleEditor
+from app.services.retention import retention_loops
 from app.services.schedules.starts import ScheduledStarts
 from app.services.schedules.upgrading import upgrade_schedules
 from app.services.schedules.upkeep import upkeep_loops
@@ -31,8 +32,6 @@ from app.services.telemetry.export import exporting
 from app.services.telemetry.readings import Readings
 from app.services.triggers.handling import trigger_worker
 from app.services.triggers.polls import Polls
-from app.services.workflows.catalog import Catalog
-from app.services.workflows.editing import Editor
 from app.web.webhooks.backlog import Backlog
 from engine.context.runtime import Runtime
 from engine.expressions import Evaluator
@@ -46,10 +45,8 @@ from scheduler.database import Database
 from scheduler.database.holders import Holders
 from scheduler.database.migrate import migrate
 from scheduler.database.outage import Outage
-from scheduler.log import Log
 from scheduler.loops import Loop
 from scheduler.schedules import RUN, Dispatcher, Planner, dead_letter_run
-from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
 from scheduler.worker.heartbeat import Heartbeat
 from scheduler.worker.lease import confirm_ownership
@@ -63,30 +60,22 @@ class Role(StrEnum):
     WORKER = "worker"  # runs executions and serves only its health and metrics
 
 
-class Instance:
+class Instance(Services):
     def __init__(
         self, settings: Settings, role: Role, database: Database, clock: DatabaseClock, runtime: Runtime
     ) -> None:
-        self.name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
-        self.settings = settings
+        super().__init__(f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}", settings, database, clock)
         self.role = role
-        self.database = database
-        self.clock = clock
         self.runtime = runtime
         self.stopping = asyncio.Event()
 
-        works = role != Role.WEBHOOK
-        wakeups = Wakeups(database, self.name)
-        self.log = Log(database, wakeups, self.name, blobs_for(settings, database))
-        self.catalog = Catalog(database)
-        self.editor = Editor(self.log, clock, settings.timezone)
-        self.schedules = ScheduleEditor(database, self.editor, self.catalog, settings)
-        self.credentials = CredentialEditor(self.log, Keyring(settings))
-        self.keys = Keys(self.log, settings)
+        works, wakeups = role != Role.WEBHOOK, self.wakeups
         self.callers = Callers(self.log, wakeups, settings.webhook_timeout_seconds)
         self.backlog = Backlog(database, settings.max_backlog)
         slots = settings.worker_slots if works else 0
-        self.executor = Executor(self.log, wakeups, self.catalog, self.callers, runtime, settings, slots)
+        self.executor = Executor(
+            self.log, wakeups, self.catalog, self.execution_ids, self.callers, runtime, settings, slots
+        )
         self.retrier = Retrier(self.log, self.catalog, self.executor)
         runtime.observers.send_response.add(self.callers.deliver)
         runtime.observers.send_chunk.add(self.callers.announce)
@@ -101,7 +90,7 @@ class Instance:
         self._loops.append(self._presence.loop)
         if works:
             self._loops.append(Admitter(self.log, wakeups, self.executor.worker, entry_of(CancelRequested())).loop)
-            self._add_schedules(wakeups, runtime)
+            self._add_schedules()
             self._workers.append(
                 trigger_worker(
                     self.log, wakeups, self.executor, self.catalog, self.credentials, runtime, settings.lease_seconds
@@ -130,7 +119,8 @@ class Instance:
         self.stopping.set()
         await asyncio.gather(*(worker.stop(self.settings.shutdown_seconds) for worker in self._workers))
 
-    def _add_schedules(self, wakeups: Wakeups, runtime: Runtime) -> None:
+    def _add_schedules(self) -> None:
+        wakeups, runtime = self.wakeups, self.runtime
         planner = Planner(self.log, wakeups)
         starts = ScheduledStarts(self.executor, self.catalog, self.settings.timezone)
         polls = Polls(

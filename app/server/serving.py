@@ -17,7 +17,6 @@ from app.server.connections import GuardedProtocol, allow_all_open_files, close_
 from app.server.instance import Instance, Role, open_instance
 from app.server.routes import web_app
 from app.services.credentials.key_check import check_keys
-from app.services.credentials.keyring import Keyring
 from app.services.workflows.activation import Activation
 from app.services.workflows.files import WorkflowFile
 from app.services.workflows.importing import publish_all
@@ -75,7 +74,7 @@ async def serve(
 ) -> None:
     allow_all_open_files()
     async with open_instance(settings, role) as instance:
-        await check_keys(instance.database, Keyring(settings))
+        await check_keys(instance.database, instance.keyring)
         with acting_as(started_by):
             activations = await publish_all(instance.editor, files)
         config = uvicorn.Config(

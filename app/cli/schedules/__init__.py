@@ -1,37 +1,26 @@
 """`onceward schedules`."""
 
-from collections.abc import Awaitable, Callable
 from datetime import datetime
-from typing import Annotated, NamedTuple, TypeVar
+from typing import Annotated
 
 import typer
 
 from app.cli import filters
-from app.cli.database import editor_for, run_on_database
+from app.cli.database import run_on_database
 from app.cli.output import AsJson, list_by_default, print_json, print_note, print_record, print_table, print_text
 from app.cli.schedules import options
 from app.cli.schedules.runs import runs
 from app.platform.errors import BadInput
 from app.platform.settings import Settings, read_settings
-from app.platform.times import Calendar, calendar_of
+from app.platform.times import calendar_of
 from app.services.schedules import listing, spec
 from app.services.schedules.editing import MAX_BATCH, ScheduleEditor
-from app.services.workflows.catalog import Catalog
 from engine.model.text import decode
 from engine.model.values import Json, parse_json
 from scheduler.database import Database, Row
 
 cli = typer.Typer(help="Call a URL or start a workflow on a schedule.")
 cli.command()(runs)
-
-_T = TypeVar("_T")
-
-
-class _Desk(NamedTuple):
-    database: Database
-    editor: ScheduleEditor
-    timezone: str
-    now: datetime
 
 
 @cli.command("create", help="Create a schedule. Creating the same one again changes nothing.")
@@ -64,20 +53,17 @@ def save(
     extra: options.Extra = None,
     as_json: AsJson = False,
 ) -> None:
-    async def create(desk: _Desk) -> str:
-        fields = options.described(context.params, {}, desk.now, desk.timezone)
+    async def work(database: Database, settings: Settings, schedules: ScheduleEditor) -> Json:
+        is_new, now = context.info_name == "create", (await calendar_of(database, settings.timezone)).now
+        stored = {} if is_new else await listing.find(database, name)
+        fields = options.described(context.params, stored, now, settings.timezone)
+        if not is_new:
+            return await listing.find(database, await schedules.update(name, fields, keep_the_rest=True))
         if not {"schedule", "target"} <= fields.keys():
             raise BadInput("say when (--cron, --every, --at or --in) and what (--url or --workflow)")
-        return (await desk.editor.create({"name": name, **fields})).id
+        return await listing.find(database, (await schedules.create({"name": name, **fields})).id)
 
-    async def edit(desk: _Desk) -> str:
-        fields = options.described(context.params, await listing.find(desk.database, name), desk.now, desk.timezone)
-        return await desk.editor.update(name, fields, keep_the_rest=True)
-
-    async def work(desk: _Desk) -> Json:
-        return await listing.find(desk.database, await (create if context.info_name == "create" else edit)(desk))
-
-    _print(_at_desk(work), as_json)
+    _print(run_on_database(work), as_json)
 
 
 @cli.command("list")
@@ -90,7 +76,7 @@ def index(
 ) -> None:
     """List schedules with their next and last runs, Schedule Triggers' included."""
 
-    async def search(database: Database, _: Settings) -> list[Row]:
+    async def search(database: Database) -> list[Row]:
         subject = workflow and await filters.workflow_id(database, workflow)
         return await listing.search(
             database, after="", prefix=prefix, workflow_id=subject, status=status, limit=limit + 1
@@ -112,34 +98,34 @@ list_by_default(cli, index)
 @cli.command()
 def show(key: options.Key, as_json: AsJson = False) -> None:
     """Show one schedule, with the counts of its missed runs."""
-    _print(_at_desk(lambda desk: listing.find(desk.database, key)), as_json)
+    _print(run_on_database(lambda database: listing.find(database, key)), as_json)
 
 
 @cli.command()
 def delete(key: options.Key) -> None:
     """Delete a schedule and withdraw its planned runs."""
-    _at_desk(lambda desk: desk.editor.delete(key))
+    run_on_database(lambda schedules: schedules.delete(key))
     print_text(f"Deleted {key}.")
 
 
 @cli.command()
 def pause(key: options.Key) -> None:
     """Start no more runs. Those that fall due meanwhile are recorded as missed."""
-    _at_desk(lambda desk: desk.editor.pause(key))
+    run_on_database(lambda schedules: schedules.pause(key))
     print_text(f"Paused {key}.")
 
 
 @cli.command()
 def resume(key: options.Key) -> None:
     """Go on from the next instant."""
-    _at_desk(lambda desk: desk.editor.resume(key))
+    run_on_database(lambda schedules: schedules.resume(key))
     print_text(f"Resumed {key}.")
 
 
 @cli.command()
 def run(key: options.Key, as_json: AsJson = False) -> None:
     """Start an extra run now."""
-    _print(_at_desk(lambda desk: desk.editor.run_now(key)), as_json)
+    _print(run_on_database(lambda schedules: schedules.run_now(key)), as_json)
 
 
 @cli.command()
@@ -153,13 +139,13 @@ def backfill(
 ) -> None:
     """Run the instants of a past range that have not run, oldest first. Both ends are included."""
 
-    async def work(desk: _Desk) -> Json:
-        zone = timezone or (await listing.find(desk.database, key))["schedule"].get("timezone", desk.timezone)
-        calendar = Calendar(desk.now, zone)
+    async def work(database: Database, settings: Settings, schedules: ScheduleEditor) -> Json:
+        zone = timezone or (await listing.find(database, key))["schedule"].get("timezone", settings.timezone)
+        calendar = await calendar_of(database, zone)
         ends = {"from": calendar.iso(start, "--from"), "to": calendar.iso(end, "--to")}
-        return await desk.editor.backfill(key, {**ends, "force": force})
+        return await schedules.backfill(key, {**ends, "force": force})
 
-    outcome = _at_desk(work)
+    outcome = run_on_database(work)
     if as_json:
         print_json(outcome)
     else:
@@ -173,24 +159,24 @@ def batch(
 ) -> None:
     """Create many schedules. After a failure, mend the file and run it again: nothing is created twice."""
 
-    async def work(desk: _Desk) -> Json:
+    async def work(schedules: ScheduleEditor) -> Json:
         outcomes, specs = [], []
         for number, line in enumerate(decode(file.read()).split("\n"), 1):
             if line.strip():
                 specs.append(_read_line(number, line))
             if len(specs) == MAX_BATCH:
-                outcomes += [each.created for each in await desk.editor.create_all(specs)]
+                outcomes += [each.created for each in await schedules.create_all(specs)]
                 specs = []
-        outcomes += [each.created for each in await desk.editor.create_all(specs)]
+        outcomes += [each.created for each in await schedules.create_all(specs)]
         return {"created": outcomes.count(True), "unchanged": outcomes.count(False)}
 
-    _print(_at_desk(work), as_json)
+    _print(run_on_database(work), as_json)
 
 
 @cli.command()
 def cancel(names: list[str], as_json: AsJson = False) -> None:
     """Delete schedules that still have a run to come. Exits 1 if any had finished or does not exist."""
-    outcome = _at_desk(lambda desk: desk.editor.cancel({"names": names}))
+    outcome = run_on_database(lambda schedules: schedules.cancel({"names": names}))
     if as_json:
         print_json(outcome)
     else:
@@ -217,16 +203,6 @@ def preview(
         print_json({"instants": instants})
     else:
         print(*instants, sep="\n")
-
-
-def _at_desk(work: Callable[[_Desk], Awaitable[_T]]) -> _T:
-    async def run(database: Database, settings: Settings) -> _T:
-        workflows = await editor_for(database, "schedules", settings)
-        editor = ScheduleEditor(database, workflows, Catalog(database), settings)
-        calendar = await calendar_of(database, settings.timezone)
-        return await work(_Desk(database, editor, calendar.zone, calendar.now))
-
-    return run_on_database(run)
 
 
 def _read_line(number: int, line: str) -> spec.Spec:

@@ -43,6 +43,7 @@ class Executor:
         log: Log,
         wakeups: Wakeups,
         catalog: Catalog,
+        ids: ExecutionIds,
         callers: Callers,
         runtime: Runtime,
         settings: Settings,
@@ -54,7 +55,7 @@ class Executor:
         self._runtime = runtime
         self._shutdown_seconds = settings.shutdown_seconds
         self._flow_control = FlowControl(log.database, catalog, runtime)
-        self.ids = ExecutionIds(log.database)
+        self.ids = ids
         self._relatives = Relatives(log, catalog, self.ids, self.start, settings.public_url)
         self.before_start: list[Callable[[Cause], None]] = []  # each may add to the cause
         self.worker = Worker(
