@@ -1,6 +1,6 @@
 """How a call is taken and answered. A Wait that is resumed by a call shares these parameters."""
 
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from engine.inbound.authentication import CREDENTIAL_TYPES
 from engine.inbound.parameters import GuardOptions, HeaderOptions, Status
@@ -17,11 +17,6 @@ class _LenientGroup(Group[_Members]):
 
     def read(self, value: Json, parameters: Parameters) -> _Members:
         return super().read(value if isinstance(value, dict) else {}, parameters)
-
-
-class _ResponseData(Choice[str]):
-    def read(self, value: Json, parameters: Parameters) -> str:
-        return super().read(value or "allEntries", parameters)
 
 
 class _ChosenStatus(Parameters):
@@ -51,7 +46,7 @@ class ReplyParameters(Parameters):
         fixed=True,
     )
     response_code = Status("The answer's status.", 200, when=response_mode.is_("onReceived", "lastNode"))
-    response_data = _ResponseData(
+    response_data = Choice(
         "What the answer holds of the last node's output: its first item, a file of that, all items, or nothing.",
         *("firstEntryJson", "firstEntryBinary", "allEntries", "noData"),
         when=response_mode.is_("lastNode"),
@@ -61,6 +56,11 @@ class ReplyParameters(Parameters):
         "The name of the item's file.", "data", when=response_data.is_("firstEntryBinary")
     )
     options = Options(ReplyOptions, fixed=True)
+
+    @classmethod
+    def as_written(cls, json: dict[str, Json]) -> Self:
+        """As in n8n, a null or empty `responseData` gives all items, and not the default."""
+        return super().as_written(json if json.get("responseData", True) else {**json, "responseData": "allEntries"})
 
 
 class CallOptions(ReplyOptions, GuardOptions):
