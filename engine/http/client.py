@@ -20,7 +20,7 @@ DEFAULT_MAX_RESPONSE_BYTES = 32 * 2**20
 
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
-# Those of the call that this task is sending. They travel beside the request, and so stay out of the log.
+# The trace context of the call that this task is sending. It is kept apart from the request, and so out of the log.
 trace_headers = ContextVar[Mapping[str, str] | None]("trace_headers", default=None)
 
 
@@ -48,7 +48,7 @@ class HttpClient:
 
     async def _attempt(self, request: Request, secrets: Secrets | None) -> Result:
         seconds = request.get("timeout", DEFAULT_TIMEOUT_SECONDS)
-        await self.guard.clearance()
+        await self.guard.confirm_ownership()
         try:
             async with asyncio.timeout(seconds) as timeout:
                 return await self._follow(first_hop(request, secrets), request, timeout)
@@ -70,7 +70,7 @@ class HttpClient:
         while limit and answer["status"] in _REDIRECTS and "location" in answer["headers"]:
             if (followed := followed + 1) > limit:
                 raise Failed("ERR_TOO_MANY_REDIRECTS", f"the request was redirected more than {limit} times")
-            await self._await_clearance(timeout)
+            await self._confirm_ownership(timeout)
             try:
                 hop = redirected(hop, answer["status"], answer["headers"]["location"])
                 answer = await self._transport.exchange(hop, verify_tls)
@@ -82,10 +82,10 @@ class HttpClient:
                 raise
         return answer
 
-    async def _await_clearance(self, timeout: asyncio.Timeout) -> None:
-        """The wait is not the server's doing, so the request's clock stands still."""
+    async def _confirm_ownership(self, timeout: asyncio.Timeout) -> None:
+        """This wait does not count towards the request's timeout."""
         loop, deadline = asyncio.get_running_loop(), timeout.when()
         paused_at = loop.time()
         timeout.reschedule(None)
-        await self.guard.clearance()
+        await self.guard.confirm_ownership()
         timeout.reschedule(deadline and deadline + loop.time() - paused_at)

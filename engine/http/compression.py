@@ -35,7 +35,7 @@ class _Decompressor(Protocol):
 
 
 def decompress(data: bytes, content_encoding: str, limit: int) -> bytes:
-    """Passes over a name that is no compression, such as `identity` or a misplaced `UTF-8`."""
+    """Ignores a name that is no compression, such as `identity` or a misplaced `UTF-8`."""
     layers = [name for name in map(str.strip, content_encoding.lower().split(",")) if name in _CODINGS]
     if len(layers) > _MAX_LAYERS:
         raise Corrupt(f"it is compressed more than {_MAX_LAYERS} times over")

@@ -19,8 +19,8 @@ _NAT64 = IPv6Network("64:ff9b::/96")
 _LOOKUP_LIFETIME_SECONDS = 10
 
 
-async def _at_once() -> None:
-    """For a host that shares its work with no other."""
+async def _no_wait() -> None:
+    """The default, for a process that holds no leases."""
 
 
 class AddressGuard:
@@ -30,10 +30,10 @@ class AddressGuard:
         self,
         allow: Iterable[Network] = (),
         deny: Iterable[Network] = (),
-        clearance: Callable[[], Awaitable[None]] = _at_once,
+        confirm_ownership: Callable[[], Awaitable[None]] = _no_wait,
     ) -> None:
-        """`clearance` is awaited before anything is sent. It waits while another instance may have the work."""
-        self.clearance = clearance
+        """`confirm_ownership` is awaited before each send. It blocks while this instance may have lost its tasks."""
+        self.confirm_ownership = confirm_ownership
         ranked = [(deny, False), (allow, True), (_DENIED_BY_DEFAULT, False)]
         rules = [(network, verdict) for networks, verdict in ranked for network in networks]
         self._rules = sorted(rules, key=lambda rule: -rule[0].prefixlen)
@@ -41,7 +41,7 @@ class AddressGuard:
         self._lookups_expire = 0.0
 
     def permits(self, address: str) -> bool:
-        reached = _reached_by(ip_address(address))
+        reached = _canonical(ip_address(address))
         return next((verdict for network, verdict in self._rules if reached in network), True)
 
     def check(self, address: str) -> None:
@@ -62,7 +62,7 @@ class AddressGuard:
 
         A name that only the proxy can resolve passes, unless all addresses but the allowed ones are denied.
         """
-        addresses = _spelled_out(host) or await self._look_up(host)
+        addresses = _literal_address(host) or await self._look_up(host)
         for address in addresses:
             self.check(address)
         if not addresses and any(network.prefixlen == 0 and not verdict for network, verdict in self._rules):
@@ -83,7 +83,7 @@ class AddressGuard:
         return socket.socket(family, kind, protocol)
 
 
-def _spelled_out(host: str) -> list[str]:
+def _literal_address(host: str) -> list[str]:
     """The address of a host that needs no lookup, in any spelling that a proxy may accept."""
     host = unquote(host).rstrip(".")
     if f".{host}".endswith(".localhost"):
@@ -103,7 +103,7 @@ async def _resolved(host: str) -> list[str]:
     return [str(address[0]) for *_, address in found]
 
 
-def _reached_by(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
+def _canonical(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
     """Some addresses are other names for an IPv4 address, or for this machine."""
     if isinstance(address, IPv6Address):
         address = address.ipv4_mapped or (IPv4Address(address.packed[-4:]) if address in _NAT64 else address)

@@ -28,6 +28,8 @@ class BadRequest(Exception):
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Hop:
+    """One request in a chain of redirects."""
+
     method: str
     url: URL
     headers: CIMultiDict[str]

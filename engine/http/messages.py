@@ -44,12 +44,12 @@ Result = Answer | NoAnswer
 
 @dataclass(frozen=True, repr=False)
 class Secrets:
-    """What a credential adds to a request. It travels beside the request, and so stays out of the log."""
+    """What a credential adds to a request. It is kept apart from the request, and so out of the log."""
 
     headers: Mapping[str, str] = field(default_factory=dict)
     query: Mapping[str, Json] = field(default_factory=dict)
     body: Mapping[str, Json] = field(default_factory=dict)
-    keys: Sequence[str] = ()  # its passwords and tokens, sent or not, which no refusal may show
+    keys: Sequence[str] = ()  # its passwords and tokens, sent or not, which are redacted from error answers
 
 
 def content_of(data: bytes) -> Content:

@@ -24,7 +24,7 @@ class _NoToken(Exception):
 
 
 @dataclass(repr=False)
-class _Slot:
+class _CachedToken:
     token: str = ""
     usable_until: float = 0
     failure: str = ""
@@ -35,7 +35,7 @@ class _Slot:
 class OAuth2:
     def __init__(self, send: Callable[[Request, Secrets | None], Awaitable[Result]]) -> None:
         self._send = send
-        self._slots: dict[bytes, _Slot] = {}
+        self._tokens: dict[bytes, _CachedToken] = {}
 
     async def send(self, request: Request, client: Mapping[str, Json]) -> Result:
         """`client` is the credential's data. If the server turns the token down, a new one gets one more try."""
@@ -50,27 +50,27 @@ class OAuth2:
 
     async def _token(self, client: Mapping[str, Json], rejected: str | None) -> str:
         """Calls that need a token at the same time share one request for it, and its failure too."""
-        slot = self._slot(client)
-        fetches = slot.fetches
-        async with slot.lock:
-            if slot.fetches == fetches and (slot.token == rejected or time.monotonic() >= slot.usable_until):
+        cached = self._cached(client)
+        fetches = cached.fetches
+        async with cached.lock:
+            if cached.fetches == fetches and (cached.token == rejected or time.monotonic() >= cached.usable_until):
                 try:
-                    slot.token, lifetime = _read_token(await self._send(*_token_request(client)))
-                    slot.failure, slot.usable_until = "", time.monotonic() + lifetime * _LIFETIME_USED
+                    cached.token, lifetime = _read_token(await self._send(*_token_request(client)))
+                    cached.failure, cached.usable_until = "", time.monotonic() + lifetime * _LIFETIME_USED
                 except _NoToken as error:
-                    slot.failure, slot.usable_until = str(error), 0
-                slot.fetches += 1
-            if slot.failure:
-                raise _NoToken(slot.failure)
-            return slot.token
+                    cached.failure, cached.usable_until = str(error), 0
+                cached.fetches += 1
+            if cached.failure:
+                raise _NoToken(cached.failure)
+            return cached.token
 
-    def _slot(self, client: Mapping[str, Json]) -> _Slot:
-        """Keyed by content, so a changed credential gets a new token. The least recently used one makes room."""
+    def _cached(self, client: Mapping[str, Json]) -> _CachedToken:
+        """Keyed by content, so a changed credential gets a new token. The least recently used one is evicted."""
         key = hashlib.sha256(dump_json(dict(client)).encode()).digest()
-        slot = self._slots[key] = self._slots.pop(key, _Slot())
-        if len(self._slots) > _MAX_TOKENS:
-            del self._slots[next(iter(self._slots))]
-        return slot
+        cached = self._tokens[key] = self._tokens.pop(key, _CachedToken())
+        if len(self._tokens) > _MAX_TOKENS:
+            del self._tokens[next(iter(self._tokens))]
+        return cached
 
 
 def _bearer(token: str, client: Mapping[str, Json], *earlier_tokens: str) -> Secrets:

@@ -40,9 +40,9 @@ class Transport:
         self._guard = guard
         self._proxies = proxies
         self._max_response_bytes = max_response_bytes
-        self._direct = _session(guard.open_socket)
+        self._direct = _aiohttp_client(guard.open_socket)
         # It connects to proxies only. The operator has chosen those, so they may be where workflows must not go.
-        self._proxied = _session(None)
+        self._proxied = _aiohttp_client(None)
 
     async def close(self) -> None:
         await self._direct.close()
@@ -107,7 +107,7 @@ class Transport:
         return decompress(bytes(body), encoding, self._max_response_bytes)
 
 
-def _session(open_socket: aiohttp.SocketFactoryType | None) -> aiohttp.ClientSession:
+def _aiohttp_client(open_socket: aiohttp.SocketFactoryType | None) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(
             limit=_MAX_CONNECTIONS, keepalive_timeout=_KEEP_ALIVE_SECONDS, socket_factory=open_socket
@@ -125,11 +125,11 @@ def _session(open_socket: aiohttp.SocketFactoryType | None) -> aiohttp.ClientSes
 
 
 def _tls_context() -> ssl.SSLContext:
-    return _trusting(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+    return _cached_tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
 
 
 @functools.cache
-def _trusting(*_variables: str | None) -> ssl.SSLContext:
+def _cached_tls_context(*_variables: str | None) -> ssl.SSLContext:
     """OpenSSL reads the variables itself. aiohttp's own context has them as they were when it was imported."""
     context = ssl.create_default_context()
     context.set_alpn_protocols(["http/1.1"])
@@ -170,7 +170,7 @@ async def _never_resend(request: aiohttp.ClientRequest, send: aiohttp.ClientHand
 
 
 def _failure(error: Exception, host: str | None, *, proxied: bool) -> Failed:
-    """In our own words, because aiohttp's may quote the URL, and its query may hold a credential."""
+    """aiohttp's own messages may quote the URL, whose query may hold a credential."""
     peer = f"the proxy for {host}" if proxied else host
     either = f"{host} or its proxy" if proxied else host
     match error:
@@ -197,7 +197,7 @@ def _failure(error: Exception, host: str | None, *, proxied: bool) -> Failed:
 
 
 def _certificate_file_problem() -> str:
-    """OpenSSL passes over such a file in silence."""
+    """OpenSSL ignores a file that it cannot read."""
     path = os.environ.get("SSL_CERT_FILE")
     return "; SSL_CERT_FILE names a file that cannot be read" if path and not os.access(path, os.R_OK) else ""
 

@@ -158,15 +158,15 @@ async def test_a_redirect_keeps_or_drops_the_method_and_body(client, method, sta
     assert (server.received[1].method, server.received[1].body) == (then, b"" if then == "GET" else b"x")
 
 
-async def test_each_hop_waits_for_clearance_and_that_wait_is_no_timeout(monkeypatch):
+async def test_each_hop_waits_until_ownership_is_confirmed_and_that_wait_is_no_timeout(monkeypatch):
     sent_before, loop = [], asyncio.get_running_loop()
 
-    async def clearance():
+    async def confirm_ownership():
         sent_before.append(len(server.received))
         monkeypatch.setattr(loop, "time", lambda before=loop.time: before() + 100)
         await asyncio.sleep(0.001)
 
-    async with serving(redirect) as server, HttpClient(AddressGuard(clearance=clearance)) as client:
+    async with serving(redirect) as server, HttpClient(AddressGuard(confirm_ownership=confirm_ownership)) as client:
         result = await client.send(get(f"{server.url}?to=/there", timeout=60))
         monkeypatch.undo()
     assert (result["status"], sent_before) == (200, [0, 1])

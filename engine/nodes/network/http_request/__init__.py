@@ -12,12 +12,12 @@ from engine.model.workflow import Node, Workflow, per_node
 from engine.nodes.network.http_request.answers import CallFailed, check_status, items_of
 from engine.nodes.network.http_request.authentication import GENERIC_TYPES, credential_of, for_item
 from engine.nodes.network.http_request.calls import Caller
-from engine.nodes.network.http_request.draft import Draft, draft_of
 from engine.nodes.network.http_request.fingerprint import fingerprint_of, volatile_payload
 from engine.nodes.network.http_request.legacy import Version1, Version2, upgraded
 from engine.nodes.network.http_request.pagination import fetch_pages
 from engine.nodes.network.http_request.parameters import Batch, Pages, Version3, Version4
 from engine.nodes.network.http_request.pool import run_each
+from engine.nodes.network.http_request.spec import RequestSpec, spec_of
 
 MAX_CALLS_IN_FLIGHT = 50
 _ERROR_DETAILS_FROM = 4.5
@@ -58,18 +58,18 @@ class HttpRequest(NodeType[Version2 | Version4]):
         plan = self._plan_of(context.node)
         credential = await credential_of(context, plan.credential_type)
         outcomes: dict[int, list[Item] | NodeError] = {}
-        drafts = await _drafts(context, plan, outcomes)
+        specs = await _specs(context, plan, outcomes)
 
         async def fetch(index: int) -> list[Item]:
-            draft, parameters = drafts[index]
+            spec, parameters = specs[index]
             fingerprint = None if plan.volatile_payload is None else fingerprint_of(plan.volatile_payload, parameters)
             own_credential = credential and await for_item(context, credential, index)
             caller = Caller(context, own_credential, parameters.options, fingerprint)
             if plan.pages:
-                return await fetch_pages(caller, index, draft, plan.pages)
-            answer = await caller.call(str(index), draft)
-            check_status(answer, draft)
-            return items_of(answer, draft, context.items[index])
+                return await fetch_pages(caller, index, spec, plan.pages)
+            answer = await caller.call(str(index), spec)
+            check_status(answer, spec)
+            return items_of(answer, spec, context.items[index])
 
         async def record_outcome(index: int) -> None:
             """As in n8n, a call that fails does not keep the other items' calls from being made."""
@@ -82,8 +82,8 @@ class HttpRequest(NodeType[Version2 | Version4]):
 
         # A pause between pages is there to spare the server, so items then take turns.
         width = 1 if plan.pages and plan.pages.json.get(Pages.request_interval.name) else MAX_CALLS_IN_FLIGHT
-        batching = next((parameters.options.batching.batch for _, parameters in drafts.values()), None)
-        for pause, batch in _batches(list(drafts), batching):
+        batching = next((parameters.options.batching.batch for _, parameters in specs.values()), None)
+        for pause, batch in _batches(list(specs), batching):
             if pause:
                 await context.wait(f"batch/{batch[0]}", context.now() + pause)
             await run_each(batch, record_outcome, width)
@@ -97,21 +97,21 @@ def _plan(parameters: Version2 | Version4) -> _Plan:
     return _Plan(written, take_apart(written.json), parameters.credential_type, pages, volatile_payload(written, pages))
 
 
-async def _drafts(
+async def _specs(
     context: NodeContext, plan: _Plan, outcomes: dict[int, list[Item] | NodeError]
-) -> dict[int, tuple[Draft, Version4]]:
+) -> dict[int, tuple[RequestSpec, Version4]]:
     """All are made before any is sent, so that a node that is bound to fail on its input changes nothing outside."""
     resolved = await context.resolve(plan.template, keep_undefined=True)
-    drafts = {}
+    specs = {}
     for index, item in enumerate(context.items):
         try:
             parameters = plan.written.with_values(resolved[index])
-            drafts[index] = draft_of(parameters, item, context.node.type_version), parameters
+            specs[index] = spec_of(parameters, item, context.node.type_version), parameters
         except NodeError as error:
             if context.fails_node(error):
                 raise
             outcomes[index] = error
-    return drafts
+    return specs
 
 
 def _batches(indexes: list[int], batching: Batch | None) -> Iterator[tuple[float, list[int]]]:

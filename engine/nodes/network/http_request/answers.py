@@ -9,7 +9,7 @@ from engine.http.headers import base_name, file_name, unescaped
 from engine.http.messages import bytes_of, text_of_answer
 from engine.model.errors import NodeError
 from engine.model.values import Binary, Item, Json, dump_json, json_or_text, parse_json
-from engine.nodes.network.http_request.draft import Draft
+from engine.nodes.network.http_request.spec import RequestSpec
 
 _MAX_QUOTED_CHARACTERS = 10_000
 # Where services explain an error. The first that is there counts.
@@ -71,24 +71,24 @@ def _explanation(body: Json, depth: int = 5) -> str:
     return " | ".join(found if isinstance(body, list) else found[:1])
 
 
-def check_status(answer: Answer, draft: Draft) -> None:
-    if not (200 <= answer["status"] < 300 or draft.response.never_error):
-        raise ErrorStatus(answer, parses=draft.response.response_format not in ("autodetect", "file"))
+def check_status(answer: Answer, spec: RequestSpec) -> None:
+    if not (200 <= answer["status"] < 300 or spec.response.never_error):
+        raise ErrorStatus(answer, parses=spec.response.response_format not in ("autodetect", "file"))
 
 
-def items_of(answer: Answer, draft: Draft, item: Item) -> list[Item]:
-    options, form = draft.response, _format(answer, draft)
+def items_of(answer: Answer, spec: RequestSpec, item: Item) -> list[Item]:
+    options, form = spec.response, _format(answer, spec)
     name = options.output_property_name or "data"
     envelope = envelope_of(answer) if options.full_response else {}
     if form == "file":
-        return [{"json": envelope or item["json"], "binary": {**item.get("binary", {}), name: _file(answer, draft)}}]
+        return [{"json": envelope or item["json"], "binary": {**item.get("binary", {}), name: _file(answer, spec)}}]
     if form == "text":
-        text = _output_text(answer, draft)
+        text = _output_text(answer, spec)
         return [{"json": envelope if text == "" else {name: text, **envelope}}]
     value = _json(answer, lenient=options.never_error)
     if envelope:
         return [{"json": {"body": value, **envelope}}]
-    splits = isinstance(value, list) and draft.options.split_into_items
+    splits = isinstance(value, list) and spec.options.split_into_items
     # As in n8n, an element that is no object is an item's JSON all the same.
     return [{"json": {} if each is None else each} for each in (value if splits else [value])]
 
@@ -97,12 +97,12 @@ def envelope_of(answer: Answer) -> dict[str, Json]:
     return {"headers": answer["headers"], "statusCode": answer["status"], "statusMessage": answer["reason"]}
 
 
-def body_for_expressions(answer: Answer, draft: Draft) -> Json:
-    return answer.get("base64", "") if _format(answer, draft) == "file" else json_or_text(text_of_answer(answer))
+def body_for_expressions(answer: Answer, spec: RequestSpec) -> Json:
+    return answer.get("base64", "") if _format(answer, spec) == "file" else json_or_text(text_of_answer(answer))
 
 
-def _format(answer: Answer, draft: Draft) -> str:
-    if (chosen := draft.response.response_format) != "autodetect":
+def _format(answer: Answer, spec: RequestSpec) -> str:
+    if (chosen := spec.response.response_format) != "autodetect":
         return chosen
     content_type = answer["headers"].get("content-type", "").lower()
     return "json" if JSON_TYPE in content_type else "file" if content_type.startswith(_FILE_TYPES) else "text"
@@ -118,18 +118,18 @@ def _json(answer: Answer, *, lenient: bool) -> Json:
         raise NodeError(f'the answer is not valid JSON ({error}); the response format "text" takes it') from None
 
 
-def _output_text(answer: Answer, draft: Draft) -> Json:
+def _output_text(answer: Answer, spec: RequestSpec) -> Json:
     """When text is asked for, n8n writes JSON again in its compact form; versions 1 and 2 leave it parsed."""
     text = text_of_answer(answer)
-    if draft.response.response_format != "text":
+    if spec.response.response_format != "text":
         return text
     value = json_or_text(text)
-    return value if draft.version < 3 else dump_json(value) if isinstance(value, dict | list) else text
+    return value if spec.version < 3 else dump_json(value) if isinstance(value, dict | list) else text
 
 
-def _file(answer: Answer, draft: Draft) -> Binary:
+def _file(answer: Answer, spec: RequestSpec) -> Binary:
     headers = answer["headers"]
     # The URL after a redirect may not parse, since its host may be redacted.
-    path = answer["url"].split("/", 3)[-1] if "url" in answer else urlsplit(draft.url).path
+    path = answer["url"].split("/", 3)[-1] if "url" in answer else urlsplit(spec.url).path
     name = file_name(headers.get("content-disposition", "")) or base_name(unescaped(path))
     return new_file(bytes_of(answer), name, headers.get("content-type", "").partition(";")[0].strip())

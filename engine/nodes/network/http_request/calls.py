@@ -12,7 +12,7 @@ from engine.model.errors import OutcomeUnknown
 from engine.model.values import Json
 from engine.nodes.network.http_request.answers import CallFailed
 from engine.nodes.network.http_request.authentication import OAUTH2, check_domain, secrets_of
-from engine.nodes.network.http_request.draft import Draft
+from engine.nodes.network.http_request.spec import RequestSpec
 
 
 class Caller(NamedTuple):
@@ -21,12 +21,12 @@ class Caller(NamedTuple):
     options: CallOptions
     fingerprint: str | None
 
-    async def call(self, key: str, draft: Draft) -> Answer:
+    async def call(self, key: str, spec: RequestSpec) -> Answer:
         """Any status is an answer. Raises CallFailed if none came."""
-        send, fail_if_unknown = sender(self.context.http, draft, self.credential), self.options.fail_on_unknown_outcome
+        send, fail_if_unknown = sender(self.context.http, spec, self.credential), self.options.fail_on_unknown_outcome
         result = await self.context.call(
             key,
-            draft.request(),
+            spec.request(),
             send,
             keyed=self.options.idempotency_key,
             fingerprint=self.fingerprint,
@@ -37,11 +37,13 @@ class Caller(NamedTuple):
         return answer_of(result)
 
 
-def sender(http: HttpClient, draft: Draft, credential: Credential | None) -> Callable[[Request], Awaitable[Result]]:
-    """Adds the credential's secrets. Raises NodeError if they may not go to the draft's URL."""
+def sender(
+    http: HttpClient, spec: RequestSpec, credential: Credential | None
+) -> Callable[[Request], Awaitable[Result]]:
+    """Adds the credential's secrets. Raises NodeError if they may not go to the spec's URL."""
     if credential is None:
         return http.send
-    check_domain(credential, draft.url)
+    check_domain(credential, spec.url)
     if credential.type == OAUTH2:
         return lambda request: http.oauth2.send(request, credential.data)
     return functools.partial(http.send, secrets=secrets_of(credential))

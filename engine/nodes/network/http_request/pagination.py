@@ -18,8 +18,8 @@ from engine.nodes.network.http_request.answers import (
 )
 from engine.nodes.network.http_request.body import Fields
 from engine.nodes.network.http_request.calls import Caller
-from engine.nodes.network.http_request.draft import Draft, checked_url
 from engine.nodes.network.http_request.parameters import Pages, PageUpdate, defined, named_values
+from engine.nodes.network.http_request.spec import RequestSpec, checked_url
 
 MAX_PAGES = 10_000
 _MAX_IDENTICAL_PAGES = 5
@@ -32,7 +32,7 @@ class PaginationFailed(CallFailed):
         self.summary["httpCode"] = None
 
 
-async def fetch_pages(caller: Caller, index: int, first: Draft, pages: Pages) -> list[Item]:
+async def fetch_pages(caller: Caller, index: int, first: RequestSpec, pages: Pages) -> list[Item]:
     """The items of all pages, the one that ends them included. `pages` still holds its expressions."""
 
     async def resolve(template: Json) -> Json:
@@ -45,20 +45,20 @@ async def fetch_pages(caller: Caller, index: int, first: Draft, pages: Pages) ->
     interval, ending = pages.request_interval / 1000, pages.pagination_complete_when
     last_statuses = re.findall(r"\d+", pages.status_codes_when_complete)
     items: list[Item] = []
-    draft, previous, identical = first, None, 0
+    spec, previous, identical = first, None, 0
     for page in range(MAX_PAGES):
         if pages.pagination_mode == "updateAParameterInEachRequest":
-            draft = _updated(first, [PageUpdate(row) for row in await resolve([row.json for row in pages.parameters])])
+            spec = _updated(first, [PageUpdate(row) for row in await resolve([row.json for row in pages.parameters])])
         elif (next_url := await resolve(pages.next_url)) or page:
-            draft = _moved(first, next_url or None)
+            spec = _moved(first, next_url or None)
         if page and interval > 0:
             await context.wait(f"{index}/{page}", context.now() + interval)
-        answer = await caller.call(f"{index}/{page}", draft)
+        answer = await caller.call(f"{index}/{page}", spec)
         ended = str(answer["status"]) in last_statuses
         if not ended:
-            check_status(answer, draft)
-        items += items_of(answer, draft, context.items[index])
-        variables = _variables(page + 1, draft, answer)
+            check_status(answer, spec)
+        items += items_of(answer, spec, context.items[index])
+        variables = _variables(page + 1, spec, answer)
         if ending == "responseIsEmpty":
             ended = variables["$response"]["body"] in ([], "", None) and not answer.get("base64")
         elif ending == "other":
@@ -80,16 +80,16 @@ def _as_boolean(condition: Json) -> Json:
     return condition
 
 
-def _variables(pages: int, draft: Draft, answer: Answer | None) -> dict[str, Json]:
-    request = {"method": draft.method, "uri": draft.url, "url": draft.url, "qs": draft.query, "headers": draft.headers}
+def _variables(pages: int, spec: RequestSpec, answer: Answer | None) -> dict[str, Json]:
+    request = {"method": spec.method, "uri": spec.url, "url": spec.url, "qs": spec.query, "headers": spec.headers}
     return {
         "$pageCount": pages,
-        "$request": {**request, "body": draft.body.value if isinstance(draft.body, Fields) else {}},
-        "$response": {"body": body_for_expressions(answer, draft), **envelope_of(answer)} if answer else {},
+        "$request": {**request, "body": spec.body.value if isinstance(spec.body, Fields) else {}},
+        "$response": {"body": body_for_expressions(answer, spec), **envelope_of(answer)} if answer else {},
     }
 
 
-def _updated(first: Draft, updates: list[PageUpdate]) -> Draft:
+def _updated(first: RequestSpec, updates: list[PageUpdate]) -> RequestSpec:
     """An update that is undefined, as one that reads `$response` is on the first page, is left out."""
     query, headers, fields = (
         dict(named_values(each for each in updates if each.type == place)) for place in ("qs", "headers", "body")
@@ -98,7 +98,7 @@ def _updated(first: Draft, updates: list[PageUpdate]) -> Draft:
     return replace(first, query=first.query | query, headers=first.headers | headers, body=body)
 
 
-def _moved(first: Draft, next_url: Json) -> Draft:
+def _moved(first: RequestSpec, next_url: Json) -> RequestSpec:
     try:
         url = checked_url(next_url, "the next page's URL")
     except NodeError as error:

@@ -58,11 +58,11 @@ class Unknowable(Exception):
 
 async def identify(connection: Connection, statements: Sequence[Statement], address: str) -> TransactionId | None:
     """None if the open transaction has written nothing, or the server only speaks Postgres's protocol."""
-    insists = any(_MAY_ACT_WITHOUT_ID.search(text) for statement in statements for text in statement["sql"])
+    needs_id = any(_MAY_ACT_WITHOUT_ID.search(text) for statement in statements for text in statement["sql"])
     found = None
     await connection.execute("savepoint identify")
     try:
-        if found := await connection.fetchval(_ID, str(insists)):
+        if found := await connection.fetchval(_ID, str(needs_id)):
             return {"id": found, "server": await _server(connection)}
     except _UNSUPPORTED:
         await connection.execute("rollback to identify")

@@ -19,8 +19,8 @@ _ROWS_PER_FETCH = 1000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-class Refused(Exception):
-    """The node's own objection, which undoes the transaction as one from Postgres would."""
+class Rejected(Exception):
+    """An error that the node itself finds. It rolls the transaction back, as one from Postgres would."""
 
 
 class Executor:
@@ -41,14 +41,14 @@ class Executor:
         else:
             rows = [self._row(columns, record) for record in await prepared.fetch(*texts)]
         if not rows and "if_no_rows" in statement:
-            raise Refused(statement["if_no_rows"])
+            raise Rejected(statement["if_no_rows"])
         self.rows.append(rows)
 
     def _row(self, columns: list[tuple[str, ColumnType]], record: asyncpg.Record) -> Row:
         row = {name: to_json(text, kind, self._style) for (name, kind), text in zip(columns, record, strict=True)}
         self._bytes_left -= len(dump_json(row))
         if self._bytes_left < 0:
-            raise Refused(f"the rows are over the limit of {self._max_bytes:,} bytes")
+            raise Rejected(f"the rows are over the limit of {self._max_bytes:,} bytes")
         return row
 
     async def _bound(self, statement: Statement) -> tuple[str, list[str | None]]:
@@ -58,7 +58,7 @@ class Executor:
         placed = list(zip(statement["values"], self._places[sql], strict=True))
         texts = [to_text(value, kind) for value, (kind, _) in placed]
         if any("\0" in text or _SURROGATE.search(text) for text in texts if text):
-            raise Refused("Postgres cannot store text with a NUL character or half of a surrogate pair")
+            raise Rejected("Postgres cannot store text with a NUL character or half of a surrogate pair")
         return _numbered(sql, [cast or cast_for(value, kind) for value, (kind, cast) in placed]), texts
 
     async def _places_in(self, sql: tuple[str, ...]) -> list[tuple[ColumnType, str]]:
@@ -76,7 +76,7 @@ class Executor:
                 return [(await self._catalog.type_of(each.oid), cast) for each, cast in zip(types, casts, strict=True)]
 
     async def _parameters_of(self, sql: str) -> tuple[Type, ...]:
-        """An open transaction outlives a type that Postgres cannot tell."""
+        """A savepoint keeps the open transaction usable if Postgres cannot infer a type."""
         if not self._connection.is_in_transaction():
             return (await self._connection.prepare(sql, name="")).get_parameters()
         await self._connection.execute("savepoint describe")

@@ -1,4 +1,4 @@
-"""Tells the statements that cannot run inside a transaction, such as a procedure that commits."""
+"""Recognises the statements that cannot run inside a transaction, such as a procedure that commits."""
 
 import re
 
@@ -19,8 +19,8 @@ _SOURCES = """
 """
 
 
-async def is_written_to_commit(connection: Connection, sql: str) -> bool:
-    """Spares it a first run that is undone, which would take its time and use up values of sequences."""
+async def commits_by_itself(connection: Connection, sql: str) -> bool:
+    """Reads the source for a COMMIT. Finding out by a run that is rolled back would use up time and sequence values."""
     if call := _CALL.match(sql):
         sources = [source for (source,) in await connection.fetch(_SOURCES, call["schema"], call["name"])]
     else:
@@ -28,8 +28,8 @@ async def is_written_to_commit(connection: Connection, sql: str) -> bool:
     return bool(sources) and all(_ENDS_TRANSACTION.search(_NOT_CODE.sub(" ", source)) for source in sources)
 
 
-def objects_to_transaction(statement: Statement, error: Exception) -> bool:
-    """As VACUUM does at once, and a procedure when it, or one that it calls, comes to its first COMMIT."""
+def cannot_run_in_transaction(statement: Statement, error: Exception) -> bool:
+    """VACUUM fails so at once, and a procedure when it, or one that it calls, reaches its first COMMIT."""
     if isinstance(error, asyncpg.InvalidTransactionTerminationError):
         return bool(_CALL.match(statement["sql"][0]) or _DO.match(statement["sql"][0]))
     return isinstance(error, asyncpg.ActiveSQLTransactionError)

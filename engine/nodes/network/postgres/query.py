@@ -83,17 +83,17 @@ def _filled(token: re.Match[str], fillings: list[tuple[str, bool]]) -> list[Piec
     if token["string"]:
         # An author who doubles the quotes in a value does so for a splice, and a bound value needs none.
         texts = [text.replace("''", "'") if doubled else text for text, doubled in fillings]
-        value = Value(_woven(token["string"][1:-1].replace("''", "'"), texts))
+        value = Value(_interpolated(token["string"][1:-1].replace("''", "'"), texts))
         return ["CAST(", value, f" AS {token['type']})"] if token["type"] else [value]
     texts = [text for text, _ in fillings]
     if token["dollars"]:
-        return [Value(_woven(token["body"], texts))]
+        return [Value(_interpolated(token["body"], texts))]
     if token["name"]:
-        return [identifier(_woven(token["name"][1:-1].replace('""', '"'), texts))]
+        return [identifier(_interpolated(token["name"][1:-1].replace('""', '"'), texts))]
     return joined(", ", _literals(texts[0]))
 
 
-def _woven(pattern: str, texts: list[str]) -> str:
+def _interpolated(pattern: str, texts: list[str]) -> str:
     return "".join(fixed + text for fixed, text in zip(pattern.split(_HOLE), [*texts, ""], strict=True))
 
 

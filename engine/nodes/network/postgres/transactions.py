@@ -14,8 +14,8 @@ from engine.model.errors import NodeError
 from engine.model.values import Json
 from engine.nodes.network.postgres.commits import Status, TransactionId, Unknowable, identify, status_of
 from engine.nodes.network.postgres.connecting import KEEPALIVE, Connection, address_of, connect
-from engine.nodes.network.postgres.executor import Executor, Refused, Row
-from engine.nodes.network.postgres.procedures import is_written_to_commit, objects_to_transaction
+from engine.nodes.network.postgres.executor import Executor, Rejected, Row
+from engine.nodes.network.postgres.procedures import cannot_run_in_transaction, commits_by_itself
 from engine.nodes.network.postgres.reading import Style
 from engine.nodes.network.postgres.statement import Statement
 
@@ -31,7 +31,7 @@ _ERRORS = (
     OSError,
     ValueError,
     OverflowError,
-    Refused,
+    Rejected,
 )
 _RECONNECT_SECONDS = 0.5
 _CANCEL_SECONDS = 5
@@ -112,7 +112,7 @@ class Client:
             connection = await self._connected()
         except _ERRORS as error:
             return {"error": f"cannot connect to Postgres: {_cause(error)}", "statement": 0, "in_doubt": False}
-        await self._guard.clearance()
+        await self._guard.confirm_ownership()
         statements, executor = request["statements"], self._executor(connection, request)
         try:
             ran = await _run_in_transaction(connection, executor, request)
@@ -152,7 +152,7 @@ class Client:
 
     async def _run_alone(self, connection: Connection, record: Record, request: Request) -> Rows | Failure:
         await record({"transaction": None, "rows": []})
-        await self._guard.clearance()
+        await self._guard.confirm_ownership()
         executor = self._executor(connection, request)
         try:
             await executor.execute(request["statements"][0])
@@ -175,7 +175,7 @@ class Client:
 
     async def _connected(self) -> Connection:
         if self._connection is None or self._connection.is_closed():
-            await self._guard.clearance()
+            await self._guard.confirm_ownership()
             async with asyncio.timeout(self._connect_seconds):
                 self._connection = await connect(self._data, self._guard)
         return self._connection
@@ -207,14 +207,14 @@ async def _run_in_transaction(connection: Connection, executor: Executor, reques
     """Leaves the transaction open. False, with nothing done, if the statements must and may run outside one."""
     statements = request["statements"]
     may_run_outside = len(statements) == 1 or request.get("separable", False)
-    if may_run_outside and await is_written_to_commit(connection, statements[0]["sql"][0]):
+    if may_run_outside and await commits_by_itself(connection, statements[0]["sql"][0]):
         return False
     await connection.execute(_BEGIN)
     for statement in statements:
         try:
             await executor.execute(statement)
         except asyncpg.PostgresError as error:
-            if not objects_to_transaction(statement, error):
+            if not cannot_run_in_transaction(statement, error):
                 raise
             if not may_run_outside:
                 error.args = (f"{error}: make it the query's only statement, and do not batch it as a transaction",)

@@ -10,7 +10,7 @@ from engine.http import Request
 from engine.model.errors import NodeError
 from engine.model.parameters import Flag, Options, Parameters, Text
 from engine.model.values import Item, Json, Outputs, paired
-from engine.nodes.network.http_request.draft import checked_url
+from engine.nodes.network.http_request.spec import checked_url
 from engine.nodes.network.rss.cursor_upgrade import upgraded
 from engine.nodes.network.rss.entries import entries_of, id_of
 

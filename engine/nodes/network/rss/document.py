@@ -41,21 +41,21 @@ def parse_feed(content: bytes, charset: str | None) -> Element:
     if start is None:
         raise NodeError("the answer is not an RSS or Atom feed")
     try:
-        return _Tree().parse(_CONTROL.sub("", _PIECE.sub(_mended, text[start:])))
+        return _Tree().parse(_CONTROL.sub("", _PIECE.sub(_repaired, text[start:])))
     except expat.ExpatError as error:
         line = text.count("\n", 0, start) + error.lineno
         raise NodeError(f"the feed cannot be read: {expat.ErrorString(error.code)} in line {line}") from None
 
 
-def _mended(piece: re.Match[str]) -> str:
+def _repaired(piece: re.Match[str]) -> str:
     """Escapes what the feed's author should have: a stray character, an entity of HTML, or HTML in a field."""
     if stray := piece["stray"]:
         return html.escape(html.unescape(stray) if stray.startswith("&#") else html5.get(stray[1:], stray))
     if piece.lastgroup != "body":
         return piece[0]
-    start, body = _TEXT_PIECE.sub(_mended, piece["start"]), piece["body"]
+    start, body = _TEXT_PIECE.sub(_repaired, piece["start"]), piece["body"]
     is_html = "<![CDATA[" not in body and _TAG.search(body)
-    return start + (html.escape(body) if is_html else _TEXT_PIECE.sub(_mended, body))
+    return start + (html.escape(body) if is_html else _TEXT_PIECE.sub(_repaired, body))
 
 
 class _Tree:

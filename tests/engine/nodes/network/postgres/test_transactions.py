@@ -6,13 +6,13 @@ from engine.nodes.network.postgres.connecting import connect
 from tests.support.engine import run
 
 
-async def test_connecting_and_each_transaction_wait_for_clearance(db):
+async def test_connecting_and_each_transaction_wait_until_ownership_is_confirmed(db):
     done_before = []
 
-    async def clearance():
+    async def confirm_ownership():
         done_before.append((db.relay.connections, len(await db.stored())))
 
-    runtime = dataclasses.replace(db.runtime(), http=HttpClient(AddressGuard(clearance=clearance)))
+    runtime = dataclasses.replace(db.runtime(), http=HttpClient(AddressGuard(confirm_ownership=confirm_ownership)))
     insert = {"query": "insert into t (s) values ('x')", "options": {"queryBatching": "independently"}}
     await run(runtime, db.workflow({"operation": "executeQuery", **insert}), [{}, {}])
     assert done_before == [(0, 0), (1, 0), (1, 1)]

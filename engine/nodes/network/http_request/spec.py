@@ -28,7 +28,7 @@ _ACCEPT_ANYTHING = f"{_DOCUMENTS}, image/*;q=0.8, */*;q=0.7"
 
 
 @dataclass(frozen=True, slots=True)
-class Draft:
+class RequestSpec:
     """Still in parts, because pagination changes some of them for each page."""
 
     method: str
@@ -80,12 +80,14 @@ def _max_redirects(redirects: Redirects) -> int:
     return min(limit, _MAX_REDIRECTS) if limit > 0 else DEFAULT_MAX_REDIRECTS
 
 
-def draft_of(parameters: RequestParameters, item: Item, version: float) -> Draft:
+def spec_of(parameters: RequestParameters, item: Item, version: float) -> RequestSpec:
     method, query, headers, body = parameters.method, _query(parameters, version), _headers(parameters), None
     if parameters.send_body:
         content_type = next((text_of(v) for name, v in headers.items() if name.lower() == "content-type"), None)
         body = body_of(parameters, item, version, content_type)
-    return Draft(method, checked_url(parameters.url, "the URL"), query, headers, body, parameters.options, version)
+    return RequestSpec(
+        method, checked_url(parameters.url, "the URL"), query, headers, body, parameters.options, version
+    )
 
 
 def checked_url(value: Json, what: str) -> str:
