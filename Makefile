@@ -1,4 +1,5 @@
 PYTHON ?= python3
+PORT ?= 5678
 BENCH ?= --against none greeting
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt --editable
@@ -8,10 +9,10 @@ DENO := cd engine/sandbox/js && ../../../$(BIN)/deno
 .NOTPARALLEL:
 
 run: .venv/base.installed
-	@exec $(BIN)/onceward serve --examples
+	@exec $(BIN)/onceward serve --examples --port $(PORT)
 
 cluster: .venv/base.installed
-	@exec $(BIN)/python -m ops.cluster --load examples
+	@exec $(BIN)/python -m ops.cluster --load examples --port $(PORT)
 
 # Tests also wait, so three workers keep two cores busy. Each file goes to one, which starts its shared servers once.
 test: .venv/dev.installed

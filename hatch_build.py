@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
@@ -49,9 +50,11 @@ def _deno() -> Path:
     return Path(program.locate())
 
 
-class FetchLibraries(BuildHookInterface):
-    def initialize(self, version: str, build_data: dict[str, object]) -> None:
+class BuildHook(BuildHookInterface):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         fetch_libraries()
+        if (self.target_name, version) == ("wheel", "standard"):  # an editable install finds it in the checkout
+            build_data["force_include"]["onceward_server.py"] = "__init__.py"
 
 
 if __name__ == "__main__":

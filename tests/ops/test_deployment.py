@@ -70,8 +70,15 @@ def test_systemd_has_nothing_to_say_about_the_unit(tmp_path):
 
 def test_the_image_is_built_from_all_that_the_wheel_needs():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
-    needed = {*packages, project["project"]["readme"], "pyproject.toml", "hatch_build.py", "constraints.txt"}
+    packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["only-include"]
+    needed = {
+        *packages,
+        project["project"]["readme"],
+        "pyproject.toml",
+        "hatch_build.py",
+        "onceward_server.py",
+        "constraints.txt",
+    }
     assert set(re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)) == needed
 
 
