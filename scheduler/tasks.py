@@ -1,4 +1,4 @@
-"""A task's row, as its stream's events give it."""
+"""A task's row as its stream's events give it, with which `onceward verify` checks onceward.project_tasks."""
 
 from collections.abc import Sequence
 from datetime import datetime

@@ -1,4 +1,7 @@
-"""Holds the derived tables against the log, and makes them anew from it."""
+"""Checks the derived tables against the log, and makes them anew from it.
+
+Only the projections in sql/schema/functions write those tables. The folds in Python are a second opinion for `verify`.
+"""
 
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -21,6 +24,7 @@ from scheduler.writes import Event, kind_of
 _Derived: TypeAlias = Task | Ticket | Summary | Label
 Progress: TypeAlias = Callable[[int], None]  # is told how many events have been read
 _EVENTS_PER_CHUNK = 2000
+_EVENTS_PER_REPLAY = 20_000
 
 
 @dataclass
@@ -51,11 +55,15 @@ async def rebuild(database: Database, lease_seconds: float, progress: Progress |
     report = Report()
     async with database.transaction("integrity.begin_rebuild", slow=True) as session:
         await session.execute("integrity.empty_derived_tables")
-        async for chunk in _chunks(session, report, progress):
-            await session.execute_many("integrity.insert_task", _tasks_of(chunk))
-            await session.execute_many("integrity.insert_ticket", _tickets_of(chunk))
-            await session.execute_many("integrity.insert_execution", _summaries_of(chunk))
-            await session.execute_many("integrity.insert_label", _labels_of(chunk))
+        await session.execute("integrity.begin_replay")
+        after: str | None = ""
+        while after is not None:
+            ((after, streams, events),) = await session.fetch("integrity.replay", after, _EVENTS_PER_REPLAY)
+            report.streams += streams
+            report.events += events
+            if progress:
+                progress(report.events)
+        await session.execute("integrity.end_replay")
         await session.execute("integrity.renew_all_leases", lease_seconds)
     return report
 
@@ -75,32 +83,22 @@ async def _chunks(session: Session, report: Report, progress: Progress | None) -
     yield chunk
 
 
-def _tasks_of(chunk: list[list[Event]]) -> list[Task]:
-    return [task for history in chunk if (task := task_of(history))]
-
-
-def _tickets_of(chunk: list[list[Event]]) -> list[Ticket]:
-    return [ticket for history in chunk for ticket in tickets_of(history)]
-
-
-def _labels_of(chunk: list[list[Event]]) -> list[Label]:
-    return [label for history in chunk for label in labels_of(history)]
-
-
-def _summaries_of(chunk: list[list[Event]]) -> list[Summary]:
-    return [summary_of(history) for history in chunk if history[0].type == "execution.created"]
-
-
 async def _compare_tables(session: Session, chunk: list[list[Event]]) -> list[str]:
-    streams, summaries = [history[0].stream for history in chunk], _summaries_of(chunk)
+    streams = [history[0].stream for history in chunk]
+    summaries = [summary_of(history) for history in chunk if history[0].type == "execution.created"]
     ids = [summary.id for summary in summaries]
     stored = _by_name(
-        (Task(*row) for row in await session.fetch("integrity.tasks", streams)),
-        (Summary(*row) for row in await session.fetch("integrity.executions", ids)),
-        (Ticket(*row) for row in await session.fetch("integrity.tickets", streams)),
-        (Label(*row) for row in await session.fetch("integrity.labels", ids)),
+        (Task(**row) for row in await session.fetch("integrity.tasks", streams)),
+        (Summary(**row) for row in await session.fetch("integrity.executions", ids)),
+        (Ticket(**row) for row in await session.fetch("integrity.tickets", streams)),
+        (Label(**row) for row in await session.fetch("integrity.labels", ids)),
     )
-    replayed = _by_name(_tasks_of(chunk), summaries, _tickets_of(chunk), _labels_of(chunk))
+    replayed = _by_name(
+        (task for history in chunk if (task := task_of(history))),
+        summaries,
+        (ticket for history in chunk for ticket in tickets_of(history)),
+        (label for history in chunk for label in labels_of(history)),
+    )
     return [
         f"{name} {difference}"
         for name in sorted(stored.keys() | replayed.keys())

@@ -10,7 +10,7 @@ from scheduler.log import ADMISSION, Log
 from scheduler.loops import Loop
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
-from scheduler.worker.claims import add_claim, read_claims
+from scheduler.worker.claims import claim_locked
 from scheduler.writes import BLOCKED, READY, Entry, Event, Write
 
 _POLL_SECONDS = 0.5
@@ -51,12 +51,13 @@ class Admitter:
                         return False
                     cancels = {row["stream"]: self._replaced(row) for row in chosen if row["replaced_by"]}
                     admitted = [_admitted(row) for row in chosen if row["stream"] not in cancels]
-                    ready = [write for write in admitted if write.move == READY]
-                    claimed = ready[: slots.enter_context(self._worker.spare_slots(len(ready)))]
-                    for write in claimed:
-                        add_claim(write, self._worker.lease_seconds)
                     await transaction.append(*admitted, *cancels.values())
-                    claims = await read_claims(transaction, claimed)
+                    ready = [write.stream for write in admitted if write.move == READY]
+                    mine = ready[: slots.enter_context(self._worker.spare_slots(len(ready)))]
+                    claims = await claim_locked(
+                        transaction.session, self._log.instance, mine, self._worker.lease_seconds
+                    )
+                    transaction.skip_wakeups(set(mine))
             except Refused:  # a signal came in between; the rollback has put the nudges back
                 return False
             self._worker.run_claims(claims)

@@ -1,4 +1,4 @@
-"""A task's tickets, as its stream's events give them."""
+"""A task's tickets as its stream's events give them, with which `onceward verify` checks onceward.project_tasks."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

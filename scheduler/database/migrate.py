@@ -16,7 +16,7 @@ _logger = structlog.get_logger()
 
 
 async def migrate(database: Database) -> None:
-    """Every writer queues behind a migration that waits for a lock, so it soon gives way and tries again."""
+    """A migration that waits for a lock holds up every writer, so it soon gives up the wait and tries again."""
     attempt = 0
     while True:
         try:
@@ -50,8 +50,9 @@ async def _apply_next(database: Database) -> bool:
             raise Unsuitable(f"this is Postgres {major}, and Onceward needs {OLDEST_MAJOR} or later")
         await session.execute("database.prepare_migration")
         if pending := await _pending(session):
-            await session.run_script(pending[0].script)
-            await session.execute("database.note_migration", pending[0].version, pending[0].needs)
+            migration = pending[0]
+            await session.run_script(migration.script)
+            await session.execute("database.note_migration", migration.version, migration.needs, migration.checksum)
         else:
             await session.execute("tail.renew_era")
     return bool(pending)
@@ -59,10 +60,17 @@ async def _apply_next(database: Database) -> bool:
 
 async def _pending(session: Session) -> list[sql.Migration]:
     known = sql.migrations()
-    applied = {row["version"]: row["needs"] for row in await session.fetch("database.applied_migrations")}
-    if (needed := max(applied.values(), default=0)) > known[-1].version:
+    applied = {row["version"]: row for row in await session.fetch("database.applied_migrations")}
+    if (needed := max((row["needs"] for row in applied.values()), default=0)) > known[-1].version:
         raise Unsuitable(
             f"this release is too old for the database: it knows migrations up to {known[-1].version}, and the "
             f"database, at {max(applied)}, needs a release that knows {needed}. Upgrade Onceward."
         )
+    for migration in known:
+        if (row := applied.get(migration.version)) and row["checksum"] not in (None, migration.checksum):
+            raise Unsuitable(
+                f"migration {migration.version} has changed since it was applied to this database, so the schema is "
+                "not the one that this build expects. Run the build that applied it, or use a new database. "
+                "Only a build between two releases, or an edit under sql/, can cause this."
+            )
     return [migration for migration in known if migration.version not in applied]

@@ -3,9 +3,8 @@
 import itertools
 import math
 import secrets
-import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Container, Iterable, Sequence
 from contextlib import asynccontextmanager
 
 from scheduler.blobs import Blobs
@@ -27,7 +26,6 @@ class Transaction:
 
     def __init__(self, session: Session, instance: str) -> None:
         self.session = session
-        self.began = time.monotonic()
         self.written: list[Write] = []
         self.hints: set[str] = set()  # wake-ups to send after the commit
         self._instance = instance
@@ -46,6 +44,10 @@ class Transaction:
         refusals = await batch.send(self.session, self._instance, appends)
         self.written += writes
         return refusals
+
+    def skip_wakeups(self, streams: Container[str]) -> None:
+        """Sends no wake-up for their writes, which have left nothing for another instance to do."""
+        self.written = [write for write in self.written if write.stream not in streams]
 
 
 class Log:

@@ -4,8 +4,9 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scheduler.log import Log, Transaction, by_stream, read_streams
-from scheduler.writes import Entry, Event, Move, Write
+from scheduler.database import Database, Session
+from scheduler.log import Log, by_stream
+from scheduler.writes import Event
 
 
 class Claim(NamedTuple):
@@ -16,22 +17,15 @@ class Claim(NamedTuple):
 
 
 async def claim_due(log: Log, kind: str, state: str, *, limit: int, ahead: float, lease_seconds: float) -> list[Claim]:
+    return await _ask(log.database, "tasks.claim_due", kind, state, ahead, limit, log.instance, lease_seconds)
+
+
+async def claim_locked(session: Session, instance: str, streams: Sequence[str], lease_seconds: float) -> list[Claim]:
+    """Claims tasks that the session's transaction has just written to, and so has locked."""
+    return await _ask(session, "tasks.claim_locked", instance, streams, lease_seconds) if streams else []
+
+
+async def _ask(source: Database | Session, query: str, *args: object) -> list[Claim]:
     asked_at = time.monotonic()
-    rows = await log.database.fetch("tasks.claim_due", kind, state, ahead, limit, log.instance, lease_seconds)
-    return [_claim_of(history, asked_at) for history in by_stream(rows).values()]
-
-
-def add_claim(write: Write, lease_seconds: float) -> None:
-    """What `onceward.claim` writes, for a task that is claimed in the commit that admits it."""
-    write.entries = [*write.entries, Entry("task.claimed")]
-    write.move = Move("running", after=lease_seconds)
-
-
-async def read_claims(transaction: Transaction, written: Sequence[Write]) -> list[Claim]:
-    streams = [write.stream for write in written]
-    histories = await read_streams(transaction.session, streams) if streams else {}
-    return [_claim_of(histories[stream], transaction.began) for stream in streams]
-
-
-def _claim_of(history: list[Event], asked_at: float) -> Claim:
-    return Claim(history[-1].stream, history[-1].epoch or 0, history, asked_at)
+    histories = by_stream(await source.fetch(query, *args))
+    return [Claim(stream, history[-1].epoch or 0, history, asked_at) for stream, history in histories.items()]

@@ -42,7 +42,7 @@ select (
             select from onceward.executions x
             where x.standing = any (array['new']) and x.mode = m.mode and created_at >= start and created_at < stop
             order by x.standing, created_at limit $4
-        ) lane
+        ) range
         limit $4
     ) counted
 ) as count
@@ -67,13 +67,13 @@ select (
         (run.facts ->> 'instant')::timestamptz
     )))::float8
     from (
-        select lane.* from unnest($3::text[]) s (standing),
+        select range.* from unnest($3::text[]) s (standing),
         lateral (
             select id, schedule_id, created_at from onceward.executions x
             where x.standing = any (array[s.standing]) and x.mode = 'trigger'
               and created_at >= start and created_at < start + $2::interval
             order by x.standing desc, created_at desc limit $4
-        ) lane
+        ) range
         where schedule_id is not null
         order by created_at desc limit $4
     ) x
@@ -96,12 +96,12 @@ order by start
 select asked.id as schedule_id, run.id, run.type, run.stream, run.at, run.facts, x.id as execution_id, x.status
 from unnest($1::text[]) asked (id),
 lateral (
-    select lane.* from unnest(array['run.started', 'run.missed']) t (type),
+    select range.* from unnest(array['run.started', 'run.missed']) t (type),
     lateral (
         select id, type, stream, at, facts from onceward.events e
         where e.type = any (array[t.type]) and e.schedule_id = asked.id and e.id < $2
         order by e.type desc, e.id desc limit $3
-    ) lane
+    ) range
     order by id desc limit $3
 ) run
 left join onceward.executions x on x.id = onceward.execution_of(run.facts ->> 'started')
@@ -119,12 +119,12 @@ offset $2 limit $3
 -- The last $4 executions of each. $2 is every standing, and $3 every mode.
 select asked.id as workflow_id, x.* from unnest($1::text[]) asked (id),
 lateral (
-    select lane.* from unnest($2::text[]) s (standing), unnest($3::text[]) m (mode),
+    select range.* from unnest($2::text[]) s (standing), unnest($3::text[]) m (mode),
     lateral (
         select id, status, created_at from onceward.executions x
         where x.workflow_id = any (array[asked.id]) and x.standing = s.standing and x.mode = m.mode
         order by x.workflow_id desc, created_at desc, id desc limit $4
-    ) lane
+    ) range
     order by created_at desc, id desc limit $4
 ) x
 order by created_at, x.id

@@ -39,17 +39,24 @@ do $$ begin
     if to_regclass('onceward.migrations') is null then
         create table onceward.migrations (
             version    integer primary key,
-            needs      integer not null,  -- a release that does not know this migration must not run
+            needs      integer not null,
             applied_at timestamptz not null default now()
         );
+    end if;
+    if not exists (select from pg_attribute where attrelid = 'onceward.migrations'::regclass and attname = 'checksum') then
+        -- Release 0.1.0 kept none. This is the checksum of the one migration that it applied.
+        alter table onceward.migrations
+        add column checksum text not null default '8d3d13c3433ae94cf17b4345d64f1fb05bdddbe597b4969bc45eca4cb267b484';
+        alter table onceward.migrations alter column checksum drop default;
     end if;
 end $$
 
 -- name: applied_migrations
-select version, needs from onceward.migrations
+-- A command reads this without migrating, so the table may be release 0.1.0's, which has no column for checksums.
+select version, needs, to_jsonb(m) ->> 'checksum' as checksum from onceward.migrations m
 
 -- name: note_migration
-insert into onceward.migrations (version, needs) values ($1, $2)
+insert into onceward.migrations (version, needs, checksum) values ($1, $2, $3)
 
 -- name: notify
 select pg_notify($1, payload) from unnest($2::text[]) payload

@@ -34,27 +34,27 @@ union all
 select distinct 'labels', 'execution:' || execution_id from onceward.labels l
 where not exists (select from onceward.events e where e.stream = 'execution:' || l.execution_id)
 
--- name: insert_task
-insert into onceward.tasks (stream, state, due_at, epoch, owner, subject, schedule_id, priority)
-values ($1, $2, $3, $4, $5, $6, $7, $8)
+-- name: begin_replay
+-- Tables like the log, with its projections. No other session sees them, since `end_replay` comes before the commit.
+create unlogged table onceward.replayed_tasks (like onceward.events);
+create trigger project_tasks after insert on onceward.replayed_tasks
+referencing new table as appended for each statement execute function onceward.project_tasks();
 
--- name: insert_ticket
--- Each one leaves a nudge, so no blocked task is forgotten.
-insert into onceward.tickets (stream, gate, key, position, held, replaces, next_gate, next_key)
-values ($1, $2, $3, $4, $5, $6, $7, $8)
+create unlogged table onceward.replayed_executions (like onceward.events);
+create trigger project_executions after insert on onceward.replayed_executions
+referencing new table as appended for each statement execute function onceward.project_executions();
+create trigger project_labels after insert on onceward.replayed_executions
+for each row when (new.type = 'execution.labeled') execute function onceward.project_labels()
+
+-- name: replay
+select * from onceward.replay($1, $2)
+
+-- name: end_replay
+drop table onceward.replayed_tasks, onceward.replayed_executions
 
 -- name: renew_all_leases
 -- Heartbeats are not in the log, so each owner is given time to send its next.
 update onceward.tasks set due_at = onceward.now() + make_interval(secs => $1) where state = 'running'
-
--- name: insert_execution
-insert into onceward.executions (
-    id, workflow_id, version_id, mode, status, created_at, started_at, stopped_at, wait_till, schedule_id
-)
-values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
-
--- name: insert_label
-insert into onceward.labels (execution_id, key, value, created_at, seq) values ($1, $2, $3, $4, $5)
 
 -- name: event_stands
 select exists (select from onceward.events where id = $1 and facts ? 'erased' = $2)

@@ -3,7 +3,7 @@ select id from onceward.schedules where name = $1
 
 -- name: executions
 select x.*, about.*, onceward.erased_at(x.id)
-from onceward.search_executions($1::onceward.execution_filter, $2, $3, $4) x,
+from onceward.find_executions($1::onceward.execution_filter, $2, $3, $4) x,
 lateral onceward.about_execution(x.id, x.mode, x.status) about
 order by x.created_at desc, x.id desc
 

@@ -4,6 +4,9 @@ select * from onceward.lock_due($1, $2, $3, $4)
 -- name: claim_due
 select * from onceward.claim($5, array(select stream from onceward.lock_due($1, $2, $3, $4)), $6)
 
+-- name: claim_locked
+select * from onceward.claim($1, $2, $3)
+
 -- name: seconds_until_due
 select * from onceward.seconds_until_due($1)
 

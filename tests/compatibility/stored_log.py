@@ -43,21 +43,28 @@ def save(cluster, path, upstream_url):
         line for line in lines if line and not line.startswith(("--", "\\", "SET ", "SELECT pg_catalog.set_config"))
     ]
     (now,) = cluster.column("select extract(epoch from onceward.now())::float8")
-    about = json.dumps({"migration": sql.migrations()[-1].version, "now": now})
-    path.write_text("\n".join([f"-- {about}", *rows, ""]))
+    header = json.dumps({"migration": sql.migrations()[-1].version, "now": now})
+    path.write_text("\n".join([f"-- {header}", *rows, ""]))
+
+
+def about(path):
+    """The last migration of its release, and the database's time when it was recorded."""
+    return json.loads(path.read_text().partition("\n")[0].removeprefix("--"))
 
 
 async def load(path, database_url, upstream_url):
     """Leaves the database as that release did, and gives the seconds from now to that moment."""
     text = path.read_text().replace(_UPSTREAM, upstream_url)
-    about = json.loads(text.partition("\n")[0].removeprefix("--"))
-    of_its_time = [each for each in sql.migrations() if each.version <= about["migration"]]
+    then = about(path)
+    of_its_time = [each for each in sql.migrations() if each.version <= then["migration"]]
     async with Database(database_url) as database:
         with patch.object(sql, "migrations", lambda: of_its_time):
             await migrate(database)
     connection = await asyncpg.connect(database_url)
     try:
         await connection.execute(f"set session_replication_role = replica; delete from onceward.era;\n{text}")
-        return about["now"] - await connection.fetchval("select extract(epoch from now())::float8")
+        if then["migration"] == 1:  # release 0.1.0 kept no checksums
+            await connection.execute("alter table onceward.migrations drop column checksum")
+        return then["now"] - await connection.fetchval("select extract(epoch from now())::float8")
     finally:
         await connection.close()

@@ -36,6 +36,7 @@ def test_a_stored_log_replays_and_its_work_is_carried_on(path, database_url, tmp
         cluster.advance_clock(seconds_to_then)
         assert cluster.on_database(integrity.verify).problems == []
         cluster.on_database(lambda database: integrity.rebuild(database, lease_seconds=1))
+        assert cluster.on_database(integrity.verify).problems == []
         unfinished, (in_flight,) = cluster.rows(UNFINISHED), cluster.column(IN_FLIGHT)
         assert {each["state"] for each in unfinished} == {"blocked", "waiting", "running", "suspect", "dead"}
         ids = {each["name"]: each["id"] for each in unfinished}

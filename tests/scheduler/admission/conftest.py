@@ -73,3 +73,5 @@ async def desk(migrated_url, request):
         yield Desk(database)
         if not getattr(request.module, "FAKES_ROWS", False):
             assert (await integrity.verify(database)).problems == []
+            await integrity.rebuild(database, 600)
+            assert (await integrity.verify(database)).problems == []

@@ -5,15 +5,20 @@ import asyncio
 import pytest
 
 import sql
-from scheduler.database import retry_on_outage
+from scheduler.database import Database, retry_on_outage
 from scheduler.database.migrate import migrate, require_migrated
 from scheduler.errors import Unsuitable
+from tests.compatibility.stored_log import LOGS, load
 from tests.support.scheduler import note
 from tests.support.waiting import DEADLINE_SECONDS
 
 OURS = sql.migrations()
 LATEST = OURS[-1].version
 ADD_COLUMN = "alter table onceward.events add column later text"
+
+
+def with_edit(position):
+    return [*OURS[:position], OURS[position]._replace(script=ADD_COLUMN), *OURS[position + 1 :]]
 
 
 def newer_release(patch, needs):
@@ -49,6 +54,29 @@ async def test_a_release_that_is_too_old_refuses_to_start(world, monkeypatch):
     for start in (migrate, require_migrated):
         with pytest.raises(Unsuitable, match=f"too old .* needs a release that knows {LATEST + 1}"):
             await start(database)
+
+
+@pytest.mark.parametrize("changed", range(len(OURS)))
+async def test_a_migration_that_has_changed_since_it_was_applied_is_refused(world, monkeypatch, changed):
+    database = (await world.peer()).database
+    monkeypatch.setattr(sql, "migrations", lambda: with_edit(changed))
+    for start in (migrate, require_migrated):
+        with pytest.raises(Unsuitable, match=f"migration {changed + 1} has changed since it was applied"):
+            await start(database)
+
+
+async def test_a_database_of_release_0_1_0_gets_the_checksum_of_what_that_release_applied(database_url, monkeypatch):
+    await load(LOGS / "0.1.0.sql", database_url, "http://127.0.0.1")
+    async with Database(database_url) as database:
+        with pytest.raises(Unsuitable, match="older than this release"):
+            await require_migrated(database)
+        with monkeypatch.context() as patch:
+            patch.setattr(sql, "migrations", lambda: with_edit(0))
+            with pytest.raises(Unsuitable, match="migration 1 has changed"):
+                await migrate(database)
+        await migrate(database)
+        applied = await database.fetch("database.applied_migrations")
+    assert {row["version"]: row["checksum"] for row in applied} == {each.version: each.checksum for each in OURS}
 
 
 async def test_a_migration_that_waits_for_a_backup_lets_writers_pass(world, monkeypatch):

@@ -1,64 +1,6 @@
--- Finds executions by when they started or failed. An index on either time would make every execution's end rewrite its
--- index entries, so these read the log's own indexes, which also hold the executions of earlier releases.
-
-create function onceward.timed_out(p_id bigint) returns boolean language sql stable
-return (
-    select true from onceward.events where stream = 'execution:' || p_id and type || '' = 'execution.timed_out'
-    order by seq desc limit 1
-) is not null;
-
--- Those that ended in an error, were canceled or became dead letters in a period. Dead letters are few.
-create function onceward.stopped_between(p_since timestamptz, p_until timestamptz)
-returns table (id bigint, workflow_id text, status text) language sql stable as $$
-    (
-        select onceward.execution_of(stream), subject, facts ->> 'status' from onceward.events
-        where (epoch is null or task_state = 'done') and onceward.age_class(epoch, facts) collate "C" = 'failed'
-          and at >= p_since and at < p_until and type || '' = 'execution.finished'
-        order by at
-    )
-    union all (
-        select id, workflow_id, status from onceward.executions
-        where standing = 'crashed' and stopped_at >= p_since and stopped_at < p_until
-        order by mode, created_at
-    )
-$$;
-
--- Those that a worker claimed in a period. Only one that is born claimed starts without that.
-create function onceward.claimed_between(p_since timestamptz, p_until timestamptz, p_workflow_id text)
-returns table (id bigint) language sql stable as $$
-    select onceward.execution_of(claim.stream)
-    from onceward.ids_in_period(p_since, p_until, 0, (select max(id) from onceward.events)) ids,
-    onceward.lanes((null, p_workflow_id, null, '{task.claimed}', null, null, null, null)::onceward.search) lane,
-    lateral (
-        select stream from onceward.events e
-        where e.type = any (array[lane.type]) and coalesce(e.subject, '') = lane.owner and e.id between ids.low and ids.high
-        order by e.type, e.id offset 0
-    ) claim
-$$;
-
--- app/services/queries/executions.py describes the fields. A period includes its start and not its end.
-create type onceward.execution_filter as (
-    statuses      text[],
-    only_timeouts boolean,  -- of those that were canceled
-    modes         text[],
-    workflow_id   text collate "C",
-    schedule_id   text collate "C",
-    created_since timestamptz,
-    created_until timestamptz,
-    started_since timestamptz,
-    started_until timestamptz,
-    stopped_since timestamptz,  -- only with statuses that onceward.stopped_between knows
-    stopped_until timestamptz,
-    label_keys    text[] collate "C",  -- null for any key
-    label_values  text[] collate "C",
-    sent_key      text,
-    dedup_prefix  text collate "C"
-);
-
--- The newest executions before a place that pass the filter. The most selective condition chooses the index. Conditions
--- use `= any`, and the settings forbid sorting, so that no index but that one gives a statement its order.
--- It succeeds onceward.find_executions, which release 0.1.0 calls.
-create function onceward.search_executions(p onceward.execution_filter, p_at timestamptz, p_id bigint, p_limit integer)
+-- The newest executions before (`p_at`, `p_id`) that pass the filter. The most selective condition chooses the index.
+-- Conditions use `= any`, and the settings forbid sorting, so that no index but that one gives a statement its order.
+create or replace function onceward.find_executions(p onceward.execution_filter, p_at timestamptz, p_id bigint, p_limit integer)
 returns setof onceward.executions
 language plpgsql stable
 set enable_seqscan = off set enable_bitmapscan = off set enable_sort = off set enable_incremental_sort = off
@@ -66,7 +8,7 @@ set enable_hashjoin = off set enable_mergejoin = off set jit = off
 as $$
 declare
     deleted constant text[] := array(select id from onceward.workflows where deleted_at is not null);
-    passes constant text := $sql$
+    matching constant text := $sql$
         (x.created_at, x.id) < ($2, $3) and x.status = any ($1.statuses) and x.workflow_id <> all ($5)
           and x.mode || '' = any ($1.modes)
           and ($1.workflow_id is null or x.workflow_id = any (array[$1.workflow_id]))
@@ -87,11 +29,11 @@ declare
               offset 0
           ))
     $sql$;
-    -- The fence makes each of these a look-up by the primary key.
+    -- `offset 0` makes each of these a look-up by the primary key.
     by_id constant text :=
-        'select x.* from (select * from onceward.executions where id = found.id offset 0) x where' || passes;
+        'select x.* from (select * from onceward.executions where id = found.id offset 0) x where' || matching;
     newest constant text := 'select * from (%s) x order by created_at desc, id desc limit $4';
-    lead constant text := case
+    leading_column constant text := case
         when p.schedule_id is not null then 'schedule_id' when p.workflow_id is not null then 'workflow_id' else 'standing'
     end;
     common constant integer := 2000;
@@ -126,7 +68,7 @@ begin
                 where dedup_key >= $1.dedup_prefix and dedup_key < $1.dedup_prefix || '~'
             ) found, lateral (%s) x
         $sql$, by_id);
-    elsif rarest.count < common or rarest.count = common and lead = 'standing' and 'success' = any (p.statuses) then
+    elsif rarest.count < common or rarest.count = common and leading_column = 'standing' and 'success' = any (p.statuses) then
         candidates := format($sql$
             select x.* from (
                 select distinct on (created_at, execution_id) created_at, execution_id as id from onceward.labels
@@ -136,15 +78,15 @@ begin
             order by found.created_at desc, found.id desc limit $4
         $sql$, by_id);
     else
-        -- A lane is the executions of one standing and mode. Those that run are few, and have a task that was claimed.
+        -- A range is the executions of one standing and mode, in order. Those that run are few, and have a task that was claimed.
         candidates := format($sql$
-            select x.* from unnest($1.statuses) lane (status), unnest($1.modes) m (mode),
+            select x.* from unnest($1.statuses) range (status), unnest($1.modes) m (mode),
             lateral (
                 select x.* from onceward.executions x
-                where %1$s and x.status = lane.status and x.mode = m.mode and x.standing %3$s
+                where %1$s and x.status = range.status and x.mode = m.mode and x.standing %3$s
                 order by x.%2$I desc, x.created_at desc, x.id desc limit $4
             ) x
-            where lane.status <> 'running'
+            where range.status <> 'running'
             union all
             select x.* from (
                 select split_part(stream, ':', 2)::bigint as id from (
@@ -159,7 +101,9 @@ begin
                 where 'running' = any ($1.statuses)
                 offset 0
             ) found, lateral (%4$s and x.status = 'running') x
-        $sql$, passes, lead, case lead when 'standing' then '= any (array[lane.status])' else '= lane.status' end, by_id);
+        $sql$, matching, leading_column,
+            case leading_column when 'standing' then '= any (array[range.status])' else '= range.status' end, by_id
+        );
     end if;
     return query execute format(newest, candidates)
     using p, p_at, p_id, p_limit, deleted, rarest.value, greatest(p.created_since, walk_ends);

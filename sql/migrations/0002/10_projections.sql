@@ -1,0 +1,6 @@
+-- This comes first because it takes the strongest lock on the log. Raising a weaker one would deadlock with appends.
+drop trigger project_tickets on onceward.events;
+drop function onceward.project_tickets;
+
+\ir ../../schema/functions/project_tasks.sql
+\ir ../../schema/functions/replay.sql

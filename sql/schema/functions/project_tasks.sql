@@ -1,0 +1,50 @@
+-- Folds new events into onceward.tasks and onceward.tickets. A statement holds at most one move for each stream.
+-- `onceward verify` checks the result with scheduler/tasks.py and scheduler/admission/tickets.py.
+create or replace function onceward.project_tasks() returns trigger
+language plpgsql set enable_hashjoin = off set enable_mergejoin = off
+as $$
+begin
+    delete from onceward.tasks
+    where stream = any (array(select stream from appended where task_state = 'done'));
+
+    insert into onceward.tasks (stream, state, due_at, epoch, owner, subject, schedule_id)
+    select stream, task_state, task_due, epoch, case task_state when 'running' then instance end, subject, schedule_id
+    from appended
+    where task_state <> 'done'
+    on conflict (stream) do update
+    set state = excluded.state, due_at = excluded.due_at, epoch = excluded.epoch, owner = excluded.owner;
+
+    -- The rest is admission, which most statements have nothing to do with.
+    if not exists (
+        select from appended a
+        where a.type in ('task.blocked', 'task.admitted', 'task.inherited', 'task.prioritized')
+           or a.task_state is not null and (select true from onceward.tickets t where t.stream = a.stream limit 1)
+    ) then
+        return null;
+    end if;
+
+    update onceward.tasks t set priority = (a.facts ->> 'priority')::smallint
+    from appended a
+    where a.type = 'task.prioritized' and t.stream = a.stream;
+
+    update onceward.tickets t set held = true
+    from appended a
+    where a.type = 'task.admitted' and t.stream = a.stream and t.gate = a.facts ->> 'gate';
+
+    delete from onceward.tickets t
+    using appended a
+    where t.stream = a.stream and a.task_state <> 'blocked' and (not t.held or a.task_state in ('done', 'dead'));
+
+    insert into onceward.tickets (stream, gate, key, position, held, replaces, next_gate, next_key)
+    select
+        stream, facts ->> 'gate', facts ->> 'key', coalesce((facts ->> 'permit')::bigint, id), type = 'task.inherited',
+        facts ? 'replaces', facts ->> 'next_gate', facts ->> 'next_key'
+    from appended
+    where type in ('task.blocked', 'task.inherited')
+    order by id;
+
+    return null;
+end $$;
+
+create or replace trigger project_tasks after insert on onceward.events
+referencing new table as appended for each statement execute function onceward.project_tasks();

@@ -1,0 +1,8 @@
+-- A revoked key keeps its row, so that a name in the log only ever means one key.
+create table onceward.api_keys (
+    name       text collate "C" primary key,
+    digest     bytea not null unique,  -- SHA-256 of 256 random bits, which needs neither salt nor stretching
+    read_only  boolean not null,
+    created_at timestamptz not null default onceward.now(),
+    revoked_at timestamptz
+);

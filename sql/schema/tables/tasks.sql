@@ -1,0 +1,32 @@
+-- Derived from the log: one row for each stream that still needs work. Only a heartbeat changes it without an event.
+create table onceward.tasks (
+    stream      text collate "C" primary key,
+    kind        text collate "C" not null generated always as (split_part(stream, ':', 1)) stored,
+    state       text collate "C" not null check (state in ('blocked', 'waiting', 'running', 'suspect', 'dead')),
+    due_at      timestamptz,  -- when it can be claimed or, while it runs, when its lease ends; null for never
+    epoch       integer not null,
+    owner       text,
+    subject     text collate "C",
+    schedule_id text collate "C",
+    priority    smallint not null default 0 check (priority between -10 and 10)
+) with (
+    -- Rows live for milliseconds, and every claim walks over the dead ones.
+    autovacuum_vacuum_scale_factor = 0,
+    autovacuum_vacuum_threshold = 2000,
+    autovacuum_vacuum_cost_delay = 0,
+    vacuum_truncate = false
+);
+
+-- A blocked task has no due time, so claims never step over one.
+create index tasks_due on onceward.tasks (kind, state, priority, due_at) where due_at is not null;
+
+create index tasks_of_schedule on onceward.tasks (schedule_id) where kind = 'run';
+
+-- Among these are the executions that are between two owners. Those that have yet to start, however many, are not.
+create index tasks_begun on onceward.tasks (due_at) where kind = 'execution' and state = 'waiting' and epoch > 0;
+
+-- Keeps a metrics scrape cheap however many tasks there are. A task that just runs gets no entry.
+create index tasks_dead on onceward.tasks (kind, stream) where state = 'dead';
+
+-- The tasks that tasks_due leaves out: dead, blocked, or waiting with no limit. One that just runs gets no entry.
+create index tasks_parked on onceward.tasks (kind, state, coalesce(subject, ''), stream) where due_at is null;

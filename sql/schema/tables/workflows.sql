@@ -1,0 +1,12 @@
+-- A workflow names its draft and, while it is published, the version that runs.
+create table onceward.workflows (
+    id                   text collate "C" primary key,
+    name                 text not null,
+    draft_version_id     uuid not null,
+    published_version_id uuid,
+    created_at           timestamptz not null default onceward.now(),
+    updated_at           timestamptz not null default onceward.now(),
+    deleted_at           timestamptz  -- the row stays, because its executions name its versions
+);
+
+create index workflows_deleted on onceward.workflows (deleted_at) where deleted_at is not null;
