@@ -1,0 +1,109 @@
+"""A resource of one instance that workflows share: slots, memory, connections, processes.
+
+Nothing that is held is ever taken away, so fairness comes from headroom. A holder may grow only while it holds less
+than eight times what stays free, as packet switches share their buffers. Alone, it gets most of the budget. Several
+holders end up with equal shares as units come back, and a small reserve is kept for those that hold next to nothing.
+"""
+
+import asyncio
+import math
+from collections import Counter, deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+_GROWTH = 8  # so one holder gets 8/9 of what is not reserved
+_RESERVE = 0.05
+_SMALL_SHARE = 0.005
+
+
+class Usage(NamedTuple):
+    name: str
+    capacity: int
+    used: int
+    holders: dict[str, int]
+    waiting: dict[str, int]  # how many requests, by holder
+
+
+class Budget:
+    def __init__(self, name: str, capacity: int) -> None:
+        self.name = name
+        self.capacity = capacity
+        self.used = 0
+        self.on_release: list[Callable[[], None]] = []  # for those who wait elsewhere, such as in the log
+        self._reserve = int(capacity * _RESERVE)
+        self._small_share = max(1, int(capacity * _SMALL_SHARE))
+        self._held: Counter[str] = Counter()
+        self._waiting: dict[str, deque[tuple[int, asyncio.Future[None]]]] = {}
+
+    def room_for(self, holder: str) -> int:
+        """How much more it may take now."""
+        free, held = self.capacity - self.used, self._held[holder]
+        share = math.ceil((_GROWTH * (free - self._reserve) - held) / (_GROWTH + 1))
+        return max(0, share, min(free, self._small_share - held))
+
+    def try_take(self, holder: str, amount: int = 1) -> bool:
+        if holder in self._waiting or not self._admits(holder, amount):
+            return False
+        self.charge(holder, amount)
+        return True
+
+    async def take(self, holder: str, amount: int = 1) -> None:
+        """Waits behind the holder's own earlier requests, and behind nobody else's."""
+        if self.try_take(holder, amount):
+            return
+        granted = asyncio.get_running_loop().create_future()
+        self._waiting.setdefault(holder, deque()).append((amount, granted))
+        try:
+            await granted
+        except asyncio.CancelledError:
+            self.release(holder, 0 if granted.cancelled() else amount)
+            raise
+
+    def charge(self, holder: str, amount: int = 1) -> None:
+        """For what is in use already, and so cannot be refused."""
+        self.used += amount
+        self._held[holder] += amount
+
+    def release(self, holder: str, amount: int = 1) -> None:
+        self.charge(holder, -amount)
+        if not self._held[holder]:
+            del self._held[holder]
+        while self._waiting and self._grant_one():
+            pass
+        for listener in self.on_release:
+            listener()
+
+    @asynccontextmanager
+    async def holding(self, holder: str, amount: int = 1) -> AsyncIterator[None]:
+        await self.take(holder, amount)
+        try:
+            yield
+        finally:
+            self.release(holder, amount)
+
+    def usage(self) -> Usage:
+        waiting = {holder: len(requests) for holder, requests in self._waiting.items()}
+        return Usage(self.name, self.capacity, self.used, dict(self._held), waiting)
+
+    def _admits(self, holder: str, amount: int) -> bool:
+        """A request larger than any share would wait for ever, so it passes while the budget is nearly unused."""
+        return amount <= self.room_for(holder) or (
+            holder not in self._held and self.used < max(self._reserve, 1) <= self.capacity
+        )
+
+    def _grant_one(self) -> bool:
+        """To whoever holds the least."""
+        for holder in sorted(self._waiting, key=self._held.__getitem__):
+            requests = self._waiting[holder]
+            amount, granted = requests[0]
+            if granted.cancelled() or self._admits(holder, amount):
+                requests.popleft()
+                del self._waiting[holder]
+                if requests:
+                    self._waiting[holder] = requests  # last among its equals
+                if not granted.cancelled():
+                    self.charge(holder, amount)
+                    granted.set_result(None)
+                return True
+        return False
