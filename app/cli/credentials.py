@@ -20,7 +20,7 @@ from scheduler.database import Database, Row
 cli = typer.Typer(help="Store the secrets that workflows use. They go in, and never come out.")
 
 _Key: TypeAlias = Annotated[str, typer.Argument(metavar="CREDENTIAL", help="Its id or name.")]
-# Never an argument, which other users and the shell's history would see.
+# Secrets come from a file, since other users and the shell's history can see arguments.
 _Data: TypeAlias = Annotated[
     Path | None, typer.Option("--data", metavar="FILE", help="Its fields as a JSON object; - for standard input.")
 ]

@@ -26,7 +26,7 @@ _T = TypeVar("_T")
 
 
 def local_user() -> str:
-    """The actor of what a command changes."""
+    """The actor that is recorded with the changes that a command makes."""
     try:
         return f"user:{pwd.getpwuid(os.getuid()).pw_name}"
     except KeyError:  # as in a container

@@ -13,7 +13,7 @@ from app.cli.run import Full, Input, Trigger, Until, read_input, result_of
 from app.platform.errors import Conflict
 from app.platform.settings import Settings
 from app.services.drafts.arming import TEST_SECONDS, arm
-from app.services.drafts.manual import Wishes, draft_of, earlier_execution, manual_cause
+from app.services.drafts.manual import ManualOptions, draft_of, earlier_execution, manual_cause
 from app.services.executions.ids import LARGEST_ID, ExecutionIds
 from app.services.executions.journal import entry_of, execution_stream, replay
 from app.services.workflows.catalog import Catalog
@@ -51,7 +51,7 @@ def execute(
     patience: Annotated[float, typer.Option(min=0, help="Seconds to wait for an instance to take it.")] = 10,
 ) -> None:
     """Run a stored workflow's draft on a running instance, and follow it."""
-    wishes = Wishes(trigger, read_input(given), _pin_data(pin, no_pins), until, reuse)
+    options = ManualOptions(trigger, read_input(given), _pin_data(pin, no_pins), until, reuse)
 
     async def work(
         database: Database,
@@ -62,8 +62,8 @@ def execute(
         execution_ids: ExecutionIds,
     ) -> Execution:
         draft = await draft_of(database, catalog, workflow_id)
-        earlier = await earlier_execution(log, catalog, workflow_id, wishes)
-        cause = manual_cause(draft, wishes, earlier, clock.datetime(), settings.timezone)
+        earlier = await earlier_execution(log, catalog, workflow_id, options)
+        cause = manual_cause(draft, options, earlier, clock.datetime(), settings.timezone)
         execution_id = await execution_ids.next()
         stream, entries = execution_stream(execution_id), [entry_of(each) for each in cause.first_events(clock.now())]
         await log.append(Write(stream, entries, READY, after_seq=0, subject=workflow_id))
@@ -84,12 +84,12 @@ def await_test_call(
     full: Full = False,
 ) -> None:
     """Let a draft take one call at /webhook-test/ or /form-test/ within two minutes, and follow it."""
-    wishes = Wishes(trigger, None, _pin_data(pin, no_pins), until)
+    options = ManualOptions(trigger, None, _pin_data(pin, no_pins), until)
 
     async def work(
         database: Database, settings: Settings, log: Log, catalog: Catalog, execution_ids: ExecutionIds
     ) -> Execution:
-        armed = await arm(database, execution_ids, await draft_of(database, catalog, workflow_id), wishes)
+        armed = await arm(database, execution_ids, await draft_of(database, catalog, workflow_id), options)
         for method, path in armed.routes:
             print_note(f"waiting for {method} {settings.public_url}{path}")
         stream = execution_stream(armed.execution_id)
@@ -111,7 +111,7 @@ def _conclude(execution: Execution, full: bool) -> None:
 
 
 async def _has_events(database: Database, stream: str, after_seq: int, seconds: float) -> bool:
-    """Waits for them."""
+    """Waits up to `seconds` for the stream to have events after `after_seq`."""
     deadline = time.monotonic() + seconds
     while not await database.fetch("log.read_stream", stream, after_seq):
         if time.monotonic() >= deadline:
@@ -121,7 +121,7 @@ async def _has_events(database: Database, stream: str, after_seq: int, seconds: 
 
 
 async def _withdraw(log: Log, stream: str, seq: int) -> None:
-    """Otherwise it would run whenever a server is next started, to everyone's surprise."""
+    """Cancels an execution that no instance took. It would otherwise run whenever a server next starts."""
     ending = [entry_of(events.CancelRequested()), entry_of(events.ExecutionFinished("canceled"))]
     try:
         await log.append(Write(stream, ending, DONE, needs_task=True, after_seq=seq))

@@ -61,7 +61,7 @@ def executions(
 
 
 def show(execution_id: filters.ExecutionId, as_json: AsJson = False) -> None:
-    """Tell one execution's story: each attempt, its instance, takeovers and repeated calls."""
+    """Show one execution's timeline: each attempt, its instance, takeovers and repeated calls."""
 
     async def work(database: Database, settings: Settings, log: Log) -> None:
         (found,) = await _located(database, [await find_execution(database, execution_id)])
@@ -70,7 +70,7 @@ def show(execution_id: filters.ExecutionId, as_json: AsJson = False) -> None:
         if as_json:
             print_json(found | {"attempts": [each.described() for each in attempts]})
         else:
-            _print_story(found, attempts, await calendar_of(database, settings.timezone))
+            _print_timeline(found, attempts, await calendar_of(database, settings.timezone))
 
     run_on_database(work)
 
@@ -99,7 +99,7 @@ def _labels(each: dict[str, Json]) -> str | None:
     return " ".join(f"{key}={value}" for key, value in each["customData"].items()) or None
 
 
-def _print_story(found: dict[str, Json], attempts: list[Attempt], calendar: Calendar) -> None:
+def _print_timeline(found: dict[str, Json], attempts: list[Attempt], calendar: Calendar) -> None:
     print_record(
         {
             "Execution": found["id"],

@@ -15,7 +15,7 @@ from scheduler.database import Database
 
 def _option(name: str, metavar: str, help_text: str) -> object:
     def not_empty(given: object) -> object:
-        """A shell variable that is not set must not match everything."""
+        """Refuses an empty filter, such as an unset shell variable, which would match everything."""
         if "" in (given if isinstance(given, list | tuple) else [given]):
             raise BadInput(f"{name}: is empty")
         return given

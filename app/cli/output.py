@@ -18,9 +18,9 @@ from engine.model.values import Json
 AsJson: TypeAlias = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 _UNLIMITED_WIDTH = 100_000
-_STEERING = r"\x7f-\x9f\u2028-\u202e\u2066-\u2069"  # also those that turn the direction of writing
-_CONTROLS = re.compile(rf"[\x00-\x1f{_STEERING}]")
-_CONTROLS_THAT_JSON_ALLOWS = re.compile(f"[{_STEERING}]")
+_UNSAFE_RANGES = r"\x7f-\x9f\u2028-\u202e\u2066-\u2069"  # also those that change the text direction
+_CONTROLS = re.compile(rf"[\x00-\x1f{_UNSAFE_RANGES}]")
+_CONTROLS_THAT_JSON_ALLOWS = re.compile(f"[{_UNSAFE_RANGES}]")
 _STYLES = {"plain": "", "good": "green", "warning": "yellow", "bad": "bold red", "heading": "bold"}
 _STATUS_TONES = {"success": "good", "error": "bad", "crashed": "bad", "canceled": "warning"}
 
@@ -50,7 +50,7 @@ def print_json_line(value: Json) -> None:
 
 
 def print_note(*lines: str) -> None:
-    """To standard error, where a script does not take it for a result."""
+    """Prints to standard error, so that a script does not mistake it for a result."""
     sys.stdout.flush()
     for line in lines:
         print(_printable(line), file=sys.stderr)
@@ -66,7 +66,7 @@ def print_text(*lines: str) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Into a pipe each row is one line, however long."""
+    """When the output is a pipe, each row is one line, however long."""
     table = Table(box=None, pad_edge=False, show_header=any(headers))
     for header in headers:
         table.add_column(header, overflow="fold")
@@ -96,7 +96,7 @@ def _cell(value: object) -> Text:
 
 
 def _printable(text: str) -> str:
-    """A name can neither break a line nor steer the terminal."""
+    """Escapes control characters, so that a name cannot break a line or send commands to the terminal."""
     shown = _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
     return shown.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
 

@@ -15,12 +15,12 @@ from app.platform.embedded import embedded_postgres
 from app.platform.errors import BadInput
 from app.platform.logs import configure_logs
 from app.platform.settings import read_settings
-from app.server.run_once import run_once, uncovered_calls, with_stored_children
+from app.server.run_once import missing_sub_workflows, run_once, with_stored_children
 from app.services.credentials.store import CredentialStore
-from app.services.drafts.manual import Wishes
+from app.services.drafts.manual import ManualOptions
 from app.services.executions.run_data import result_data
 from app.services.workflows.entry import with_a_trigger
-from app.services.workflows.files import WorkflowFile, blaming, read_json, read_workflows
+from app.services.workflows.files import WorkflowFile, prefixing_errors, read_json, read_workflows
 from app.services.workflows.references import credentials_of
 from engine.history.state import Execution
 from engine.model.credentials import Credentials, FixedCredentials
@@ -49,15 +49,15 @@ def run(
     full: Full = False,
 ) -> None:
     """Run a workflow once, apart from any server, and print its result."""
-    settings, wishes = read_settings(), Wishes(trigger, read_input(given), None if pinned else {}, until)
+    settings, options = read_settings(), ManualOptions(trigger, read_input(given), None if pinned else {}, until)
     configure_logs("error")
     main, *others = _runnable(file, children or [])
-    with blaming(main.where):
+    with prefixing_errors(main.where):
         main = with_a_trigger(main)
     files = [main, *others]
 
     async def run_with(files: list[WorkflowFile], credentials: Credentials) -> Execution:
-        return await run_once(private, files, wishes, credentials)
+        return await run_once(private, files, options, credentials)
 
     async def run_with_stored(database: Database, credential_store: CredentialStore) -> Execution:
         return await run_with(await with_stored_children(database, files), credential_store)
@@ -65,7 +65,7 @@ def run(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the private Postgres is stopped too
     with tempfile.TemporaryDirectory(prefix="onceward-run-") as folder, embedded_postgres(Path(folder)) as url:
         private = settings.model_copy(update={"database_url": url, "blob_store": "", "shutdown_seconds": 0})
-        needs_more = uncovered_calls(files) or any(credentials_of(each.workflow) for each in files)
+        needs_more = missing_sub_workflows(files) or any(credentials_of(each.workflow) for each in files)
         if needs_more and (settings.database_url or settings.data_dir.exists()):
             execution = run_on_database(run_with_stored)
         else:
@@ -91,8 +91,8 @@ def _runnable(file: Path, children: list[Path]) -> list[WorkflowFile]:
     if surplus:
         raise BadInput(f"{file}: holds {len(surplus) + 1} workflows, and only one can be run")
     files = [main, *(each for each in read_workflows(children) if each.id != main.id)]
-    for each in files[1:]:  # of the first, only the part that runs must be able to
-        with blaming(each.where):
+    for each in files[1:]:  # the first is checked later, and only the part of it that will run
+        with prefixing_errors(each.where):
             if problems := list(problems_of(each.workflow)):
                 raise InvalidWorkflow(problems)
     return files

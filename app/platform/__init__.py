@@ -1,1 +1,1 @@
-"""What every part of the host stands on: settings, errors, logs, telemetry and the embedded Postgres."""
+"""What every other layer uses: settings, errors, logs and the embedded Postgres."""

@@ -64,7 +64,7 @@ def log_executions(observers: Observers) -> None:
 
 
 def _note_ids(execution: Execution) -> None:
-    """Each execution has a task of its own, so this lasts exactly as long as that."""
+    """Sets the ids that log lines carry. Each execution has its own asyncio task, so they last as long as it runs."""
     trace = execution.created.trace
     _running.set((execution.id, trace["id"] if trace else None))
 
@@ -74,7 +74,7 @@ def _log_ending(execution: Execution) -> None:
     if execution.ending == "error":
         _logger.warning("execution failed", workflow=workflow.id, node=execution.runs[-1].node)
     elif execution.ending:
-        # A webhook's caller has its answer, and a line for each of thousands a second helps nobody.
+        # Webhook calls can number thousands a second, and their callers already get the result.
         write = _logger.debug if execution.created.mode == "webhook" else _logger.info
         write("execution finished", workflow=workflow.id, status=execution.ending)
 
@@ -89,7 +89,7 @@ def _add_ids(_logger: WrappedLogger, _method: str, line: EventDict) -> EventDict
 
 
 def _leave_out_values(record: logging.LogRecord) -> bool:
-    """Keeps a library's own words and numbers. asyncio has put the values in already, after its first words."""
+    """Removes values from a library's log record. asyncio formats its own, so only its first words are kept."""
     if record.name == "asyncio":
         record.msg, record.args = re.split(r"[\n(<]", record.getMessage(), maxsplit=1)[0], None
     elif isinstance(record.args, tuple):
@@ -112,7 +112,7 @@ def _traceback(exc_info: ExcInfo) -> str:
 
 
 def _described(error: BaseException, seen: set[int]) -> Iterator[str]:
-    """Where it was raised, its type and its code; and before that, the same of what led to it."""
+    """The exception's traceback, type and code, after those of its causes."""
     seen.add(id(error))
     earlier = [error.__cause__ or (None if error.__suppress_context__ else error.__context__)]
     for each in earlier + list(error.exceptions if isinstance(error, BaseExceptionGroup) else ()):

@@ -30,7 +30,7 @@ def seconds(text: str | None, option: str) -> int | None:
 
 
 class Calendar(NamedTuple):
-    """What relative times, and those without an offset, are read against."""
+    """The current time and time zone, which give a meaning to relative times and to times without an offset."""
 
     now: datetime
     zone: str
@@ -80,7 +80,7 @@ async def calendar_of(database: Database, zone: str) -> Calendar:
 
 
 def duration(length: float) -> str:
-    """In its two largest units."""
+    """Formats a length of time in its two largest units."""
     if length < 1:
         return f"{max(length, 0) * 1000:.0f}ms"
     parts: list[str] = []

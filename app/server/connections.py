@@ -16,7 +16,7 @@ MAX_HEAD_BYTES = 64 * 1024
 
 
 class GuardedProtocol(HttpToolsProtocol):
-    _head_bytes: int | None = None  # of a head that has outlasted the packet it began in
+    _head_bytes: int | None = None  # bytes so far of a request head that spans several packets
     _stalled_at: tuple[object, ...] = ()
     _stalled_since = 0.0
 
@@ -38,7 +38,7 @@ class GuardedProtocol(HttpToolsProtocol):
             self._refuse(431, f"The request's URL and headers are larger than the limit of {MAX_HEAD_BYTES:,} bytes.")
 
     def close_if_stalled(self, now: float, seconds: float) -> None:
-        """The head has `seconds` to arrive and so has the body. A reader has that long to take more of its answer."""
+        """Allows `seconds` each for the head to arrive, for the body to arrive, and for the client to read more."""
         cycle, unsent = self.cycle, self.transport.get_write_buffer_size()
         awaits_head = cycle is None or cycle.response_complete
         if not (awaits_head or cycle.more_body or unsent):
@@ -61,7 +61,7 @@ class GuardedProtocol(HttpToolsProtocol):
 
 
 def allow_all_open_files() -> None:
-    """Each caller takes one, and the usual soft limit is 1,024. Some systems refuse the hard limit that they state."""
+    """Raises the limit on open files: each connection takes one, and the default is 1,024. Some systems refuse."""
     with suppress(ValueError, OSError):
         _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

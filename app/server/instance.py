@@ -16,7 +16,7 @@ from app.platform.logs import log_executions
 from app.platform.settings import Settings
 from app.server.services import Services
 from app.services.actions.retry import Retrier
-from app.services.compatibility import leaving_the_unknown
+from app.services.compatibility import deferring_unknown_events
 from app.services.credentials.keyring import Keyring
 from app.services.credentials.store import CredentialStore
 from app.services.executions.callers import Callers
@@ -126,7 +126,7 @@ class Instance(Services):
         polls = Polls(
             starts.prepare, self.database, self.executor, self.catalog, runtime, self.settings.poll_timeout_seconds
         )
-        dispatch = leaving_the_unknown(Dispatcher(self.database, self.clock, planner, polls.prepare).handle)
+        dispatch = deferring_unknown_events(Dispatcher(self.database, self.clock, planner, polls.prepare).handle)
         lease, ahead = self.settings.lease_seconds, self.settings.claim_ahead_seconds
         dead_letter = functools.partial(dead_letter_run, self.log)
         self._workers.append(

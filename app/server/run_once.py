@@ -1,4 +1,4 @@
-"""Runs one workflow on a private instance, whose database is thrown away. It can meet no one else's work."""
+"""Runs one workflow on a private instance with a temporary database, so that it cannot affect a server's work."""
 
 import asyncio
 import json
@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 
 from app.platform.settings import Settings
 from app.server.instance import Instance, Role, open_instance
-from app.services.drafts.manual import Draft, Wishes, manual_cause
+from app.services.drafts.manual import Draft, ManualOptions, manual_cause
 from app.services.executions.journal import execution_stream, replay
 from app.services.workflows import listing
-from app.services.workflows.files import WorkflowFile, blaming
+from app.services.workflows.files import WorkflowFile, prefixing_errors
 from app.services.workflows.references import sub_workflows_of
 from engine.history.state import Execution
 from engine.model.credentials import Credentials
@@ -20,7 +20,7 @@ _POLL_SECONDS = 0.02
 
 
 async def run_once(
-    settings: Settings, files: Sequence[WorkflowFile], wishes: Wishes, credentials: Credentials
+    settings: Settings, files: Sequence[WorkflowFile], options: ManualOptions, credentials: Credentials
 ) -> Execution:
     """Runs the first of `files`, which may call the others. Returns once nothing more can happen."""
     async with open_instance(settings, Role.WORKER, credentials) as instance:
@@ -28,8 +28,8 @@ async def run_once(
         published = await instance.catalog.published(files[0].id)
         assert published is not None
         draft = Draft(published.workflow, files[0].document)
-        with blaming(files[0].where):
-            cause = manual_cause(draft, wishes, None, instance.clock.datetime(), settings.timezone)
+        with prefixing_errors(files[0].where):
+            cause = manual_cause(draft, options, None, instance.clock.datetime(), settings.timezone)
         execution_id = await instance.executor.ids.next()
         stream = execution_stream(execution_id)
         async with instance.working():
@@ -40,7 +40,7 @@ async def run_once(
         return await replay(instance.catalog, history)
 
 
-def uncovered_calls(files: Iterable[WorkflowFile]) -> set[str]:
+def missing_sub_workflows(files: Iterable[WorkflowFile]) -> set[str]:
     """The ids of the sub-workflows that `files` call and do not hold."""
     files = list(files)
     return {each.id for file in files for each in sub_workflows_of(file.workflow)} - {file.id for file in files}
@@ -48,7 +48,7 @@ def uncovered_calls(files: Iterable[WorkflowFile]) -> set[str]:
 
 async def with_stored_children(database: Database, files: Sequence[WorkflowFile]) -> list[WorkflowFile]:
     found, asked = list(files), set[str]()
-    while wanted := uncovered_calls(found) - asked:
+    while wanted := missing_sub_workflows(found) - asked:
         asked |= wanted
         for workflow_id in wanted:
             if row := await listing.look_up(database, workflow_id, published=True):
@@ -68,7 +68,7 @@ async def _wait(database: Database, until_end_of: str | None = None) -> None:
 async def _make_callable(instance: Instance, files: Sequence[WorkflowFile]) -> None:
     """Publishes them without switching on their schedules, which would start executions of their own."""
     for file in files:
-        with blaming(file.where):
+        with prefixing_errors(file.where):
             async with instance.editor.edit() as edit:
                 await edit.save(file.id, file.document)
                 version_id = (await edit.lock(file.id))["draft_version_id"]

@@ -25,7 +25,7 @@ from scheduler.loops import Loop
 
 _BACKLOG = 4096
 _STREAM_GRACE_SECONDS = 2
-# By default the collector runs every 700 allocations, and so walks each of thousands of tasks in flight many times.
+# By default the garbage collector runs every 700 allocations, which is slow with thousands of tasks in flight.
 _GC_ALLOCATIONS = 50_000
 _logger = structlog.get_logger()
 
@@ -33,7 +33,7 @@ _logger = structlog.get_logger()
 class _HttpServer(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Stopping has more steps than uvicorn knows of."""
+        """Leaves signals to `serve`, which drains the instance before it stops uvicorn."""
         yield
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -41,7 +41,7 @@ class _HttpServer(uvicorn.Server):
         await super().shutdown(sockets)
 
     def _drop_event_streams(self) -> None:
-        """A stream ends by itself, but never reaches a reader that has stopped reading."""
+        """An event stream ends by itself at shutdown, but would wait forever for a client that no longer reads."""
         for connection in list(self.server_state.connections):
             request = getattr(connection, "scope", None) or {}
             if request.get("path", "").endswith("/events/stream"):
@@ -115,15 +115,15 @@ def tune_collector() -> None:
 
 
 async def _drain(instance: Instance, told_again: asyncio.Event) -> None:
-    """Fails readiness and works on, since a proxy takes a while to send its callers elsewhere."""
+    """Fails the readiness check but keeps serving, since a proxy takes a while to send its traffic elsewhere."""
     instance.stopping.set()
     with suppress(TimeoutError):
         await asyncio.wait_for(told_again.wait(), instance.settings.drain_seconds)
-    if instance.role is Role.WORKER:  # it has no callers to turn away, so its health and metrics stay to the end
+    if instance.role is Role.WORKER:  # no proxy sends it calls, so it serves health and metrics until its work ends
         await instance.stop()
 
 
 async def _wind_down(instance: Instance, serving: asyncio.Task[None]) -> None:
-    """Callers whose executions run elsewhere get the whole grace period too."""
+    """Stops the workers, and gives waiting callers the whole grace period, even if their executions run elsewhere."""
     await asyncio.gather(instance.stop(), asyncio.wait([serving], timeout=instance.settings.shutdown_seconds))
     instance.callers.dismiss_all()

@@ -18,7 +18,7 @@ _LONGEST_PAUSE = 300
 _logger = structlog.get_logger()
 
 
-def leaving_the_unknown(handler: Handler) -> Handler:
+def deferring_unknown_events(handler: Handler) -> Handler:
     async def handle(lease: Lease, history: list[Event]) -> None:
         unknown = next((each for each in history if not _is_known(each)), None)
         if unknown is None:

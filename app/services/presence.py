@@ -11,7 +11,7 @@ from scheduler.loops import Loop
 
 BEAT = timedelta(seconds=5)
 
-_REMEMBERED = timedelta(hours=12)  # so that the morning shows what died in the night
+_REMEMBERED = timedelta(hours=12)  # long enough to show in the morning which instances died overnight
 _LEAVE_SECONDS = 1
 
 

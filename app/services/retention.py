@@ -1,4 +1,4 @@
-"""Where large data is kept, and for how long anything is, as the settings have it."""
+"""Builds the blob store and the retention loops from the settings."""
 
 import functools
 from datetime import timedelta

@@ -28,7 +28,7 @@ def prefix_of(workflow_id: str, *parts: str) -> str:
     return ":".join((TRIGGER, workflow_id, *parts, ""))
 
 
-def opening(workflow_id: str, prefix: str, entry: Entry) -> Write:
+def new_task(workflow_id: str, prefix: str, entry: Entry) -> Write:
     return Write(prefix + secrets.token_hex(6), [entry], READY, after_seq=0, subject=workflow_id)
 
 
@@ -36,12 +36,12 @@ def listener_prefix(workflow_id: str, node: Node) -> str:
     return prefix_of(workflow_id, "listener", fingerprint_of(node))
 
 
-def listener_opening(workflow_id: str, node: Node) -> Write:
-    return opening(workflow_id, listener_prefix(workflow_id, node), Entry("listener.opened", {"node": node.name}))
+def new_listener_task(workflow_id: str, node: Node) -> Write:
+    return new_task(workflow_id, listener_prefix(workflow_id, node), Entry("listener.opened", {"node": node.name}))
 
 
 def fence(lease: Lease) -> Write:
-    """Writes nothing, but has its append refused once the task has ended or has another owner."""
+    """An empty write that makes its append fail if the task has ended or has another owner."""
     return Write(lease.stream, [], needs_task=True, epoch=lease.epoch)
 
 

@@ -1,11 +1,11 @@
--- name: open_session
+-- name: create_login
 with expired as (delete from onceward.console_sessions where expires_at <= onceward.now())
 insert into onceward.console_sessions values ($1, $2, $3, onceward.now() + $4::interval)
 
--- name: session
+-- name: login
 select key_name, seal from onceward.console_sessions where digest = $1 and expires_at > onceward.now()
 
--- name: close_session
+-- name: end_login
 delete from onceward.console_sessions where digest = $1
 
 -- name: begin_by_index

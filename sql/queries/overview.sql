@@ -28,7 +28,7 @@ select (
 from unnest($1::timestamptz[], $2::timestamptz[]) periods (start, stop)
 order by start
 
--- name: story
+-- name: timeline
 -- Only the data of failures is read.
 select id, stream, seq, type, version, at, instance, epoch, dedup_key, subject, schedule_id, task_state, task_due,
        case when failed then facts else facts - 'blobs' end as facts, case when failed then data else '{}' end as data

@@ -5,7 +5,7 @@ import asyncio
 from app.services.compatibility import KNOWN
 from app.services.executions.cause import Cause
 from app.services.executions.journal import execution_stream
-from app.services.queries.timeline import timeline as story_of
+from app.services.queries.timeline import timeline as timeline_of
 from engine.history.events import CancelRequested
 from scheduler.worker.reaper import DEAD_AFTER
 from scheduler.writes import Entry, Write
@@ -42,7 +42,9 @@ async def test_an_execution_with_a_newer_version_of_an_event_waits_for_a_newer_i
     monkeypatch.setitem(KNOWN, CancelRequested.TYPE, 2)
     await timeline.live(1000)
     assert await timeline.column("select status from onceward.executions") == ["canceled"]
-    told = {each.text for attempt in await story_of(timeline.desk.log, int(execution_id)) for each in attempt.moments}
+    told = {
+        each.text for attempt in await timeline_of(timeline.desk.log, int(execution_id)) for each in attempt.moments
+    }
     assert "left for a newer release, since this one does not know execution.cancel_requested version 2" in told
     assert await timeline.column(CRASHES) == []
 

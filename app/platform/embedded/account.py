@@ -1,4 +1,4 @@
-"""Who Postgres runs as. It refuses to be root, so root lends it an account that already exists."""
+"""The system account that Postgres runs as. Postgres refuses to run as root, so root uses another existing account."""
 
 import os
 import pwd

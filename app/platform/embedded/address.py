@@ -45,7 +45,7 @@ def address_of(cluster: Path) -> Iterator[Address]:
     if len(os.fsencode(cluster / SOCKET_NAME)) <= _LONGEST_SOCKET_PATH and _PLAIN_PATH.fullmatch(str(cluster)):
         yield Address(cluster)
         return
-    # TMPDIR may be long itself. The lock keeps systemd-tmpfiles from clearing the link away.
+    # TMPDIR may be too long as well. The lock keeps systemd-tmpfiles from removing the link.
     with tempfile.TemporaryDirectory(prefix="onceward-", dir="/tmp") as private, locked(Path(private)):
         link = Path(private, "postgres")
         link.symlink_to(cluster)

@@ -90,7 +90,7 @@ def _extra_binaries(account: Account) -> list[Binaries]:
 
 
 def _public_copy(extra: metadata.Distribution) -> Path:
-    """Copy the extra out of a place, such as root's home, that is closed to the account and must stay so."""
+    """Copies the `embedded` extra out of a directory that the account cannot read, such as root's home."""
     copy = PUBLIC_COPIES / f"{extra.name}-{extra.version}"
     if copy.exists():
         return copy

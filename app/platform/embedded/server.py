@@ -1,4 +1,4 @@
-"""Starting and stopping the server. Callers take turns; see `sharing`."""
+"""Starts and stops the server. `sharing` makes sure that only one process does so at a time."""
 
 import os
 import signal
@@ -43,7 +43,7 @@ class Server:
     log: Path
 
     def ensure_running(self) -> None:
-        # One that is starting, stopping or dying, whoever began that, gets there first.
+        # If a server is starting, stopping or dying, wait until it has finished.
         self._wait_until(lambda: self._is_ready() or self.is_gone(), "become ready")
         if self._is_ready():
             return

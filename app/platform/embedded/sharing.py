@@ -1,7 +1,7 @@
 """One server for all the processes that use a data directory: the first in starts it, the last out stops it.
 
-Two locks decide. Whoever arrives or leaves holds the *gate*, a lock on the folder, alone. Everyone inside holds
-`users.lock` shared, so a killed user stops counting at once.
+A process takes an exclusive lock on the folder while it joins or leaves. In between it holds a shared lock on
+`users.lock`, so one that is killed stops counting at once.
 """
 
 import fcntl

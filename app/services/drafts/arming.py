@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from app.platform.errors import BadInput, Conflict
-from app.services.drafts.manual import Draft, Wishes, check_runnable, trial_of
+from app.services.drafts.manual import Draft, ManualOptions, check_runnable, trial_of
 from app.services.executions.ids import ExecutionIds
 from engine.history.derived import FORM_PATH
 from engine.inbound.hooks import HookTrigger
@@ -24,18 +24,18 @@ class Armed(NamedTuple):
     routes: list[Route]  # with their whole paths
 
 
-async def arm(database: Database, ids: ExecutionIds, draft: Draft, wishes: Wishes) -> Armed:
+async def arm(database: Database, ids: ExecutionIds, draft: Draft, options: ManualOptions) -> Armed:
     """Replaces the workflow's earlier test. A trigger's pin gives way to the call."""
-    workflow, trial = draft.workflow, trial_of(draft, wishes)
+    workflow, trial = draft.workflow, trial_of(draft, options)
     triggers = nodes_of_kind(workflow.up_to(trial["until"]), WebhookTrigger)
     routes: list[tuple[Route, str]] = []
     for node, trigger in triggers:
-        if wishes.trigger in (None, node.name) and not isinstance(trigger, HookTrigger):  # its hook calls production
+        if options.trigger in (None, node.name) and not isinstance(trigger, HookTrigger):  # its hook calls production
             trial["pinned"].pop(node.name, None)
             check_runnable(workflow, node, trial)
             routes += ((route, node.name) for route in trigger.routes(node))
     if not routes:
-        named = f" named {dump_json(wishes.trigger)}" if wishes.trigger else ""
+        named = f" named {dump_json(options.trigger)}" if options.trigger else ""
         raise BadInput(f"the draft has no Webhook or Form Trigger{named} to test")
 
     execution_id = await ids.next()

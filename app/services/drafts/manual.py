@@ -24,7 +24,7 @@ from scheduler.log import Log
 
 
 @dataclass(frozen=True)
-class Wishes:
+class ManualOptions:
     trigger: str | None = None
     given: Json = None  # the trigger's input
     pin_data: Json = None  # in place of the draft's own
@@ -42,30 +42,32 @@ async def draft_of(database: Database, catalog: Catalog, workflow_id: str) -> Dr
     return Draft(await catalog.version(str(row["draft_version_id"])), json.loads(row["draft"]))
 
 
-async def earlier_execution(log: Log, catalog: Catalog, workflow_id: str, wishes: Wishes) -> Execution | None:
-    if wishes.reuse is None:
+async def earlier_execution(log: Log, catalog: Catalog, workflow_id: str, options: ManualOptions) -> Execution | None:
+    if options.reuse is None:
         return None
-    row = await log.database.fetchrow("search.execution", wishes.reuse)
+    row = await log.database.fetchrow("search.execution", options.reuse)
     if row is None or row["workflow_id"] != workflow_id:
-        raise NotFound(f"reuse: workflow {workflow_id} has no execution {wishes.reuse}")
-    return await replay(catalog, await log.read(execution_stream(wishes.reuse)))
+        raise NotFound(f"reuse: workflow {workflow_id} has no execution {options.reuse}")
+    return await replay(catalog, await log.read(execution_stream(options.reuse)))
 
 
-def manual_cause(draft: Draft, wishes: Wishes, earlier: Execution | None, now: datetime, timezone: str) -> Cause:
+def manual_cause(
+    draft: Draft, options: ManualOptions, earlier: Execution | None, now: datetime, timezone: str
+) -> Cause:
     """The trigger's items are the first there is of: the input, its pin, those of the earlier execution."""
-    workflow, trial = draft.workflow, trial_of(draft, wishes)
+    workflow, trial = draft.workflow, trial_of(draft, options)
     began_at = earlier.created.node if earlier and earlier.created.node in workflow.nodes else None
-    trigger = chosen_trigger(workflow.up_to(trial["until"]), wishes.trigger or began_at)
-    if wishes.given is not None:
+    trigger = chosen_trigger(workflow.up_to(trial["until"]), options.trigger or began_at)
+    if options.given is not None:
         trial["pinned"].pop(trigger.name, None)
     check_runnable(workflow, trigger, trial)
     if trigger.name in trial["pinned"]:
         outputs = [trial["pinned"][trigger.name]]
-    elif wishes.given is None and earlier and began_at == trigger.name:
+    elif options.given is None and earlier and began_at == trigger.name:
         outputs = earlier.created.outputs
     else:
         try:
-            outputs = first_outputs(workflow, trigger, wishes.given, now, timezone)
+            outputs = first_outputs(workflow, trigger, options.given, now, timezone)
         except NodeError as error:
             raise BadInput(f'node "{trigger.name}": {error}') from None
     if earlier:
@@ -74,10 +76,10 @@ def manual_cause(draft: Draft, wishes: Wishes, earlier: Execution | None, now: d
     return Cause(Published(workflow, None), "manual", trigger.name, outputs, trial=trial)
 
 
-def trial_of(draft: Draft, wishes: Wishes) -> events.Trial:
-    if wishes.until is not None and wishes.until not in draft.workflow.nodes:
-        raise BadInput(f"until: the workflow has no node {dump_json(wishes.until)}")
-    return {"until": wishes.until, "pinned": pins_of(draft.workflow, draft.document, wishes.pin_data), "spares": {}}
+def trial_of(draft: Draft, options: ManualOptions) -> events.Trial:
+    if options.until is not None and options.until not in draft.workflow.nodes:
+        raise BadInput(f"until: the workflow has no node {dump_json(options.until)}")
+    return {"until": options.until, "pinned": pins_of(draft.workflow, draft.document, options.pin_data), "spares": {}}
 
 
 def check_runnable(workflow: Workflow, trigger: Node, trial: events.Trial) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from app.platform.settings import Settings
-from app.services.compatibility import leaving_the_unknown
+from app.services.compatibility import deferring_unknown_events
 from app.services.executions.callers import Callers
 from app.services.executions.cause import Cause
 from app.services.executions.flow_control import FlowControl
@@ -62,7 +62,7 @@ class Executor:
             log,
             wakeups,
             EXECUTION,
-            leaving_the_unknown(self._resume),
+            deferring_unknown_events(self._resume),
             slots=slots,
             lease_seconds=settings.lease_seconds,
             dead_letter=self._relatives.dead_letter,

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from app.services.executions.cause import Cause
 from app.services.executions.discarding import discarding_if_dead
 from app.services.executions.journal import decode_all, entry_of, execution_stream
-from app.services.executions.relatives import Commit, News, Relatives
+from app.services.executions.relatives import Commit, ParentNotice, Relatives
 from app.services.executions.retries import Chain
 from app.services.static_data import Stored, static_write
 from app.services.workflows.catalog import Published
@@ -45,7 +45,9 @@ class LeaseJournal:
         execution, last = self._execution, batch[-1] if batch else None
         if last and (execution.created.parent or execution.error):
             report = FailureReport.of(execution) if isinstance(last, events.ExecutionFinished) else None
-            return await _signals_of(self._relatives.let_go(self._committer(batch), self._news(last), report))
+            return await _signals_of(
+                self._relatives.commit_and_notify(self._committer(batch), self._notice(last), report)
+            )
         return await _signals_of(self._committer(batch)(()))
 
     def idle(self) -> AbstractContextManager[None]:
@@ -110,14 +112,14 @@ class LeaseJournal:
         if signals := await self._lease.append(entries, move, [*also, *more]):
             raise _Signalled(signals)
 
-    def _news(self, last: events.Event) -> News | None:
+    def _notice(self, last: events.Event) -> ParentNotice | None:
         execution, created = self._execution, self._execution.created
         if created.parent and created.ancestry and created.ancestry["awaited_by"]:
             match last:
                 case events.ExecutionFinished():
-                    return News(created.parent, result_for_parent(execution, last.status))
+                    return ParentNotice(created.parent, result_for_parent(execution, last.status))
                 case events.ExecutionWaiting(reason="wait") if not execution.has_waited:
-                    return News(created.parent, events.ChildWaiting(execution.id))
+                    return ParentNotice(created.parent, events.ChildWaiting(execution.id))
         return None
 
     def _static_write(self, scope: str, value: dict[str, Json], revision: int | None = None) -> Write:

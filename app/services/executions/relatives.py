@@ -30,7 +30,7 @@ _DEAD: Failure = {"message": "The execution crashed again and again, and was set
 _logger = structlog.get_logger()
 
 
-class News(NamedTuple):
+class ParentNotice(NamedTuple):
     parent: str  # its stream
     event: events.ChildWaiting | events.ChildFinished
 
@@ -56,42 +56,44 @@ class Relatives:
     async def start(self, execution_id: str, cause: Cause, commit: Commit) -> None:
         await self._start(execution_id, cause, lambda write: commit([write]))
 
-    async def let_go(self, commit: Commit, news: News | None, report: FailureReport | None) -> None:
-        """Commits an execution's last events here, with the news for its parent and the start of its error workflow.
+    async def commit_and_notify(
+        self, commit: Commit, notice: ParentNotice | None, report: FailureReport | None
+    ) -> None:
+        """Commits an execution's end or wait, and in the same append tells its parent and starts its error workflow.
 
-        Neither may hold it up: the parent may be over, and a dead letter that runs again has done both before.
+        Either is dropped if it is refused: the parent may have ended, and a requeued dead letter has done both before.
         """
         while True:
-            told = [_signal(news)] if news else []
+            signals = [_signal(notice)] if notice else []
             try:
                 if report and (cause := await self._error_workflow(report)):
-                    return await self.start(await self.new_id(), cause, _together_with(told, commit))
-                return await commit(told)
+                    return await self.start(await self.new_id(), cause, _together_with(signals, commit))
+                return await commit(signals)
             except Outdated:
                 continue
             except Stale:
-                if news is None:
+                if notice is None:
                     raise
-                news = None
+                notice = None
             except Duplicate as duplicate:
-                if news and duplicate.original_stream == news.parent:
-                    news = None
+                if notice and duplicate.original_stream == notice.parent:
+                    notice = None
                 elif report:
                     report = None
                 else:
                     raise
 
     async def dead_letter(self, write: Write) -> None:
-        """To its relatives, a dead letter has failed."""
+        """Commits `write`, and reports the dead letter as a failure to its parent and its error workflow."""
         ((facts, last_node),) = await retry_on_outage(
             lambda: self._log.database.fetch("executions.whereabouts", write.stream)
         )
         workflow = await retry_on_outage(lambda: self._catalog.version(facts["version_id"]))
         execution_id, ancestry = execution_id_of(write.stream), facts.get("ancestry", NO_ANCESTRY)
         result = events.ChildFinished(execution_id, "error", [], error=_DEAD)
-        await self.let_go(
+        await self.commit_and_notify(
             lambda also: self._log.append(write, *also),
-            News(facts["parent"], result) if ancestry["awaited_by"] else None,
+            ParentNotice(facts["parent"], result) if ancestry["awaited_by"] else None,
             FailureReport(execution_id, workflow, facts["mode"], ancestry, facts.get("retry_of"), last_node, _DEAD),
         )
 
@@ -117,8 +119,8 @@ class Relatives:
         )
 
 
-def _signal(news: News) -> Write:
-    return Write.signal(news.parent, entry_of(news.event), f"{news.event.TYPE}:{news.event.child}")
+def _signal(notice: ParentNotice) -> Write:
+    return Write.signal(notice.parent, entry_of(notice.event), f"{notice.event.TYPE}:{notice.event.child}")
 
 
 def _together_with(writes: Sequence[Write], commit: Commit) -> Commit:

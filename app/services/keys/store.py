@@ -16,7 +16,7 @@ from scheduler.log import Log
 from scheduler.writes import Entry, Write
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}")
-_PREFIX = "owk_"  # lets a scanner for leaked secrets know one
+_PREFIX = "owk_"  # lets secret scanners recognise a leaked key
 
 
 class Key(NamedTuple):
@@ -44,7 +44,7 @@ class Keys:
         return Key(*row) if row else None
 
     async def named(self, name: str) -> Key | None:
-        """For what outlasts the request that showed the secret. None once the key is revoked."""
+        """Looks a key up by name, for logins and streams that outlive a request. None once the key is revoked."""
         if name == DEFAULT.name:
             return DEFAULT if self._default else None
         row = await self._log.database.fetchrow("keys.live_by_name", name)

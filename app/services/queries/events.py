@@ -106,7 +106,7 @@ async def follow_events(log: Log, only: Filter, cursor: str, *, include_data: bo
 
 
 def described(event: Event) -> dict[str, Json]:
-    """All but its data."""
+    """The event as the API shows it, without its data."""
     return {
         "id": str(event.id),
         "type": event.type,

@@ -37,7 +37,7 @@ class Filter(NamedTuple):
     schedule_id: str | None = None
     since: datetime | None = None  # of its creation, or of its end if all the statuses are among STOPPED_SHORT
     until: datetime | None = None
-    labels: Sequence[tuple[str | None, str]] = ()  # with no key, the value may stand under any
+    labels: Sequence[tuple[str | None, str]] = ()  # a key of None matches the value under any key
     idempotency_key: str | None = None  # that its caller sent, or that it sent on a call
     started_since: datetime | None = None
     started_until: datetime | None = None
@@ -166,6 +166,6 @@ def _choices(name: str, given: Sequence[str], choices: Sequence[str]) -> Sequenc
 
 
 def _label(text: str) -> tuple[str | None, str]:
-    """Cut short as it was when it was set."""
+    """Parses a label filter, and truncates it as stored labels are."""
     key, value = readable(text).split("=", 1) if "=" in text else ("", readable(text))
     return key[:LONGEST_KEY] or None, value[:LONGEST_VALUE]

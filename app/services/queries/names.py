@@ -1,4 +1,4 @@
-"""What workflows and schedules are called, by their ids."""
+"""Looks up the names of workflows and schedules by their ids."""
 
 from collections.abc import Iterable
 

@@ -53,7 +53,7 @@ async def runs_of(
 
 
 def why_no_record(schedule: Schedule, since: datetime, until: datetime, now: datetime) -> str:
-    """For a period of which the log says nothing."""
+    """Explains why the log has no run in this period."""
     if until <= schedule.created_at:
         return "the schedule did not exist yet"
     if schedule.problem or schedule.quarantined_at:

@@ -14,7 +14,7 @@ from scheduler.database.holders import old_snapshot
 from scheduler.schedules.runs import RUN
 
 TASK_KINDS = (EXECUTION, RUN, TRIGGER)
-COUNTED = 10_000  # of each standing, so that a huge backlog is reported as quickly as a large one
+COUNTED = 10_000  # the most tasks counted for each reason, so that a huge backlog is still reported quickly
 
 _SILENT_AFTER = 4 * BEAT
 _OVERDUE_AFTER = timedelta(seconds=30)
@@ -22,7 +22,7 @@ _SNAPSHOT_OLD_AFTER = timedelta(minutes=15)
 _FAILURES_WITHIN = timedelta(hours=24)
 _MOST_SCHEDULES = 20
 
-# The standings of a task that does not move by itself soon, worst first, and whether each is a problem.
+# The reasons why a task is not making progress, worst first, and whether each is a problem.
 STUCK = {
     "dead": ("dead letter: it crashed again and again", True),
     "suspect": ("crashed repeatedly, and will run alone", True),
@@ -35,7 +35,7 @@ STUCK = {
 
 
 async def instances(database: Database) -> list[dict[str, Json]]:
-    """One that stopped in good order is not listed. One that died is, for some hours, with `live` false."""
+    """Lists instances. One that stopped cleanly is left out. One that died stays for some hours, with `live` false."""
     return [
         {
             **{name: row[name] for name in ("name", "role", "version", "live", "tasks")},

@@ -1,4 +1,4 @@
-"""An execution's story: each attempt at it, by which instance, and what happened in it."""
+"""An execution's timeline: each attempt at it, by which instance, and what happened in it."""
 
 import json
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ _TONES: dict[str, Tone] = {
 }
 _ENDING_TONES: dict[str, Tone] = {"success": "good", "error": "bad"}
 _ASKED_FOR = ("execution.created", "execution.cancel_requested", "execution.erased", "task.requeued")
-# Filled from an event's facts. An event that has no sentence is told by its type.
+# Templates that are filled from an event's facts. An event without one is shown by its type.
 _SENTENCES = {
     "execution.created": "created in mode {mode}",
     "execution.seeded": "goes on from here",
@@ -76,7 +76,7 @@ class Moment(NamedTuple):
 
 @dataclass
 class Attempt:
-    """One instance's hold on the execution, and what followed it. Number 0 is the time before the first."""
+    """One claim of the execution, and the events that followed. Number 0 is the time before the first claim."""
 
     number: int
     instance: str | None
@@ -103,7 +103,7 @@ class Attempt:
 
 async def timeline(log: Log, execution_id: int) -> list[Attempt]:
     """Errors' messages are run data, and the only data that this reads."""
-    rows = await log.database.fetch("overview.story", execution_stream(execution_id))
+    rows = await log.database.fetch("overview.timeline", execution_stream(execution_id))
     return attempts_of(await log.blobs.load([Event.of(row) for row in rows]))
 
 

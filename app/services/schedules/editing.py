@@ -99,7 +99,7 @@ class ScheduleEditor:
             await changes.remove([await _lock_own(changes, key)])
 
     async def cancel(self, body: Json) -> dict[str, list[str]]:
-        """Deletes those that still have a run to come, and tells them from those for which it is too late."""
+        """Deletes the schedules that still have a run to come, and reports those that have finished or do not exist."""
         names = Fields(body, "", ["names"]).listed("names", MAX_BATCH)
         for index, name in enumerate(names):
             if not isinstance(name, str):

@@ -18,7 +18,7 @@ from scheduler.schedules import Definition, Misfire, Schedule
 from scheduler.schedules.model import DEFAULT_CATCH_UP_LIMIT, DEFAULT_GRACE_SECONDS, ID_PREFIX
 from scheduler.schedules.timetable import to_millisecond
 
-# Whatever can be a name can stand in a URL's path, and in a column.
+# A name must be safe in a URL's path and in a text column.
 KEY = re.compile(r"[^\x00-\x1f\x7f-\x9f\ud800-\udfff/]{1,200}")
 MAX_RUNS_AT_ONCE = 1000  # of a preview, a backfill or a catch-up
 
@@ -36,7 +36,7 @@ _FIELDS = (
     "startAt",
     "endAt",
 )
-# What an answer adds, so that one can be sent back as it came.
+# Fields that only responses have. They are ignored, so that a response can be sent back unchanged.
 DERIVED = ("id", "status", "problem", "readOnly", "createdAt", "nextRun", "lastRun", "lastMiss", "missed")
 
 

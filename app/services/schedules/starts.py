@@ -6,7 +6,7 @@ import json
 
 from app.services.executions.cause import Cause
 from app.services.executions.executor import Executor, Prepared
-from app.services.schedules.targets import HTTP_WORKFLOW, opening_of
+from app.services.schedules.targets import HTTP_WORKFLOW, first_run_of
 from app.services.workflows.catalog import Catalog, Published
 from engine.model.values import Json
 from scheduler.admission import Overlap
@@ -16,7 +16,7 @@ from scheduler.schedules import Run, Start
 
 _CAPACITY = 2000
 # A burst goes in waves, so that short executions have ended, and freed their slots, when the next wave needs them.
-# The first wave is all that a timed commit takes.
+# The first wave is as large as one timed commit can be.
 _AT_ONCE = 200
 
 
@@ -36,7 +36,7 @@ class ScheduledStarts:
 
     async def _start(self, run: Run, prepared: Prepared | None) -> None:
         async with self._starting:
-            # What was remembered may be too old to have the node that the run starts at.
+            # The cached version may be too old to have the node that the run starts at.
             prepared = prepared or await self._prepared(run, self._published.get(_workflow_of(json.loads(run.target))))
             while prepared:
                 try:
@@ -73,13 +73,13 @@ class ScheduledStarts:
         published = await self._current(_workflow_of(target), distrusted)
         if published is None:
             return None
-        opening = opening_of(target, published.workflow, run.schedule_id, run.instant, self._timezone)
-        if opening is None:
+        first_run = first_run_of(target, published.workflow, run.schedule_id, run.instant, self._timezone)
+        if first_run is None:
             return None
-        # A trigger's instant starts once, whatever happened to its rule and however many rules have it.
+        # The dedup key makes an instant start once, even if the trigger's rules change or several of them match it.
         owner = f"{target['workflowId']}:{target['nodeId']}" if "nodeId" in target else run.schedule_id
         dedup_key = None if run.occasion == "manual" else f"{owner}:{format_instant(run.instant)}"
-        return Cause(published, "trigger", *opening, dedup_key=dedup_key, overlap=Overlap(run.overlap, owner))
+        return Cause(published, "trigger", *first_run, dedup_key=dedup_key, overlap=Overlap(run.overlap, owner))
 
 
 def _workflow_of(target: Json) -> str:

@@ -25,7 +25,7 @@ _HTTP_FIELDS = ("method", "url", "headers", "body", "timeoutSeconds", "retries",
 _PREFERRED_STARTS = ("n8n-nodes-base.executeWorkflowTrigger", "n8n-nodes-base.manualTrigger")
 
 
-class Opening(NamedTuple):
+class FirstRun(NamedTuple):
     """The first node run of an execution."""
 
     node: str
@@ -49,12 +49,14 @@ def start_node(workflow: Workflow) -> Node | None:
     return next(preferred, triggers[0] if len(triggers) == 1 else None)
 
 
-def opening_of(target: Json, workflow: Workflow, schedule_id: str, instant: datetime, timezone: str) -> Opening | None:
+def first_run_of(
+    target: Json, workflow: Workflow, schedule_id: str, instant: datetime, timezone: str
+) -> FirstRun | None:
     """None if this version of the workflow has no node to start at."""
     if "nodeId" in target:
         for rule_owner, trigger in nodes_of_kind(workflow, TimedTrigger):
             if rule_owner.key == target["nodeId"]:
-                return Opening(rule_owner.name, trigger.trigger(instant, workflow.timezone(timezone)))
+                return FirstRun(rule_owner.name, trigger.trigger(instant, workflow.timezone(timezone)))
         return None
     if "http" in target:
         which_run = {"onceward-schedule-id": schedule_id, "onceward-scheduled-at": format_instant(instant)}
@@ -65,7 +67,7 @@ def opening_of(target: Json, workflow: Workflow, schedule_id: str, instant: date
     items = given if isinstance(given, list) else [given]
     if "instantField" in target:
         items = [each | {target["instantField"]: format_instant(instant)} for each in items]
-    return Opening(node.name, [[{"json": each} for each in items]]) if node else None
+    return FirstRun(node.name, [[{"json": each} for each in items]]) if node else None
 
 
 def _read_workflow(fields: Fields) -> dict[str, Json]:

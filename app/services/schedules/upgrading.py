@@ -27,7 +27,7 @@ async def upgrade_schedules(log: Log, catalog: Catalog) -> None:
 
 
 async def _adopt_policies(log: Log, catalog: Catalog, workflow_id: str, version_id: str, skipping: list[str]) -> None:
-    """That release stored `skip` for a trigger that names no policy."""
+    """Release 0.1.0 stored the misfire policy `skip` for a trigger that names none."""
     policies: dict[str | None, Misfire] = {}
     with suppress(InvalidWorkflow, NodeError):
         for node, trigger in nodes_of_kind(await catalog.version(version_id), ScheduledTrigger):
@@ -49,7 +49,7 @@ async def _adopt_policies(log: Log, catalog: Catalog, workflow_id: str, version_
 
 
 def _counts_from_elsewhere(schedule: Schedule) -> bool:
-    """That release counted from the day on which a schedule was set up, if its `startAt` had passed by then."""
+    """Release 0.1.0 counted periods from the day on which a schedule was created, if its `startAt` had passed."""
     definition = schedule.definition
     return definition.start_at is not None and schedule.origin != definition.timetable.origin(definition.start_at)
 

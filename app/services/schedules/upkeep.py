@@ -1,4 +1,4 @@
-"""Removes schedules that have finished, and those that have lost their workflow and not got it back."""
+"""Removes schedules that have finished, and those whose workflow has been missing for too long."""
 
 import functools
 from datetime import timedelta
@@ -21,13 +21,13 @@ _logger = structlog.get_logger()
 
 def upkeep_loops(log: Log, settings: Settings) -> list[Loop]:
     return [
-        Loop("orphaned schedules", functools.partial(tend_orphans, log)),
+        Loop("orphaned schedules", functools.partial(handle_orphans, log)),
         Loop("finished schedules", functools.partial(remove_finished, log, settings.retain_history)),
-        Loop("missed runs", functools.partial(count_misses, log.database)),  # lest they pile up where nobody scrapes
+        Loop("missed runs", functools.partial(count_misses, log.database)),  # even if nobody scrapes
     ]
 
 
-async def tend_orphans(log: Log) -> float:
+async def handle_orphans(log: Log) -> float:
     async with log.transaction() as transaction:
         changes = Changes(transaction, await database_time(transaction.session))
         reowned = await changes.lock("schedules.lock_reowned", _BATCH)

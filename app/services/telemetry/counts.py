@@ -20,7 +20,7 @@ _duration = Histogram(
 _calls = Counter("onceward_calls", "Outside calls sent, repeats included")
 _repeats = Counter("onceward_calls_repeated", "Outside calls sent again because a crash left their outcome unknown")
 
-# Looked up once, which saves most of the cost, and starts each at zero so that its first rise shows.
+# Looking labels up once saves most of the cost. It also starts each series at zero, so its first increase shows.
 _SERIES = {
     (status, mode): (_executions.labels(status, mode), _duration.labels(mode))
     for status, mode in product(get_args(events.Ending), get_args(events.Mode))

@@ -65,7 +65,7 @@ async def exporting(
 
 
 async def _flush(shutdowns: Sequence[Callable[[], None]]) -> None:
-    """In threads that the process can leave behind, so that a collector which is down does not keep it alive."""
+    """Flushes in daemon threads, so that a collector which is down cannot keep the process alive."""
     threads = [threading.Thread(target=shutdown, daemon=True) for shutdown in shutdowns]
     for thread in threads:
         thread.start()

@@ -28,14 +28,14 @@ class Readings:
         self._database = database
         self._clock = clock
         self._workers = workers
-        self._survey: asyncio.Task[list[Gauge]] | None = None
-        self._surveyed_at = -math.inf
+        self._reading: asyncio.Task[list[Gauge]] | None = None
+        self._read_at = -math.inf
 
     async def take(self) -> list[Metric]:
         """If the database does not answer in time, its gauges are left out: an old value would pass for a new one."""
         shared = await self._shared_gauges()
         up = Gauge("onceward_database_up", "Whether the database answered this reading", bool(shared))
-        return [*map(_without_birthdays, REGISTRY.collect()), *self._own_gauges(), up, *shared]
+        return [*map(_without_created_series, REGISTRY.collect()), *self._own_gauges(), up, *shared]
 
     def _own_gauges(self) -> Iterator[Gauge]:
         slots = Gauge("onceward_slots", "Tasks that this instance can run at once", labels=["kind"])
@@ -48,24 +48,24 @@ class Readings:
         yield Gauge("onceward_clock_skew_seconds", "How far the database's clock is ahead of this machine's", skew)
 
     async def _shared_gauges(self) -> list[Gauge]:
-        """Anyone may scrape, so however many do, there is one survey at a time and a pause after each."""
-        if self._survey is None or (self._survey.done() and time.monotonic() - self._surveyed_at > _FRESH_SECONDS):
-            self._survey = asyncio.create_task(self._timed_survey())
+        """Anyone may scrape, so all scrapes share one query of the database, and its result is reused for a second."""
+        if self._reading is None or (self._reading.done() and time.monotonic() - self._read_at > _FRESH_SECONDS):
+            self._reading = asyncio.create_task(self._read_cluster())
         with suppress(TimeoutError):
-            return await asyncio.wait_for(asyncio.shield(self._survey), _PATIENCE_SECONDS)
+            return await asyncio.wait_for(asyncio.shield(self._reading), _PATIENCE_SECONDS)
         return []
 
-    async def _timed_survey(self) -> list[Gauge]:
+    async def _read_cluster(self) -> list[Gauge]:
         try:
             await count_misses(self._database)
-            return await survey(self._database)
+            return await cluster_gauges(self._database)
         except Unavailable:
             return []
         finally:
-            self._surveyed_at = time.monotonic()
+            self._read_at = time.monotonic()
 
 
-async def survey(database: Database) -> list[Gauge]:
+async def cluster_gauges(database: Database) -> list[Gauge]:
     """The gauges of the whole cluster, which every instance reports alike."""
     async with database.session() as session:
         due = await session.fetch("telemetry.backlog", TASK_KINDS, COUNT_LIMIT)
@@ -89,7 +89,7 @@ async def survey(database: Database) -> list[Gauge]:
     ]
 
 
-def _without_birthdays(family: Metric) -> Metric:
+def _without_created_series(family: Metric) -> Metric:
     """The library adds a `_created` series to every other, which Prometheus would store and never use."""
     family.samples = [sample for sample in family.samples if sample.name != f"{family.name}_created"]
     return family

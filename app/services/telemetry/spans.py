@@ -41,7 +41,7 @@ def node_span_id(trace: events.Trace, position: int) -> str:
 
 
 def call_span_id(trace: events.Trace, execution: Execution, call: events.Call) -> str:
-    """The same for a repeat, which therefore differs from the first call in no byte."""
+    """A repeated call gets the same id, so that its request is byte for byte the same as the first."""
     return _derived_id(trace, len(execution.runs), execution.attempt.number, call.key)
 
 
@@ -63,7 +63,7 @@ def execution_span(trace: events.Trace, execution: Execution, end: float) -> Spa
 
 
 def node_span(trace: events.Trace, execution: Execution, position: int, *, resumed: bool) -> Span:
-    """A resumed run's own start is that of its last stretch, so its span starts where the run before it ended."""
+    """A resumed run records only when it resumed, so its span starts where the previous run ended."""
     run = execution.runs[position]
     start = _end_of(execution, position - 1) if resumed else run.started_at
     span = _node_span(trace, execution, run.node, position, start, _end_of(execution, position))
@@ -137,7 +137,7 @@ def _node_span(trace: events.Trace, execution: Execution, node: str, position: i
 
 
 def _http_attributes(method: str, url: str, result: Json) -> _Attributes:
-    """Of the URL only the host and port: the rest often holds a token."""
+    """Records only the URL's host and port, since the rest often holds a token."""
     attributes: _Attributes = {"http.request.method": method if method in _SHOWN_METHODS else "_OTHER"}
     with suppress(BadRequest):
         address = parse_url(url)

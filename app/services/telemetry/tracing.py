@@ -1,4 +1,4 @@
-"""Gives each execution a trace at its birth, and reports its spans from wherever it runs.
+"""Gives each new execution a trace, and reports its spans from whichever instance runs it.
 
 Nodes are reported from the execution's state once it has ended or come to rest, and not as they run. So the instance
 that gets that far reports what a dead one did before it, and nothing is reported that was not committed.
@@ -31,8 +31,8 @@ _W3C = TraceContextTextMapPropagator()
 
 
 @dataclass(slots=True)
-class _Stay:
-    """An execution's time in this process. Tasks that it starts may outlive it, so this holds none of its data."""
+class _LocalTrace:
+    """An execution's trace while it runs here. Its asyncio tasks may outlive it, so this holds no run data."""
 
     stream: str
     trace: events.Trace
@@ -42,7 +42,7 @@ class _Stay:
     running: int = 0
 
 
-_stay = ContextVar[_Stay | None]("stay", default=None)
+_local = ContextVar[_LocalTrace | None]("local", default=None)
 _call_began = ContextVar[float]("call_began")
 
 
@@ -74,34 +74,34 @@ class Tracing:
         created, stream = execution.created, execution_stream(execution.id)
         resumed = None if execution.attempt == Attempt() else len(execution.runs)
         trace = created.trace
-        _stay.set(_Stay(stream, trace, created.tracestate, execution.runs_at_rest, resumed) if trace else None)
+        _local.set(_LocalTrace(stream, trace, created.tracestate, execution.runs_at_rest, resumed) if trace else None)
 
     def _begin_node(self, execution: Execution, _: Node) -> None:
-        if stay := _stay.get():
-            stay.running = len(execution.runs)
+        if local := _local.get():
+            local.running = len(execution.runs)
 
     def _begin_call(self, execution: Execution, call: events.Call) -> None:
-        if stay := _stay.get():
-            span_id = spans.call_span_id(stay.trace, execution, call)
+        if local := _local.get():
+            span_id = spans.call_span_id(local.trace, execution, call)
             headers: dict[str, str] = {}
-            _W3C.inject(headers, _inside(spans.context_of(stay.trace, span_id, stay.tracestate)))
+            _W3C.inject(headers, _inside(spans.context_of(local.trace, span_id, local.tracestate)))
             trace_headers.set(headers)
             _call_began.set(self._clock.now())
 
     def _end_call(self, execution: Execution, call: events.Call, result: Json) -> None:
         trace_headers.set(None)
-        if (stay := _stay.get()) and stay.trace["sampled"]:
-            span = spans.call_span(stay.trace, execution, call, result, _call_began.get(), self._clock.now())
-            self._sink.send(stay.trace, execution, span)
+        if (local := _local.get()) and local.trace["sampled"]:
+            span = spans.call_span(local.trace, execution, call, result, _call_began.get(), self._clock.now())
+            self._sink.send(local.trace, execution, span)
 
     def _leave(self, execution: Execution) -> None:
-        stay = _stay.get()
-        if stay is None or not stay.trace["sampled"]:
+        local = _local.get()
+        if local is None or not local.trace["sampled"]:
             return
-        trace, now = stay.trace, self._clock.now()
-        positions = range(stay.first_unreported, len(execution.runs) if execution.ending else execution.runs_at_rest)
+        trace, now = local.trace, self._clock.now()
+        positions = range(local.first_unreported, len(execution.runs) if execution.ending else execution.runs_at_rest)
         finished = [
-            spans.node_span(trace, execution, position, resumed=position == stay.resumed)
+            spans.node_span(trace, execution, position, resumed=position == local.resumed)
             for position in positions[-MAX_NODE_SPANS:]
         ]
         if execution.ending:
@@ -113,10 +113,10 @@ class Tracing:
 
 
 def _context_above(cause: Cause) -> Context:
-    """A sub-workflow stands under the node that calls it, and an error workflow under the execution that failed."""
-    if (stay := _stay.get()) and stay.stream == cause.parent:
-        span_id = stay.trace["span"] if cause.mode == "error" else spans.node_span_id(stay.trace, stay.running)
-        return _inside(spans.context_of(stay.trace, span_id, stay.tracestate))
+    """The parent span: the calling node for a sub-workflow, and the failed execution for an error workflow."""
+    if (local := _local.get()) and local.stream == cause.parent:
+        span_id = local.trace["span"] if cause.mode == "error" else spans.node_span_id(local.trace, local.running)
+        return _inside(spans.context_of(local.trace, span_id, local.tracestate))
     return _W3C.extract(cause.headers or {}, Context())
 
 

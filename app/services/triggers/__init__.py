@@ -1,1 +1,1 @@
-"""The host's side of triggers that reach out to their source: listeners, polls, and hooks at third parties."""
+"""Runs the triggers that connect to their source: listeners, polls, and hooks at third parties."""

@@ -1,10 +1,10 @@
 """The worker that runs the tasks of listeners and hooks."""
 
-from app.services.compatibility import leaving_the_unknown
+from app.services.compatibility import deferring_unknown_events
 from app.services.credentials.editing import CredentialEditor
 from app.services.executions.executor import Executor
 from app.services.trigger_tasks import HOOKS_CHANGED, TRIGGER
-from app.services.triggers.hooks import HookKeeper
+from app.services.triggers.hooks import HookReconciler
 from app.services.triggers.listeners import Listener
 from app.services.workflows.catalog import Catalog
 from engine.context.runtime import Runtime
@@ -14,7 +14,7 @@ from scheduler.worker import Worker
 from scheduler.worker.lease import Lease
 from scheduler.writes import Event
 
-_SLOTS = 10_000  # a listener holds one for good, but costs little more than its socket
+_SLOTS = 10_000  # a listener keeps its slot while it is published, but costs little more than a socket
 
 
 def trigger_worker(
@@ -28,8 +28,8 @@ def trigger_worker(
 ) -> Worker:
     async def handle(lease: Lease, history: list[Event]) -> None:
         if history[0].type == HOOKS_CHANGED:
-            await HookKeeper(log, catalog, credentials, runtime, lease, history).run()
+            await HookReconciler(log, catalog, credentials, runtime, lease, history).run()
         else:
             await Listener(log, executor, catalog, runtime, lease, history[0]).run()
 
-    return Worker(log, wakeups, TRIGGER, leaving_the_unknown(handle), slots=_SLOTS, lease_seconds=lease_seconds)
+    return Worker(log, wakeups, TRIGGER, deferring_unknown_events(handle), slots=_SLOTS, lease_seconds=lease_seconds)

@@ -50,7 +50,7 @@ class _Hook(NamedTuple):
         return {"version_id": self.workflow.version_id, "node": self.node.name, "url": self.url}
 
 
-class HookKeeper:
+class HookReconciler:
     """One claim of one workflow's task."""
 
     def __init__(
@@ -92,7 +92,7 @@ class HookKeeper:
         return [Entry(_RETRYING, {"tries": tries}, progress=True)], Move("waiting", after=pause)
 
     async def _one_pass(self) -> bool:
-        """Removals come first, because one may take away the very hook that another credential is to leave."""
+        """Removes hooks first, since a removal could delete the hook that another credential has just registered."""
         wanted, outcomes = await self._wanted(), []
         for key, record in (await self._noted()).value.items():
             if key not in wanted:

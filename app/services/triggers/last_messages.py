@@ -24,7 +24,7 @@ class LastMessages:
         )
 
     async def noting(self, message: Publication) -> Statement:
-        """Makes room for it, and gives the statement to commit with its execution."""
+        """Evicts old entries if need be, and returns the statement to commit with the message's execution."""
         if self._count % _MESSAGES_PER_PRUNING == 0:
             await retry_on_outage(
                 lambda: self._database.fetch("triggers.forget_messages", self._workflow_id, MAX_REMEMBERED)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from app.services.executions.cause import Cause
 from app.services.executions.executor import Executor
-from app.services.trigger_tasks import failure, fence, listener_opening, listener_prefix
+from app.services.trigger_tasks import failure, fence, listener_prefix, new_listener_task
 from app.services.triggers.last_messages import LastMessages
 from app.services.workflows.catalog import Catalog, Published
 from engine.context.runtime import Runtime
@@ -24,11 +24,11 @@ from scheduler.loops import backoff
 from scheduler.worker.lease import Lease, confirm_ownership
 from scheduler.writes import DONE, Entry, Event, Statement, Write
 
-# Retention takes only finished streams, so a long one ends and a new one goes on.
+# Retention removes only finished streams, so a long stream is ended and a new one replaces it.
 MAX_EVENTS = 100
 
 _LONGEST_PAUSE_SECONDS = 30
-_STEADY_SECONDS = 30  # a connection that lasts this long ends a row of failures
+_STEADY_SECONDS = 30  # a connection that lasts this long resets the count of failures
 
 
 class Listener:
@@ -61,7 +61,7 @@ class Listener:
             watching.cancel()
 
     async def _leave_once_ended(self) -> None:
-        """Sooner than the next heartbeat would tell."""
+        """Stops as soon as the task has ended, without waiting for the next heartbeat."""
         hinted = asyncio.Event()
         self._lease.signalled.on_set(hinted.set)
         with suppress(Stale):
@@ -76,7 +76,7 @@ class Listener:
         while not self._leaving.is_set():
             if self._lease.seq >= MAX_EVENTS:
                 return await self._renew()
-            # An instance that has been replaced must not take the session away from its successor.
+            # An instance that has lost the task must not connect, or the broker would drop the new owner.
             await self._log.append(fence(self._lease))
             await confirm_ownership()
             try:
@@ -122,9 +122,9 @@ class Listener:
                 await self._leaving.wait()
 
     async def _renew(self) -> None:
-        """Provided that the workflow is unchanged, or else an unpublish might overlook the successor."""
+        """Moves to a new stream if the workflow is unchanged. An unpublish could otherwise miss that stream."""
         while True:
-            successor = listener_opening(self._workflow_id, self._node)
+            successor = new_listener_task(self._workflow_id, self._node)
             successor.guard = self._published.still_current
             with suppress(Outdated):
                 await self._lease.append([Entry("listener.closed", {"successor": successor.stream})], DONE, [successor])

@@ -20,7 +20,7 @@ from scheduler.schedules import Definition
 
 
 class NoTrigger(InvalidWorkflow):
-    """Nothing else is wrong: it can be run by hand."""
+    """The workflow has no trigger. Nothing else is wrong, so it can be run by hand."""
 
 
 @dataclass

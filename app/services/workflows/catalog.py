@@ -18,7 +18,7 @@ def workflow_stream(workflow_id: str) -> str:
 
 
 class Published(NamedTuple):
-    """A published version. An append that has `still_current` as its guard cannot outlive an unpublish."""
+    """A published version. An append that is guarded by `still_current` fails once that version is replaced."""
 
     workflow: Workflow
     still_current: Guard | None  # None for a retry in a workflow that is no longer published

@@ -82,7 +82,7 @@ class Edit:
         return row
 
     async def lock_several(self, drafts: Mapping[str, str]) -> None:
-        """Comes first, and locks in the order that appends do. One that is published as given is not held up."""
+        """Call this first. It locks in the same order as appends, and skips workflows that would not change."""
         if not drafts:
             return
         await self._session.execute("workflows.take_turn_to_import")
@@ -133,7 +133,7 @@ class Edit:
         return True
 
     async def _serves_schedules(self, row: Row) -> bool:
-        """One that was published for a schedule can be published again after that has gone."""
+        """Whether a schedule starts it, or once did. It can then be published with only a Manual Trigger."""
         if await self._session.fetchval("schedules.any_start", row["id"]):
             return True
         with suppress(InvalidWorkflow):
@@ -190,7 +190,7 @@ class Edit:
         await self._note(workflow_id, "workflow.deleted")
 
     async def _activate(self, workflow_id: str, activation: Activation) -> None:
-        """Comes after the workflow's own event, which waits for the runs that are starting and holds off the rest."""
+        """Call this after the workflow's own event, whose append waits for starting runs and blocks new ones."""
         await self._session.execute("routes.free", workflow_id)
         for (method, path), node in sorted(activation.routes.items()):
             (holder,) = await self._session.fetch("routes.take", path, method, workflow_id, node)

@@ -54,7 +54,7 @@ def read_workflows(paths: Iterable[Path]) -> list[WorkflowFile]:
 
 
 def read_each(paths: Iterable[Path]) -> Iterator[WorkflowFile | BadFile]:
-    """Goes on after what cannot be read."""
+    """Like `read_workflows`, but continues after a file that cannot be read."""
     for path in paths:
         files = _json_files_under(path) if path.is_dir() else [path]
         if not files:
@@ -73,7 +73,7 @@ def read_each(paths: Iterable[Path]) -> Iterator[WorkflowFile | BadFile]:
 
 
 @contextmanager
-def blaming(where: str) -> Iterator[None]:
+def prefixing_errors(where: str) -> Iterator[None]:
     try:
         yield
     except InvalidWorkflow as error:
@@ -138,6 +138,6 @@ def _identified(file: Path, document: Json, position: int | None) -> WorkflowFil
     if fields and not str(fields.get("name") or "").strip():
         stem = file.stem.encode(errors="replace").decode()  # a file's name need not be text
         document = {**fields, "name": stem if position is None else f"{stem} {position + 1}"}
-    with blaming(where):
+    with prefixing_errors(where):
         workflow = parse_workflow(document, workflow_id=workflow_id)
         return WorkflowFile(where, document, replace(workflow, name=name_of(workflow)))

@@ -13,7 +13,7 @@ from app.services.workflows import merging
 from app.services.workflows.activation import Activation, NoTrigger
 from app.services.workflows.catalog import Catalog
 from app.services.workflows.editing import Edit, Editor, draft_text, name_of
-from app.services.workflows.files import WorkflowFile, blaming
+from app.services.workflows.files import WorkflowFile, prefixing_errors
 from app.services.workflows.listing import WORKFLOW_ID
 from app.services.workflows.references import children_first, credentials_of, types_for, workflows_of
 from engine.model.errors import NodeError
@@ -69,12 +69,12 @@ async def missing_for(file: WorkflowFile, catalog: Catalog, credentials: Credent
 
 
 def _draft_text(file: WorkflowFile) -> str:
-    with blaming(file.where):
+    with prefixing_errors(file.where):
         return draft_text(file.document, name_of(file.workflow))
 
 
 async def _save(edit: Edit, file: WorkflowFile, replace: bool) -> Imported:
-    with blaming(file.where):
+    with prefixing_errors(file.where):
         before = await edit.find(file.id)
         is_another = before is not None and _is_another(before, file)
         if before and is_another and not replace:
@@ -92,7 +92,7 @@ async def _save(edit: Edit, file: WorkflowFile, replace: bool) -> Imported:
 
 
 def _is_another(stored: Row, file: WorkflowFile) -> bool:
-    """Templates share ids, and files without one share names. Only its own id and name together vouch for a file."""
+    """Whether the stored workflow is a different one. Templates share ids, so the id and the name must both match."""
     if file.document.get("id") and stored["name"] == file.workflow.name:
         return False
     keys = {node.key for node in parse_workflow(json.loads(stored["draft"])).nodes.values()}
@@ -100,7 +100,7 @@ def _is_another(stored: Row, file: WorkflowFile) -> bool:
 
 
 async def _publish(edit: Edit, imported: Imported) -> None:
-    with blaming(imported.file.where):
+    with prefixing_errors(imported.file.where):
         try:
             imported.activation = await edit.publish(imported.file.id)
         except NoTrigger:

@@ -22,7 +22,7 @@ def updated(stored: Json, given: Json) -> Json:
 
 
 def imported(stored: Json, file: Json) -> Json:
-    """A file has all of n8n's settings, but one that n8n exported cannot speak for Onceward's own."""
+    """A file replaces all of n8n's settings. It keeps Onceward's own, which n8n drops from its exports."""
     own, settings = (stored.get("settings") or {}).get(_OWN), file.get("settings") or {}
     return file | {"settings": settings | {_OWN: own}} if own and _OWN not in settings else file
 

@@ -6,9 +6,9 @@ from app.services.static_data import Stored
 from app.services.trigger_tasks import (
     HOOKS_CHANGED,
     HOOKS_SCOPE,
-    listener_opening,
     listener_prefix,
-    opening,
+    new_listener_task,
+    new_task,
     prefix_of,
 )
 from engine.context.triggers.polling import PollTrigger
@@ -30,7 +30,7 @@ async def reconcile_hooks(transaction: Transaction, workflow_id: str, has_hooks:
             Write(stream, [changed], READY, needs_task=True) if state == "dead" else Write.signal(stream, changed)
         )
     if not tasks and (has_hooks or (await Stored.read(transaction.session, workflow_id, HOOKS_SCOPE)).value):
-        writes.append(opening(workflow_id, prefix, changed))
+        writes.append(new_task(workflow_id, prefix, changed))
     if writes:
         await transaction.append(*writes)
 
@@ -43,13 +43,13 @@ async def reconcile_listeners(transaction: Transaction, workflow_id: str, nodes:
         if state == "dead" or not wanted.pop(stream[: stream.rindex(":") + 1], None):
             writes.append(Write(stream, [Entry("listener.closed")], DONE, needs_task=True))
             transaction.hints.add(stream)
-    writes += (listener_opening(workflow_id, node) for node in wanted.values())
+    writes += (new_listener_task(workflow_id, node) for node in wanted.values())
     if writes:
         await transaction.append(*writes)
 
 
 async def poll_at_once(transaction: Transaction, workflow: Workflow) -> None:
-    """A first poll marks what is old. Waiting for the first instant would count what comes until then as old too."""
+    """Polls right away. The first poll marks what is old, so items that arrived before a later one would be lost."""
     if keys := {node.key for node, _ in nodes_of_kind(workflow, PollTrigger)}:
         changes = Changes(transaction, await database_time(transaction.session))
         one_for_each = {each.owner: each for each in await changes.lock("schedules.lock_owned", workflow.id)}

@@ -53,7 +53,7 @@ def workflows_of(workflow: Workflow) -> dict[WorkflowReference, str | None]:
 
 
 def children_first(files: Iterable[WorkflowFile]) -> list[WorkflowFile]:
-    """Workflows may call each other in a circle, which has no such order and is entered anywhere."""
+    """Orders sub-workflows before their callers. A cycle is broken at an arbitrary point."""
     unvisited = {file.id: file for file in files}
     ordered = []
     while unvisited:

@@ -37,19 +37,19 @@ class Logins:
     async def create(self, key: Key) -> Login:
         token = new_token()
         await self._database.fetch(
-            "console.open_session", _digest(token), key.name, self._seal(token, key.name), LIFETIME
+            "console.create_login", _digest(token), key.name, self._seal(token, key.name), LIFETIME
         )
         return Login(token, key)
 
     async def find(self, token: str) -> Login | None:
-        row = await self._database.fetchrow("console.session", _digest(token)) if token else None
+        row = await self._database.fetchrow("console.login", _digest(token)) if token else None
         if row is None or not hmac.compare_digest(row["seal"], self._seal(token, row["key_name"])):
             return None
         key = await self._keys.named(row["key_name"])
         return key and Login(token, key)
 
     async def end(self, login: Login) -> None:
-        await self._database.fetch("console.close_session", _digest(login.token))
+        await self._database.fetch("console.end_login", _digest(login.token))
 
     def _seal(self, token: str, key_name: str) -> bytes:
         """Ties a login to the value of ONCEWARD_API_KEY, so that changing the key ends its logins."""

@@ -88,7 +88,7 @@ class WaitingForms:
         ):
             if submission and shown:
                 return Answer(self._too_late(execution, awaited, submission))
-            return Answer(_standing(execution, shown, is_over, pages_only))
+            return Answer(_status_page(execution, shown, is_over, pages_only))
 
         mark = _mark_of(awaited)
         showing = Showing.new(prefix=mark)  # it lists no fields, since those of a wait never change
@@ -166,7 +166,7 @@ def _is_open(execution: Execution, awaited: ResumeAwaited, now: float) -> bool:
     return attempt.awaited == awaited and not is_answered and (awaited.until is None or now < awaited.until)
 
 
-def _standing(execution: Execution, shown: list[ResumeAwaited], is_over: bool, pages_only: bool) -> Response:
+def _status_page(execution: Execution, shown: list[ResumeAwaited], is_over: bool, pages_only: bool) -> Response:
     """What is shown while there is nothing to fill in."""
     nodes = execution.workflow.nodes
     if not pages_only:

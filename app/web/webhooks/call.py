@@ -13,12 +13,12 @@ _SMALL_BODY_BYTES = 64 * 1024
 _LARGEST_BODIES_HELD = 16
 
 
-class TurnedAway(CallRefused):
+class RefusedByInstance(CallRefused):
     """Refused by the instance, whatever the workflow says."""
 
 
-def busy(status: int, message: str) -> TurnedAway:
-    return TurnedAway(status, message, {"retry-after": "5"})
+def busy(status: int, message: str) -> RefusedByInstance:
+    return RefusedByInstance(status, message, {"retry-after": "5"})
 
 
 class BodyLimits:
@@ -69,7 +69,7 @@ class Call:
         while True:
             message = await self._receive()
             if message["type"] != "http.request":
-                raise TurnedAway(400, "The caller left before its body had arrived.")
+                raise RefusedByInstance(400, "The caller left before its body had arrived.")
             chunks.append(message["body"])
             self._hold(size := size + len(chunks[-1]))
             if not message["more_body"]:
@@ -81,14 +81,14 @@ class Call:
         except TooLarge:
             raise self._too_large() from None
         except Corrupt as error:
-            raise TurnedAway(400, f"The body cannot be decompressed: {error}.") from None
+            raise RefusedByInstance(400, f"The body cannot be decompressed: {error}.") from None
 
     def _check_size(self, size: int) -> None:
         if size > self._limits.max_bytes:
             raise self._too_large()
 
-    def _too_large(self) -> TurnedAway:
-        return TurnedAway(413, f"The body is larger than the limit of {self._limits.max_bytes:,} bytes.")
+    def _too_large(self) -> RefusedByInstance:
+        return RefusedByInstance(413, f"The body is larger than the limit of {self._limits.max_bytes:,} bytes.")
 
     def _hold(self, size: int) -> None:
         self._check_size(size)

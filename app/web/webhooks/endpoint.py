@@ -10,7 +10,7 @@ from app.services.executions.journal import decode_all, execution_id_of, executi
 from app.services.workflows.catalog import Catalog
 from app.web.webhooks.answers import Answer, refusal
 from app.web.webhooks.backlog import Backlog
-from app.web.webhooks.call import Call, TurnedAway
+from app.web.webhooks.call import Call, RefusedByInstance
 from app.web.webhooks.cors import cors_headers, method_meant
 from app.web.webhooks.intake import Intake
 from app.web.webhooks.repeats import identity_of, key_misused, key_of_another
@@ -63,7 +63,7 @@ class WebhookEndpoint:
         while True:
             try:
                 return await self._serve(call, waiter, route, target)
-            except TurnedAway:
+            except RefusedByInstance:
                 raise
             except (Outdated, Behind):  # the second, if another call has used up the test
                 target = await self._routes.look_up(route)

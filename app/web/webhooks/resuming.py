@@ -142,10 +142,10 @@ def _resume_point(execution: Execution, history: list[Event], method: str, suffi
     if not fitting:
         raise CallRefused(404, f'Execution {execution.id} does not wait for "{method} /{suffix}".')
     # Whichever of them comes first takes a stored call, so one's guards must not let it in to another.
-    if any(_entry_terms(each) != _entry_terms(fitting[0]) for each in fitting):
+    if any(_access_rules(each) != _access_rules(fitting[0]) for each in fitting):
         raise busy(503, f"Execution {execution.id} has yet to reach one of several Waits whose guards differ.")
     return fitting[0]
 
 
-def _entry_terms(point: ResumePoint) -> tuple[Guards, Json]:
+def _access_rules(point: ResumePoint) -> tuple[Guards, Json]:
     return replace(point.receiver.guards, origins=()), point.condition

@@ -22,7 +22,7 @@ from scheduler.log import Log
 
 @post("/executions/{execution_id:int}/retry")
 async def retry(context: Context, retrier: NamedDependency[Retrier], execution_id: ExecutionId) -> Page:
-    """Only a page that knew of an earlier retry, and so asked first, sends `again`."""
+    """The form sends `again` only after the user has confirmed that an earlier retry exists."""
     current, again = bool(context.text("current")), bool(context.text("again"))
     options = retry_options(bool(context.text("newKeys")), context.text("changedWrites"))
     new_id = await retrier.retry(execution_id, on_current_version=current, only_once=not again, options=options)

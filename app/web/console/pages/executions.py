@@ -1,4 +1,4 @@
-"""Finds executions, and retries all that were found."""
+"""Lists executions, and retries those that match a filter."""
 
 from collections import Counter
 from contextlib import suppress
@@ -35,7 +35,7 @@ async def index(context: Context, database: NamedDependency[Database]) -> Page:
         "executions.html",
         executions=[(row, described(row)) for row in rows[:_PAGE]],
         workflows=choices | await workflow_names(database, ids),
-        more=last and context.here(before=_place(last["created_at"], last["id"])),
+        more=last and context.here(before=_cursor(last["created_at"], last["id"])),
         retry=link("/executions/retry", **{name: context.all(name) for name in (*_FILTERS, "since", "until")}),
     )
 
@@ -75,7 +75,7 @@ async def _verdicts(
         counts=Counter(each.outcome for each in batch.verdicts),
         workflows=await workflow_names(database, (each.workflow_id for each in batch.verdicts)),
         fields=[*query, ("before", context.text("before"))],
-        more=batch.next_before and link("/executions/retry", **following, before=_place(*batch.next_before)),
+        more=batch.next_before and link("/executions/retry", **following, before=_cursor(*batch.next_before)),
     )
 
 
@@ -110,7 +110,7 @@ async def _filter(context: PageContext, database: Database) -> Filter:
     )
 
 
-def _place(created_at: datetime, execution_id: int) -> str:
+def _cursor(created_at: datetime, execution_id: int) -> str:
     return f"{created_at.isoformat()}_{execution_id}"
 
 

@@ -74,11 +74,11 @@ def laid_out(workflow: Workflow) -> Graph | None:
 
 
 def _from_canvas(workflow: Workflow) -> dict[str, _Point]:
-    xs, ys = (_closed_up({node.position[axis] for node in workflow.nodes.values()}, axis) for axis in (0, 1))
+    xs, ys = (_compacted({node.position[axis] for node in workflow.nodes.values()}, axis) for axis in (0, 1))
     return {name: (xs[node.position[0]], ys[node.position[1]]) for name, node in workflow.nodes.items()}
 
 
-def _closed_up(coordinates: set[float], axis: int) -> dict[float, int]:
+def _compacted(coordinates: set[float], axis: int) -> dict[float, int]:
     """Keeps their order and spacing, but no wide stretch of empty canvas."""
     placed: dict[float, int] = {}
     at, previous = float(_MARGIN[axis]), min(coordinates)

@@ -59,7 +59,7 @@ def _strip(row: Row, outcomes: Sequence[Row], zone: tzinfo, length: int) -> Stri
     coming: list[Run] = []
     if shown["nextRun"] and not schedule.problem:
         first = datetime.fromisoformat(shown["nextRun"]).astimezone(UTC)
-        on_its_way = row["status"] == "active" and _in_turn(schedule, first)
+        on_its_way = row["status"] == "active" and _upcoming(schedule, first)
         instants = islice(schedule.definition.timetable.onward(first), _COMING) if on_its_way else [first]
         coming = [Run(instant, "coming") for instant in instants]
     with suppress(KeyError):  # the rule has no zone, or one that this machine does not know
@@ -69,7 +69,7 @@ def _strip(row: Row, outcomes: Sequence[Row], zone: tzinfo, length: int) -> Stri
     return Strip(shown, schedule.subject, zone, past, coming, oldest)
 
 
-def _in_turn(schedule: Schedule, instant: datetime) -> bool:
+def _upcoming(schedule: Schedule, instant: datetime) -> bool:
     """A run by hand may be next, and the series does not go on from that."""
     with suppress(ValueError):
         return any(schedule.definition.timetable.between(instant, instant, schedule.origin or instant))

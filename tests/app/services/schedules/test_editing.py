@@ -237,14 +237,14 @@ async def test_schedules_that_lost_their_workflow_are_quarantined_then_removed(t
     for workflow_id in ("gone", "back"):  # as a restore of one table would leave them
         await timeline.connection.execute(publish, workflow_id, False)
 
-    await upkeep.tend_orphans(timeline.desk.log)
+    await upkeep.handle_orphans(timeline.desk.log)
     quarantined = "select subject from onceward.schedules where quarantined_at is not null order by 1"
     assert await timeline.column(quarantined) == ["back", "deleted", "gone"]
     assert await timeline.column("select distinct subject from onceward.tasks") == ["fine"]
 
     await timeline.connection.execute(publish, "back", True)
     await timeline.move_to(DAY + 1)
-    await upkeep.tend_orphans(timeline.desk.log)
+    await upkeep.handle_orphans(timeline.desk.log)
     assert await timeline.column("select subject from onceward.schedules where plan_at is not null order by 1") == [
         "back",
         "fine",

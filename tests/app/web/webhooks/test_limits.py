@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import brotli
 import pytest
 
-from app.web.webhooks.call import BodyLimits, Call, TurnedAway
+from app.web.webhooks.call import BodyLimits, Call, RefusedByInstance
 from engine.http.compression import zstd
 from tests.support.waiting import DEADLINE_SECONDS, eventually
 from tests.support.workflows import chain, http_post, webhook
@@ -89,7 +89,7 @@ async def test_large_bodies_that_are_being_served_crowd_out_only_other_large_one
         return call
 
     held = [await read(LIMIT) for _ in range(16)]
-    with pytest.raises(TurnedAway, match="too many large bodies"):
+    with pytest.raises(RefusedByInstance, match="too many large bodies"):
         await read(LIMIT)
     await read(1000)
     held[0].release_body()
