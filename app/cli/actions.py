@@ -14,7 +14,7 @@ from app.platform.errors import BadInput, Conflict, Refusal
 from app.platform.settings import Settings
 from app.platform.times import calendar_of
 from app.services.actions import bulk_retry, canceling, dead_letters
-from app.services.actions.retry import AlreadyRetried, Retrier, retry_options
+from app.services.actions.retry import AlreadyRetried, Retrier, Retry
 from app.services.executions import erasure
 from app.services.executions.executor import Executor
 from app.services.executions.ids import LARGEST_ID
@@ -67,7 +67,7 @@ def retry(
         raise BadInput("give ids or filters, not both; --dry-run goes with filters")
     if again and not ids:
         raise BadInput("--again: needs the ids of executions")
-    options = retry_options(new_keys, changed_writes)
+    options = Retry.read({"newKeys": new_keys, "changedWrites": changed_writes}).options
 
     async def one(retrier: Retrier, execution_id: int) -> dict[str, Json]:
         try:

@@ -10,7 +10,7 @@ from app.cli.database import run_on_database
 from app.cli.output import AsJson, list_by_default, print_json, print_note, print_table, print_text
 from app.platform.errors import BadInput, NotFound
 from app.platform.fields import shown
-from app.services.credentials.editing import CredentialEditor, described
+from app.services.credentials.editing import CredentialChanges, CredentialEditor, NewCredential, described
 from app.services.credentials.store import NAME
 from app.services.workflows.files import read_json
 from engine.model.text import decode
@@ -47,8 +47,8 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Store a credential."""
-    data = _read(file)
-    _report("Created", run_on_database(lambda credentials: credentials.create(name, type_name, data)), as_json)
+    new = NewCredential.read({"name": name, "type": type_name, "data": _read(file)})
+    _report("Created", run_on_database(lambda credentials: credentials.create(new)), as_json)
 
 
 @cli.command()
@@ -64,7 +64,7 @@ def update(
         raise BadInput("give --name or --data")
 
     async def work(credentials: CredentialEditor, database: Database) -> Row:
-        return await credentials.update(await _id_of(database, key), changes)
+        return await credentials.update(await _id_of(database, key), CredentialChanges.read(changes))
 
     _report("Updated", run_on_database(work), as_json)
 

@@ -10,7 +10,7 @@ from app.cli.database import run_on_database
 from app.cli.output import print_json_line, print_note, print_text
 from app.platform.settings import Settings
 from app.platform.times import Calendar, calendar_of
-from app.services.queries.events import event_filter, follow_events, read_events, starting_point
+from app.services.queries.events import EventSearch, LoggedEvent, follow_events, read_events, starting_point
 from engine.model.values import Json, dump_json
 from scheduler.database import Database
 from scheduler.log import Log
@@ -39,7 +39,7 @@ def events(
     async def work(database: Database, settings: Settings, log: Log) -> None:
         calendar = await calendar_of(database, settings.timezone)
         shared = await filters.shared(database, calendar, context.params)
-        only = await event_filter(database, execution_id=execution, types=types or (), **shared)
+        only = await EventSearch.read({"executionId": execution, "type": types, **shared}).filter(database)
         count = _LAST if last is None and not (since or execution) else last
         cursor = None if count is None else await starting_point(database, count, only)
         page, found = await read_events(log, only, cursor, include_data=as_json), False
@@ -55,14 +55,16 @@ def events(
     run_on_database(work)
 
 
-def _print(found: list[dict[str, Json]], calendar: Calendar, as_json: bool) -> None:
+def _print(found: list[LoggedEvent], calendar: Calendar, as_json: bool) -> None:
     for event in found:
         if as_json:
             print_json_line(event)
         else:
             facts = (f"{name}={_fact(value)}" for name, value in event["facts"].items() if name not in _NOT_SHOWN)
             at = calendar.written(event["at"], precise=True)
-            print_text(f"{at}  {event['stream']:<16} {event['type']:<20} {' '.join([*facts, 'on', event['instance']])}")
+            print_text(
+                f"{at}  {event['stream']:<16} {event['type']:<20} {' '.join([*facts, 'on', event['instance'] or ''])}"
+            )
     sys.stdout.flush()
 
 

@@ -8,7 +8,7 @@ from app.platform.errors import BadInput, NotFound
 from app.platform.fields import shown
 from app.platform.times import Calendar
 from app.services.executions.ids import LARGEST_ID
-from app.services.queries.executions import Filter, execution_filter
+from app.services.queries.executions import ExecutionSearch, Filter
 from engine.model.values import Json
 from scheduler.database import Database
 
@@ -54,21 +54,16 @@ async def workflow_id(database: Database, key: str) -> str:
 
 
 async def shared(database: Database, calendar: Calendar, given: dict[str, Json]) -> dict[str, Json]:
-    """The arguments that executions' and events' filters both take, from a command's parameters."""
+    """The fields that searches for executions and for events both have, from a command's parameters."""
     return {
-        "workflow_id": given["workflow"] and await workflow_id(database, given["workflow"]),
-        "schedule_id": given["schedule"],
+        "workflowId": given["workflow"] and await workflow_id(database, given["workflow"]),
+        "scheduleId": given["schedule"],
         "since": calendar.iso(given["since"], "--since"),
         "until": calendar.iso(given["until"], "--until"),
     }
 
 
 async def of_executions(database: Database, calendar: Calendar, given: dict[str, Json]) -> Filter:
-    return await execution_filter(
-        database,
-        **await shared(database, calendar, given),
-        statuses=given["statuses"] or (),
-        modes=given["modes"] or (),
-        labels=given["labels"] or (),
-        idempotency_key=given.get("sent_key"),
-    )
+    own = {"status": given["statuses"], "mode": given["modes"], "label": given["labels"]}
+    search = await shared(database, calendar, given) | {name: list(each or ()) for name, each in own.items()}
+    return await ExecutionSearch.read(search | {"idempotencyKey": given.get("sent_key")}).filter(database)

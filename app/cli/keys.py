@@ -6,7 +6,7 @@ import typer
 
 from app.cli.database import run_on_database
 from app.cli.output import AsJson, list_by_default, print_json, print_note, print_table, print_text
-from app.services.keys.store import DEFAULT, described
+from app.services.keys.store import DEFAULT, NewKey, described
 
 cli = typer.Typer(help="Create and revoke API keys.")
 
@@ -35,7 +35,7 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Create a key, and print it this once."""
-    created = run_on_database(lambda keys: keys.create(name, read_only=read_only))
+    created = run_on_database(lambda keys: keys.create(NewKey.read({"name": name, "readOnly": read_only})))
     if as_json:
         print_json(created)
     else:

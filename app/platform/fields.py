@@ -1,95 +1,179 @@
-"""Reads the fields of a JSON object. Each refusal names the field and the cause."""
+"""The base of the models that read users' JSON, and the types of their fields.
 
-from collections.abc import Collection, Sequence
+A model is the only description of its input. The API, the commands and the console read with it, and the OpenAPI
+document is made from it. Each refusal names the field and the cause.
+"""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import NoReturn, TypeVar
+from typing import Annotated, Any, ClassVar, Self, TypeAlias
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
+from pydantic_core import CoreSchema, ErrorDetails
 
 from app.platform.errors import BadInput
 from engine.model.values import Json, dump_json
 
 _SHOWN_LENGTH = 60
-_YEARS = range(1970, 9000)
-_Choice = TypeVar("_Choice", bound=str)
+_YEARS = range(1970, 9000)  # the ends of the calendar overflow in sums, and asyncpg reads them as infinity
+_EXPECTED = {"string": "text", "bool": "true or false", "int": "a whole number", "list": "a list", "dict": "an object"}
 
 
-class Fields:
-    """A null is the same as a field that is left out."""
+class Expected(ValueError):
+    """Raised by a validator, with a phrase that follows "must be". The refusal adds the value that was given."""
 
-    def __init__(self, value: Json, path: str, known: Collection[str], ignored: Collection[str] = ()) -> None:
-        self._prefix = f"{path}." if path else ""
-        if not isinstance(value, dict):
-            raise BadInput(f"{path}: must be an object with {', '.join(known)}, not {shown(value)}")
-        self._values = {name: each for name, each in value.items() if each is not None}
-        for name in self._values:
-            if name not in known and name not in ignored:
-                self.refuse(name[:_SHOWN_LENGTH], f"is not a field here; the fields are {', '.join(known)}")
 
-    def path(self, name: str) -> str:
-        return self._prefix + name
+class InvalidField(ValueError):
+    """Raised by the validator of a whole object, to blame one of its fields."""
 
-    def refuse(self, name: str, cause: str) -> NoReturn:
-        raise BadInput(f"{self.path(name)}: {cause}")
+    def __init__(self, field: str, cause: str) -> None:
+        super().__init__(cause)
+        self.field = field
 
-    def get(self, name: str, default: Json = None) -> Json:
-        return self._values.get(name, default)
 
-    def required(self, name: str) -> Json:
-        if name not in self._values:
-            self.refuse(name, "is required")
-        return self._values[name]
+class Input(BaseModel):
+    """A JSON object with names in camel case. Null is the same as a field left out, and an unknown field is refused."""
 
-    def text(self, name: str, default: str | None = None) -> str:
-        value = self.required(name) if default is None else self.get(name, default)
-        if not isinstance(value, str):
-            self.refuse(name, f"must be text, not {shown(value)}")
-        return value.strip()
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        strict=True,
+        frozen=True,
+        extra="forbid",
+        defer_build=True,
+        json_schema_extra=lambda schema, model: model.amend_schema(schema),
+    )
+    SECRET: ClassVar[bool] = False  # if so, a refusal does not quote the value
 
-    def flag(self, name: str) -> bool:
-        value = self.get(name, False)
-        if not isinstance(value, bool):
-            self.refuse(name, f"must be true or false, not {shown(value)}")
-        return value
-
-    def number(self, name: str, default: int, low: int, high: int) -> int:
-        value = self.get(name, default)
-        if type(value) is not int or not low <= value <= high:
-            self.refuse(name, f"must be a whole number from {low} to {high:,}, not {shown(value)}")
-        return value
-
-    def choice(self, name: str, default: _Choice, choices: Sequence[_Choice]) -> _Choice:
-        value = self.get(name, default)
-        if value not in choices:
-            self.refuse(name, f"must be one of {', '.join(choices)}, not {shown(value)}")
-        return choices[choices.index(value)]
-
-    def listed(self, name: str, most: int) -> list[Json]:
-        value = self.required(name)
-        if not isinstance(value, list):
-            self.refuse(name, f"must be a list, not {shown(value)}")
-        if len(value) > most:
-            self.refuse(name, f"takes at most {most:,} at once, not {len(value):,}")
-        return value
-
-    def time(self, name: str) -> datetime:
-        text = self.text(name)
+    @classmethod
+    def read(cls, value: Json, path: str = "", *, strict: bool = True) -> Self:
+        """Raises BadInput. `path` is where the object stands in its request. Unless `strict`, "5" is a number."""
         try:
-            moment = datetime.fromisoformat(text.upper())
-        except ValueError:
-            self.refuse(name, f"must be a time such as 2030-01-31T09:00:00Z, not {shown(text)}")
-        if moment.tzinfo is None:
-            self.refuse(name, f"needs a time that ends in Z or an offset such as +02:00, not {shown(text)}")
-        self.check_year(name, moment)
-        return moment.astimezone(UTC)
+            return cls.model_validate(value, strict=strict)
+        except ValidationError as error:
+            raise BadInput(_refusal(error.errors()[0], path, quote=not cls.SECRET)) from None
 
-    def check_year(self, name: str, moment: datetime) -> None:
-        """The ends of the calendar overflow in sums, and the database's driver reads them as infinity."""
-        if moment.year not in _YEARS:
-            self.refuse(name, f"must lie in the years {_YEARS[0]} to {_YEARS[-1]}")
+    @classmethod
+    def field_names(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.__pydantic_fields__.items()]
 
-    def optional_time(self, name: str) -> datetime | None:
-        return self.time(name) if name in self._values else None
+    @classmethod
+    def amend_schema(cls, schema: dict[str, Json]) -> None:
+        """Adds to the JSON Schema what the model accepts beyond the types of its fields."""
+        null = {"type": "null"}
+        for name, field in schema["properties"].items():
+            if name not in schema.get("required", ()):
+                rule = {key: field.pop(key) for key in list(field) if key not in ("description", "default")}
+                choices = [each for each in rule.get("anyOf", [rule]) if each != null]
+                field |= {"anyOf": [*choices, null]} if all(choices) else {}
+        if cls.model_config["extra"] == "forbid":
+            schema["additionalProperties"] = null
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_fields(cls, value: Json) -> dict[str, Json]:
+        names = cls.field_names()
+        if not isinstance(value, dict):
+            raise Expected(f"an object with {', '.join(names)}")
+        given = {name: each for name, each in value.items() if each is not None}
+        for name in given:
+            if name not in names and cls.model_config["extra"] == "forbid":
+                raise InvalidField(shown(name).strip('"'), f"is not a field here; the fields are {', '.join(names)}")
+        return {name: given[name] for name in names if name in given}
+
+
+def doc(meaning: str, **keywords: Json) -> Json:
+    """A field's meaning, as in `limit: Annotated[int, doc("How many to give.")] = 100`."""
+    return Field(description=meaning, **keywords)
+
+
+def expecting(phrase: str) -> WrapValidator:
+    """Gives one refusal, "must be <phrase>", for whatever is wrong with a value."""
+
+    def validate(value: Json, handler: ValidatorFunctionWrapHandler) -> Json:
+        with suppress(ValidationError):
+            return handler(value)
+        raise Expected(phrase)
+
+    return WrapValidator(validate)
+
+
+def matching(pattern: re.Pattern[str], phrase: str) -> AfterValidator:
+    """Trims a text, and matches it. Pydantic's own patterns cannot read a lone surrogate."""
+
+    def validate(text: str) -> str:
+        if not pattern.fullmatch(text := text.strip()):
+            raise Expected(phrase)
+        return text
+
+    return AfterValidator(validate)
+
+
+@dataclass(frozen=True)
+class Between:
+    """The range of a whole number, with both ends included. A refusal names both."""
+
+    low: int
+    high: int
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        phrase = f"a whole number from {self.low} to {self.high:,}"
+        return handler.generate_schema(Annotated[source, Field(ge=self.low, le=self.high), expecting(phrase)])
+
+
+def read_time(text: Json) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text.strip().upper() if isinstance(text, str) else "")
+    except ValueError:
+        raise Expected("a time such as 2030-01-31T09:00:00Z") from None
+    if moment.tzinfo is None:
+        raise ValueError(f"needs a time that ends in Z or an offset such as +02:00, not {shown(text)}")
+    if moment.year not in _YEARS:
+        raise ValueError(f"must lie in the years {_YEARS[0]} to {_YEARS[-1]}")
+    return moment.astimezone(UTC)
+
+
+Text: TypeAlias = Annotated[str, AfterValidator(str.strip)]
+StorableText: TypeAlias = Annotated[str, Field(pattern=r"^[^\x00]*$"), expecting("text without NUL")]
+Time: TypeAlias = Annotated[datetime, BeforeValidator(read_time)]
+# For answers, which are plain JSON.
+TimeText: TypeAlias = Annotated[str, WithJsonSchema({"type": "string", "format": "date-time"})]
+UuidText: TypeAlias = Annotated[str, WithJsonSchema({"type": "string", "format": "uuid"})]
 
 
 def shown(value: Json) -> str:
     text = dump_json(value)
     return text if len(text) <= _SHOWN_LENGTH else f"{text[:_SHOWN_LENGTH]}..."
+
+
+def _refusal(error: ErrorDetails, path: str, *, quote: bool) -> str:
+    context, kind = error.get("ctx", {}), error["type"]
+    raised = context.get("error")
+    steps = (*error["loc"], raised.field) if isinstance(raised, InvalidField) else error["loc"]
+    field = path + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
+    expected = raised if isinstance(raised, Expected) else _EXPECTED.get(kind.partition("_")[0])
+    if kind == "literal_error":
+        expected = "one of " + ", ".join(re.findall("'(.*?)'", context["expected"]))
+    if kind == "missing":
+        cause = "is required"
+    elif kind == "too_long":
+        cause = f"takes at most {context['max_length']:,} at once, not {len(error['input']):,}"
+    elif expected:
+        cause = f"must be {expected}" + (f", not {shown(error['input'])}" if quote else "")
+    else:
+        cause = str(raised or error["msg"])
+    return f"{field.removeprefix('.')}: {cause}" if field else cause

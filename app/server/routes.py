@@ -2,19 +2,17 @@
 
 import functools
 
-from litestar import Litestar, Router
+from litestar import Litestar
 from litestar.datastructures import State
 from litestar.di import Provide
 from litestar.types import ASGIApp, ControllerRouterHandler
 
 from app.server.instance import Instance, Role
 from app.services.drafts.arming import FORM_TEST_PATH, TEST_PATH
-from app.web.api import actions, credentials, drafts, events, executions, health, keys, metrics, schedules, workflows
-from app.web.api.auth import conceal_from_readers, require_api_key
-from app.web.api.failures import answer_failure
-from app.web.api.methods import answer_options
+from app.web.api import health, metrics
+from app.web.api.errors import answer_failure
 from app.web.api.reference.routes import reference_of
-from app.web.api.wire import PREFIX
+from app.web.api.routes import api_router
 from app.web.console.logins import Logins
 from app.web.console.mount import console_routes
 from app.web.forms.presenting import FormEndpoint
@@ -39,31 +37,17 @@ def web_app(instance: Instance, metrics_port: int | None = None) -> ASGIApp:
 
 def routed_app(instance: Instance, metrics_port: int | None = None) -> Litestar:
     handlers: list[ControllerRouterHandler] = [health.alive, health.ready, metrics.scrape]
+    dependencies = _dependencies(instance)
     if instance.role != Role.WORKER:
-        controllers = [
-            workflows.Workflows,
-            drafts.Drafts,
-            executions.Executions,
-            credentials.Credentials,
-            schedules.Schedules,
-            events.Events,
-            keys.ApiKeys,
-            actions.Actions,
+        handlers.append(api_router(instance.keys, instance.settings))
+        handlers += [
+            reference_of(tuple(handlers), dependencies),
+            *console_routes(functools.partial(_console, instance)),
         ]
-        handlers.append(
-            Router(
-                PREFIX,
-                route_handlers=controllers,
-                guards=[require_api_key],
-                before_request=answer_options,
-                after_request=conceal_from_readers,
-            )
-        )
-        handlers += [reference_of(tuple(handlers)), *console_routes(functools.partial(_console, instance))]
     return Litestar(
         handlers,
-        state=State({"instance": instance, "metrics_port": metrics_port}),
-        dependencies={"instance": _provide(instance), **_dependencies(instance)},
+        state=State({"metrics_port": metrics_port}),
+        dependencies=dependencies,
         exception_handlers={Exception: answer_failure},
         request_max_body_size=instance.settings.max_body_bytes,
         logging_config=None,

@@ -3,8 +3,6 @@
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
-from app.platform.errors import BadInput
-
 _FAMILIES = {
     "call": "started checkpointed finished repeated reused",
     "child": "started waiting finished",
@@ -33,4 +31,4 @@ def known(pattern: str) -> str:
     if any(fnmatchcase(each, pattern) for each in TYPES):
         return pattern
     nearest = get_close_matches(pattern, [*TYPES, *(f"{family}.*" for family in _FAMILIES)], n=1)
-    raise BadInput(f'type: there is no event type "{pattern}"' + "".join(f"; did you mean {it}?" for it in nearest))
+    raise ValueError(f'there is no event type "{pattern}"' + "".join(f"; did you mean {it}?" for it in nearest))

@@ -7,7 +7,7 @@ from urllib.parse import unquote_to_bytes
 from litestar.types import ASGIApp, HTTPScope, Receive, Scope, Send
 
 from app.services.executions.callers import Callers, Waiter
-from app.web.api.failures import failure_of
+from app.web.failures import failure_of
 from app.web.forms.presenting import FormEndpoint, as_page
 from app.web.webhooks.answers import Answer, refusal, send_answer
 from app.web.webhooks.call import BodyLimits, Call, busy

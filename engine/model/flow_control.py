@@ -30,8 +30,8 @@ Priority = Annotated[int, Field(ge=-10, le=10), BeforeValidator(_not_boolean)]
 class Concurrency(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    limit: _Count
-    key: KeyExpression | None = None
+    limit: _Count = Field(description="How many at once, in all or for each key.")
+    key: KeyExpression | None = Field(default=None, description="An expression that gives each execution its key.")
 
     @model_validator(mode="before")
     @classmethod
@@ -42,8 +42,10 @@ class Concurrency(BaseModel):
 class RateLimit(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    limit: _Count
-    seconds: Annotated[float, Field(gt=0, le=86_400), BeforeValidator(_not_boolean)] = 1
+    limit: _Count = Field(description="How many may start in any window.")
+    seconds: Annotated[float, Field(gt=0, le=86_400), BeforeValidator(_not_boolean)] = Field(
+        default=1, description="The length of the window."
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -1,6 +1,6 @@
 """What `settings.onceward` says about the calls to a workflow's Webhook nodes."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -8,5 +8,5 @@ from pydantic import BaseModel, ConfigDict, Field
 class WebhookSignature(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    scheme: Literal["github", "stripe", "standardWebhooks"]
-    credential: Annotated[str, Field(min_length=1)]  # the id or the name of one of the type `crypto`
+    scheme: Literal["github", "stripe", "standardWebhooks"] = Field(description="Whose way of signing it is.")
+    credential: str = Field(min_length=1, description="The id or name of a crypto credential.")

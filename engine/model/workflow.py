@@ -40,30 +40,34 @@ class OwnNodeSettings(_Exported):
 
     model_config = ConfigDict(extra="forbid")
 
-    max_tries: int | None = Field(default=None, ge=1, le=1000)
-    backoff_factor: float = Field(default=1, ge=1, le=100)
-    max_wait_between_tries: float = Field(default=86_400_000, ge=0, le=1000 * _YEAR_SECONDS)
-    retry_statuses: list[Annotated[int, Field(ge=100, le=599)]] | None = None  # the only answers that get another try
+    max_tries: int | None = Field(default=None, ge=1, le=1000, description="Tries in all, whatever retryOnFail says.")
+    backoff_factor: float = Field(default=1, ge=1, le=100, description="Each pause is this many times the last.")
+    max_wait_between_tries: float = Field(
+        default=86_400_000, ge=0, le=1000 * _YEAR_SECONDS, description="The longest pause between tries."
+    )
+    retry_statuses: list[Annotated[int, Field(ge=100, le=599)]] | None = Field(
+        default=None, description="The only HTTP statuses that get another try. Without it, all do."
+    )
 
 
 class Node(_Exported):
-    name: Name
-    type: str
-    type_version: float = 1
-    id: Name | None = None
-    position: tuple[float, float] = (0, 0)
-    parameters: dict[str, Any] = Field(default_factory=dict)
-    credentials: dict[str, Any] = Field(default_factory=dict)
-    webhook_id: Name | None = None
-    disabled: bool = False
-    execute_once: bool = False
-    always_output_data: bool = False
-    retry_on_fail: bool = False
-    max_tries: int = 3
-    wait_between_tries: float = 1000
-    on_error: OnError | None = None
-    continue_on_fail: bool = False
-    onceward: OwnNodeSettings = OwnNodeSettings()
+    name: Name = Field(description="Its name, which is unique in the workflow.")
+    type: str = Field(description="Its node type, such as n8n-nodes-base.set.")
+    type_version: float = Field(default=1, description="The version of that type.")
+    id: Name | None = Field(default=None, description="Identifies it across versions, even if it is renamed.")
+    position: tuple[float, float] = Field(default=(0, 0), description="Its x and y on the canvas.")
+    parameters: dict[str, Any] = Field(default_factory=dict, description="The parameters that its type declares.")
+    credentials: dict[str, Any] = Field(default_factory=dict, description="By type, the id or name of each one.")
+    webhook_id: Name | None = Field(default=None, description="Makes its URL unique, where it has one.")
+    disabled: bool = Field(default=False, description="Passes its input on without running.")
+    execute_once: bool = Field(default=False, description="Runs on the first input item only.")
+    always_output_data: bool = Field(default=False, description="Gives one empty item in place of none.")
+    retry_on_fail: bool = Field(default=False, description="Tries again when it fails.")
+    max_tries: int = Field(default=3, description="With retryOnFail, the tries in all, from 2 to 5.")
+    wait_between_tries: float = Field(default=1000, description="The pause between tries, in milliseconds.")
+    on_error: OnError | None = Field(default=None, description="What a failure does. Without it, the run stops.")
+    continue_on_fail: bool = Field(default=False, description="The older form of continueRegularOutput.")
+    onceward: OwnNodeSettings = Field(default=OwnNodeSettings(), description="What Onceward adds to retries.")
 
     @field_validator("parameters")
     @classmethod
@@ -112,28 +116,42 @@ class OwnSettings(_Exported):
 
     model_config = ConfigDict(extra="forbid")
 
-    idempotency_keys: bool = True
-    overlap: Literal["allow", "skip", "queue", "replace"] = "allow"
-    concurrency: Concurrency | None = None
-    rate_limit: RateLimit | None = None
-    priority: Priority = 0
-    webhook_key: KeyExpression | None = None
-    webhook_signature: WebhookSignature | None = None
+    idempotency_keys: bool = Field(default=True, description="Whether calls that write get an Idempotency-Key.")
+    overlap: Literal["allow", "skip", "queue", "replace"] = Field(
+        default="allow", description="What a scheduled run does while an earlier one has not ended."
+    )
+    concurrency: Concurrency | None = Field(default=None, description="How many executions may be under way.")
+    rate_limit: RateLimit | None = Field(default=None, description="How fast executions may start.")
+    priority: Priority = Field(default=0, description="When every worker slot is taken, the highest goes next.")
+    webhook_key: KeyExpression | None = Field(
+        default=None, description="An expression by which a repeated webhook call is known."
+    )
+    webhook_signature: WebhookSignature | None = Field(
+        default=None, description="The signature that webhook calls must have."
+    )
 
 
 class Settings(_Exported):
-    execution_order: Literal["v0", "v1"] = "v0"
-    timezone: str = "DEFAULT"
-    execution_timeout: float = Field(default=-1, le=100 * _YEAR_SECONDS)  # in seconds; none unless it is above 0
-    error_workflow: str = ""
-    caller_policy: Literal["any", "none", "workflowsFromAList", "workflowsFromSameOwner"] = "any"
-    caller_ids: str = ""
+    execution_order: Literal["v0", "v1"] = Field(
+        default="v0", description="v1 runs branches depth first, and v0 breadth first."
+    )
+    timezone: str = Field(default="DEFAULT", description="An IANA time zone, or DEFAULT for the instance's.")
+    execution_timeout: float = Field(
+        default=-1, le=100 * _YEAR_SECONDS, description="In seconds. There is none unless it is above 0."
+    )
+    error_workflow: str = Field(default="", description="The id of the workflow to start after a failure.")
+    caller_policy: Literal["any", "none", "workflowsFromAList", "workflowsFromSameOwner"] = Field(
+        default="any", description="Which workflows may start it as a sub-workflow."
+    )
+    caller_ids: str = Field(default="", description="For workflowsFromAList, their ids with commas.")
     # Any value is read, since a stored version may hold any. engine/run/check/saving.py checks them before a publish.
-    save_data_success_execution: Any = "DEFAULT"
-    save_data_error_execution: Any = "DEFAULT"
-    save_manual_executions: Any = "DEFAULT"
-    redaction_policy: Any = "DEFAULT"
-    onceward: OwnSettings = OwnSettings()
+    save_data_success_execution: Any = Field(default="DEFAULT", description="none erases data after a success.")
+    save_data_error_execution: Any = Field(default="DEFAULT", description="none erases data after a failure.")
+    save_manual_executions: Any = Field(default="DEFAULT", description="false erases data after a manual run.")
+    redaction_policy: Any = Field(
+        default="DEFAULT", description="Whose data is erased: non-manual, manual-only or all."
+    )
+    onceward: OwnSettings = Field(default=OwnSettings(), description="The settings that Onceward adds.")
 
     @property
     def error_workflow_id(self) -> str | None:

@@ -5,7 +5,11 @@ from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from functools import cache
+from typing import Annotated, Literal, NotRequired, get_args, get_type_hints
 from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import Field, with_config
+from typing_extensions import TypedDict
 
 from scheduler.recurrence.base import InvalidRecurrence, Recurrence
 from scheduler.recurrence.cron import Cron
@@ -15,11 +19,42 @@ from scheduler.recurrence.syntax import parse_pattern
 
 _Spec = Mapping[str, object]
 
+
+class _ByPattern(TypedDict):
+    expression: Annotated[str, Field(description="A cron expression.", examples=["0 9 * * MON-FRI"])]
+    timezone: Annotated[str, Field(description="The IANA time zone that it is read in.", examples=["Europe/Berlin"])]
+
+
+@with_config(extra="forbid")
+class CronRecurrence(_ByPattern):
+    kind: Annotated[Literal["cron"], Field(description="Falls due whenever the expression matches.")]
+
+
+@with_config(extra="forbid")
+class IntervalRecurrence(TypedDict):
+    kind: Annotated[Literal["interval"], Field(description="Falls due at a fixed distance, in elapsed time.")]
+    seconds: Annotated[int, Field(description="The time between two runs.", ge=1)]
+    second: NotRequired[Annotated[int | None, Field(description="The second of the first run.", ge=0, le=59)]]
+
+
+@with_config(extra="forbid")
+class OneOffRecurrence(TypedDict):
+    kind: Annotated[Literal["one_off"], Field(description="Falls due once.")]
+    at: Annotated[datetime, Field(description="When it falls due.")]
+
+
+@with_config(extra="forbid")
+class RecurringCronRecurrence(_ByPattern):
+    kind: Annotated[Literal["recurring_cron"], Field(description="Follows the expression only in every nth period.")]
+    every: Annotated[int, Field(description="How many periods lie from one that counts to the next.", ge=2)]
+    unit: Annotated[Unit, Field(description="The length of a period.")]
+
+
+RecurrenceJson = CronRecurrence | IntervalRecurrence | OneOffRecurrence | RecurringCronRecurrence
+
 _FIELDS = {
-    "cron": ("expression", "timezone"),
-    "interval": ("seconds", "second"),
-    "one_off": ("at",),
-    "recurring_cron": ("expression", "timezone", "every", "unit"),
+    get_args(get_type_hints(shape)["kind"])[0]: [name for name in shape.__annotations__ if name != "kind"]
+    for shape in get_args(RecurrenceJson)
 }
 _SHOWN_LENGTH = 60
 

@@ -13,6 +13,7 @@ from app.platform.settings import Settings
 from app.server.instance import Role, open_instance
 from app.services import integrity
 from app.services.schedules import listing
+from app.services.schedules.spec import NewSchedule
 from app.services.workflows.editing import new_workflow_id
 from scheduler.clock import format_instant
 from scheduler.schedules import Planner
@@ -113,7 +114,8 @@ class Timeline:
 
     async def create(self, schedule, name="job", target=None, **fields):
         target = target or {"workflowId": await self.publish()}
-        return (await self.schedules.create({"name": name, "schedule": schedule, "target": target, **fields})).id
+        new = NewSchedule.read({"name": name, "schedule": schedule, "target": target, **fields})
+        return (await self.schedules.create(new))["id"]
 
     async def edit(self, key="job", **fields):
         await self.schedules.update(key, fields, keep_the_rest=True)

@@ -14,7 +14,7 @@ from app.platform.errors import BadInput
 from app.platform.settings import Settings, read_settings
 from app.platform.times import calendar_of
 from app.services.schedules import listing, spec
-from app.services.schedules.editing import MAX_BATCH, ScheduleEditor
+from app.services.schedules.editing import MAX_BATCH, Backfill, Cancellation, ScheduleEditor
 from engine.model.text import decode
 from engine.model.values import Json, parse_json
 from scheduler.database import Database, Row
@@ -55,13 +55,14 @@ def save(
 ) -> None:
     async def work(database: Database, settings: Settings, schedules: ScheduleEditor) -> Json:
         is_new, now = context.info_name == "create", (await calendar_of(database, settings.timezone)).now
-        stored = {} if is_new else await listing.find(database, name)
+        stored: Json = {} if is_new else await listing.find(database, name)
         fields = options.described(context.params, stored, now, settings.timezone)
         if not is_new:
             return await listing.find(database, await schedules.update(name, fields, keep_the_rest=True))
         if not {"schedule", "target"} <= fields.keys():
             raise BadInput("say when (--cron, --every, --at or --in) and what (--url or --workflow)")
-        return await listing.find(database, (await schedules.create({"name": name, **fields})).id)
+        created = await schedules.create(spec.NewSchedule.read({"name": name, **fields}))
+        return await listing.find(database, created["id"])
 
     _print(run_on_database(work), as_json)
 
@@ -78,9 +79,7 @@ def index(
 
     async def search(database: Database) -> list[Row]:
         subject = workflow and await filters.workflow_id(database, workflow)
-        return await listing.search(
-            database, after="", prefix=prefix, workflow_id=subject, status=status, limit=limit + 1
-        )
+        return await listing.search(database, "", limit + 1, prefix, subject, status)
 
     rows = run_on_database(search)
     schedules = [listing.described(row) for row in rows[:limit]]
@@ -143,7 +142,7 @@ def backfill(
         zone = timezone or (await listing.find(database, key))["schedule"].get("timezone", settings.timezone)
         calendar = await calendar_of(database, zone)
         ends = {"from": calendar.iso(start, "--from"), "to": calendar.iso(end, "--to")}
-        return await schedules.backfill(key, {**ends, "force": force})
+        return await schedules.backfill(key, Backfill.read({**ends, "force": force}))
 
     outcome = run_on_database(work)
     if as_json:
@@ -165,9 +164,9 @@ def batch(
             if line.strip():
                 specs.append(_read_line(number, line))
             if len(specs) == MAX_BATCH:
-                outcomes += [each.created for each in await schedules.create_all(specs)]
+                outcomes += [each["created"] for each in await schedules.create_all(specs)]
                 specs = []
-        outcomes += [each.created for each in await schedules.create_all(specs)]
+        outcomes += [each["created"] for each in await schedules.create_all(specs)]
         return {"created": outcomes.count(True), "unchanged": outcomes.count(False)}
 
     _print(run_on_database(work), as_json)
@@ -176,7 +175,7 @@ def batch(
 @cli.command()
 def cancel(names: list[str], as_json: AsJson = False) -> None:
     """Delete schedules that still have a run to come. Exits 1 if any had finished or does not exist."""
-    outcome = run_on_database(lambda schedules: schedules.cancel({"names": names}))
+    outcome = run_on_database(lambda schedules: schedules.cancel(Cancellation.read({"names": names})))
     if as_json:
         print_json(outcome)
     else:
@@ -198,7 +197,7 @@ def preview(
     schedule = options.recurrence(context.params, {}, now, timezone or read_settings().timezone)
     if schedule is None:
         raise BadInput("give --cron or --every")
-    instants = spec.preview({"schedule": schedule, "count": count}, now)
+    instants = spec.Preview.read({"schedule": schedule, "count": count}).instants(now)
     if as_json:
         print_json({"instants": instants})
     else:
@@ -207,7 +206,7 @@ def preview(
 
 def _read_line(number: int, line: str) -> spec.Spec:
     try:
-        return spec.read_spec(parse_json(line))._replace(path=f"line {number}: ")
+        return spec.NewSchedule.read(parse_json(line)).spec(f"line {number}: ")
     except (BadInput, ValueError) as error:
         raise BadInput(f"line {number}: {error}") from None
 

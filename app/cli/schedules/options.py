@@ -44,7 +44,7 @@ Extra: TypeAlias = Annotated[
 ]
 
 
-def described(given: dict[str, Json], current: dict[str, Json], now: datetime, default_zone: str) -> dict[str, Json]:
+def described(given: dict[str, Json], current: Json, now: datetime, default_zone: str) -> dict[str, Json]:
     """The fields that the options `given` set. `current` is the schedule that is being edited, or is empty."""
     zone = given["timezone"] or current.get("schedule", {}).get("timezone") or default_zone
     fields = {

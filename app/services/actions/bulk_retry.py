@@ -1,9 +1,12 @@
 """Retries all that match a filter, each at most once however often it is asked for."""
 
 from datetime import datetime
-from typing import Literal, NamedTuple, get_args
+from typing import Annotated, Literal, NamedTuple, get_args
+
+from typing_extensions import TypedDict
 
 from app.platform.errors import BadInput, Refusal
+from app.platform.fields import doc
 from app.services.actions.retry import RETRIABLE, AlreadyRetried, Retrier
 from app.services.executions.journal import execution_id_of
 from app.services.executions.retries import RETRIED
@@ -11,7 +14,6 @@ from app.services.executions.summary import Status
 from app.services.queries.executions import STOPPED_SHORT, TIMED_OUT, Filter, find_executions
 from engine.history.events import Mode, RetryOptions
 from engine.model.errors import InvalidWorkflow
-from engine.model.values import Json
 from scheduler.database import Database
 
 BATCH = 250
@@ -20,16 +22,32 @@ BATCH = 250
 _ORIGINAL_MODES = ("webhook", "trigger", "integrated", "error")
 
 
+Outcome = Literal["wouldRetry", "retried", "skipped", "refused"]
+
+
+class RetryVerdict(TypedDict):
+    id: Annotated[str, doc("The execution that matched.")]
+    workflowId: Annotated[str, doc("Its workflow.")]
+    outcome: Annotated[Outcome, doc("What was done about it, or would be in a dry run.")]
+    retryId: Annotated[str | None, doc("The execution that runs it again, now or from an earlier retry.")]
+    reason: Annotated[str | None, doc("Why it was skipped or refused.")]
+
+
 class Verdict(NamedTuple):
     id: int
     workflow_id: str
-    outcome: Literal["wouldRetry", "retried", "skipped", "refused"]
+    outcome: Outcome
     retry_id: str | None = None
     reason: str | None = None
 
-    def described(self) -> dict[str, Json]:
-        names = ("id", "workflowId", "outcome", "retryId", "reason")
-        return dict(zip(names, (str(self.id), *self[1:]), strict=True))
+    def described(self) -> RetryVerdict:
+        return RetryVerdict(
+            id=str(self.id),
+            workflowId=self.workflow_id,
+            outcome=self.outcome,
+            retryId=self.retry_id,
+            reason=self.reason,
+        )
 
 
 class Batch(NamedTuple):

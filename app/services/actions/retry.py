@@ -4,10 +4,12 @@ import functools
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import cast, get_args
+from typing import Annotated, cast
 
-from app.platform.errors import BadInput, Conflict
-from app.platform.fields import shown
+from pydantic import ConfigDict
+
+from app.platform.errors import Conflict
+from app.platform.fields import Input, doc, shown
 from app.services.executions.cause import Cause
 from app.services.executions.discarding import discarding_if_dead
 from app.services.executions.executor import PATIENCE_SECONDS, Executor
@@ -15,6 +17,7 @@ from app.services.executions.journal import decode_all, execution_id_of, executi
 from app.services.executions.retries import RETRIED, chain_from
 from app.services.executions.summary import summary_of
 from app.services.queries.executions import find_execution
+from app.services.queries.filters import UNLESS_EMPTY
 from app.services.workflows.catalog import Catalog, Published
 from engine.history.events import ChangedWrites, RetryOptions
 from engine.history.seeding import before_run, seed_for_fork, seed_for_retry
@@ -36,11 +39,26 @@ class AlreadyRetried(Conflict):
         self.retry_id = retry_id
 
 
-def retry_options(new_keys: bool, changed_writes: str | None) -> RetryOptions:
-    if changed_writes and changed_writes not in get_args(ChangedWrites):
-        raise BadInput(f'changedWrites: must be "keep" or "send", not {shown(changed_writes)}')
-    chosen = {"new_keys": new_keys, "changed_writes": changed_writes}
-    return cast(RetryOptions, {name: value for name, value in chosen.items() if value})
+class Retry(Input):
+    """Unknown fields are ignored, as in n8n."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    load_workflow: Annotated[bool, doc("Runs the workflow's current version, and not the one that failed.")] = False
+    new_keys: Annotated[bool, doc("Gives new idempotency keys to the calls that may have taken effect.")] = False
+    changed_writes: Annotated[
+        ChangedWrites | None,
+        UNLESS_EMPTY,
+        doc(
+            "Decides about a write that succeeded, but that the current version would send differently: keep uses "
+            "its recorded answer, and send sends the new request too. Without this, that item fails."
+        ),
+    ] = None
+
+    @property
+    def options(self) -> RetryOptions:
+        chosen = {"new_keys": self.new_keys, "changed_writes": self.changed_writes}
+        return cast(RetryOptions, {name: value for name, value in chosen.items() if value})
 
 
 async def run_again_as(database: Database, execution_id: int) -> str | None:

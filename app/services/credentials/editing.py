@@ -1,11 +1,16 @@
 """Every change to a credential. Each is one transaction with an event, which says that it changed and never to what."""
 
 import secrets
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias, Union
 
-from app.platform.errors import BadInput, Conflict, NotFound
+from pydantic import AfterValidator, ConfigDict, SkipValidation
+from typing_extensions import TypedDict
+
+from app.platform.errors import Conflict, NotFound
+from app.platform.fields import Input, TimeText, doc, expecting
 from app.services.credentials.key_check import require_database_key
 from app.services.credentials.keyring import Keyring
-from app.services.credentials.kinds import checked_data
+from app.services.credentials.kinds import KINDS, checked_data
 from app.services.credentials.store import NAME
 from engine.model.values import Json
 from scheduler.clock import format_instant
@@ -14,30 +19,79 @@ from scheduler.log import Log, Transaction
 from scheduler.writes import Entry, Write
 
 
+def _checked_name(name: str) -> str:
+    if not name.strip() or not NAME.fullmatch(name):
+        raise ValueError("must be text of 1 to 128 characters, without NUL")
+    return name
+
+
+_Name: TypeAlias = Annotated[str, AfterValidator(_checked_name)]
+if TYPE_CHECKING:
+    _Type: TypeAlias = str
+    _Data: TypeAlias = Json
+else:
+    _Type = Annotated[
+        Literal[*KINDS],
+        expecting(f"one of {', '.join(KINDS)}; in HTTP Request a generic one stands in for the type of a service"),
+    ]
+    _Data = SkipValidation[Union[*KINDS.values()]]  # `checked_data` reads it, once the type is known
+
+
+class NewCredential(Input):
+    model_config = ConfigDict(extra="ignore")
+    SECRET = True
+
+    name: Annotated[_Name, doc("A name of up to 128 characters, by which a node can refer to it.")]
+    type: Annotated[_Type, doc("Its type.")]
+    data: Annotated[_Data, doc("The fields of the object that has the type's name. They are stored encrypted.")]
+
+
+class CredentialChanges(Input):
+    """A field that is left out stays as it is."""
+
+    model_config = ConfigDict(extra="ignore")
+    SECRET = True
+
+    name: Annotated[_Name | None, doc("Its new name.")] = None
+    type: Annotated[_Type | None, doc("Its new type, which needs data too.")] = None
+    data: Annotated[Json, doc("Its new data, as in NewCredential.")] = None
+    is_partial_data: Annotated[bool, doc("Keeps the fields that data does not name.")] = False
+
+
+class Credential(TypedDict):
+    """Its data is never given out."""
+
+    id: Annotated[str, doc("Its id.")]
+    name: Annotated[str, doc("Its name.")]
+    type: Annotated[_Type, doc("Its type.")]
+    isManaged: Annotated[bool, doc("Always false. Clients of n8n expect it.")]
+    createdAt: Annotated[TimeText, doc("When it was created.")]
+    updatedAt: Annotated[TimeText, doc("When it last changed.")]
+
+
 class CredentialEditor:
     def __init__(self, log: Log, keyring: Keyring) -> None:
         self._log = log
         self._keyring = keyring
 
-    async def create(self, name: Json, type_name: Json, data: Json, *, credential_id: str = "") -> Row:
-        credential_id, name = credential_id or secrets.token_hex(8), _checked_name(name)
-        sealed = self._keyring.seal(credential_id, type_name, checked_data(type_name, data))
+    async def create(self, new: NewCredential, *, credential_id: str = "") -> Row:
+        credential_id = credential_id or secrets.token_hex(8)
+        sealed = self._keyring.seal(credential_id, new.type, checked_data(new.type, new.data))
         async with self._log.transaction() as transaction:
             await require_database_key(transaction.session, self._keyring)
-            (row,) = await transaction.session.fetch("credentials.create", credential_id, name, type_name, *sealed)
+            (row,) = await transaction.session.fetch("credentials.create", credential_id, new.name, new.type, *sealed)
             await _note(transaction, row, "credential.created")
         return row
 
-    async def update(self, credential_id: str, changes: dict[str, Json]) -> Row:
-        """New `data` takes the place of the old, or is laid over it with `isPartialData`."""
+    async def update(self, credential_id: str, changes: CredentialChanges) -> Row:
         async with self._log.transaction() as transaction:
             row = await _lock(transaction, credential_id)
-            name, type_name = _checked_name(changes.get("name", row["name"])), changes.get("type", row["type"])
+            name, type_name = changes.name or row["name"], changes.type or row["type"]
             sealed = row["key_id"], row["sealed"]
-            if "data" in changes or type_name != row["type"]:
+            if changes.data is not None or type_name != row["type"]:
                 await require_database_key(transaction.session, self._keyring)
-                data = changes.get("data")
-                if changes.get("isPartialData") and isinstance(data, dict):
+                data = changes.data
+                if changes.is_partial_data and isinstance(data, dict):
                     data = self._keyring.open(row) | data
                 sealed = self._keyring.seal(credential_id, type_name, checked_data(type_name, data))
             (row,) = await transaction.session.fetch("credentials.update", credential_id, name, type_name, *sealed)
@@ -71,7 +125,7 @@ class CredentialEditor:
         return changed, problems
 
 
-def described(row: Row) -> Json:
+def described(row: Row) -> Credential:
     return {
         "id": row["id"],
         "name": row["name"],
@@ -80,12 +134,6 @@ def described(row: Row) -> Json:
         "createdAt": format_instant(row["created_at"]),
         "updatedAt": format_instant(row["updated_at"]),
     }
-
-
-def _checked_name(name: Json) -> str:
-    if not isinstance(name, str) or not name.strip() or not NAME.fullmatch(name):
-        raise BadInput("name: must be text of 1 to 128 characters, without NUL")
-    return name
 
 
 async def _lock(transaction: Transaction, credential_id: str) -> Row:

@@ -2,74 +2,130 @@
 
 import re
 from collections.abc import Mapping
-from typing import TypeAlias
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict
 
 from app.platform.errors import BadInput
+from app.platform.fields import Input, doc, expecting
 from engine.model.pem import repaired_pem
 from engine.model.values import Json
 
-# A field has a JSON type, or is one of a few choices.
-_Fields: TypeAlias = Mapping[str, str | tuple[Json, ...]]
-
-_JSON_TYPES: Mapping[str, tuple[type, ...]] = {
-    "string": (str,),
-    "number": (int,),
-    "boolean": (bool,),
-    "json": (str, dict),
-}
-_JWT_ALGORITHMS = tuple(f"{family}{bits}" for family in ("HS", "RS", "ES", "PS") for bits in (256, 384, 512))
+_JsonText = Annotated[str | dict[str, Json], expecting("an object, or its JSON as text")]
 
 
-def _texts(*names: str) -> dict[str, str]:
-    return dict.fromkeys(names, "string")
+class _Data(Input):
+    model_config = ConfigDict(extra="ignore")  # `checked_data` refuses unknown fields, unless they are empty
+    SECRET = True
 
 
-_DOMAINS: _Fields = {"allowedHttpRequestDomains": ("all", "domains", "none"), "allowedDomains": "string"}
-KINDS: Mapping[str, _Fields] = {
-    "httpBasicAuth": {**_texts("user", "password"), **_DOMAINS},
-    "httpBearerAuth": {**_texts("token"), **_DOMAINS},
-    "httpCustomAuth": {"json": "json", **_DOMAINS},
-    "httpHeaderAuth": {**_texts("name", "value"), **_DOMAINS},
-    "httpQueryAuth": {**_texts("name", "value"), **_DOMAINS},
-    "oAuth2Api": {
-        **_texts("accessTokenUrl", "clientId", "clientSecret", "scope"),
-        "grantType": ("clientCredentials",),
-        "clientCredentialType": ("clientSecret",),
-        "authentication": ("header", "body"),
-        "sendAdditionalBodyProperties": "boolean",
-        "additionalBodyProperties": "json",
-        "ignoreSSLIssues": "boolean",
-        "tokenExpiredStatusCode": "number",
-        **_DOMAINS,
-    },
-    "postgres": {
-        **_texts("host", "database", "user", "password"),
-        "port": "number",
-        "ssl": ("disable", "allow", "require"),
-        "allowUnauthorizedCerts": "boolean",
-        "maxConnections": "number",
-    },
-    "jwtAuth": {
-        **_texts("secret", "privateKey", "publicKey"),
-        "keyType": ("passphrase", "pemKey"),
-        "algorithm": _JWT_ALGORITHMS,
-    },
-    "githubApi": {**_texts("server", "user", "accessToken"), **_DOMAINS},
-    "mqtt": {
-        **_texts("host", "username", "password", "clientId", "ca", "cert", "key"),
-        **dict.fromkeys(("clean", "ssl", "passwordless", "rejectUnauthorized"), "boolean"),
-        "protocol": ("mqtt", "mqtts"),
-        "port": "number",
-    },
-    "crypto": _texts("hmacSecret", "signPrivateKey"),
-}
-_REQUIRED = {
-    "httpCustomAuth": ("json",),
-    "httpHeaderAuth": ("name",),
-    "httpQueryAuth": ("name",),
-    "githubApi": ("accessToken",),
-    "mqtt": ("host",),
-    "oAuth2Api": ("accessTokenUrl", "clientId"),
+class _ForHttp(_Data):
+    allowed_http_request_domains: Annotated[
+        Literal["all", "domains", "none"], doc("Where it may be sent: anywhere, only to allowedDomains, or nowhere.")
+    ] = "all"
+    allowed_domains: Annotated[str, doc("Hosts with commas between them. *.example.com covers subdomains.")] = ""
+
+
+class HttpBasicAuth(_ForHttp):
+    user: Annotated[str, doc("The user's name.")] = ""
+    password: Annotated[str, doc("The user's password.")] = ""
+
+
+class HttpBearerAuth(_ForHttp):
+    token: Annotated[str, doc("The bearer token.")] = ""
+
+
+class HttpCustomAuth(_ForHttp):
+    parts: Annotated[_JsonText, doc("What to add to each request, under headers, qs and body.", alias="json")]
+
+
+class HttpHeaderAuth(_ForHttp):
+    name: Annotated[str, doc("The header's name.")]
+    value: Annotated[str, doc("The header's value.")] = ""
+
+
+class HttpQueryAuth(_ForHttp):
+    name: Annotated[str, doc("The query parameter's name.")]
+    value: Annotated[str, doc("The query parameter's value.")] = ""
+
+
+class OAuth2Api(_ForHttp):
+    access_token_url: Annotated[str, doc("Where to ask for a token.")]
+    client_id: Annotated[str, doc("The client's id.")]
+    client_secret: Annotated[str, doc("The client's secret.")] = ""
+    scope: Annotated[str, doc("The scopes to ask for.")] = ""
+    grant_type: Annotated[Literal["clientCredentials"], doc("The only grant that is supported.")] = "clientCredentials"
+    client_credential_type: Annotated[Literal["clientSecret"], doc("How the client proves itself.")] = "clientSecret"
+    authentication: Annotated[Literal["header", "body"], doc("Where the client's id and secret are sent.")] = "header"
+    send_additional_body_properties: Annotated[bool, doc("Whether to send additionalBodyProperties.")] = False
+    additional_body_properties: Annotated[_JsonText, doc("More fields for the request for a token.")] = ""
+    ignore_tls: Annotated[bool, doc("Trusts any certificate at accessTokenUrl.", alias="ignoreSSLIssues")] = False
+    token_expired_status_code: Annotated[int, doc("The status of an answer that calls for a new token.")] = 401
+
+
+class Postgres(_Data):
+    host: Annotated[str, doc("The server's name or address.")] = "localhost"
+    port: Annotated[int, doc("The server's port.")] = 5432
+    database: Annotated[str, doc("The database's name.")] = "postgres"
+    user: Annotated[str, doc("The role to connect as.")] = "postgres"
+    password: Annotated[str, doc("The role's password.")] = ""
+    ssl: Annotated[Literal["disable", "allow", "require"], doc("Both allow and require demand TLS.")] = "disable"
+    allow_unauthorized_certs: Annotated[bool, doc("Uses TLS, and trusts any certificate.")] = False
+    max_connections: Annotated[int | None, doc("Has no effect.")] = None
+
+
+class JwtAuth(_Data):
+    key_type: Annotated[Literal["passphrase", "pemKey"], doc("Whether to use secret, or the two keys.")] = "passphrase"
+    secret: Annotated[str, doc("The shared secret.")] = ""
+    private_key: Annotated[str, doc("The key that signs, as PEM.")] = ""
+    public_key: Annotated[str, doc("The key that verifies, as PEM.")] = ""
+    algorithm: Annotated[
+        Literal[
+            "HS256", "HS384", "HS512", "RS256", "RS384", "RS512", "ES256", "ES384", "ES512", "PS256", "PS384", "PS512"
+        ],
+        doc("How tokens are signed."),
+    ] = "HS256"
+
+
+class GithubApi(_ForHttp):
+    access_token: Annotated[str, doc("The token to call the API with.")]
+    server: Annotated[str, doc("The address of the API.")] = "https://api.github.com"
+    user: Annotated[str, doc("Has no effect.")] = ""
+
+
+class Mqtt(_Data):
+    host: Annotated[str, doc("The broker's name or address.")]
+    port: Annotated[int | None, doc("The broker's port. Without it, 1883, or 8883 with TLS.")] = None
+    protocol: Annotated[Literal["mqtt", "mqtts"], doc("mqtts uses TLS.")] = "mqtt"
+    username: Annotated[str, doc("The user's name.")] = ""
+    password: Annotated[str, doc("The user's password.")] = ""
+    client_id: Annotated[str, doc("The id to connect under. Without it, each trigger has one of its own.")] = ""
+    clean: Annotated[bool, doc("Whether the broker drops the messages that come while nobody listens.")] = False
+    ssl: Annotated[bool, doc("Uses TLS, whatever protocol says.")] = False
+    ca: Annotated[str, doc("The certificates to trust, as PEM.")] = ""
+    cert: Annotated[str, doc("The client's certificate, as PEM.")] = ""
+    key: Annotated[str, doc("The client's private key, as PEM.")] = ""
+    reject_unauthorized: Annotated[bool, doc("Whether the broker's certificate is checked.")] = True
+    passwordless: Annotated[bool, doc("Has no effect.")] = False
+
+
+class Crypto(_Data):
+    hmac_secret: Annotated[str, doc("The secret for HMACs and for the signatures of webhooks.")] = ""
+    sign_private_key: Annotated[str, doc("The key that signs, as PEM.")] = ""
+
+
+KINDS: Mapping[str, type[Input]] = {
+    "httpBasicAuth": HttpBasicAuth,
+    "httpBearerAuth": HttpBearerAuth,
+    "httpCustomAuth": HttpCustomAuth,
+    "httpHeaderAuth": HttpHeaderAuth,
+    "httpQueryAuth": HttpQueryAuth,
+    "oAuth2Api": OAuth2Api,
+    "postgres": Postgres,
+    "jwtAuth": JwtAuth,
+    "githubApi": GithubApi,
+    "mqtt": Mqtt,
+    "crypto": Crypto,
 }
 # n8n's export has these too: its own tokens, what was typed for another mode, and what only a refused operation reads.
 _UNUSED = {
@@ -83,36 +139,27 @@ _UNUSED = {
     "crypto": ("encryptionPassphrase", "encryptionPublicKey", "encryptionPrivateKey"),
 }
 _PEM_FIELDS = {"jwtAuth": ("privateKey", "publicKey"), "mqtt": ("ca", "cert", "key"), "crypto": ("signPrivateKey",)}
+_NUMBERS = ("port", "maxConnections", "tokenExpiredStatusCode")  # an export may have them as text
 _DIGITS = re.compile(r"[0-9]{1,9}")
 
 
-def checked_data(type_name: Json, data: Json) -> dict[str, Json]:
-    """n8n's API wants fields of other modes to be there and empty, so an empty field is never a problem."""
-    if not isinstance(type_name, str) or type_name not in KINDS:
-        hint = "in HTTP Request a generic one stands in for the type of a service"
-        raise BadInput(f"type: must be one of {', '.join(KINDS)}; {hint}")
+def checked_data(type_name: str, data: Json) -> dict[str, Json]:
+    """What to store. n8n's API wants fields of other modes to be there and empty, so an empty field is no problem."""
     if not isinstance(data, dict):
         hint = "; n8n exports it encrypted unless it is given --decrypted" if isinstance(data, str) else ""
         raise BadInput(f"data: must be an object{hint}")
     if type_name == "oAuth2Api":
         _refuse_sign_in(data)
-    fields, unused = KINDS[type_name], _UNUSED.get(type_name, ())
+    model, unused = KINDS[type_name], _UNUSED.get(type_name, ())
+    names = model.field_names()
     kept = {
-        name: int(value) if fields.get(name) == "number" and _DIGITS.fullmatch(str(value)) else value
+        name: int(value) if name in _NUMBERS and _DIGITS.fullmatch(str(value)) else value
         for name, value in data.items()
-        if name not in unused and (value or (name in fields and value not in (None, "")))
+        if name not in unused and (value or (name in names and value not in (None, "")))
     }
-    for name, value in kept.items():
-        if name not in fields:
-            raise BadInput(f"data.{name}: is not supported for {type_name} (supported: {', '.join(fields)})")
-        kind = fields[name]
-        if isinstance(kind, tuple) and value not in kind:
-            raise BadInput(f"data.{name}: must be one of {', '.join(kind)}")
-        if isinstance(kind, str) and type(value) not in _JSON_TYPES[kind]:
-            raise BadInput(f"data.{name}: must be of the type {kind}")
-    for name in _REQUIRED.get(type_name, ()):
-        if name not in kept:
-            raise BadInput(f"data.{name}: is required for {type_name}")
+    if unknown := [name for name in kept if name not in names]:
+        raise BadInput(f"data.{unknown[0]}: is not supported for {type_name} (supported: {', '.join(names)})")
+    model.read(kept, "data")
     return kept
 
 

@@ -20,7 +20,7 @@ def concealed(value: Json, *, named_by_users: bool = False) -> Json:
                 for name, each in value.items()
                 if named_by_users or name not in _WITHHELD
             }
-        case list():
+        case list() | tuple():
             return [concealed(each) for each in value]
         case str():
             return without_resume_signatures(value)

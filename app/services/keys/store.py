@@ -4,12 +4,13 @@ import hashlib
 import hmac
 import re
 import secrets
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from app.platform.errors import BadInput, Conflict, NotFound
-from app.platform.fields import shown
+from typing_extensions import TypedDict
+
+from app.platform.errors import Conflict, NotFound
+from app.platform.fields import Input, TimeText, doc, matching, shown
 from app.platform.settings import Settings
-from engine.model.values import Json
 from scheduler.clock import format_instant
 from scheduler.database import Row
 from scheduler.log import Log
@@ -29,6 +30,26 @@ class Key(NamedTuple):
 
 
 DEFAULT = Key("default", read_only=False)  # ONCEWARD_API_KEY
+
+
+class NewKey(Input):
+    name: Annotated[
+        str,
+        matching(NAME, "1 to 64 letters, digits or _.@- and not begin with those"),
+        doc("A name that no key has had. The log gives it as the actor."),
+    ]
+    read_only: Annotated[bool, doc("Whether it is barred from changes, run data and nodes' parameters.")] = False
+
+
+class ApiKey(TypedDict):
+    name: Annotated[str, doc("Its name.")]
+    readOnly: Annotated[bool, doc("Whether it can only read.")]
+    createdAt: Annotated[TimeText, doc("When it was created.")]
+    revokedAt: Annotated[TimeText | None, doc("When it was revoked.")]
+
+
+class KeyWithSecret(ApiKey):
+    key: Annotated[str, doc("The secret to send with requests. It is never shown again.")]
 
 
 class Keys:
@@ -53,10 +74,9 @@ class Keys:
     async def listed(self, after: str = "", limit: int | None = None) -> list[Row]:
         return await self._log.database.fetch("keys.list", after, limit)
 
-    async def create(self, name: str, *, read_only: bool) -> dict[str, Json]:
+    async def create(self, new: NewKey) -> KeyWithSecret:
         """The only time that the secret, `key`, is given out."""
-        if not NAME.fullmatch(name):
-            raise BadInput(f"name: must be 1 to 64 letters, digits or _.@- and not begin with those, not {shown(name)}")
+        name, read_only = new.name, new.read_only
         if name == DEFAULT.name:
             raise Conflict(f'name: "{name}" stands for ONCEWARD_API_KEY')
         secret = _PREFIX + secrets.token_urlsafe(32)
@@ -65,9 +85,9 @@ class Keys:
             if row is None:
                 raise Conflict(f'name: a key is called "{name}", or was before it was revoked')
             await transaction.append(_noted(row, "key.created"))
-        return described(row) | {"key": secret}
+        return {**described(row), "key": secret}
 
-    async def revoke(self, name: str) -> dict[str, Json]:
+    async def revoke(self, name: str) -> ApiKey:
         if name == DEFAULT.name:
             raise Conflict(f'the key "{name}" is ONCEWARD_API_KEY; change that, and restart each instance')
         async with self._log.transaction() as transaction:
@@ -80,7 +100,7 @@ class Keys:
         return described(row)
 
 
-def described(row: Row) -> dict[str, Json]:
+def described(row: Row) -> ApiKey:
     return {
         "name": row["name"],
         "readOnly": row["read_only"],

@@ -3,14 +3,18 @@
 import asyncio
 import json
 import re
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Annotated, NamedTuple, NotRequired
+
+from pydantic import Field, field_validator
+from typing_extensions import TypedDict
 
 from app.platform.errors import BadInput, Gone
+from app.platform.fields import TimeText, doc, matching, shown
 from app.services.event_types import known
 from app.services.executions.journal import EXECUTION, execution_id_of, execution_stream
-from app.services.queries import filters
+from app.services.queries.filters import UNLESS_EMPTY, Search, Words
 from engine.history.derived import without_resume_signatures
 from engine.history.events import ExecutionCreated
 from engine.model.values import Json
@@ -29,37 +33,55 @@ _EXECUTION_ID = re.compile(r"0|[1-9][0-9]{0,18}")
 _TYPE = re.compile(r"[a-z_.]{1,64}\*?")
 
 
+class LoggedEvent(TypedDict):
+    id: Annotated[str, doc("A unique number in a string. A slow commit's events come late, so ids can go backwards.")]
+    type: Annotated[str, doc("What happened, such as node.failed.")]
+    version: Annotated[int, doc("The version of that type's format.")]
+    at: Annotated[TimeText, doc("When it was written.")]
+    stream: Annotated[str, doc("What it belongs to, such as one execution or one schedule.")]
+    seq: Annotated[int, doc("Its position in that stream.")]
+    executionId: Annotated[str | None, doc("The execution that it belongs to.")]
+    workflowId: Annotated[str | None, doc("The workflow that it concerns.")]
+    scheduleId: Annotated[str | None, doc("The schedule that it concerns.")]
+    instance: Annotated[str | None, doc("The instance that wrote it.")]
+    epoch: Annotated[int | None, doc("The number of the claim under which it was written.")]
+    facts: Annotated[dict[str, Json], doc("Its small fields, which depend on its type.")]
+    data: NotRequired[Annotated[Json, doc("Its payload, without secrets. A read-only key does not get it.")]]
+    dataError: NotRequired[Annotated[str, doc("Why the payload could not be loaded.")]]
+
+
 class Page(NamedTuple):
     """Empty only when the reader has caught up."""
 
-    events: list[dict[str, Json]]
+    events: list[LoggedEvent]
     cursors: list[str]  # just after each event
     next_cursor: str
 
 
-async def event_filter(
-    database: Database,
-    *,
-    execution_id: str | None = None,
-    workflow_id: str | None = None,
-    schedule_id: str | None = None,
-    types: Sequence[str] = (),
-    since: str | None = None,
-    until: str | None = None,
-) -> Filter:
-    """From text as it was typed. Each of `types` may list several, and one that ends in `*` stands for a family."""
-    names = filters.listed(types)
-    if len(names) > _MOST_TYPES:
-        raise BadInput(f"type: takes at most {_MOST_TYPES} types")
-    return Filter(
-        execution_stream(filters.matching("executionId", execution_id, _EXECUTION_ID, "an execution's id"))
-        if execution_id
-        else None,
-        filters.workflow_id(workflow_id),
-        await filters.schedule_id(database, schedule_id),
-        [known(filters.matching("type", name, _TYPE, "a type such as node.failed or run.*")) for name in names],
-        *filters.period(since, until),
+class EventSearch(Search):
+    execution_id: Annotated[
+        Annotated[str, matching(_EXECUTION_ID, "an execution's id")] | None,
+        UNLESS_EMPTY,
+        doc("Only those of this execution."),
+    ] = None
+    type: Annotated[Words, doc("Any event types, with commas. One such as run.* stands for a family.")] = Field(
+        default=[]
     )
+
+    async def filter(self, database: Database) -> Filter:
+        stream = self.execution_id and execution_stream(self.execution_id)
+        return Filter(
+            stream, self.workflow_id, await self.find_schedule_id(database), self.type, self.since, self.until
+        )
+
+    @field_validator("type")
+    @classmethod
+    def _types_exist(cls, names: list[str]) -> list[str]:
+        if len(names) > _MOST_TYPES:
+            raise ValueError(f"takes at most {_MOST_TYPES} types")
+        if wrong := [name for name in names if not _TYPE.fullmatch(name)]:
+            raise ValueError(f"must be a type such as node.failed or run.*, not {shown(wrong[0])}")
+        return list(map(known, names))
 
 
 async def starting_point(database: Database, last: int, only: Filter = EVERYTHING) -> str:
@@ -73,7 +95,7 @@ async def read_events(
     """Oldest first, from the beginning if there is no cursor. Raises `BadInput` or `Gone` for the cursor."""
     with _refusing_bad_cursors():
         found = await tail.read_after(log.database, cursor, limit, only)
-    events: list[dict[str, Json]] = []
+    events: list[LoggedEvent] = []
     room = _PAGE_CHARACTERS
     for event in found.events:
         events.append(described(event))
@@ -105,7 +127,7 @@ async def follow_events(log: Log, only: Filter, cursor: str, *, include_data: bo
             await asyncio.sleep(_POLL_SECONDS)
 
 
-def described(event: Event) -> dict[str, Json]:
+def described(event: Event) -> LoggedEvent:
     """The event as the API shows it, without its data."""
     return {
         "id": str(event.id),

@@ -1,51 +1,75 @@
-"""Reads filters as people type them. Each refusal names the filter. An empty one is the same as none."""
+"""The filters that lists share, as people type them. An empty one is the same as none."""
 
 import re
-from collections.abc import Iterable
 from datetime import datetime
+from typing import Annotated, Self, TypeAlias
+
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from app.platform.errors import BadInput
-from app.platform.fields import Fields, shown
+from app.platform.fields import Input, InvalidField, StorableText, doc, matching, read_time, shown
+from app.services.schedules.listing import Status
 from app.services.schedules.spec import KEY
 from app.services.workflows.listing import WORKFLOW_ID
+from engine.model.values import Json
 from scheduler.database import Database
 from scheduler.schedules.model import ID_PREFIX
 
 _LOST_PLUS = re.compile(r"(?<=\d) (?=\d\d:?\d\d$)(?<!-\d\d )")
 
 
-def matching(name: str, text: str, pattern: re.Pattern[str], expected: str) -> str:
-    if not pattern.fullmatch(text := text.strip()):
-        raise BadInput(f"{name}: must be {expected}, not {shown(text)}")
-    return text
-
-
-def listed(texts: Iterable[str]) -> list[str]:
-    """A filter that takes several values may be repeated, or list them with commas."""
-    return [each for text in texts for each in text.split(",") if each.strip()]
-
-
-def workflow_id(text: str | None) -> str | None:
-    return matching("workflowId", text, WORKFLOW_ID, "a workflow's id") if text else None
-
-
-async def schedule_id(database: Database, text: str | None) -> str | None:
-    """From an id or a name. The id of a deleted schedule will do, since its events outlast it."""
-    if not text:
-        return None
-    key = matching("scheduleId", text, KEY, "a schedule's id or name")
-    found: str | None = key if key.startswith(ID_PREFIX) else await database.fetchval("search.schedule_named", key)
-    if found is None:
-        raise BadInput(f"scheduleId: there is no schedule {shown(key)}")
-    return found
-
-
-def period(
-    since: str | None, until: str | None, names: tuple[str, str] = ("since", "until")
-) -> tuple[datetime | None, datetime | None]:
+def _read_time(given: Json) -> datetime | None:
     # In a query string, the + of an offset arrives as a space.
-    given = {name: _LOST_PLUS.sub("+", text.strip()) for name, text in zip(names, (since, until), strict=True) if text}
-    start, end = map(Fields(given, "", given).optional_time, names)
-    if start and end and start > end:
-        raise BadInput(f"{names[0]}: must not be later than {names[1]}")
-    return start, end
+    return None if given == "" else read_time(_LOST_PLUS.sub("+", given.strip()) if isinstance(given, str) else given)
+
+
+def _texts(given: Json) -> list[str]:
+    texts = given if isinstance(given, list) else [given]
+    if not all(isinstance(each, str) for each in texts):
+        raise ValueError("must be text, or a list of texts")
+    return list(filter(None, texts))
+
+
+def _split(texts: list[str]) -> list[str]:
+    return [each.strip() for text in texts for each in text.split(",") if each.strip()]
+
+
+UNLESS_EMPTY = BeforeValidator(lambda given: None if given == "" else given)
+Texts: TypeAlias = Annotated[list[str], BeforeValidator(_texts, json_schema_input_type=str | list[str])]
+Words: TypeAlias = Annotated[Texts, AfterValidator(_split)]  # each text may hold several, with commas
+TimeFilter: TypeAlias = Annotated[datetime | None, BeforeValidator(_read_time)]
+WorkflowFilter: TypeAlias = Annotated[Annotated[str, matching(WORKFLOW_ID, "a workflow's id")] | None, UNLESS_EMPTY]
+
+
+class ScheduleSearch(Input):
+    prefix: Annotated[StorableText, doc("Only those whose name starts with this.")] = ""
+    workflow_id: Annotated[WorkflowFilter, doc("Only those that start this workflow.")] = None
+    status: Annotated[Status | None, doc("Only those with this status.")] = None
+
+
+class Search(Input):
+    """What executions and events can both be searched by."""
+
+    workflow_id: Annotated[WorkflowFilter, doc("Only those of this workflow.")] = None
+    schedule_id: Annotated[
+        Annotated[str, matching(KEY, "a schedule's id or name")] | None,
+        UNLESS_EMPTY,
+        doc("Only those of the schedule with this id or name."),
+    ] = None
+    since: Annotated[TimeFilter, doc("Only those from this time on.")] = None
+    until: Annotated[TimeFilter, doc("Only those before this time.")] = None
+
+    async def find_schedule_id(self, database: Database) -> str | None:
+        """The id of a deleted schedule will do, since its events outlast it."""
+        key = self.schedule_id
+        if key is None or key.startswith(ID_PREFIX):
+            return key
+        if found := await database.fetchval("search.schedule_named", key):
+            return str(found)
+        raise BadInput(f"scheduleId: there is no schedule {shown(key)}")
+
+    @model_validator(mode="after")
+    def _period_is_in_order(self) -> Self:
+        if self.since and self.until and self.since > self.until:
+            raise InvalidField("since", "must not be later than until")
+        return self

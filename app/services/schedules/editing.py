@@ -6,17 +6,18 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
-from typing import NamedTuple
+from typing import Annotated, cast
 
 from asyncpg import UniqueViolationError
+from pydantic import SkipValidation
+from typing_extensions import TypedDict
 
 from app.platform.errors import BadInput, Conflict
-from app.platform.fields import Fields, shown
+from app.platform.fields import Input, Time, TimeText, doc, shown
 from app.platform.settings import Settings
 from app.services.schedules.listing import no_such_schedule
 from app.services.schedules.references import check_references, publish_target
-from app.services.schedules.spec import KEY, MAX_RUNS_AT_ONCE, Spec, read_spec, written
-from app.services.schedules.targets import read_target
+from app.services.schedules.spec import KEY, MAX_RUNS_AT_ONCE, ChangedTarget, NewSchedule, Spec, written
 from app.services.workflows.catalog import Catalog
 from app.services.workflows.editing import Editor
 from engine.model.values import Json
@@ -30,10 +31,41 @@ MAX_BATCH = 5000
 _SPECS_BETWEEN_YIELDS = 20
 
 
-class Created(NamedTuple):
-    id: str
-    name: str
-    created: bool  # False if the same schedule was there already
+class ScheduleBatch(Input):
+    # They are read one by one, so that other work gets a turn in between.
+    schedules: Annotated[list[SkipValidation[NewSchedule]], doc("The schedules to create.", max_length=MAX_BATCH)]
+
+
+class Cancellation(Input):
+    names: Annotated[list[str], doc("The names or ids of the schedules.", max_length=MAX_BATCH)]
+
+
+class Backfill(Input):
+    start: Annotated[Time, doc("The start of the range, which is included.", alias="from")]
+    end: Annotated[Time, doc("The end of the range, which is included.", alias="to")]
+    force: Annotated[bool, doc("Allows a range older than retention, whose runs might be repeated.")] = False
+
+
+class CreatedSchedule(TypedDict):
+    id: Annotated[str, doc("The schedule's id.")]
+    name: Annotated[str, doc("Its name.")]
+    created: Annotated[bool, doc("False if the same schedule was there already.")]
+
+
+class Cancelled(TypedDict):
+    cancelled: Annotated[list[str], doc("Those that were deleted in time.")]
+    finished: Annotated[list[str], doc("Those that had no run left.")]
+    notFound: Annotated[list[str], doc("Those that do not exist.")]
+
+
+class ExtraRun(TypedDict):
+    scheduleId: Annotated[str, doc("The schedule's id.")]
+    instant: Annotated[TimeText, doc("The instant of the new run.")]
+
+
+class Backfilled(TypedDict):
+    scheduleId: Annotated[str, doc("The schedule's id.")]
+    instants: Annotated[list[TimeText], doc("The instants of the range. One that has run does not run again.")]
 
 
 class ScheduleEditor:
@@ -43,18 +75,18 @@ class ScheduleEditor:
         self._catalog = catalog
         self._dedup_lifetime = min(settings.retain_succeeded, settings.retain_failed)
 
-    async def create(self, body: Json) -> Created:
-        return (await self.create_all([read_spec(body)]))[0]
+    async def create(self, new: NewSchedule) -> CreatedSchedule:
+        return (await self.create_all([new.spec()]))[0]
 
-    async def create_many(self, body: Json) -> list[Created]:
+    async def create_many(self, batch: ScheduleBatch) -> list[CreatedSchedule]:
         specs = []
-        for index, each in enumerate(Fields(body, "", ["schedules"]).listed("schedules", MAX_BATCH)):
-            specs.append(read_spec(each, f"schedules[{index}]"))
+        for index, each in enumerate(batch.schedules):
+            specs.append(NewSchedule.read(each, f"schedules[{index}]").spec(f"schedules[{index}]."))
             if index % _SPECS_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)  # timers share this event loop
         return await self.create_all(specs)
 
-    async def create_all(self, specs: Sequence[Spec]) -> list[Created]:
+    async def create_all(self, specs: Sequence[Spec]) -> list[CreatedSchedule]:
         """All or none."""
         drafts = await check_references(self._database, self._catalog, {spec.path: spec.target for spec in specs})
         async with self._changing(drafts) as changes:
@@ -73,16 +105,16 @@ class ScheduleEditor:
                     )
                 if holder is schedule and schedule.next_at is None:
                     raise _never_runs(spec, changes.now)
-                outcomes.append(Created(holder.id, spec.name, holder is schedule))
+                outcomes.append(CreatedSchedule(id=holder.id, name=spec.name, created=holder is schedule))
         return outcomes
 
     async def update(self, key: str, body: dict[str, Json], *, keep_the_rest: bool) -> str:
         """Returns its id, since its name may change."""
-        targets = {"": read_target(body["target"], "target")} if "target" in body else {}
-        drafts = await check_references(self._database, self._catalog, targets)
+        target = ChangedTarget.read(body).target
+        drafts = await check_references(self._database, self._catalog, {"": target} if target else {})
         async with self._changing(drafts) as changes:
             schedule = await _lock_own(changes, key)
-            spec = read_spec((written(schedule) if keep_the_rest else {"name": schedule.name}) | body)
+            spec = NewSchedule.read((written(schedule) if keep_the_rest else {"name": schedule.name}) | body).spec()
             end_at = spec.definition.end_at
             if end_at and end_at < changes.now and end_at != schedule.definition.end_at:
                 raise BadInput(f"endAt: {format_instant(end_at)} has passed; to stop a schedule, pause or delete it")
@@ -98,12 +130,9 @@ class ScheduleEditor:
         async with self._changing() as changes:
             await changes.remove([await _lock_own(changes, key)])
 
-    async def cancel(self, body: Json) -> dict[str, list[str]]:
+    async def cancel(self, asked: Cancellation) -> Cancelled:
         """Deletes the schedules that still have a run to come, and reports those that have finished or do not exist."""
-        names = Fields(body, "", ["names"]).listed("names", MAX_BATCH)
-        for index, name in enumerate(names):
-            if not isinstance(name, str):
-                raise BadInput(f"names[{index}]: must be text, not {shown(name)}")
+        names = asked.names
         async with self._changing() as changes:
             found = await changes.lock(
                 "schedules.lock_by_keys", [name.strip() for name in names if KEY.fullmatch(name)]
@@ -118,7 +147,7 @@ class ScheduleEditor:
         outcome: dict[str, list[str]] = {"cancelled": [], "finished": [], "notFound": []}
         for name in dict.fromkeys(names):
             outcome[verdicts.get(name.strip(), "notFound")].append(name)
-        return outcome
+        return cast(Cancelled, outcome)
 
     async def pause(self, key: str) -> None:
         async with self._changing() as changes:
@@ -128,35 +157,34 @@ class ScheduleEditor:
         async with self._changing() as changes:
             changes.resume(await _lock_own(changes, key))
 
-    async def run_now(self, key: str) -> dict[str, Json]:
+    async def run_now(self, key: str) -> ExtraRun:
         async with self._changing() as changes:
             schedule, instant = await _lock_startable(changes, key), to_millisecond(changes.now)
             changes.start_out_of_turn(schedule, [instant], "manual")
         return {"scheduleId": schedule.id, "instant": format_instant(instant)}
 
-    async def backfill(self, key: str, body: Json) -> dict[str, Json]:
-        fields = Fields(body, "", ("from", "to", "force"))
-        start, end, force = fields.time("from"), fields.time("to"), fields.flag("force")
+    async def backfill(self, key: str, asked: Backfill) -> Backfilled:
+        start, end = asked.start, asked.end
         if end < start:
-            fields.refuse("to", "must not be before from")
+            raise BadInput("to: must not be before from")
         async with self._changing() as changes:
             schedule = await _lock_startable(changes, key)
             if start > changes.now:  # a series that counts periods would be walked all the way there
-                fields.refuse("from", "must lie in the past")
+                raise BadInput("from: must lie in the past")
             timetable, origin = schedule.definition.timetable, schedule.origin or schedule.created_at
             try:
                 instants = list(islice(timetable.between(start, end, origin), MAX_RUNS_AT_ONCE + 1))
             except ValueError as error:
-                fields.refuse("from", f"{error} than {format_instant(origin)}")
+                raise BadInput(f"from: {error} than {format_instant(origin)}") from None
             if len(instants) > MAX_RUNS_AT_ONCE:
                 limit = f"a backfill takes at most {MAX_RUNS_AT_ONCE:,} runs"
-                fields.refuse("to", f"{limit}; the last that fits is {format_instant(instants[-2])}")
+                raise BadInput(f"to: {limit}; the last that fits is {format_instant(instants[-2])}")
             if instants and instants[-1] > changes.now:
-                fields.refuse("to", f"the run of {format_instant(instants[-1])} is not due yet")
-            if instants and instants[0] < changes.now - self._dedup_lifetime and not force:
+                raise BadInput(f"to: the run of {format_instant(instants[-1])} is not due yet")
+            if instants and instants[0] < changes.now - self._dedup_lifetime and not asked.force:
                 known_since = format_instant(changes.now - self._dedup_lifetime)
                 risk = "may have been removed by retention, and would run again"
-                fields.refuse("from", f"executions before {known_since} {risk}; force the backfill to accept that")
+                raise BadInput(f"from: executions before {known_since} {risk}; force the backfill to accept that")
             if instants:
                 changes.start_out_of_turn(schedule, instants, "backfill")
         return {"scheduleId": schedule.id, "instants": [format_instant(instant) for instant in instants]}

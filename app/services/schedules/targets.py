@@ -1,10 +1,11 @@
 """What a schedule starts: a workflow with its input, or one HTTP call. Pure."""
 
 from datetime import datetime
-from typing import NamedTuple, cast
+from typing import Annotated, Literal, NamedTuple, Self, TypeAlias, cast
 
-from app.platform.errors import BadInput
-from app.platform.fields import Fields, shown
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, field_validator, model_validator
+
+from app.platform.fields import Between, Input, InvalidField, Text, doc, expecting, matching
 from app.services.workflows.entry import is_trigger
 from app.services.workflows.listing import WORKFLOW_ID
 from engine.context.triggers.scheduled import TimedTrigger
@@ -20,8 +21,6 @@ HTTP_WORKFLOW = "~http"  # built in: see the migration
 CREDENTIAL_FIELDS = ("credentialId", "signingCredentialId")
 
 _MAX_CHARACTERS = 64 * 2**10
-METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
-_HTTP_FIELDS = ("method", "url", "headers", "body", "timeoutSeconds", "retries", "backoffSeconds", *CREDENTIAL_FIELDS)
 _PREFERRED_STARTS = ("n8n-nodes-base.executeWorkflowTrigger", "n8n-nodes-base.manualTrigger")
 
 
@@ -32,15 +31,85 @@ class FirstRun(NamedTuple):
     outputs: Outputs
 
 
-def read_target(value: Json, path: str) -> dict[str, Json]:
-    """The target with its defaults written out, so that a later change of them changes no schedule."""
-    if isinstance(value, dict) and value.get("http") is not None:
-        target = {"http": _read_call(Fields(value, path, ["http"]).get("http"), f"{path}.http")}
-    else:
-        target = _read_workflow(Fields(value, path, ("workflowId", "input", "instantField", "http")))
+class _Stored(Input):
+    def stored(self) -> dict[str, Json]:
+        """With its defaults written out, so that a later change of them changes no schedule."""
+        given = ((name, value) for name, (_, value) in zip(self.field_names(), self, strict=True) if value is not None)
+        return {name: value.stored() if isinstance(value, _Stored) else value for name, value in given}
+
+
+class WorkflowTarget(_Stored):
+    """Starts the published version of a workflow."""
+
+    workflow_id: Annotated[str, matching(WORKFLOW_ID, "a workflow's id"), doc("The workflow to start.")]
+    instant_field: Annotated[
+        Text | None, AfterValidator(lambda name: name or None), doc("A field to add to each item, with the instant.")
+    ] = None
+    input: Annotated[
+        dict[str, Json] | Annotated[list[dict[str, Json]], Field(min_length=1)] | None,
+        expecting("an object, or a list of objects with one for each item"),
+        doc("Its item or items. Without this, it gets the item of a Schedule Trigger."),
+    ] = None
+
+
+class HttpCall(_Stored):
+    """It is stored and logged as it is, so keep secrets in a credential."""
+
+    method: Annotated[
+        Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"],
+        BeforeValidator(lambda given: given.strip().upper() if isinstance(given, str) else given),
+        doc("The request's method."),
+    ] = "POST"
+    url: Annotated[Text, doc("The address to call.", examples=["https://example.com/invoices"])]
+    headers: Annotated[dict[str, str], doc("The request's headers.")] = Field(default={})
+    body: Annotated[Json, doc("Text is sent as it is, and any other value as JSON.")] = None
+    timeout_seconds: Annotated[int, Between(1, 3600), doc("How long each try may take.")] = 30
+    retries: Annotated[int, Between(0, 50), doc("How often to try again after no answer, 408, 425, 429 or 5xx.")] = 5
+    backoff_seconds: Annotated[int, Between(1, 3600), doc("The first pause between tries, which then doubles.")] = 5
+    credential_id: Annotated[Text | None, doc("The id or name of a generic HTTP credential.")] = None
+    signing_credential_id: Annotated[
+        Text | None, doc("The id or name of a crypto credential, which signs each try as Standard Webhooks specifies.")
+    ] = None
+
+    @field_validator("headers", mode="before")
+    @classmethod
+    def _headers_are_text(cls, headers: Json) -> Json:
+        """The usual refusal would quote them, and they may hold a secret."""
+        if not isinstance(headers, dict) or not all(isinstance(each, str) for each in headers.values()):
+            raise ValueError("must be an object whose values are text")
+        return headers
+
+    @model_validator(mode="after")
+    def _can_be_sent(self) -> Self:
+        at_fault = "url"
+        try:
+            parse_url(self.url)
+            at_fault = "headers"
+            first_hop(request_of(cast(Call, self.stored())), None)
+        except BadRequest as error:
+            raise InvalidField(at_fault, str(error)) from None
+        return self
+
+
+class HttpTarget(_Stored):
+    """Calls a URL, in an execution of its own."""
+
+    http: Annotated[HttpCall, doc("The call to make.")]
+
+
+def _stored_target(value: Json) -> dict[str, Json]:
+    is_call = isinstance(value, dict) and value.get("http") is not None
+    if isinstance(value, dict) and not is_call and value.get("workflowId") is None:
+        raise InvalidField("workflowId", "is required, unless the target is an http call")
+    target = (HttpTarget if is_call else WorkflowTarget).model_validate(value).stored()
     if len(dump_json(target)) > _MAX_CHARACTERS:
-        raise BadInput(f"{path}: must be at most {_MAX_CHARACTERS:,} characters of JSON")
+        raise ValueError(f"must be at most {_MAX_CHARACTERS:,} characters of JSON")
     return target
+
+
+Target: TypeAlias = Annotated[
+    dict[str, Json], PlainValidator(_stored_target, json_schema_input_type=WorkflowTarget | HttpTarget)
+]
 
 
 def start_node(workflow: Workflow) -> Node | None:
@@ -68,45 +137,3 @@ def first_run_of(
     if "instantField" in target:
         items = [each | {target["instantField"]: format_instant(instant)} for each in items]
     return FirstRun(node.name, [[{"json": each} for each in items]]) if node else None
-
-
-def _read_workflow(fields: Fields) -> dict[str, Json]:
-    if fields.get("workflowId") is None:
-        fields.refuse("workflowId", "is required, unless the target is an http call")
-    workflow_id, given = fields.text("workflowId"), fields.get("input")
-    if not WORKFLOW_ID.fullmatch(workflow_id):
-        fields.refuse("workflowId", f"{shown(workflow_id)} is not a workflow's id")
-    target: dict[str, Json] = {"workflowId": workflow_id}
-    if instant_field := fields.text("instantField", ""):
-        target["instantField"] = instant_field
-    if given is None:
-        return target
-    if not all(isinstance(each, dict) for each in (given if given and isinstance(given, list) else [given])):
-        fields.refuse("input", f"must be an object, or a list of objects with one for each item, not {shown(given)}")
-    return target | {"input": given}
-
-
-def _read_call(value: Json, path: str) -> dict[str, Json]:
-    fields = Fields(value, path, _HTTP_FIELDS)
-    call = {
-        "method": fields.text("method", "POST").upper(),
-        "url": fields.text("url"),
-        "headers": fields.get("headers", {}),
-        **({} if fields.get("body") is None else {"body": fields.get("body")}),
-        "timeoutSeconds": fields.number("timeoutSeconds", 30, 1, 3600),
-        "retries": fields.number("retries", 5, 0, 50),
-        "backoffSeconds": fields.number("backoffSeconds", 5, 1, 3600),
-        **{name: fields.text(name) for name in CREDENTIAL_FIELDS if fields.get(name) is not None},
-    }
-    if call["method"] not in METHODS:
-        fields.refuse("method", f"must be one of {', '.join(METHODS)}, not {shown(call['method'])}")
-    if not isinstance(call["headers"], dict) or not all(isinstance(each, str) for each in call["headers"].values()):
-        fields.refuse("headers", "must be an object whose values are text")
-    at_fault = "url"
-    try:
-        parse_url(call["url"])
-        at_fault = "headers"
-        first_hop(request_of(cast(Call, call)), None)
-    except BadRequest as error:
-        fields.refuse(at_fault, str(error))
-    return call

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple, cast
 
 from app.platform.errors import NotFound, Refusal
-from app.services.credentials.editing import CredentialEditor
+from app.services.credentials.editing import CredentialEditor, NewCredential
 from app.services.static_data import Stored
 from app.services.trigger_tasks import HOOKS_CHANGED, HOOKS_SCOPE, failure
 from app.services.workflows.catalog import Catalog
@@ -146,7 +146,8 @@ class HookReconciler:
         reference = secret_of(self._workflow_id, hook.node)
         if not await self._log.database.fetch("credentials.by_id_or_name", reference.id, None):
             name, data = f"Hook secret of workflow {self._workflow_id}", {"hmacSecret": secrets.token_hex(32)}
-            await self._credentials.create(name, reference.type, data, credential_id=reference.id)
+            new = NewCredential.read({"name": name, "type": reference.type, "data": data})
+            await self._credentials.create(new, credential_id=reference.id)
         return str((await self._runtime.credentials.find(reference, [reference.type])).data["hmacSecret"])
 
     async def _noted(self) -> Stored:

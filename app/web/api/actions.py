@@ -1,85 +1,95 @@
 """Operators' actions that n8n's API does not have, or has with another meaning."""
 
-from litestar import Controller, delete, post
+from typing import Annotated, cast
 
-from app.platform.errors import BadInput
-from app.platform.fields import Fields
-from app.server.instance import Instance
+from litestar import Controller, delete, post
+from litestar.di import NamedDependency
+from litestar.params import JSONBody
+from pydantic import ConfigDict, field_validator
+
+from app.platform.fields import Between, Input, doc
 from app.services.actions import bulk_retry, dead_letters
+from app.services.actions.retry import Retrier, Retry
 from app.services.executions import erasure
 from app.services.executions.journal import execution_stream
-from app.services.queries.executions import described, execution_filter, find_execution
-from app.web.api.executions import CURSOR, RETRY_FIELDS, ExecutionId, read_retry_options
-from app.web.api.wire import Answer, AnyRequest, ThisInstance, answer, cursor_of, read_cursor, read_object
+from app.services.queries.executions import Execution, ExecutionFacts, ExecutionSearch, described, find_execution
+from app.web.api.executions import POSITION
+from app.web.api.paging import Page, Paging, cursor_at
+from app.web.parameters import ExecutionId
+from engine.model.values import Json
+from scheduler.database import Database
+from scheduler.log import Log
 
-_FILTERS = ("status", "mode", "workflowId", "scheduleId", "since", "until", "label")
+
+class BulkRetry(Paging, Retry, ExecutionSearch):
+    """It needs a time, a workflow, a schedule or a label. Without a status, it takes errors and timeouts."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    dry_run: Annotated[bool, doc("Only says what would be retried.")] = False
+
+    @field_validator(*ExecutionSearch.model_fields, mode="before")
+    @classmethod
+    def _is_not_empty(cls, given: Json) -> Json:
+        texts = given if isinstance(given, list) else [given]
+        if not texts or any(isinstance(each, str) and not each.strip() for each in texts):
+            raise ValueError("is empty, and would match everything")
+        return given
+
+
+class Fork(Input):
+    node: Annotated[str, doc("The name of the node to run again from.")]
+    run: Annotated[int, Between(0, 10**9), doc("Which run of that node, counted from 0.")] = 0
+    load_workflow: Annotated[bool, doc("Runs the workflow's current version, and not the one that ran.")] = False
+
+
+class ErasedExecution(ExecutionFacts):
+    id: Annotated[int, doc("Its id. In this one answer it is a number, as in n8n.")]
 
 
 class Actions(Controller):
     path = "/executions"
 
-    @post("/retry")
-    async def retry_matching(self, instance: ThisInstance, request: AnyRequest) -> Answer:
-        """The filter is in the body, where a misspelt one is refused and does not match everything."""
-        fields = Fields(await read_object(request), "", (*_FILTERS, *RETRY_FIELDS, "dryRun", "limit", "cursor"))
-        for name in _FILTERS:
-            if fields.get(name) is not None and not all(each.strip() for each in _texts(fields, name) or [""]):
-                fields.refuse(name, "is empty, and would match everything")
-        only = await execution_filter(
-            instance.database,
-            statuses=_texts(fields, "status"),
-            modes=_texts(fields, "mode"),
-            labels=_texts(fields, "label"),
-            workflow_id=fields.text("workflowId", ""),
-            schedule_id=fields.text("scheduleId", ""),
-            since=fields.text("since", ""),
-            until=fields.text("until", ""),
-        )
-        current, limit = fields.flag("loadWorkflow"), fields.number("limit", 100, 1, bulk_retry.BATCH)
-        options = read_retry_options(fields)
-        before = read_cursor(fields.text("cursor", ""), CURSOR)
-        verdicts, next_before = await bulk_retry.plan(instance.database, only, before, limit)
+    @post("/retry", status_code=200)
+    async def retry_matching(
+        self, database: NamedDependency[Database], retrier: NamedDependency[Retrier], data: JSONBody[BulkRetry]
+    ) -> Page[bulk_retry.RetryVerdict]:
+        """Retry the executions that match a filter, each once, a page at a time."""
+        only = await data.filter(database)
+        verdicts, next_before = await bulk_retry.plan(database, only, data.position(POSITION), data.limit)
         verdicts.reverse()
-        if not fields.flag("dryRun"):
+        if not data.dry_run:
             verdicts = [
-                await bulk_retry.carry_out(instance.retrier, each, on_current_version=current, options=options)
+                await bulk_retry.carry_out(retrier, each, on_current_version=data.load_workflow, options=data.options)
                 for each in verdicts
             ]
-        return answer(
-            {"data": [each.described() for each in verdicts], "nextCursor": next_before and cursor_of(next_before)}
-        )
+        return {"data": [each.described() for each in verdicts], "nextCursor": next_before and cursor_at(next_before)}
 
-    @post("/{execution_id:int}/fork")
-    async def fork(self, instance: ThisInstance, request: AnyRequest, execution_id: ExecutionId) -> Answer:
-        fields = Fields(await read_object(request), "", ("node", "run", "loadWorkflow"))
-        fields.text("node")  # which would trim a name that ends in a space
-        node, run = fields.get("node"), fields.number("run", 0, 0, 10**9)
-        fork_id = await instance.retrier.fork(execution_id, node, run, on_current_version=fields.flag("loadWorkflow"))
-        return await _show(instance, fork_id, 202)
+    @post("/{execution_id:int}/fork", status_code=202, also_answers=[409])
+    async def fork(
+        self,
+        log: NamedDependency[Log],
+        retrier: NamedDependency[Retrier],
+        execution_id: ExecutionId,
+        data: JSONBody[Fork],
+    ) -> Execution:
+        """Start a new execution from a node of this one."""
+        fork_id = await retrier.fork(execution_id, data.node, data.run, on_current_version=data.load_workflow)
+        return described(await find_execution(log.database, fork_id))
 
-    @post("/{execution_id:int}/requeue")
-    async def requeue(self, instance: ThisInstance, execution_id: ExecutionId) -> Answer:
-        await dead_letters.requeue(instance.log, execution_stream(execution_id))
-        return await _show(instance, execution_id, 202)
+    @post("/{execution_id:int}/requeue", status_code=202, also_answers=[409])
+    async def requeue(self, log: NamedDependency[Log], execution_id: ExecutionId) -> Execution:
+        """Bring a dead letter back."""
+        await dead_letters.requeue(log, execution_stream(execution_id))
+        return described(await find_execution(log.database, execution_id))
 
-    @post("/{execution_id:int}/discard")
-    async def discard(self, instance: ThisInstance, execution_id: ExecutionId) -> Answer:
-        await dead_letters.discard(instance.log, execution_id)
-        return await _show(instance, execution_id, 200)
+    @post("/{execution_id:int}/discard", status_code=200, also_answers=[409])
+    async def discard(self, log: NamedDependency[Log], execution_id: ExecutionId) -> Execution:
+        """Give a dead letter up."""
+        await dead_letters.discard(log, execution_id)
+        return described(await find_execution(log.database, execution_id))
 
-    @delete("/{execution_id:int}", status_code=200)
-    async def erase(self, instance: ThisInstance, execution_id: ExecutionId) -> Answer:
-        """In this one answer, n8n gives the id as a number."""
-        return answer(described(await erasure.erase(instance.log, execution_id)) | {"id": execution_id})
-
-
-async def _show(instance: Instance, execution_id: int, status: int) -> Answer:
-    return answer(described(await find_execution(instance.database, execution_id)), status)
-
-
-def _texts(fields: Fields, name: str) -> list[str]:
-    given = fields.get(name, [])
-    texts = given if isinstance(given, list) else [given]
-    if not all(isinstance(each, str) for each in texts):
-        raise BadInput(f"{name}: must be text, or a list of texts")
-    return texts
+    @delete("/{execution_id:int}", status_code=200, also_answers=[409])
+    async def erase(self, log: NamedDependency[Log], execution_id: ExecutionId) -> ErasedExecution:
+        """Erase the data of an execution. It stays listed."""
+        return cast(ErasedExecution, {**described(await erasure.erase(log, execution_id)), "id": execution_id})

@@ -1,6 +1,5 @@
 """Lets a request in by its API key, and holds a read-only key to reading."""
 
-import json
 from contextvars import ContextVar
 from typing import Any
 
@@ -8,43 +7,44 @@ from litestar import Response
 from litestar.connection import ASGIConnection
 from litestar.exceptions import NotAuthorizedException, PermissionDeniedException
 from litestar.handlers import BaseRouteHandler
+from litestar.types import Guard
 
-from app.server.instance import Instance
+from app.platform.settings import Settings
 from app.services.keys.concealing import concealed
-from app.services.keys.store import Key
-from engine.model.values import dump_json
+from app.services.keys.store import Key, Keys
 from scheduler.log.actors import act_as
 
 CHANGES_NOTHING = {"changes_nothing": True}  # the `opt` of a POST that a read-only key may use
+_HOW_TO_SEND = "send the API key as X-N8N-API-KEY or as a bearer token"
 
 key_in_use: ContextVar[Key] = ContextVar("key_in_use")
 
 
-async def require_api_key(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
-    instance: Instance = connection.app.state.instance
-    scheme, _space, token = connection.headers.get("authorization", "").partition(" ")
-    given = connection.headers.get("x-n8n-api-key") or (token if scheme.lower() == "bearer" else "")
-    key = await instance.keys.authenticate(_as_typed(given)) if given else None
-    if key is None:
-        problem = (
-            "the API key is wrong, or revoked" if given else "send the API key as X-N8N-API-KEY or as a bearer token"
-        )
-        if instance.settings.api_key is None:
-            problem += "; ONCEWARD_API_KEY is not set, and `onceward keys create` makes others"
-        raise NotAuthorizedException(problem, headers={"WWW-Authenticate": "Bearer"})
-    if key.read_only:
-        query = connection.query_params
-        if connection.scope.get("method") not in ("GET", "HEAD") and not handler.opt.get("changes_nothing"):
-            raise PermissionDeniedException(f'the key "{key.name}" is read-only')
-        if "asOf" in query or any(each.lower() not in ("false", "0") for each in query.getall("includeData", [])):
-            raise PermissionDeniedException(f'the key "{key.name}" is read-only, and run data needs a full key')
-    key_in_use.set(key)
-    act_as(key.actor)
+def api_key_guard(keys: Keys, settings: Settings) -> Guard:
+    hint = "; ONCEWARD_API_KEY is not set, and `onceward keys create` makes others" if settings.api_key is None else ""
+
+    async def guard(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
+        scheme, _space, token = connection.headers.get("authorization", "").partition(" ")
+        given = connection.headers.get("x-n8n-api-key") or (token if scheme.lower() == "bearer" else "")
+        key = await keys.authenticate(_as_typed(given)) if given else None
+        if key is None:
+            problem = "the API key is wrong, or revoked" if given else _HOW_TO_SEND
+            raise NotAuthorizedException(problem + hint, headers={"WWW-Authenticate": "Bearer"})
+        if key.read_only:
+            query = connection.query_params
+            if connection.scope.get("method") not in ("GET", "HEAD") and not handler.opt.get("changes_nothing"):
+                raise PermissionDeniedException(f'the key "{key.name}" is read-only')
+            if "asOf" in query or any(each.lower() not in ("false", "0") for each in query.getall("includeData", [])):
+                raise PermissionDeniedException(f'the key "{key.name}" is read-only, and run data needs a full key')
+        key_in_use.set(key)
+        act_as(key.actor)
+
+    return guard
 
 
 async def conceal_from_readers(response: Response[Any]) -> Response[Any]:
-    if key_in_use.get().read_only and response.media_type == "application/json":
-        response.content = dump_json(concealed(json.loads(response.content))).encode()
+    if key_in_use.get().read_only:
+        response.content = concealed(response.content)
     return response
 
 

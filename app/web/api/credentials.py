@@ -3,46 +3,47 @@
 from typing import Annotated, TypeAlias
 
 from litestar import Controller, delete, get, patch, post
-from litestar.params import FromQuery, PathParameter
-from pydantic import Field, TypeAdapter
+from litestar.di import NamedDependency
+from litestar.params import JSONBody, PathParameter
 
 from app.platform.errors import NotFound
-from app.services.credentials.editing import described
-from app.web.api.parameters import refuse_unapplied_parameters
-from app.web.api.wire import Answer, AnyRequest, Limit, ThisInstance, answer, page, read_cursor, read_object
+from app.services.credentials.editing import Credential, CredentialChanges, CredentialEditor, NewCredential, described
+from app.web.api.codec import Query
+from app.web.api.paging import Page, Paging
+from scheduler.database import Database
 
-_ID = "^[A-Za-z0-9_-]{1,64}$"
-CredentialId: TypeAlias = Annotated[str, PathParameter(pattern=_ID)]
-
-_CURSOR: TypeAdapter[str] = TypeAdapter(Annotated[str, Field(pattern=_ID)])
+_Id: TypeAlias = Annotated[str, PathParameter(pattern="^[A-Za-z0-9_-]{1,64}$", description="The credential's id.")]
+_Editor: TypeAlias = NamedDependency[CredentialEditor]
 
 
 class Credentials(Controller):
     path = "/credentials"
 
-    @get(guards=[refuse_unapplied_parameters])
-    async def index(self, instance: ThisInstance, limit: Limit = 100, cursor: FromQuery[str | None] = None) -> Answer:
-        rows = await instance.database.fetch("credentials.list", read_cursor(cursor, _CURSOR) or "", limit + 1)
-        return page(rows, limit, lambda row: row["id"], [described(row) for row in rows[:limit]])
+    @get()
+    async def index(self, database: NamedDependency[Database], params: Query[Paging]) -> Page[Credential]:
+        """List credentials."""
+        rows = await database.fetch("credentials.list", params.after, params.limit + 1)
+        return params.page(rows, lambda row: row["id"], described)
 
-    @post()
-    async def create(self, instance: ThisInstance, request: AnyRequest) -> Answer:
-        given = await read_object(request)
-        return answer(
-            described(await instance.credentials.create(given.get("name"), given.get("type"), given.get("data")))
-        )
+    @post(status_code=200)
+    async def create(self, credentials: _Editor, data: JSONBody[NewCredential]) -> Credential:
+        """Create a credential."""
+        return described(await credentials.create(data))
 
     @get("/{credential_id:str}")
-    async def show(self, instance: ThisInstance, credential_id: CredentialId) -> Answer:
-        row = await instance.database.fetchrow("credentials.by_id_or_name", credential_id, None)
+    async def show(self, database: NamedDependency[Database], credential_id: _Id) -> Credential:
+        """Read a credential, without its data."""
+        row = await database.fetchrow("credentials.by_id_or_name", credential_id, None)
         if row is None:
             raise NotFound(f"there is no credential {credential_id}")
-        return answer(described(row))
+        return described(row)
 
-    @patch("/{credential_id:str}")
-    async def update(self, instance: ThisInstance, request: AnyRequest, credential_id: CredentialId) -> Answer:
-        return answer(described(await instance.credentials.update(credential_id, await read_object(request))))
+    @patch("/{credential_id:str}", also_answers=[409])
+    async def update(self, credentials: _Editor, credential_id: _Id, data: JSONBody[CredentialChanges]) -> Credential:
+        """Change a credential."""
+        return described(await credentials.update(credential_id, data))
 
     @delete("/{credential_id:str}", status_code=200)
-    async def remove(self, instance: ThisInstance, credential_id: CredentialId) -> Answer:
-        return answer(described(await instance.credentials.delete(credential_id)))
+    async def remove(self, credentials: _Editor, credential_id: _Id) -> Credential:
+        """Delete a credential."""
+        return described(await credentials.delete(credential_id))

@@ -1,54 +1,96 @@
 """/api/v1/workflows/{id}/run and /test: trying a draft."""
 
-import re
-from collections.abc import Collection
+from typing import Annotated
 
 from litestar import Controller, post
+from litestar.di import NamedDependency
+from litestar.params import JSONBody
+from pydantic import Field
+from typing_extensions import TypedDict
 
-from app.platform.errors import BadInput
+from app.platform.fields import Input, TimeText, UuidText, doc, expecting
+from app.platform.settings import Settings
 from app.services.drafts.arming import arm
 from app.services.drafts.manual import ManualOptions, draft_of, earlier_execution, manual_cause
-from app.web.api.wire import Answer, AnyRequest, ThisInstance, answer, read_object, timestamp
-from app.web.api.workflows import WorkflowId
-from engine.model.values import Json, dump_json
+from app.services.executions.executor import Executor
+from app.services.workflows.catalog import Catalog
+from app.web.parameters import WorkflowId
+from engine.model.values import Json
+from scheduler.clock import DatabaseClock, format_instant
+from scheduler.database import Database
+from scheduler.log import Log
 
-_EXECUTION_ID = re.compile(r"[0-9]{1,18}")
+
+class DraftOptions(Input):
+    trigger: Annotated[str | None, doc("The node to begin at. Without it, the Manual or the only trigger.")] = None
+    pin_data: Annotated[dict[str, Json] | None, doc("Replaces the draft's pinned items. {} switches pins off.")] = None
+    until: Annotated[str | None, doc("Runs only this node and those that lead to it.")] = None
+
+
+class ManualRun(DraftOptions):
+    input: Annotated[Json, doc("A Webhook's body, a form's values, or any other trigger's item or items.")] = None
+    reuse: Annotated[
+        Annotated[str, Field(pattern="^[0-9]{1,18}$")] | Annotated[int, Field(ge=0, lt=10**18)] | None,
+        expecting("an execution's id"),
+        doc("An execution of this workflow, from which to take unchanged results."),
+    ] = None
+
+
+class StartedRun(TypedDict):
+    executionId: Annotated[str, doc("The new execution.")]
+    workflowVersionId: Annotated[UuidText, doc("The version of the draft that it runs.")]
+
+
+class Address(TypedDict):
+    method: Annotated[str, doc("The HTTP method to call it with.")]
+    url: Annotated[str, doc("The URL to call.")]
+
+
+class ArmedTest(TypedDict):
+    executionId: Annotated[str, doc("The execution that the call will start.")]
+    expiresAt: Annotated[TimeText, doc("When the addresses stop taking the call.")]
+    addresses: Annotated[list[Address], doc("Where the call is taken.")]
 
 
 class Drafts(Controller):
     path = "/workflows/{workflow_id:str}"
 
-    @post("/run")
-    async def run(self, instance: ThisInstance, request: AnyRequest, workflow_id: WorkflowId) -> Answer:
-        """Answers once the execution is in the log."""
-        options = _wishes(await read_object(request), ("trigger", "input", "pinData", "until", "reuse"))
-        draft = await draft_of(instance.database, instance.catalog, workflow_id)
-        earlier = await earlier_execution(instance.log, instance.catalog, workflow_id, options)
-        cause = manual_cause(draft, options, earlier, instance.clock.datetime(), instance.settings.timezone)
-        execution_id = await instance.executor.ids.next()
-        await instance.executor.start(execution_id, cause)
-        return answer({"executionId": execution_id, "workflowVersionId": draft.workflow.version_id}, 202)
+    @post("/run", status_code=202)
+    async def run(
+        self,
+        log: NamedDependency[Log],
+        catalog: NamedDependency[Catalog],
+        executor: NamedDependency[Executor],
+        clock: NamedDependency[DatabaseClock],
+        settings: NamedDependency[Settings],
+        workflow_id: WorkflowId,
+        data: JSONBody[ManualRun],
+    ) -> StartedRun:
+        """Start a manual execution of the draft."""
+        reuse = None if data.reuse is None else int(data.reuse)
+        options = ManualOptions(data.trigger, data.input, data.pin_data, data.until, reuse)
+        draft = await draft_of(log.database, catalog, workflow_id)
+        earlier = await earlier_execution(log, catalog, workflow_id, options)
+        cause = manual_cause(draft, options, earlier, clock.datetime(), settings.timezone)
+        execution_id = await executor.ids.next()
+        await executor.start(execution_id, cause)
+        return {"executionId": execution_id, "workflowVersionId": draft.workflow.version_id}
 
-    @post("/test")
-    async def test(self, instance: ThisInstance, request: AnyRequest, workflow_id: WorkflowId) -> Answer:
-        options = _wishes(await read_object(request), ("trigger", "pinData", "until"))
-        draft = await draft_of(instance.database, instance.catalog, workflow_id)
-        armed = await arm(instance.database, instance.executor.ids, draft, options)
-        addresses = [{"method": method, "url": instance.settings.public_url + path} for method, path in armed.routes]
-        return answer(
-            {"executionId": armed.execution_id, "expiresAt": timestamp(armed.expires_at), "addresses": addresses}
-        )
-
-
-def _wishes(body: dict[str, Json], known: Collection[str]) -> ManualOptions:
-    """A misspelt `until` would run the whole workflow, so unknown fields are refused."""
-    if unknown := body.keys() - set(known):
-        raise BadInput(f"{dump_json(min(unknown))} is not one of the fields {', '.join(known)}")
-    for name in ("trigger", "until"):
-        if not isinstance(body.get(name), str | None):
-            raise BadInput(f"{name}: must be a node's name")
-    reuse = body.get("reuse")
-    if reuse is not None and not _EXECUTION_ID.fullmatch(str(reuse)):
-        raise BadInput("reuse: must be an execution's id")
-    reuse = None if reuse is None else int(reuse)
-    return ManualOptions(body.get("trigger"), body.get("input"), body.get("pinData"), body.get("until"), reuse)
+    @post("/test", status_code=200, also_answers=[409])
+    async def test(
+        self,
+        database: NamedDependency[Database],
+        catalog: NamedDependency[Catalog],
+        executor: NamedDependency[Executor],
+        settings: NamedDependency[Settings],
+        workflow_id: WorkflowId,
+        data: JSONBody[DraftOptions],
+    ) -> ArmedTest:
+        """Let the draft take one test call."""
+        draft = await draft_of(database, catalog, workflow_id)
+        armed = await arm(database, executor.ids, draft, ManualOptions(data.trigger, None, data.pin_data, data.until))
+        return {
+            "executionId": armed.execution_id,
+            "expiresAt": format_instant(armed.expires_at),
+            "addresses": [{"method": method, "url": settings.public_url + path} for method, path in armed.routes],
+        }

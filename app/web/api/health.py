@@ -1,28 +1,36 @@
 """Liveness and readiness."""
 
 import asyncio
+from typing import Annotated
 
-from litestar import get
+from litestar import Response, get
 from litestar.di import NamedDependency
+from typing_extensions import TypedDict
 
-from app.web.api.wire import Answer, answer
+from app.platform.fields import doc
 from scheduler.database import Database
 from scheduler.errors import Unavailable
 
 _PROBE_SECONDS = 2
 
 
+class Health(TypedDict):
+    status: Annotated[str, doc("ok, or what is wrong.")]
+
+
 @get("/healthz")
-async def alive() -> Answer:
-    return answer({"status": "ok"})
+async def alive() -> Health:
+    """Tell whether the process is alive."""
+    return {"status": "ok"}
 
 
-@get("/healthz/readiness")
-async def ready(database: NamedDependency[Database], stopping: NamedDependency[asyncio.Event]) -> Answer:
+@get("/healthz/readiness", also_answers=[503])
+async def ready(database: NamedDependency[Database], stopping: NamedDependency[asyncio.Event]) -> Response[Health]:
+    """Tell whether the instance can serve."""
     if stopping.is_set():
-        return answer({"status": "stopping"}, 503)
+        return Response(Health(status="stopping"), status_code=503)
     try:
         await asyncio.wait_for(database.fetchval("database.now"), _PROBE_SECONDS)
     except (Unavailable, TimeoutError):
-        return answer({"status": "the database is unavailable"}, 503)
-    return answer({"status": "ok"})
+        return Response(Health(status="the database is unavailable"), status_code=503)
+    return Response(Health(status="ok"))

@@ -3,17 +3,20 @@
 from types import SimpleNamespace
 
 from litestar import Response, get
+from litestar.di import NamedDependency
 from litestar.exceptions import NotFoundException
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from app.web.api.wire import AnyRequest, ThisInstance
+from app.services.telemetry.readings import Readings
+from app.web.parameters import AnyRequest
 
 
 @get("/metrics", media_type="text/plain")
-async def scrape(instance: ThisInstance, request: AnyRequest) -> Response[bytes]:
+async def scrape(readings: NamedDependency[Readings], request: AnyRequest) -> Response[bytes]:
+    """Read the metrics, in Prometheus's text format."""
     _, port = request.scope["server"] or ("", None)
     if request.app.state.metrics_port not in (None, port):
         raise NotFoundException
-    families = await instance.readings.take()
+    families = await readings.take()
     text = generate_latest(SimpleNamespace(collect=lambda: families))
     return Response(text, headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})

@@ -1,94 +1,115 @@
-"""/api/v1/schedules. Where a path takes a schedule, its id or its name will do."""
+"""/api/v1/schedules."""
 
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 from litestar import Controller, delete, get, patch, post, put
-from litestar.params import FromPath, FromQuery, QueryParameter
-from pydantic import Field, TypeAdapter
+from litestar.di import NamedDependency
+from litestar.params import JSONBody, PathParameter
+from typing_extensions import TypedDict
 
-from app.services.schedules import listing, spec
-from app.services.workflows.listing import WORKFLOW_ID
+from app.platform.fields import TimeText, doc
+from app.services.queries.filters import ScheduleSearch
+from app.services.schedules import editing, listing
+from app.services.schedules.listing import Schedule
+from app.services.schedules.spec import NewSchedule, Preview, ScheduleChanges, ScheduleReplacement
 from app.web.api.auth import CHANGES_NOTHING
-from app.web.api.parameters import refuse_unapplied_parameters
-from app.web.api.wire import Answer, AnyRequest, Limit, ThisInstance, answer, page, read_cursor, read_object
+from app.web.api.codec import Answer, DescribedBy, Query
+from app.web.api.paging import Page, Paging
+from engine.model.values import Json
+from scheduler.clock import DatabaseClock
+from scheduler.database import Database
 
-_NO_NUL = r"^[^\x00]*$"
-_CURSOR: TypeAdapter[str] = TypeAdapter(Annotated[str, Field(pattern=_NO_NUL)])
+_Key: TypeAlias = Annotated[str, PathParameter(description="The schedule's id or name.")]
+_Editor: TypeAlias = NamedDependency[editing.ScheduleEditor]
+_Database: TypeAlias = NamedDependency[Database]
+_Replacement: TypeAlias = Annotated[JSONBody[dict[str, Json]], DescribedBy(ScheduleReplacement)]
+_Changes: TypeAlias = Annotated[JSONBody[dict[str, Json]], DescribedBy(ScheduleChanges)]
+
+
+class ScheduleQuery(Paging, ScheduleSearch):
+    pass
+
+
+class CreatedSchedules(TypedDict):
+    data: Annotated[list[editing.CreatedSchedule], doc("One for each schedule of the request, in its order.")]
+
+
+class Instants(TypedDict):
+    instants: Annotated[list[TimeText], doc("The instants, oldest first.")]
 
 
 class Schedules(Controller):
     path = "/schedules"
 
-    @get(guards=[refuse_unapplied_parameters])
-    async def index(
-        self,
-        instance: ThisInstance,
-        prefix: Annotated[str, QueryParameter(pattern=_NO_NUL)] = "",
-        workflow_id: Annotated[
-            str | None, QueryParameter(name="workflowId", pattern=f"^{WORKFLOW_ID.pattern}$")
-        ] = None,
-        status: FromQuery[listing.Status | None] = None,
-        limit: Limit = 100,
-        cursor: FromQuery[str | None] = None,
-    ) -> Answer:
-        after = read_cursor(cursor, _CURSOR) or ""
+    @get()
+    async def index(self, database: _Database, params: Query[ScheduleQuery]) -> Page[Schedule]:
+        """List schedules, by name."""
         rows = await listing.search(
-            instance.database, after=after, prefix=prefix, workflow_id=workflow_id, status=status, limit=limit + 1
+            database, params.after, params.limit + 1, params.prefix, params.workflow_id, params.status
         )
-        return page(rows, limit, lambda row: row["name"], [listing.described(row) for row in rows[:limit]])
+        return params.page(rows, lambda row: row["name"], listing.described)
 
-    @post()
-    async def create(self, instance: ThisInstance, request: AnyRequest) -> Answer:
-        outcome = await instance.schedules.create(await read_object(request))
-        return answer(await listing.find(instance.database, outcome.id), 201 if outcome.created else 200)
+    @post(also_answers=[200, 409])
+    async def create(self, database: _Database, schedules: _Editor, data: JSONBody[NewSchedule]) -> Answer[Schedule]:
+        """Create a schedule. The same one again changes nothing, and is answered with 200."""
+        outcome = await schedules.create(data)
+        return Answer(await listing.find(database, outcome["id"]), status_code=201 if outcome["created"] else 200)
 
-    @post("/batch")
-    async def create_many(self, instance: ThisInstance, request: AnyRequest) -> Answer:
-        outcomes = await instance.schedules.create_many(await read_object(request))
-        return answer({"data": [outcome._asdict() for outcome in outcomes]})
+    @post("/batch", status_code=200, also_answers=[409])
+    async def create_many(self, schedules: _Editor, data: JSONBody[editing.ScheduleBatch]) -> CreatedSchedules:
+        """Create many schedules, all or none."""
+        return {"data": await schedules.create_many(data)}
 
-    @post("/cancel")
-    async def cancel(self, instance: ThisInstance, request: AnyRequest) -> Answer:
-        return answer(await instance.schedules.cancel(await read_object(request)))
+    @post("/cancel", status_code=200, also_answers=[409])
+    async def cancel(self, schedules: _Editor, data: JSONBody[editing.Cancellation]) -> editing.Cancelled:
+        """Delete those of these schedules that still have a run to come."""
+        return await schedules.cancel(data)
 
-    @post("/preview", opt=CHANGES_NOTHING)
-    async def preview(self, instance: ThisInstance, request: AnyRequest) -> Answer:
-        return answer({"instants": spec.preview(await read_object(request), instance.clock.datetime())})
+    @post("/preview", status_code=200, opt=CHANGES_NOTHING)
+    async def preview(self, clock: NamedDependency[DatabaseClock], data: JSONBody[Preview]) -> Instants:
+        """List the next instants of a recurrence."""
+        return {"instants": data.instants(clock.datetime())}
 
     @get("/{key:str}")
-    async def show(self, instance: ThisInstance, key: FromPath[str]) -> Answer:
-        return answer(await listing.find(instance.database, key))
+    async def show(self, database: _Database, key: _Key) -> Schedule:
+        """Read a schedule."""
+        return await listing.find(database, key)
 
-    @put("/{key:str}")
-    async def replace(self, instance: ThisInstance, request: AnyRequest, key: FromPath[str]) -> Answer:
-        schedule_id = await instance.schedules.update(key, await read_object(request), keep_the_rest=False)
-        return answer(await listing.find(instance.database, schedule_id))
+    @put("/{key:str}", also_answers=[409])
+    async def replace(self, database: _Database, schedules: _Editor, key: _Key, data: _Replacement) -> Schedule:
+        """Replace a schedule."""
+        return await listing.find(database, await schedules.update(key, data, keep_the_rest=False))
 
-    @patch("/{key:str}")
-    async def edit(self, instance: ThisInstance, request: AnyRequest, key: FromPath[str]) -> Answer:
-        schedule_id = await instance.schedules.update(key, await read_object(request), keep_the_rest=True)
-        return answer(await listing.find(instance.database, schedule_id))
+    @patch("/{key:str}", also_answers=[409])
+    async def edit(self, database: _Database, schedules: _Editor, key: _Key, data: _Changes) -> Schedule:
+        """Change fields of a schedule."""
+        return await listing.find(database, await schedules.update(key, data, keep_the_rest=True))
 
-    @delete("/{key:str}", status_code=200)
-    async def remove(self, instance: ThisInstance, key: FromPath[str]) -> Answer:
-        shown = await listing.find(instance.database, key)
-        await instance.schedules.delete(shown["id"])
-        return answer(shown)
+    @delete("/{key:str}", status_code=200, also_answers=[409])
+    async def remove(self, database: _Database, schedules: _Editor, key: _Key) -> Schedule:
+        """Delete a schedule."""
+        schedule = await listing.find(database, key)
+        await schedules.delete(schedule["id"])
+        return schedule
 
-    @post("/{key:str}/pause")
-    async def pause(self, instance: ThisInstance, key: FromPath[str]) -> Answer:
-        await instance.schedules.pause(key)
-        return answer(await listing.find(instance.database, key))
+    @post("/{key:str}/pause", status_code=200, also_answers=[409])
+    async def pause(self, database: _Database, schedules: _Editor, key: _Key) -> Schedule:
+        """Pause a schedule. Runs that fall due meanwhile are missed."""
+        await schedules.pause(key)
+        return await listing.find(database, key)
 
-    @post("/{key:str}/resume")
-    async def resume(self, instance: ThisInstance, key: FromPath[str]) -> Answer:
-        await instance.schedules.resume(key)
-        return answer(await listing.find(instance.database, key))
+    @post("/{key:str}/resume", status_code=200, also_answers=[409])
+    async def resume(self, database: _Database, schedules: _Editor, key: _Key) -> Schedule:
+        """Resume a schedule."""
+        await schedules.resume(key)
+        return await listing.find(database, key)
 
-    @post("/{key:str}/run")
-    async def run_now(self, instance: ThisInstance, key: FromPath[str]) -> Answer:
-        return answer(await instance.schedules.run_now(key), 202)
+    @post("/{key:str}/run", status_code=202, also_answers=[409])
+    async def run_now(self, schedules: _Editor, key: _Key) -> editing.ExtraRun:
+        """Start an extra run now."""
+        return await schedules.run_now(key)
 
-    @post("/{key:str}/backfill")
-    async def backfill(self, instance: ThisInstance, request: AnyRequest, key: FromPath[str]) -> Answer:
-        return answer(await instance.schedules.backfill(key, await read_object(request)), 202)
+    @post("/{key:str}/backfill", status_code=202, also_answers=[409])
+    async def backfill(self, schedules: _Editor, key: _Key, data: JSONBody[editing.Backfill]) -> editing.Backfilled:
+        """Run the past instants of a range."""
+        return await schedules.backfill(key, data)

@@ -1,167 +1,167 @@
-"""/api/v1/workflows, in n8n's shapes."""
+"""/api/v1/workflows."""
 
 import json
 from typing import Annotated, TypeAlias
 from uuid import UUID
 
 from litestar import Controller, delete, get, post, put
-from litestar.params import FromPath, FromQuery, PathParameter, QueryParameter
-from pydantic import AwareDatetime, Field, TypeAdapter
+from litestar.di import NamedDependency
+from litestar.params import JSONBody, PathParameter
+from pydantic import AwareDatetime, BeforeValidator, ConfigDict, TypeAdapter
 
-from app.platform.errors import BadInput, NotFound
-from app.server.instance import Instance
+from app.platform.errors import NotFound
+from app.platform.fields import Between, Input, StorableText, doc, expecting
 from app.services.actions.canceling import delete_workflow
+from app.services.executions.executor import Executor
 from app.services.workflows import listing
-from app.services.workflows.editing import new_workflow_id
-from app.services.workflows.listing import WORKFLOW_ID
+from app.services.workflows.editing import Editor, new_workflow_id
 from app.services.workflows.merging import updated
-from app.web.api.parameters import refuse_unapplied_parameters
-from app.web.api.wire import Answer, AnyRequest, Limit, ThisInstance, answer, page, read_cursor, read_object, timestamp
+from app.web.api import workflow_shapes as shapes
+from app.web.api.codec import DescribedBy, Query
+from app.web.api.paging import Page, Paging
+from app.web.api.workflow_shapes import Workflow, shown_workflow
+from app.web.parameters import WorkflowId
 from engine.model.values import Json
-from scheduler.database import Row
+from scheduler.database import Database
+from scheduler.log import Log
 
-_ID = f"^{WORKFLOW_ID.pattern}$"
-WorkflowId: TypeAlias = Annotated[str, PathParameter(pattern=_ID)]
-_WithoutPins: TypeAlias = Annotated[bool, QueryParameter(name="excludePinnedData")]
+_Database: TypeAlias = NamedDependency[Database]
+_Editor: TypeAlias = NamedDependency[Editor]
+_Export: TypeAlias = Annotated[JSONBody[dict[str, Json]], DescribedBy(shapes.WorkflowExport)]
+_VersionId: TypeAlias = Annotated[UUID, PathParameter(description="The version's id.")]
 
-_WORKFLOW_CURSOR: TypeAdapter[str] = TypeAdapter(Annotated[str, Field(pattern=_ID)])
-_VERSION_CURSOR = TypeAdapter(tuple[AwareDatetime, UUID])
+_VERSION_POSITION = TypeAdapter(tuple[AwareDatetime, UUID])
+
+
+class _Lenient(Input):
+    model_config = ConfigDict(extra="ignore")  # clients of n8n send more
+
+
+class WorkflowQuery(_Lenient):
+    exclude_pinned_data: Annotated[bool, doc("Leaves out pinData.")] = False
+
+
+class WorkflowsQuery(Paging, WorkflowQuery):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Annotated[StorableText | None, doc("Only those with this in their name.")] = None
+    active: Annotated[bool | None, doc("Only those that are published, or only those that are not.")] = None
+    offset: Annotated[int, Between(0, 2**31 - 1), doc("Passes over this many before the first page.")] = 0
+
+
+class UpdateQuery(_Lenient):
+    publish_if_active: Annotated[bool, doc("Whether a published workflow is published again.")] = True
+
+
+class Publication(_Lenient):
+    version_id: Annotated[
+        UUID | None,
+        BeforeValidator(lambda given: UUID(str(given))),
+        expecting("a UUID"),
+        doc("The version to publish. Without it, the draft."),
+    ] = None
 
 
 class Workflows(Controller):
     path = "/workflows"
 
-    @get(guards=[refuse_unapplied_parameters])
-    async def index(
-        self,
-        instance: ThisInstance,
-        name: Annotated[str | None, QueryParameter(pattern=r"^[^\x00]*$")] = None,
-        active: FromQuery[bool | None] = None,
-        without_pins: _WithoutPins = False,
-        offset: Annotated[int, QueryParameter(ge=0, le=2**31 - 1)] = 0,
-        limit: Limit = 100,
-        cursor: FromQuery[str | None] = None,
-    ) -> Answer:
-        """A cursor has the offset behind it, so a client may go on sending both."""
-        after = read_cursor(cursor, _WORKFLOW_CURSOR) or ""
+    @get()
+    async def index(self, database: _Database, params: Query[WorkflowsQuery]) -> Page[Workflow]:
+        """List workflows."""
+        offset = 0 if params.after else params.offset  # a cursor has the offset behind it, and a client may send both
         rows = await listing.search(
-            instance.database, after=after, name=name, published=active, offset=0 if after else offset, limit=limit + 1
+            database,
+            after=params.after,
+            name=params.name,
+            published=params.active,
+            offset=offset,
+            limit=params.limit + 1,
         )
-        return page(rows, limit, lambda row: row["id"], [_shown(row, without_pins) for row in rows[:limit]])
+        return params.page(rows, lambda row: row["id"], lambda row: shown_workflow(row, params.exclude_pinned_data))
 
-    @post()
-    async def create(self, instance: ThisInstance, request: AnyRequest) -> Answer:
-        workflow_id, document = new_workflow_id(), await read_object(request)
-        async with instance.editor.edit() as edit:
-            await edit.save(workflow_id, document)
-        return await _show(instance, workflow_id)
+    @post(status_code=200)
+    async def create(self, database: _Database, editor: _Editor, data: _Export) -> Workflow:
+        """Create a workflow, unpublished."""
+        workflow_id = new_workflow_id()
+        async with editor.edit() as edit:
+            await edit.save(workflow_id, data)
+        return shown_workflow(await listing.find(database, workflow_id))
 
     @get("/{workflow_id:str}")
-    async def show(self, instance: ThisInstance, workflow_id: WorkflowId, without_pins: _WithoutPins = False) -> Answer:
-        return answer(_shown(await listing.find(instance.database, workflow_id), without_pins))
+    async def show(self, database: _Database, workflow_id: WorkflowId, params: Query[WorkflowQuery]) -> Workflow:
+        """Read a workflow's draft and its published version."""
+        return shown_workflow(await listing.find(database, workflow_id), params.exclude_pinned_data)
 
-    @put("/{workflow_id:str}")
+    @put("/{workflow_id:str}", also_answers=[409])
     async def update(
-        self,
-        instance: ThisInstance,
-        request: AnyRequest,
-        workflow_id: WorkflowId,
-        republish: Annotated[bool, QueryParameter(name="publishIfActive")] = True,
-    ) -> Answer:
-        document = await read_object(request)
-        async with instance.editor.edit() as edit:
+        self, database: _Database, editor: _Editor, workflow_id: WorkflowId, params: Query[UpdateQuery], data: _Export
+    ) -> Workflow:
+        """Save a new draft. Settings that are left out stay, and null removes one."""
+        async with editor.edit() as edit:
             workflow = await edit.lock(workflow_id)
             draft = json.loads((await listing.find(edit.transaction.session, workflow_id))["draft"])
-            await edit.save(workflow_id, updated(draft, document))
-            if republish and workflow["published_version_id"]:
+            await edit.save(workflow_id, updated(draft, data))
+            if params.publish_if_active and workflow["published_version_id"]:
                 await edit.publish(workflow_id)
-        return await _show(instance, workflow_id)
+        return shown_workflow(await listing.find(database, workflow_id))
 
-    @delete("/{workflow_id:str}", status_code=200)
-    async def remove(self, instance: ThisInstance, workflow_id: WorkflowId) -> Answer:
-        shown = await _show(instance, workflow_id)
-        await delete_workflow(instance.log, instance.editor, instance.executor, workflow_id)
-        return shown
+    @delete("/{workflow_id:str}", status_code=200, also_answers=[409])
+    async def remove(
+        self, log: NamedDependency[Log], editor: _Editor, executor: NamedDependency[Executor], workflow_id: WorkflowId
+    ) -> Workflow:
+        """Delete an unpublished workflow, and cancel its unfinished executions."""
+        row = await listing.find(log.database, workflow_id)
+        await delete_workflow(log, editor, executor, workflow_id)
+        return shown_workflow(row)
 
-    @post(["/{workflow_id:str}/publish", "/{workflow_id:str}/activate"])
-    async def publish(self, instance: ThisInstance, request: AnyRequest, workflow_id: WorkflowId) -> Answer:
-        chosen = (await read_object(request)).get("versionId")
-        try:
-            version_id = None if chosen is None else UUID(str(chosen))
-        except ValueError:
-            raise BadInput("versionId: must be a UUID") from None
-        async with instance.editor.edit() as edit:
-            await edit.publish(workflow_id, version_id)
-        return await _show(instance, workflow_id)
+    @post(["/{workflow_id:str}/publish", "/{workflow_id:str}/activate"], status_code=200, also_answers=[409])
+    async def publish(
+        self, database: _Database, editor: _Editor, workflow_id: WorkflowId, data: JSONBody[Publication]
+    ) -> Workflow:
+        """Publish the draft, or an earlier version."""
+        async with editor.edit() as edit:
+            await edit.publish(workflow_id, data.version_id)
+        return shown_workflow(await listing.find(database, workflow_id))
 
-    @post(["/{workflow_id:str}/unpublish", "/{workflow_id:str}/deactivate"])
-    async def unpublish(self, instance: ThisInstance, workflow_id: WorkflowId) -> Answer:
-        async with instance.editor.edit() as edit:
+    @post(["/{workflow_id:str}/unpublish", "/{workflow_id:str}/deactivate"], status_code=200, also_answers=[409])
+    async def unpublish(self, database: _Database, editor: _Editor, workflow_id: WorkflowId) -> Workflow:
+        """Unpublish a workflow."""
+        async with editor.edit() as edit:
             await edit.unpublish(workflow_id)
-        return await _show(instance, workflow_id)
+        return shown_workflow(await listing.find(database, workflow_id))
 
-    @post("/{workflow_id:str}/pause")
-    async def pause(self, instance: ThisInstance, workflow_id: WorkflowId) -> Answer:
-        async with instance.editor.edit() as edit:
+    @post("/{workflow_id:str}/pause", status_code=200)
+    async def pause(self, database: _Database, editor: _Editor, workflow_id: WorkflowId) -> Workflow:
+        """Pause a workflow. Its calls are accepted, and their executions wait."""
+        async with editor.edit() as edit:
             await edit.set_paused(workflow_id, True)
-        return await _show(instance, workflow_id)
+        return shown_workflow(await listing.find(database, workflow_id))
 
-    @post("/{workflow_id:str}/resume")
-    async def resume(self, instance: ThisInstance, workflow_id: WorkflowId) -> Answer:
-        async with instance.editor.edit() as edit:
+    @post("/{workflow_id:str}/resume", status_code=200)
+    async def resume(self, database: _Database, editor: _Editor, workflow_id: WorkflowId) -> Workflow:
+        """Resume a paused workflow."""
+        async with editor.edit() as edit:
             await edit.set_paused(workflow_id, False)
-        return await _show(instance, workflow_id)
+        return shown_workflow(await listing.find(database, workflow_id))
 
-    @get("/{workflow_id:str}/versions", guards=[refuse_unapplied_parameters])
+    @get("/{workflow_id:str}/versions")
     async def versions(
-        self, instance: ThisInstance, workflow_id: WorkflowId, limit: Limit = 100, cursor: FromQuery[str | None] = None
-    ) -> Answer:
-        await listing.find(instance.database, workflow_id)
-        before = read_cursor(cursor, _VERSION_CURSOR) or (None, None)
-        rows = await instance.database.fetch("workflows.versions", workflow_id, *before, limit + 1)
-        data = [
-            {"versionId": str(row["id"]), "workflowId": workflow_id, "createdAt": timestamp(row["created_at"])}
-            for row in rows[:limit]
-        ]
-        return page(rows, limit, lambda row: (row["created_at"], str(row["id"])), data)
+        self, database: _Database, workflow_id: WorkflowId, params: Query[Paging]
+    ) -> Page[shapes.VersionSummary]:
+        """List a workflow's versions, newest first."""
+        await listing.find(database, workflow_id)
+        before = params.position(_VERSION_POSITION) or (None, None)
+        return params.page(
+            await database.fetch("workflows.versions", workflow_id, *before, params.limit + 1),
+            lambda row: (row["created_at"], str(row["id"])),
+            lambda row: shapes.version_summary(workflow_id, row["id"], row["created_at"]),
+        )
 
     @get(["/{workflow_id:str}/{version_id:uuid}", "/{workflow_id:str}/versions/{version_id:uuid}"])
-    async def version(self, instance: ThisInstance, workflow_id: WorkflowId, version_id: FromPath[UUID]) -> Answer:
-        await listing.find(instance.database, workflow_id)
-        row = await instance.database.fetchrow("workflows.version", version_id)
+    async def version(self, database: _Database, workflow_id: WorkflowId, version_id: _VersionId) -> shapes.Version:
+        """Read one version."""
+        await listing.find(database, workflow_id)
+        row = await database.fetchrow("workflows.version", version_id)
         if row is None or row["workflow_id"] != workflow_id:
             raise NotFound(f"workflow {workflow_id} has no version {version_id}")
-        return answer(_shown_version(workflow_id, version_id, row["document"], timestamp(row["created_at"])))
-
-
-async def _show(instance: Instance, workflow_id: str) -> Answer:
-    return answer(_shown(await listing.find(instance.database, workflow_id)))
-
-
-def _shown(row: Row, without_pins: bool = False) -> Json:
-    published = row["published_version_id"]
-    shown = {
-        "id": row["id"],
-        "connections": {},
-        "settings": {},
-        "staticData": None,
-        "tags": [],
-        **json.loads(row["draft"]),
-        "active": published is not None,
-        "paused": row["paused"],
-        "isArchived": False,
-        "createdAt": timestamp(row["created_at"]),
-        "updatedAt": timestamp(row["updated_at"]),
-        "versionId": str(row["draft_version_id"]),
-        "activeVersionId": published and str(published),
-        "activeVersion": published
-        and _shown_version(row["id"], published, row["published"], timestamp(row["published_created_at"])),
-    }
-    if without_pins:
-        shown.pop("pinData", None)
-        (shown["activeVersion"] or {}).pop("pinData", None)
-    return shown
-
-
-def _shown_version(workflow_id: str, version_id: UUID, document: str, created_at: str | None) -> Json:
-    return {**json.loads(document), "versionId": str(version_id), "workflowId": workflow_id, "createdAt": created_at}
+        return shapes.shown_version(workflow_id, version_id, row["created_at"], row["document"])

@@ -15,10 +15,10 @@ from litestar.params import SkipValidation
 from app.platform.errors import BadInput
 from app.platform.fields import shown
 from app.platform.times import Calendar
-from app.web.api.wire import AnyRequest
 from app.web.console.links import link
 from app.web.console.logins import Login, Logins, form_token
 from app.web.console.rendering import render
+from app.web.parameters import AnyRequest
 from scheduler.clock import DatabaseClock
 from scheduler.log.actors import act_as
 

@@ -9,13 +9,13 @@ from litestar.exceptions import NotAuthorizedException
 from litestar.static_files import create_static_files_router
 from litestar.types import Dependencies, Message, Scope
 
-from app.web.api.failures import failure_of
-from app.web.api.wire import AnyRequest
 from app.web.console.context import Page, PageContext, html, require_login, see_other
 from app.web.console.links import link
 from app.web.console.logins import Logins
 from app.web.console.pages import actions, execution, executions, instances, log, login, overview, schedules, workflows
 from app.web.console.rendering import STATIC
+from app.web.failures import failure_of
+from app.web.parameters import AnyRequest
 from scheduler.clock import DatabaseClock
 
 _LARGEST_FORM = 64 * 1024

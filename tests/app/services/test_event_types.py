@@ -4,7 +4,7 @@ import pytest
 
 from app.platform.errors import BadInput
 from app.services.event_types import TYPES
-from app.services.queries.events import event_filter
+from app.services.queries.events import EventSearch
 from engine.history.events import Event
 from tests.support.cluster import ROOT
 
@@ -26,8 +26,12 @@ def test_the_types_are_those_of_the_manual_and_include_the_engine_s():
 )
 async def test_a_misspelt_type_is_named(given, message):
     with pytest.raises(BadInput, match=f"^{re.escape(message)}$"):
-        await event_filter(None, types=[given])
+        await EventSearch.read({"type": [given]}).filter(None)
 
 
 async def test_types_and_families_are_taken_as_typed():
-    assert (await event_filter(None, types=["run.*, task.dead", "hook*"])).types == ["run.*", "task.dead", "hook*"]
+    assert (await EventSearch.read({"type": ["run.*, task.dead", "hook*"]}).filter(None)).types == [
+        "run.*",
+        "task.dead",
+        "hook*",
+    ]

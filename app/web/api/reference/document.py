@@ -1,20 +1,29 @@
-"""The OpenAPI document. Paths and parameters are read from the routes, so those cannot drift."""
+"""The OpenAPI document. Litestar describes the routes, and Pydantic their models."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
+from inspect import cleandoc
+from typing import Any
 
 from litestar import Litestar
 from litestar.di import Provide
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import OpenAPIConfig
+from litestar.openapi.spec import Schema
+from litestar.plugins import OpenAPISchemaPlugin
 from litestar.routes import HTTPRoute
 from litestar.types import ControllerRouterHandler
+from litestar.typing import FieldDefinition
+from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
+from typing_extensions import is_typeddict
 
-from app.web.api.reference.notation import Schema, named
-from app.web.api.reference.operations import OPERATIONS, PARAMETERS, Operation
-from app.web.api.reference.shapes import shapes
-from app.web.api.wire import PREFIX
+from app.platform.fields import Input
+from app.web.api.codec import DescribedBy
+from app.web.api.errors import Error
+from app.web.api.routes import PREFIX
+from engine.model.values import Json
 
 _DESCRIPTION = (
     "Workflows, executions and credentials have the shapes of n8n's public API. "
@@ -36,64 +45,108 @@ _REFUSALS = {
 }
 
 
-def openapi_document(handlers: Sequence[ControllerRouterHandler]) -> Schema:
+class _Generator(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def normalize_name(self, name: str) -> str:
+        return super().normalize_name(name.replace("[", "Of").replace("]", ""))
+
+    def sort(self, value: Json, parent_key: str | None = None) -> Json:
+        return value
+
+
+class _Models(OpenAPISchemaPlugin):
+    """Leaves models to Pydantic. Litestar's own schemas for them lack descriptions, and what a validator accepts."""
+
+    def __init__(self) -> None:
+        self.schemas: dict[str, Json] = {}
+
+    def reference(self, shape: Any) -> dict[str, str]:
+        references, found = TypeAdapter.json_schemas(
+            [(shape, "validation", TypeAdapter(shape))],
+            ref_template="#/components/schemas/{model}",
+            schema_generator=_Generator,
+        )
+        for name, schema in found["$defs"].items():
+            if self.schemas.setdefault(name, schema) != schema:
+                raise TypeError(f"two models of the API are called {name}")
+        return references[shape, "validation"]
+
+    def is_plugin_supported_field(self, field_definition: FieldDefinition) -> bool:
+        return field_definition.name == "data" or is_typeddict(field_definition.origin or field_definition.annotation)
+
+    def to_openapi_schema(self, field_definition: FieldDefinition, schema_creator: Any) -> Schema:
+        stated = (each.shape for each in field_definition.metadata if isinstance(each, DescribedBy))
+        return _Reference(self.reference(next(stated, field_definition.annotation)))
+
+
+class _Reference(Schema):
+    """Litestar expects to find its own kind of reference in its own registry."""
+
+    def __init__(self, reference: dict[str, str]) -> None:
+        self._reference = reference
+
+    def to_schema(self) -> dict[str, str]:
+        return self._reference
+
+
+def openapi_document(handlers: Sequence[ControllerRouterHandler], services: Mapping[str, Provide]) -> dict[str, Json]:
     # An application of its own, because the one that serves would pay for describing itself at every start.
-    never_used = {name: Provide(lambda: None, sync_to_thread=False) for name in ("instance", "database", "stopping")}
-    app = Litestar(handlers, dependencies=never_used, openapi_config=OpenAPIConfig("", ""), logging_config=None)
-    generated, components = app.openapi_schema.to_schema()["paths"], shapes()
-    paths: dict[str, Schema] = {}
+    models, config = _Models(), OpenAPIConfig("Onceward API", "1", description=_DESCRIPTION)
+    app = Litestar(handlers, dependencies=services, plugins=[models], openapi_config=config, logging_config=None)
+    document = app.openapi_schema.to_schema()
     for route in app.routes:
-        if isinstance(route, HTTPRoute) and (path := route.path_format) in generated:
-            for method, found in generated[path].items():
+        for method, operation in document["paths"].get(route.path_format, {}).items():
+            if isinstance(route, HTTPRoute) and method.upper() in route.route_handler_map:
                 handler, _ = route.route_handler_map[method.upper()]
-                paths.setdefault(path, {})[method] = _operation(method, path, handler, found, components)
-    return {
-        "openapi": "3.1.0",
-        "info": {"title": "Onceward API", "version": "1", "description": _DESCRIPTION},
-        "servers": [{"url": "/"}],
-        "paths": dict(sorted(paths.items())),
-        "components": {
-            "securitySchemes": _KEYS,
-            "responses": {
-                str(status): {"description": meaning, "content": {"application/json": {"schema": named("Error")}}}
-                for status, meaning in _REFUSALS.items()
-            },
-            "schemas": components,
-        },
+                _complete(operation, method, route.path_format, handler, models)
+    error = {"application/json": {"schema": models.reference(Error)}}
+    document["components"] = {
+        "securitySchemes": _KEYS,
+        "responses": {str(status): {"description": meaning, "content": error} for status, meaning in _REFUSALS.items()},
+        "schemas": dict(sorted(models.schemas.items())),
     }
+    return document | {"paths": dict(sorted(document["paths"].items()))}
 
 
-def _operation(method: str, path: str, handler: HTTPRouteHandler, generated: Schema, components: Schema) -> Schema:
-    declared, needs_key = OPERATIONS[handler.fn.__qualname__], bool(handler.resolve_guards())
+def _complete(operation: Json, method: str, path: str, handler: HTTPRouteHandler, models: _Models) -> None:
+    """Adds what follows from this API's conventions, which the package's docstring lists."""
+    needs_key, query = bool(handler.resolve_guards()), handler.parsed_fn_signature.parameters.get("params")
     words = re.findall("[a-z]+", path.removeprefix(PREFIX).replace("{", "by/"))
-    operation: Schema = {
+    summary, _, description = cleandoc(handler.fn.__doc__ or "").partition("\n\n")
+    operation |= {
         "operationId": method + "".join(map(str.title, words)),
-        "summary": declared.summary,
+        "summary": summary,
+        **({"description": description} if description else {}),
         "tags": [words[0] if needs_key else "monitoring"],
         "security": [{name: []} for name in _KEYS if needs_key],
-        "parameters": [_parameter(each) for each in generated.get("parameters", [])],
-        "responses": _responses(path, declared, handler.media_type or "application/json", needs_key),
+        "parameters": [*operation.get("parameters", []), *(_parameters(query.annotation) if query else [])],
     }
-    if body := declared.body:
-        shape = components[body["$ref"].rpartition("/")[2]] if "$ref" in body else body
-        required = shape.get("required") != []  # no body is read as an empty object
-        operation["requestBody"] = {"required": required, "content": {"application/json": {"schema": body}}}
-    return operation
-
-
-def _parameter(generated: Schema) -> Schema:
-    """Litestar shows every optional parameter as one that may be null. To a text, `null` is just a word."""
-    name, schema = generated["name"], dict(generated["schema"])
-    if (kinds := schema.pop("oneOf", None)) is not None:
-        schema |= kinds[0] if kinds[0]["type"] in ("string", "array") else {"type": [each["type"] for each in kinds]}
-    described = {"description": PARAMETERS[name]} if name in PARAMETERS else {}
-    return {"name": name, "in": generated["in"], "required": generated["required"], "schema": schema, **described}
-
-
-def _responses(path: str, declared: Operation, media_type: str, needs_key: bool) -> Schema:
-    content = {media_type: {"schema": declared.answer}}
-    answers = {status: {"description": HTTPStatus(status).phrase, "content": content} for status in declared.statuses}
+    if body := operation.get("requestBody"):
+        name = body["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]
+        body["required"] = "required" in models.schemas[name]
+    statuses = {handler.status_code, *handler.opt.get("also_answers", ())}
     if needs_key:
-        refused = {*declared.statuses, 400, 401, 403, 503, *[404] * ("{" in path), *[413] * bool(declared.body)}
-        answers |= {status: {"$ref": f"#/components/responses/{status}"} for status in refused & _REFUSALS.keys()}
-    return {str(status): answers[status] for status in sorted(answers)}
+        statuses |= {400, 401, 403, 503, *[404] * ("{" in path), *[413] * bool(body)}
+    content = operation["responses"][str(handler.status_code)]["content"]
+    operation["responses"] = {
+        str(status): {"$ref": f"#/components/responses/{status}"}
+        if needs_key and status in _REFUSALS
+        else {"description": HTTPStatus(status).phrase, "content": content}
+        for status in sorted(statuses)
+    }
+
+
+def _parameters(query: type[Input]) -> list[Json]:
+    """A query string has no null, and gives a list by repeating a name."""
+    whole, parameters = query.model_json_schema(schema_generator=_Generator), []
+    for name, field in whole["properties"].items():
+        schema = [each for each in field.get("anyOf", [field]) if each["type"] != "null"][-1]
+        default = {} if field.get("default") is None else {"default": field["default"]}
+        required = name in whole.get("required", ())
+        parameters.append(
+            {"name": name, "in": "query", "required": required, "description": field["description"]}
+            | {"schema": schema | default}
+        )
+    return parameters

@@ -7,7 +7,7 @@ from importlib import resources
 import jinja2
 from markupsafe import Markup
 
-from app.web.api.reference.notation import Schema
+from engine.model.values import Json
 
 _STYLE = resources.files(__package__).joinpath("templates/style.css").read_text("utf-8")
 _STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
@@ -16,7 +16,7 @@ POLICY = (
 )
 
 
-def render(document: Schema) -> str:
+def render(document: dict[str, Json]) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )

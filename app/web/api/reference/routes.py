@@ -1,21 +1,23 @@
 """/openapi.json and /docs. They need no key, and are made on first use, off the event loop."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from litestar import Response, Router, get
+from litestar.di import Provide
 from litestar.types import ControllerRouterHandler
 
-from app.web.api.reference.notation import Schema
-from app.web.api.wire import PREFIX, Answer, answer
+from app.web.api.codec import Answer
+from app.web.api.routes import PREFIX
+from engine.model.values import Json
 
 
-def reference_of(handlers: Sequence[ControllerRouterHandler]) -> Router:
+def reference_of(handlers: Sequence[ControllerRouterHandler], services: Mapping[str, Provide]) -> Router:
     @cache
-    def document() -> Schema:
+    def document() -> dict[str, Json]:
         from app.web.api.reference.document import openapi_document
 
-        return openapi_document(handlers)
+        return openapi_document(handlers, services)
 
     @cache
     def page() -> tuple[str, str]:
@@ -24,8 +26,8 @@ def reference_of(handlers: Sequence[ControllerRouterHandler]) -> Router:
         return render(document()), POLICY
 
     @get("/openapi.json", sync_to_thread=True)
-    def show_document() -> Answer:
-        return answer(document())
+    def show_document() -> Answer[Json]:
+        return Answer(document())
 
     @get("/docs", sync_to_thread=True)
     def show_page() -> Response[str]:

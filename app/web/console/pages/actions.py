@@ -5,17 +5,16 @@ from litestar.di import NamedDependency
 
 from app.platform.errors import NotFound
 from app.services.actions import canceling, dead_letters
-from app.services.actions.retry import Retrier, retry_options
+from app.services.actions.retry import Retrier, Retry
 from app.services.executions import erasure
 from app.services.executions.executor import Executor
 from app.services.executions.journal import execution_stream
-from app.services.schedules.editing import ScheduleEditor
+from app.services.schedules.editing import Backfill, ScheduleEditor
 from app.services.workflows.editing import Editor
-from app.web.api.executions import ExecutionId
-from app.web.api.workflows import WorkflowId
 from app.web.console.context import Context, Page, see_other
 from app.web.console.links import link
 from app.web.console.views.progress import RUN_TYPES
+from app.web.parameters import ExecutionId, WorkflowId
 from scheduler.database import Database
 from scheduler.log import Log
 
@@ -24,8 +23,8 @@ from scheduler.log import Log
 async def retry(context: Context, retrier: NamedDependency[Retrier], execution_id: ExecutionId) -> Page:
     """The form sends `again` only after the user has confirmed that an earlier retry exists."""
     current, again = bool(context.text("current")), bool(context.text("again"))
-    options = retry_options(bool(context.text("newKeys")), context.text("changedWrites"))
-    new_id = await retrier.retry(execution_id, on_current_version=current, only_once=not again, options=options)
+    asked = Retry.read({"newKeys": bool(context.text("newKeys")), "changedWrites": context.text("changedWrites")})
+    new_id = await retrier.retry(execution_id, on_current_version=current, only_once=not again, options=asked.options)
     return _done(f"/executions/{new_id}", "retried")
 
 
@@ -105,7 +104,8 @@ async def run_now(schedules: NamedDependency[ScheduleEditor], key: str) -> Page:
 
 @post("/schedules/{key:str}/backfill")
 async def backfill(context: Context, schedules: NamedDependency[ScheduleEditor], key: str) -> Page:
-    await schedules.backfill(key, {end: context.time(end, context.text("zone")) for end in ("from", "to")})
+    period = {end: context.time(end, context.text("zone")) for end in ("from", "to")}
+    await schedules.backfill(key, Backfill.read(period))
     return _done(f"/schedules/{key}", "backfilled")
 
 

@@ -8,10 +8,10 @@ from app.services.actions.retry import ENDED, RETRIABLE, run_again_as
 from app.services.executions.journal import execution_stream
 from app.services.queries.executions import described, find_execution
 from app.services.workflows.catalog import Catalog
-from app.web.api.executions import ExecutionId
 from app.web.console.context import Context, Page
 from app.web.console.views import graph, progress
 from app.web.console.views.payloads import payloads
+from app.web.parameters import ExecutionId
 from scheduler.database import Database
 from scheduler.log import Log
 

@@ -9,8 +9,8 @@ from litestar.di import NamedDependency
 
 from app.platform.errors import BadInput, NotFound
 from app.services.actions import bulk_retry
-from app.services.actions.retry import Retrier, retry_options
-from app.services.queries.executions import Filter, described, execution_filter, find_execution, find_executions
+from app.services.actions.retry import Retrier, Retry
+from app.services.queries.executions import ExecutionSearch, Filter, described, find_execution, find_executions
 from app.services.queries.names import workflow_names
 from app.web.console.context import Context, Page, PageContext, as_number, see_other
 from app.web.console.links import link
@@ -50,10 +50,10 @@ async def dry_run(context: Context, database: NamedDependency[Database]) -> Page
 @post("/executions/retry")
 async def retry_all(context: Context, database: NamedDependency[Database], retrier: NamedDependency[Retrier]) -> Page:
     only, current = await _filter(context, database), bool(context.text("current"))
-    options = retry_options(bool(context.text("newKeys")), context.text("changedWrites"))
+    asked = Retry.read({"newKeys": bool(context.text("newKeys")), "changedWrites": context.text("changedWrites")})
     batch = await bulk_retry.plan(database, only, _before(context))
     verdicts = [
-        await bulk_retry.carry_out(retrier, each, on_current_version=current, options=options)
+        await bulk_retry.carry_out(retrier, each, on_current_version=current, options=asked.options)
         for each in reversed(batch.verdicts)  # oldest first
     ]
     return await _verdicts(context, database, only, batch._replace(verdicts=verdicts[::-1]), done=True)
@@ -81,7 +81,7 @@ async def _verdicts(
 
 async def _search(database: Database, text: str, only: Filter, before: tuple[datetime, int] | None) -> list[Row]:
     """The text may be a label, an idempotency key or an id."""
-    typed = await execution_filter(database, labels=[text], idempotency_key=text)
+    typed = await ExecutionSearch.read({"label": text, "idempotencyKey": text}).filter(database)
     readings = only._replace(labels=[*only.labels, *typed.labels]), only._replace(idempotency_key=typed.idempotency_key)
     rows = [row for each in readings for row in await find_executions(database, each, _PAGE + 1, before)]
     if (number := as_number(text.removeprefix("#"))) is not None:
@@ -97,17 +97,12 @@ async def _search(database: Database, text: str, only: Filter, before: tuple[dat
 
 
 async def _filter(context: PageContext, database: Database) -> Filter:
-    return await execution_filter(
-        database,
-        statuses=context.all("status"),
-        modes=context.all("mode"),
-        workflow_id=context.text("workflowId"),
-        schedule_id=context.text("scheduleId"),
-        since=context.time("since"),
-        until=context.time("until"),
-        labels=context.all("label"),
-        idempotency_key=context.text("idempotencyKey"),
-    )
+    given = {
+        **{name: context.all(name) for name in ("status", "mode", "label")},
+        **{name: context.text(name) for name in ("workflowId", "scheduleId", "idempotencyKey")},
+        **{name: context.time(name) for name in ("since", "until")},
+    }
+    return await ExecutionSearch.read(given).filter(database)
 
 
 def _cursor(created_at: datetime, execution_id: int) -> str:

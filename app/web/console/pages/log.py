@@ -7,11 +7,11 @@ from litestar import get
 from litestar.di import NamedDependency
 from litestar.response import Stream
 
-from app.services.queries.events import event_filter, starting_point
-from app.web.api.events import event_stream
+from app.services.queries.events import EventSearch, starting_point
 from app.web.console.context import Context, Page, PageContext
 from app.web.console.links import link
 from app.web.console.logins import Logins
+from app.web.event_stream import event_stream
 from scheduler.database import Database
 from scheduler.log import Log
 from scheduler.log.tail import Filter
@@ -42,13 +42,8 @@ async def stream(
 
 
 async def _filter(context: PageContext, database: Database) -> Filter:
-    return await event_filter(
-        database,
-        execution_id=context.text("executionId"),
-        workflow_id=context.text("workflowId"),
-        schedule_id=context.text("scheduleId"),
-        types=context.all("type"),
-    )
+    given = {name: context.text(name) for name in _FILTERS} | {"type": context.all("type")}
+    return await EventSearch.read(given).filter(database)
 
 
 ROUTES = [index, stream]

@@ -1,12 +1,11 @@
 """Schedules, each as a strip of its past and coming runs."""
 
-from typing import cast, get_args
+from typing import get_args
 
 from litestar import get
 from litestar.di import NamedDependency
 
-from app.platform.errors import BadInput
-from app.services.queries import filters
+from app.services.queries.filters import ScheduleSearch
 from app.services.queries.names import workflow_names
 from app.services.schedules import listing
 from app.web.console.context import Context, Page
@@ -20,22 +19,15 @@ _RUNS = 50
 
 @get("/schedules")
 async def index(context: Context, database: NamedDependency[Database]) -> Page:
-    statuses = get_args(listing.Status)
-    if (status := context.text("status")) and status not in statuses:
-        raise BadInput(f"status: must be one of {', '.join(statuses)}")
+    only = ScheduleSearch.read({name: context.text(name) or None for name in ScheduleSearch.field_names()})
     rows = await listing.search(
-        database,
-        after=context.storable_text("after"),
-        prefix=context.storable_text("prefix"),
-        workflow_id=filters.workflow_id(context.text("workflowId")),
-        status=cast(listing.Status, status) if status else None,
-        limit=_PAGE + 1,
+        database, context.storable_text("after"), _PAGE + 1, only.prefix, only.workflow_id, only.status
     )
     return context.render(
         "schedules.html",
         strips=await strips(database, rows[:_PAGE], context.zone, _STRIP),
         workflows=await workflow_names(database, (row["subject"] for row in rows)),
-        statuses=[("", "All"), *((each, each.capitalize()) for each in statuses)],
+        statuses=[("", "All"), *((each, each.capitalize()) for each in get_args(listing.Status))],
         more=len(rows) > _PAGE and context.here(after=rows[_PAGE - 1]["name"]),
     )
 

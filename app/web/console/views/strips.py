@@ -11,7 +11,6 @@ from zoneinfo import ZoneInfo
 from app.services.queries.runs import WHY_MISSED
 from app.services.schedules import listing
 from app.web.console.views.lookups import by_index
-from engine.model.values import Json
 from scheduler.database import Database, Row
 from scheduler.schedules import Schedule
 from scheduler.schedules.runs import MISSED, Pending
@@ -32,7 +31,7 @@ class Run(NamedTuple):
 
 
 class Strip(NamedTuple):
-    schedule: dict[str, Json]
+    schedule: listing.Schedule
     workflow_id: str | None
     zone: tzinfo
     past: list[Run]  # oldest first

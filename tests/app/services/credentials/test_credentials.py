@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from app.cli import cli
 from app.platform.errors import Conflict
 from app.platform.settings import Settings
-from app.services.credentials.editing import CredentialEditor
+from app.services.credentials.editing import CredentialEditor, NewCredential
 from app.services.credentials.key_check import check_keys
 from app.services.credentials.keyring import Keyring
 from tests.support.cluster import environment, last_output
@@ -155,7 +155,7 @@ async def test_the_first_key_is_the_databases_even_before_there_is_a_credential(
         with pytest.raises(Conflict, match="wrong encryption key"):
             await check_keys(log.database, wrong)
     with pytest.raises(Conflict, match="wrong encryption key"):
-        await CredentialEditor(log, second).create("A", "crypto", {})
+        await CredentialEditor(log, second).create(NewCredential.read({"name": "A", "type": "crypto", "data": {}}))
 
     await CredentialEditor(log, second).reencrypt()
     await check_keys(log.database, second)

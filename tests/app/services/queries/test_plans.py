@@ -20,9 +20,7 @@ from tests.support.reads import rows_read
 
 EVENTS = 60_000
 LIMIT = 10
-NAMES = {"executionId": "execution_id", "workflowId": "workflow_id", "scheduleId": "schedule_id"}
-NAMES |= {"idempotencyKey": "idempotency_key", "startedAfter": "started_after", "startedBefore": "started_before"}
-LISTS = {"type": "types", "status": "statuses", "mode": "modes", "label": "labels"}
+NAMES = {"workflowId": "workflow_id", "scheduleId": "schedule_id"}
 
 
 @pytest.fixture(scope="module")
@@ -39,12 +37,11 @@ def filled(postgres_url, tmp_path_factory):
 async def ask(database, path):
     route, query = urlsplit(path).path, parse_qs(urlsplit(path).query)
     last = query.pop("last", None)
-    given = {
-        LISTS.get(name) or NAMES.get(name, name): each if name in LISTS else each[0] for name, each in query.items()
-    }
+    given = {name: each if len(each) > 1 else each[0] for name, each in query.items()}
     if route == "/executions":
-        return await executions.find_executions(database, await executions.execution_filter(database, **given), LIMIT)
-    only = await events.event_filter(database, **given)
+        only = await executions.ExecutionSearch.read(given).filter(database)
+        return await executions.find_executions(database, only, LIMIT)
+    only = await events.EventSearch.read(given).filter(database)
     cursor = last and await events.starting_point(database, LIMIT, only)
     return await events.read_events(Log(database, Wakeups(database, "a"), "a"), only, cursor, LIMIT)
 

@@ -5,6 +5,7 @@ import pytest
 
 from app.platform.errors import BadInput, Conflict, NotFound
 from app.services.schedules import upkeep
+from app.services.schedules.editing import Backfill, Cancellation, ScheduleBatch
 from tests.support.timeline import at, cron, once, trigger
 from tests.support.waiting import soon
 from tests.support.workflows import node, webhook
@@ -49,7 +50,12 @@ async def test_a_trigger_s_schedule_is_changed_only_through_its_workflow(timelin
     await timeline.publish(trigger("0 9 * * *"))
     (key,) = await timeline.column("select id from onceward.schedules")
     schedules = timeline.schedules
-    for change in (schedules.pause(key), schedules.delete(key), schedules.cancel({"names": [key]}), timeline.edit(key)):
+    for change in (
+        schedules.pause(key),
+        schedules.delete(key),
+        schedules.cancel(Cancellation.read({"names": [key]})),
+        timeline.edit(key),
+    ):
         with pytest.raises(Conflict, match="change the workflow instead"):
             await change
     assert (await timeline.show(key))["readOnly"]
@@ -111,7 +117,7 @@ async def test_an_end_that_has_passed_can_be_repeated_and_kept_but_not_set(timel
 
 async def test_the_next_run_is_never_one_out_of_turn(timeline):
     await timeline.create(EVERY_TEN_SECONDS)
-    await timeline.schedules.backfill("job", {"from": at(-200), "to": at(0)})
+    await timeline.schedules.backfill("job", Backfill.read({"from": at(-200), "to": at(0)}))
     await timeline.schedules.run_now("job")
     assert (await timeline.show())["nextRun"] == at(10)
     await timeline.plan()
@@ -131,7 +137,7 @@ async def test_run_now_works_while_paused_and_each_time(timeline):
 async def test_a_backfill_runs_in_order_what_has_not_run(timeline):
     await timeline.create(EVERY_TEN_SECONDS)
     await timeline.live(10)
-    await timeline.schedules.backfill("job", {"from": at(-200), "to": at(10)})
+    await timeline.schedules.backfill("job", Backfill.read({"from": at(-200), "to": at(10)}))
     await timeline.live(10, instances=2)
     assert await timeline.started() == [10, *range(-200, 1, 10)]
     assert [each["instant"] for each in await timeline.facts("run.duplicate")] == [at(10)]
@@ -139,7 +145,7 @@ async def test_a_backfill_runs_in_order_what_has_not_run(timeline):
 
 async def test_a_backfill_goes_on_where_a_stopped_instance_left_it_and_a_pause_withdraws_the_rest(timeline):
     await timeline.create(cron("* * * * * *"), endAt=at(1))
-    await timeline.schedules.backfill("job", {"from": at(-999), "to": at(0)})
+    await timeline.schedules.backfill("job", Backfill.read({"from": at(-999), "to": at(0)}))
     for _ in range(2):
         before = len(await timeline.facts("run.started"))
         async with timeline.serving():
@@ -160,8 +166,10 @@ async def test_the_limits_of_a_backfill(timeline):
         (-8 * DAY, 0, "from: executions before .* force"),
     ]:
         with pytest.raises(BadInput, match=message):
-            await timeline.schedules.backfill("job", {"from": at(start), "to": at(end)})
-    forced = await timeline.schedules.backfill("job", {"from": at(-8 * DAY), "to": at(-8 * DAY + 1), "force": True})
+            await timeline.schedules.backfill("job", Backfill.read({"from": at(start), "to": at(end)}))
+    forced = await timeline.schedules.backfill(
+        "job", Backfill.read({"from": at(-8 * DAY), "to": at(-8 * DAY + 1), "force": True})
+    )
     assert forced["instants"] == [at(-8 * DAY)]
 
 
@@ -169,11 +177,11 @@ async def test_batches_are_idempotent_and_cancelling_tells_who_was_too_late(time
     target = {"workflowId": await timeline.publish()}
     times = {"past": 5, "planned": 12, "far": DAY, "kept": 13}
     batch = {"schedules": [{"name": name, "schedule": once(time), "target": target} for name, time in times.items()]}
-    first, second = await asyncio.gather(*(timeline.schedules.create_many(batch) for _ in range(2)))
-    assert [each.id for each in first] == [each.id for each in second]
-    assert sum(each.created for each in first + second) == 4
+    first, second = await asyncio.gather(*(timeline.schedules.create_many(ScheduleBatch.read(batch)) for _ in range(2)))
+    assert [each["id"] for each in first] == [each["id"] for each in second]
+    assert sum(each["created"] for each in first + second) == 4
     await timeline.live(5)
-    outcome = await timeline.schedules.cancel({"names": ["past", "planned", "far", "unknown", "\0"]})
+    outcome = await timeline.schedules.cancel(Cancellation.read({"names": ["past", "planned", "far", "unknown", "\0"]}))
     assert outcome == {"cancelled": ["planned", "far"], "finished": ["past"], "notFound": ["unknown", "\0"]}
     await timeline.live(20, DAY)
     assert await timeline.started() == [5, 13]

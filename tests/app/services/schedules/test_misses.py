@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from app.services.actions import dead_letters
+from app.services.schedules.editing import Backfill
 from scheduler.clock import database_time
 from scheduler.errors import Stale
 from scheduler.schedules import RUN, Changes, dead_letter_run, metrics
@@ -38,7 +39,7 @@ async def test_a_run_that_keeps_failing_is_missed_and_a_backfill_starts_it_after
     await timeline.connection.execute(
         "update onceward.schedules set target = json_build_object('workflowId', $1::text)", workflow_id
     )
-    await timeline.schedules.backfill("job", {"from": at(10), "to": at(10)})
+    await timeline.schedules.backfill("job", Backfill.read({"from": at(10), "to": at(10)}))
     await timeline.live(30)
     await timeline.schedules.delete("job")
     assert (await timeline.started(), await timeline.counted()) == ([10], {"crashed": 1})
@@ -46,7 +47,7 @@ async def test_a_run_that_keeps_failing_is_missed_and_a_backfill_starts_it_after
 
 async def test_what_is_left_of_a_series_that_keeps_killing_its_owner_is_missed(timeline):
     await timeline.create(DAILY)
-    await timeline.schedules.backfill("job", {"from": at(-3 * DAY), "to": at(0), "force": True})
+    await timeline.schedules.backfill("job", Backfill.read({"from": at(-3 * DAY), "to": at(0), "force": True}))
     stream, epoch = await claimed(timeline)
     first = Entry("run.duplicate", {"instant": at(-3 * DAY), "started": "execution:1"}, progress=True)
     await timeline.desk.log.append(Write(stream, [first], needs_task=True, epoch=epoch))
@@ -63,7 +64,7 @@ async def test_what_is_left_of_a_series_that_keeps_killing_its_owner_is_missed(t
 @pytest.mark.parametrize("days", [1, 3])
 async def test_runs_that_are_withdrawn_as_they_die_are_missed_once(timeline, days):
     await timeline.create(DAILY)
-    await timeline.schedules.backfill("job", {"from": at((1 - days) * DAY), "to": at(0), "force": True})
+    await timeline.schedules.backfill("job", Backfill.read({"from": at((1 - days) * DAY), "to": at(0), "force": True}))
     stream, epoch = await claimed(timeline)
     await timeline.schedules.delete("job")
     entry, move = after_crash("task.expired", DEAD_AFTER)

@@ -1,6 +1,7 @@
 import pytest
 
 from app.platform.errors import BadInput, Conflict
+from app.services.schedules.editing import Backfill
 from app.services.workflows.activation import NoTrigger
 from tests.support.timeline import at, cron, once
 from tests.support.workflows import chain, edit_fields, node, webhook
@@ -47,6 +48,6 @@ async def test_a_schedule_that_is_refused_publishes_nothing(timeline):
 async def test_each_item_of_the_input_can_be_told_the_instant(timeline):
     target = {"workflowId": await timeline.publish(), "input": [{"n": 1}, {"n": 2}], "instantField": "for"}
     await timeline.create(cron("0 * * * *"), target=target)
-    await timeline.schedules.backfill("job", {"from": at(-3600), "to": at(0)})
+    await timeline.schedules.backfill("job", Backfill.read({"from": at(-3600), "to": at(0)}))
     await timeline.live(1)
     assert await timeline.inputs() == [[{"n": n, "for": at(second)} for n in (1, 2)] for second in (-3600, 0)]

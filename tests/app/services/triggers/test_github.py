@@ -4,6 +4,7 @@ import secrets
 import pytest
 
 from app.services import integrity
+from app.services.credentials.editing import NewCredential
 from app.services.triggers.hooks import MAX_TRIES
 from tests.support.github import TOKEN, GitHub, delivery_headers
 from tests.support.servers import serving
@@ -144,7 +145,10 @@ async def test_a_removal_that_was_given_up_is_not_forgotten(timeline):
 
     github = GitHub()
     async with serving(github.answer) as service:
-        stored = await timeline.desk.credentials.create("G", "githubApi", {"server": service.url, "accessToken": TOKEN})
+        new = NewCredential.read(
+            {"name": "G", "type": "githubApi", "data": {"server": service.url, "accessToken": TOKEN}}
+        )
+        stored = await timeline.desk.credentials.create(new)
         workflow_id = await timeline.publish(github_trigger({"githubApi": {"id": stored["id"]}}))
         await timeline.live(0)
         github.is_down = True

@@ -4,6 +4,7 @@ import json
 import pytest
 from aiohttp import web
 
+from app.services.credentials.editing import NewCredential
 from tests.support.servers import serving
 from tests.support.waiting import soon
 from tests.support.workflows import node, wait
@@ -199,7 +200,8 @@ async def test_another_feed_has_a_first_poll_of_its_own(timeline, source):
 
 
 async def test_a_credential_is_sent_and_not_recorded(timeline, source):
-    stored = await timeline.desk.credentials.create("API", "httpBearerAuth", {"token": "hush-hush"})
+    new = NewCredential.read({"name": "API", "type": "httpBearerAuth", "data": {"token": "hush-hush"}})
+    stored = await timeline.desk.credentials.create(new)
     trigger = http_poll(source, authentication="genericCredentialType", genericAuthType="httpBearerAuth")
     await timeline.publish(trigger | {"credentials": {"httpBearerAuth": {"id": stored["id"]}}})
     await timeline.live(0)

@@ -16,7 +16,6 @@ from litestar.routes import HTTPRoute
 
 from app.platform.settings import Settings
 from app.server.routes import routed_app
-from app.web.api.reference.operations import OPERATIONS, PARAMETERS
 from tests.support.cluster import API_KEY
 from tests.support.workflows import chain, edit_fields, fail, labelling, webhook
 
@@ -52,9 +51,32 @@ def test_the_document_has_every_route_and_no_other(document):
     operations = operations_of(document)
 
     assert operations.keys() == handlers.keys()
-    assert OPERATIONS.keys() == set(handlers.values())
-    assert PARAMETERS.keys() <= {each["name"] for operation in operations.values() for each in operation["parameters"]}
     assert len({each["operationId"] for each in operations.values()}) == len(operations)
+
+
+def test_every_operation_parameter_and_field_has_its_meaning(document):
+    meanings = {}
+    for (method, path), operation in operations_of(document).items():
+        meanings[method, path] = operation["summary"]
+        meanings |= {(method, path, each["name"]): each.get("description") for each in operation["parameters"]}
+    for name, shape in document["components"]["schemas"].items():
+        meanings |= {(name, field): each.get("description") for field, each in shape.get("properties", {}).items()}
+
+    assert [where for where, meaning in meanings.items() if not meaning] == []
+
+
+def test_the_defaults_in_the_document_are_those_that_a_schedule_gets(server, document):
+    def defaults(shape):
+        fields = document["components"]["schemas"][shape]["properties"]
+        return {name: each["default"] for name, each in fields.items() if each.get("default") is not None}
+
+    far_off = {"kind": "one_off", "at": "2999-01-01T00:00:00Z"}
+    given = {"name": "plain", "schedule": far_off, "target": {"http": {"url": "http://127.0.0.1:1/"}}}
+    created = server.api("POST", "/schedules", given).json
+
+    assert defaults("HttpCall") | given["target"]["http"] == created["target"]["http"]
+    policies = ("misfire", "graceSeconds", "catchUpLimit", "overlap", "jitterSeconds")
+    assert defaults("NewSchedule") == {name: created[name] for name in policies}
 
 
 def test_the_document_is_valid_openapi(document):
@@ -67,11 +89,11 @@ def test_the_document_has_every_field_that_a_schedule_takes(server, document):
         return set(refusal.partition("the fields are ")[2].split(", "))
 
     shapes = document["components"]["schemas"]
-    workflow, call = (each["properties"] for each in shapes["Target"]["anyOf"])
+    named = {"name": "any", "schedule": {"kind": "interval", "seconds": 60}}
 
     assert taken({"unknown": 1}) == shapes["NewSchedule"]["properties"].keys()
-    assert taken({"name": "any", "target": {"unknown": 1}}) == workflow.keys() | call.keys()
-    assert taken({"name": "any", "target": {"http": {"unknown": 1}}}) == call["http"]["properties"].keys()
+    assert taken(named | {"target": {"workflowId": "w", "unknown": 1}}) == shapes["WorkflowTarget"]["properties"].keys()
+    assert taken(named | {"target": {"http": {"unknown": 1}}}) == shapes["HttpCall"]["properties"].keys()
 
 
 def test_the_page_shows_every_operation_and_loads_nothing(server, document):

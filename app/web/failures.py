@@ -1,4 +1,4 @@
-"""The one place where errors become HTTP answers."""
+"""The one place where errors get their HTTP statuses."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,6 @@ import structlog
 from litestar.exceptions import HTTPException, ValidationException
 
 from app.platform.errors import Conflict, Gone, NotFound, Refusal
-from app.web.api.wire import Answer, AnyRequest, answer
 from engine.model.errors import InvalidWorkflow
 from scheduler.errors import BadBlob, StoreUnavailable, Unavailable
 
@@ -18,11 +17,6 @@ class Failure(NamedTuple):
     status: int
     message: str
     headers: dict[str, str] | None = None
-
-
-def answer_failure(request: AnyRequest, error: Exception) -> Answer:
-    status, message, headers = failure_of(request.method, error)
-    return answer({"code": status, "message": message}, status, headers)
 
 
 def failure_of(method: str, error: Exception) -> Failure:

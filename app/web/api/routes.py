@@ -1,0 +1,46 @@
+"""Puts the API's controllers under its prefix, behind its keys."""
+
+from litestar import Response, Router
+from litestar.di import Provide
+
+from app.platform.settings import Settings
+from app.services.keys.store import Keys
+from app.web.api import actions, credentials, drafts, events, executions, keys, schedules, workflows
+from app.web.api.auth import api_key_guard, conceal_from_readers
+from app.web.api.codec import Answer, JsonRequest, read_query
+from app.web.parameters import AnyRequest
+
+PREFIX = "/api/v1"
+
+_CONTROLLERS = (
+    workflows.Workflows,
+    drafts.Drafts,
+    executions.Executions,
+    actions.Actions,
+    credentials.Credentials,
+    schedules.Schedules,
+    events.Events,
+    keys.ApiKeys,
+)
+
+
+def api_router(api_keys: Keys, settings: Settings) -> Router:
+    return Router(
+        PREFIX,
+        route_handlers=_CONTROLLERS,
+        guards=[api_key_guard(api_keys, settings)],
+        dependencies={"params": Provide(read_query, sync_to_thread=False)},
+        request_class=JsonRequest,
+        response_class=Answer,
+        before_request=_answer_options,
+        after_request=conceal_from_readers,
+    )
+
+
+async def _answer_options(request: AnyRequest) -> Response[None] | None:
+    """Litestar's own answer names only the method of a path that it met first."""
+    if request.method != "OPTIONS":
+        return None
+    routes = (route for route in request.app.routes if route.path_format == request.scope["path_template"])
+    allowed = {method for route in routes for method in route.methods}
+    return Response(None, status_code=204, headers={"Allow": ", ".join(sorted(allowed))})

@@ -1,0 +1,15 @@
+"""The parameters that handlers of both the API and the console take."""
+
+from typing import Annotated, Any, TypeAlias
+
+from litestar import Request
+from litestar.params import PathParameter
+
+from app.services.executions.ids import LARGEST_ID
+from app.services.workflows.listing import WORKFLOW_ID
+
+AnyRequest: TypeAlias = Request[Any, Any, Any]
+ExecutionId: TypeAlias = Annotated[int, PathParameter(ge=0, le=LARGEST_ID, description="The execution's id.")]
+WorkflowId: TypeAlias = Annotated[
+    str, PathParameter(pattern=f"^{WORKFLOW_ID.pattern}$", description="The workflow's id.")
+]
