@@ -1,6 +1,5 @@
 """Turning a value into the type that a node's author chose for it."""
 
-import contextlib
 from collections.abc import Callable, Mapping
 
 import pyjson5
@@ -19,13 +18,17 @@ def type_of(value: Json) -> str:
 
 def convert(value: Json, kind: str, what: str) -> Json:
     """Null and undefined become null. `what` names the value if it does not convert."""
+    if kind == "string" and isinstance(value, str):
+        return value
     if is_absent(value):
         return None
-    with contextlib.suppress(ValueError):
+    try:
         converted = value if type_of(value) == kind else _CONVERTERS[kind](value)
-        if type_of(converted) == kind and not is_nan(converted):
-            return as_json(converted)
-    raise wrong_type(value, kind, what)
+    except ValueError:
+        converted = None
+    if type_of(converted) != kind or is_nan(converted):
+        raise wrong_type(value, kind, what)
+    return as_json(converted)
 
 
 def wrong_type(value: Json, kind: str, what: str) -> NodeError:

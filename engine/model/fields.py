@@ -35,7 +35,10 @@ def get_field(fields: Json, name: str, dotted: bool = True) -> Json:
 
 
 def set_field(fields: dict[str, Json], name: str, value: Json, dotted: bool = True) -> None:
-    *parents, last = path = path_in(fields, name, dotted)
+    if len(path := path_in(fields, name, dotted)) == 1:
+        _put(fields, path[0], value)
+        return
+    *parents, last = path
     container: Json = fields
     for step, following in zip(parents, path[1:], strict=True):
         child, is_index = _child(container, step), _INDEX.fullmatch(following)
