@@ -61,6 +61,8 @@ class Traits(TypedDict, total=False):
     name: str  # in the JSON, if it is not the attribute's name in camel case
     when: When  # otherwise it is left out, since exports keep what other modes left behind
     required: bool  # blank or unreadable, it keeps the workflow from being published
+    may_be_empty: bool  # a required one must be filled in, but its expression may give nothing
+    nullable: bool  # a written null is its value, and does not stand for the default
     fixed: bool  # it is needed before any item exists, so it cannot be an expression
     verbatim: bool  # the node evaluates it by itself, if at all
 
@@ -75,6 +77,8 @@ class Parameter(Generic[_Value]):
         self.name = traits.get("name", "")
         self.when = traits.get("when", When())
         self.required = traits.get("required", False)
+        self.may_be_empty = traits.get("may_be_empty", False)
+        self.nullable = traits.get("nullable", False)
         self.fixed = traits.get("fixed", False)
         self.verbatim = traits.get("verbatim", False)
         self.is_optional = False
@@ -114,15 +118,16 @@ class Parameter(Generic[_Value]):
     def __get__(self, parameters: "Parameters | None", owner: type | None = None) -> Self | _Value | None:
         if parameters is None:
             return self
-        value = parameters.json.get(self.name, self.default)
+        value = written = parameters.json.get(self.name, self.default)
         if self.verbatim:
             value = value.value if isinstance(value, Verbatim) else value
         elif not parameters.is_resolved:
             value = self.without_expressions(value, parameters)
         if (self.is_optional or self.required) and value in (None, ""):
-            if self.required:
+            if not self.required:
+                return None
+            if not (self.may_be_empty and (parameters.is_resolved or written == "=")):
                 raise self.misfit(parameters, "must not be empty")
-            return None
         return self.read(value, parameters)
 
     def read(self, value: Json, parameters: "Parameters") -> _Value:
@@ -147,18 +152,14 @@ class Parameter(Generic[_Value]):
         return error(f'"{parameters.path_of(self.name)}" {why}')
 
 
-class Place(NamedTuple):
-    """Where nested parameters are. The path is put together only for a message."""
-
-    parent: "Parameters"
-    name: str
-    row: int | None = None
+# Where nested parameters are: their parent, their name in it, and their row. Their path is built only for a message.
+Position: TypeAlias = tuple["Parameters", str, int | None]
 
 
 class Parameters:
     """The base of a declaration. A subclass takes over its parameters, and may replace one or remove it with None."""
 
-    __slots__ = ("_place", "is_resolved", "json")
+    __slots__ = ("_position", "is_resolved", "json")
 
     DECLARED: ClassVar[Mapping[str, Parameter[Any]]] = {}  # by their names in the JSON
     IGNORED: ClassVar[tuple[str, ...]] = ()  # what n8n's editor stores beside them, to no effect on a run
@@ -167,17 +168,17 @@ class Parameters:
         attributes = {name: each for base in reversed(cls.__mro__) for name, each in vars(base).items()}
         cls.DECLARED = {each.name: each for each in attributes.values() if isinstance(each, Parameter)}
 
-    def __init__(self, json: dict[str, Json], is_resolved: bool = True, place: Place | None = None) -> None:
+    def __init__(self, json: dict[str, Json], is_resolved: bool = True, position: Position | None = None) -> None:
         self.json = json
         self.is_resolved = is_resolved  # its expressions have been replaced by their values
-        self._place = place
+        self._position = position
 
     @classmethod
     def as_written(cls, json: dict[str, Json]) -> Self:
         """Those that are in use, with their expressions still in them. Null stands for the default."""
         used = cls({}, is_resolved=False)
         for name, parameter in cls.DECLARED.items():
-            is_given = name in json and (json[name] is not None or parameter.default is None)
+            is_given = name in json and (json[name] is not None or parameter.default is None or parameter.nullable)
             if is_given and used.uses(parameter):
                 kept = parameter.in_use(json[name])
                 used.json[name] = Verbatim(kept) if parameter.verbatim else kept
@@ -211,6 +212,7 @@ class Parameters:
             return isinstance(error, DependsOnItem)
 
     def path_of(self, name: str) -> str:
-        if (place := self._place) is None:
+        if self._position is None:
             return name
-        return f"{place.parent.path_of(place.name)}{'' if place.row is None else f'[{place.row}]'}.{name}"
+        parent, own_name, row = self._position
+        return f"{parent.path_of(own_name)}{'' if row is None else f'[{row}]'}.{name}"

@@ -3,7 +3,7 @@
 from typing import Generic, TypeVar, Unpack
 
 from engine.model.conversion import shown
-from engine.model.parameters.base import Parameter, Parameters, Place, Traits, is_expression
+from engine.model.parameters.base import Parameter, Parameters, Position, Traits, is_expression
 from engine.model.values import Json
 
 _Members = TypeVar("_Members", bound=Parameters)
@@ -24,10 +24,12 @@ class Nested(Parameter[_Value], Generic[_Value, _Members]):
     def _members_in_use(self, value: Json) -> Json:
         return self.members.as_written(value).json if isinstance(value, dict) else value
 
-    def _view(self, value: Json, parameters: Parameters, place: Place) -> _Members:
+    def _view(self, value: Json, parameters: Parameters, position: Position) -> _Members:
         if not isinstance(value, dict):
+            if not parameters.is_resolved:
+                self.without_expressions(value, parameters)  # a whole row may be an expression
             raise self.misfit(parameters, f"does not have this version's layout: {shown(value)} should be an object")
-        return self.members(value, parameters.is_resolved and not self.verbatim, place)
+        return self.members(value, parameters.is_resolved and not self.verbatim, position)
 
 
 class Group(Nested[_Members, _Members]):
@@ -39,7 +41,7 @@ class Group(Nested[_Members, _Members]):
         return self._members_in_use(value)
 
     def read(self, value: Json, parameters: Parameters) -> _Members:
-        return self._view(value or {}, parameters, Place(parameters, self.name))
+        return self._view(value or {}, parameters, (parameters, self.name, None))
 
 
 class Options(Group[_Members]):
@@ -66,7 +68,7 @@ class Rows(Nested[list[_Members], _Members]):
             value = value.get(self.under)
         elif self.under and value and isinstance(value, list):
             return None
-        return [] if not value else [value] if isinstance(value, dict) else value
+        return [] if not value or value == "=" else [value] if isinstance(value, dict) else value
 
     def in_use(self, value: Json) -> Json:
         if not isinstance(rows := self.listed(value), list):
@@ -75,10 +77,11 @@ class Rows(Nested[list[_Members], _Members]):
         return {self.under: kept} if self.under else kept
 
     def read(self, value: Json, parameters: Parameters) -> list[_Members]:
-        if is_expression(rows := self.listed(value)) and not parameters.is_resolved:
+        rows = self.listed(value)
+        if not parameters.is_resolved and is_expression(rows):
             self.without_expressions(rows, parameters)
         if not isinstance(rows, list):
             layout = f'{{"{self.under}": [...]}}' if self.under else "a list"
             raise self.misfit(parameters, f"does not have this version's layout: {shown(value)} should be {layout}")
         name = f"{self.name}.{self.under}" if self.under else self.name
-        return [self._view(row, parameters, Place(parameters, name, index)) for index, row in enumerate(rows)]
+        return [self._view(row, parameters, (parameters, name, index)) for index, row in enumerate(rows)]
