@@ -3,7 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from engine.context.node_context import NodeContext
 from engine.context.node_type import Declared, NodeType
@@ -14,14 +14,14 @@ from engine.model.workflow import Node
 
 _Value = TypeVar("_Value")
 
-_ITEMS_PER_TURN = 100
+_ITEMS_PER_YIELD = 100
 
 
 async def for_each_item(context: NodeContext, make: Callable[[int, Item], Iterable[Item]]) -> Outputs:
     """`make` gives new items for one input item. They are paired with it, and a failure is that item's alone."""
     output: list[Item] = []
     for index, item in enumerate(context.items):
-        await _take_turns(index)
+        await _yield_to_event_loop(index)
         try:
             made = list(make(index, item))
         except NodeError as error:
@@ -36,26 +36,26 @@ async def for_each_item(context: NodeContext, make: Callable[[int, Item], Iterab
 async def planned(
     context: NodeContext, plan: Callable[[int, Scripts], Callable[[], _Value]]
 ) -> list[Callable[[], _Value]]:
-    """Lets `plan` plan sandbox calls for each item, runs them together, and gives what reads each item's result."""
+    """Collects the sandbox calls of all items from `plan`, runs them in batches, and gives a result reader for each."""
     scripts = Scripts(context)
     plans = []
     for index in range(len(context.items)):
-        await _take_turns(index)
+        await _yield_to_event_loop(index)
         plans.append(deferred(plan, index, scripts))
     await scripts.run()
     return plans
 
 
-async def _take_turns(index: int) -> None:
-    """Lets other executions, heartbeats and a cancel in during a long input."""
-    if index % _ITEMS_PER_TURN == _ITEMS_PER_TURN - 1:
+async def _yield_to_event_loop(index: int) -> None:
+    """Keeps a long input from holding up other executions, heartbeats and cancellation."""
+    if index % _ITEMS_PER_YIELD == _ITEMS_PER_YIELD - 1:
         await asyncio.sleep(0)
 
 
-async def in_turns(values: Iterable[_Value]) -> AsyncIterator[_Value]:
-    """For a long comprehension."""
+async def cooperatively(values: Iterable[_Value]) -> AsyncIterator[_Value]:
+    """Iterates, and lets other tasks run now and then."""
     for index, value in enumerate(values):
-        await _take_turns(index)
+        await _yield_to_event_loop(index)
         yield value
 
 
@@ -68,7 +68,7 @@ class ItemwiseNode(NodeType[Declared], ABC):
     """Makes any number of new items of each input item."""
 
     async def execute(self, context: NodeContext) -> Outputs:
-        resolved = await _resolve(self, context)
+        resolved = await self.resolve(context)
         return await for_each_item(context, lambda index, item: self.transform(context.node, resolved[index], item))
 
     @abstractmethod
@@ -87,12 +87,6 @@ class ScriptedNode(NodeType[Declared], ABC):
     @abstractmethod
     def plan(self, context: NodeContext, parameters: Declared, item: Item, scripts: Scripts) -> Callable[[], Item]:
         """Plans the calls for one item, and returns what makes the new item from their results."""
-
-
-async def _resolve(node_type: NodeType[Any], context: NodeContext) -> Any:
-    if isinstance(node_type.VERSIONS, tuple) and type(node_type).resolve is NodeType.resolve:  # UNDECLARED: goes soon
-        return await context.resolve(context.node.parameters)
-    return await node_type.resolve(context)
 
 
 def made_from(indexes: Iterable[int], fields: dict[str, Json]) -> Item:

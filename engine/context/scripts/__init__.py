@@ -1,12 +1,13 @@
 """Work that a node hands to the JavaScript sandbox: regular expressions, which could hang Python, and Luxon.
 
-Each `.js` file here is one function, and runs as an expression. So it never holds two closing braces in a row.
+A script is a `.js` file that holds one function. It runs inside an expression, which `}}` would end, so it never has
+two closing braces in a row. The scripts that several nodes share are here, and the others are beside their node.
 """
 
 import functools
 from collections import defaultdict
 from collections.abc import Callable
-from importlib import resources
+from pathlib import Path
 from typing import TypeVar
 
 from engine.context.node_context import NodeContext
@@ -56,14 +57,17 @@ class Scripts:
 
 
 @functools.cache
-def script(name: str, *helpers: str) -> str:
-    """The source of a function, which can call the first helper by the name of its file, as that can the next."""
-    source = resources.files(__name__).joinpath(f"{name}.js").read_text("utf-8").rstrip(";\n")
+def script(name: str, *helpers: str, beside: str = __file__) -> str:
+    """The source of the function in `name`.js, which is in the directory of the file `beside`.
+
+    Helpers are files of this package. The function can call the first by its name, that one the second, and so on.
+    """
+    source = Path(beside).with_name(f"{name}.js").read_text("utf-8").rstrip(";\n")
     return f"(({helpers[0]}) => ({source}))({script(*helpers)})" if helpers else source
 
 
 def deferred(plan: Callable[..., Callable[[], _Result]], *arguments: Json) -> Callable[[], _Result]:
-    """`plan` plans calls and returns what reads their results. If planning fails, the reading does."""
+    """Calls `plan`, which returns a function that reads its results. An error in `plan` is raised by that function."""
     try:
         return plan(*arguments)
     except NodeError as error:

@@ -1,83 +1,97 @@
-"""Aggregate: gathers fields of all items, or the items themselves, into lists in one item."""
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Self
 
 from engine.context.itemwise import made_from
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType
-from engine.context.parameters import check_choice, choice, field_names, in_use, needed_by, rows, unsupported_options
+from engine.context.node_type import NodeType, versions
 from engine.model.comparisons import is_absent
-from engine.model.conversion import as_text
 from engine.model.errors import NodeError
 from engine.model.fields import get_field, last_step, set_field
-from engine.model.parameters import is_blank
+from engine.model.parameters import Choice, Flag, Names, Options, Parameters, Rows, Text, is_blank
 from engine.model.values import Binary, Item, Json, Outputs
-from engine.model.workflow import Node, Workflow
 
-_MODES = ("aggregateIndividualFields", "aggregateAllItemData")
-_INCLUDES = ("allFields", "specifiedFields", "allFieldsExcept")
-_NEEDS = {_MODES[0]: ["fieldsToAggregate"], _MODES[1]: ["destinationFieldName", "include"]}
-_FIELD_LISTS = {"specifiedFields": ["fieldsToInclude"], "allFieldsExcept": ["fieldsToExclude"]}
-_OPTIONS = ("disableDotNotation", "mergeLists", "includeBinaries", "keepOnlyUnique", "keepMissing")
+_FIELDS, _WHOLE_ITEMS = "aggregateIndividualFields", "aggregateAllItemData"
 
 
-class Aggregate(NodeType):
+class AggregatedField(Parameters):
+    field_to_aggregate = Text("The field whose values are gathered. `a.b` names a nested one.")
+    rename_field = Flag("Gives the list another name than the field's own.")
+    output_field_name = Text("The name of the list.", when=rename_field.is_(True))
+
+
+class AggregateOptions(Parameters):
+    disable_dot_notation = Flag("Takes a name with dots as one key, and not as a nested field.")
+    merge_lists = Flag("Adds the elements of a field that is a list, instead of the list as one element.")
+    keep_missing = Flag("Adds null for a value that is missing or null, instead of leaving it out.")
+    include_binaries = Flag("Also gathers the files. A name that is taken gets a number, as in `data_1`.")
+    keep_only_unique = Flag("Leaves out a file whose content was already gathered.")
+
+
+class AggregateParameters(Parameters):
+    aggregate = Choice("Whether to make a list of each named field, or one list of the items.", _FIELDS, _WHOLE_ITEMS)
+    fields_to_aggregate = Rows(
+        "The fields to gather.", AggregatedField, "fieldToAggregate", when=aggregate.is_(_FIELDS)
+    )
+    destination_field_name = Text("The name of the list.", "data", when=aggregate.is_(_WHOLE_ITEMS))
+    include = Choice(
+        "Which fields of each item go into the list.",
+        *("allFields", "specifiedFields", "allFieldsExcept"),
+        when=aggregate.is_(_WHOLE_ITEMS),
+    )
+    fields_to_include = Names("The fields to keep.", when=include.is_("specifiedFields"))
+    fields_to_exclude = Names("The fields to drop.", when=include.is_("allFieldsExcept"))
+    options = Options(AggregateOptions, fixed=True)
+
+    @classmethod
+    def as_written(cls, json: dict[str, Json]) -> Self:
+        """Reads a choice that was left blank, or is an emptied expression (`=`), as n8n does."""
+        if json.get("aggregate") == "=":
+            json = json | {"aggregate": _WHOLE_ITEMS}
+        if is_blank(include := json.get("include")):
+            # Under an emptied expression the editor shows both lists, and the one that is filled in counts.
+            lists = {"specifiedFields": "fieldsToInclude", "allFieldsExcept": "fieldsToExclude"}
+            filled = (choice for choice, name in lists.items() if include == "=" and json.get(name))
+            json = json | {"include": next(filled, "allFields")}
+        return super().as_written(json)
+
+
+class Aggregate(NodeType[AggregateParameters]):
+    """Gathers fields of all items, or the items themselves, into lists in one item."""
+
     TYPE = "n8n-nodes-base.aggregate"
-    VERSIONS = (1,)
-
-    def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        parameters = _parameters_in_use(node.parameters)
-        check_choice(parameters, "aggregate", *_MODES)
-        check_choice(parameters, "include", *_INCLUDES)
-        yield from unsupported_options(parameters.get("options", {}), _OPTIONS)
+    TITLE = "Aggregate"
+    VERSIONS = versions(AggregateParameters, 1)
 
     async def execute(self, context: NodeContext) -> Outputs:
-        parameters = await context.resolve_once(_parameters_in_use(context.node.parameters))
-        options = parameters.get("options", {})
-        gather = _whole_items if choice(parameters, "aggregate", *_MODES) == "aggregateAllItemData" else _fields
-        item = gather(context.items, parameters)
-        if options.get("includeBinaries") and (files := _files(context.items, options.get("keepOnlyUnique", False))):
+        parameters = await self.resolve_once(context)
+        item = (_whole_items if parameters.aggregate == _WHOLE_ITEMS else _fields)(context.items, parameters)
+        options = parameters.options
+        if options.include_binaries and (files := _files(context.items, options.keep_only_unique)):
             item["binary"] = files
         return [[item]]
 
 
-def _parameters_in_use(exported: dict[str, Json]) -> dict[str, Json]:
-    parameters = {"aggregate": _MODES[0]} | exported
-    if parameters["aggregate"] == "=":
-        parameters["aggregate"] = "aggregateAllItemData"
-    if is_blank(parameters.get("include")):
-        # Under an emptied expression the editor shows both lists, and the one that is filled in counts.
-        filled = (include for include, (name,) in _FIELD_LISTS.items() if parameters.get(name))
-        parameters["include"] = next(filled, "allFields") if parameters.get("include") == "=" else "allFields"
-    names = [*needed_by(parameters, "aggregate", _NEEDS), "options"]
-    if "include" in names:
-        names += needed_by(parameters, "include", _FIELD_LISTS)
-    return {"aggregate": parameters["aggregate"]} | in_use(parameters, *names)
-
-
-def _whole_items(items: Sequence[Item], parameters: dict[str, Json]) -> Item:
-    include = choice(parameters, "include", *_INCLUDES)
+def _whole_items(items: Sequence[Item], parameters: AggregateParameters) -> Item:
+    include = parameters.include
     wanted = include == "specifiedFields"
-    names = set(field_names(parameters.get("fieldsToInclude" if wanted else "fieldsToExclude")))
+    names = set(parameters.fields_to_include if wanted else parameters.fields_to_exclude)
     kept = {index: item["json"] for index, item in enumerate(items)}
     if include != "allFields" and names:
         chosen = ({key: value for key, value in item["json"].items() if (key in names) == wanted} for item in items)
         kept = {index: fields for index, fields in enumerate(chosen) if fields}
-    return made_from(kept, {as_text(parameters.get("destinationFieldName", "data")): list(kept.values())})
+    return made_from(kept, {parameters.destination_field_name: list(kept.values())})
 
 
-def _fields(items: Sequence[Item], parameters: dict[str, Json]) -> Item:
-    fields = rows(parameters, "fieldsToAggregate", "fieldToAggregate")
-    if not fields and "fieldsToAggregate" in parameters:
+def _fields(items: Sequence[Item], parameters: AggregateParameters) -> Item:
+    fields, options = parameters.fields_to_aggregate, parameters.options
+    if not fields and "fieldsToAggregate" in parameters.json:  # left out, it stands for one blank row
         raise NodeError("no field to aggregate is named")
-    options = parameters.get("options", {})
-    dotted = not options.get("disableDotNotation")
+    dotted = not options.disable_dot_notation
     gathered: dict[str, Json] = {}
     seen = set()
     for field in fields:
-        name = as_text(field.get("fieldToAggregate"))
-        renamed = as_text(field.get("outputFieldName")) if field.get("renameField") else ""
+        name, renamed = field.field_to_aggregate, field.output_field_name if field.rename_field else ""
         if (renamed or name) in seen:
             raise NodeError(f'the output field "{renamed or name}" is used more than once')
         seen.add(renamed or name)
@@ -87,12 +101,12 @@ def _fields(items: Sequence[Item], parameters: dict[str, Json]) -> Item:
     return made_from(range(len(items)), gathered)
 
 
-def _listed(values: list[Json], options: dict[str, Json]) -> Iterator[Json]:
-    keeps_missing = options.get("keepMissing")
+def _listed(values: list[Json], options: AggregateOptions) -> Iterator[Json]:
+    keeps_missing, merges = options.keep_missing, options.merge_lists
     for value in values:
         if isinstance(value, list):
             elements = value if keeps_missing else [each for each in value if each is not None]
-            yield from elements if options.get("mergeLists") else [elements]
+            yield from elements if merges else [elements]
         elif not is_absent(value):
             yield value
         elif keeps_missing:

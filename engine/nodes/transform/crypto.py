@@ -1,5 +1,3 @@
-"""Crypto: adds a hash, an HMAC, a signature or a random value to each item."""
-
 import base64
 import functools
 import hashlib
@@ -7,7 +5,7 @@ import hmac
 import secrets
 import string
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -17,22 +15,20 @@ from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa
 from engine.context.binary import content_of, encode_text
 from engine.context.itemwise import for_each_item, with_json
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType
-from engine.context.parameters import check_choice, choice, in_use, require, whole_number
+from engine.context.node_type import NodeType, versions
 from engine.model.conversion import as_text, wrong_type
 from engine.model.errors import NodeError
+from engine.model.parameters import Anything, Choice, Flag, Integer, Parameters, Text
 from engine.model.pem import repaired_pem
-from engine.model.values import Item, Json, Outputs
+from engine.model.values import Item, Outputs
 from engine.model.workflow import Node, Workflow
 
 _PrivateKey: TypeAlias = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey
 
 MAX_RANDOM_LENGTH = 10_000
 
-_ACTIONS = ("hash", "hmac", "sign", "generate")
 _DIGESTS: tuple[str, ...] = ("MD5", "SHA256", "SHA1", "SHA384", "SHA512", "SHA3-256", "SHA3-384", "SHA3-512")
 _DIGESTS += tuple(map(str.lower, _DIGESTS))
-_ENCODINGS = ("hex", "base64")
 _ALPHABETS = {
     "hex": "0123456789abcdef",
     "base64": string.ascii_letters + string.digits,
@@ -43,80 +39,96 @@ _SIGNED_HASHES: Mapping[str, hashes.HashAlgorithm] = {
     for each in (hashes.SHA256(), hashes.SHA1(), hashes.SHA224(), hashes.SHA384(), hashes.SHA512(), hashes.MD5())
     for spelling in (f"RSA-{each.name.upper()}", each.name, f"{each.name}WithRSAEncryption")
 }
-# For each action that needs a key: its parameter in version 1, and its field of the credential in version 2.
-_KEYS = {"hmac": ("secret", "hmacSecret"), "sign": ("privateKey", "signPrivateKey")}
+_CREDENTIAL_FIELDS = {"hmac": "hmacSecret", "sign": "signPrivateKey"}
 
 
-class Crypto(NodeType):
+class Version2(Parameters):
+    action = Choice(
+        "What to make. From version 2, `hmac` and `sign` take their key from the `crypto` credential.",
+        *("hash", "hmac", "sign", "generate"),
+        unsupported=("encrypt", "decrypt"),
+        fixed=True,
+    )
+    _digests = action.is_("hash", "hmac", "sign")
+
+    data_property_name = Text("The field that takes the result.", "data", required=True, may_be_empty=True)
+    binary_data = Flag("Works on a file of the item instead of `value`. The new item has no files.", when=_digests)
+    binary_property_name = Text("The name of that file.", "data", when=binary_data.is_(True))
+    value = Anything("The text to work on, which must be filled in.", "", when=binary_data.is_(False))
+    type = Choice("The hash function.", *_DIGESTS, default="SHA256", when=action.is_("hash", "hmac"))
+    algorithm = Choice("The hash function of the signature.", *_SIGNED_HASHES, when=action.is_("sign"))
+    encoding = Choice("How the result is written.", "hex", "base64", when=_digests)
+    encoding_type = Choice("A UUID, or the characters to draw from.", "uuid", *_ALPHABETS, when=action.is_("generate"))
+    string_length = Integer("How many characters.", 32, most=MAX_RANDOM_LENGTH, when=encoding_type.is_(*_ALPHABETS))
+
+
+class Version1(Version2):
+    type = Version2.type.with_default("MD5")
+    secret = Text("The key of the HMAC.", when=Version2.action.is_("hmac"), required=True, may_be_empty=True)
+    private_key = Text(
+        "An RSA or elliptic-curve key in PEM form.", when=Version2.action.is_("sign"), required=True, may_be_empty=True
+    )
+
+
+class Crypto(NodeType[Version2]):
+    """Adds a hash, an HMAC, a signature or a random value to each item."""
+
     TYPE = "n8n-nodes-base.crypto"
-    VERSIONS = (1, 2)
+    TITLE = "Crypto"
+    VERSIONS = versions(Version1, 1) | versions(Version2, 2)
+    CREDENTIALS = ("crypto",)
 
-    def problems(self, node: Node, workflow: Workflow) -> Iterable[str]:
-        parameters = _parameters_in_use(node)
-        check_choice(parameters, "type", *_DIGESTS)
-        check_choice(parameters, "encoding", *_ENCODINGS)
-        check_choice(parameters, "encodingType", "uuid", *_ALPHABETS)
-        check_choice(parameters, "algorithm", *_SIGNED_HASHES)
-        action = choice(node.parameters, "action", *_ACTIONS)
-        require({"dataPropertyName": "data"} | parameters, "dataPropertyName")
-        if action != "generate" and not parameters.get("binaryData"):
-            require(parameters, "value")
-        if action in _KEYS and node.type_version == 1:
-            require(parameters, _KEYS[action][0])
-        return ()
+    def problems(self, node: Node, workflow: Workflow) -> Iterator[NodeError]:
+        parameters = self.parameters(node)
+        may_use_file = parameters.json.get("binaryData")
+        if parameters.action != "generate" and not may_use_file and parameters.json.get("value", "") == "":
+            yield NodeError('"value" must not be empty')
 
     async def execute(self, context: NodeContext) -> Outputs:
-        node = context.node
-        action = choice(node.parameters, "action", *_ACTIONS)
-        defaults, stored = {"type": "MD5" if node.type_version == 1 else "SHA256"}, {}
-        if node.type_version >= 2 and action in _KEYS:
-            parameter, field = _KEYS[action]
-            stored[parameter] = (await context.credential("crypto")).data.get(field)
-            if not stored[parameter]:
-                raise NodeError(f'the crypto credential has no "{field}"')
-        resolved = await context.resolve(_parameters_in_use(node))
+        stored_key = await _stored_key(context, self.parameters(context.node).action)
+        resolved = await self.resolve(context)
         read_key = functools.cache(_private_key)  # an RSA key takes too long to read again for each item
 
         def apply(index: int, item: Item) -> list[Item]:
-            parameters = defaults | resolved[index] | stored
-            result = _random(parameters) if action == "generate" else _digest(action, parameters, item, read_key)
-            fields = {**item["json"], as_text(parameters.get("dataPropertyName", "data")): result}
-            return [{"json": fields} if parameters.get("binaryData") else with_json(item, fields)]
+            parameters = resolved[index]
+            key = (parameters.secret or parameters.private_key) if isinstance(parameters, Version1) else stored_key
+            result = (
+                _random(parameters) if parameters.action == "generate" else _digest(parameters, item, key, read_key)
+            )
+            fields = {**item["json"], parameters.data_property_name: result}
+            return [{"json": fields} if parameters.binary_data else with_json(item, fields)]
 
         return await for_each_item(context, apply)
 
 
-def _parameters_in_use(node: Node) -> dict[str, Json]:
-    action = choice(node.parameters, "action", *_ACTIONS)
-    if action == "generate":
-        return in_use(node.parameters, "dataPropertyName", "encodingType", "stringLength")
-    names = ["dataPropertyName", "encoding", "value", "algorithm" if action == "sign" else "type"]
-    if action in _KEYS and node.type_version == 1:
-        names.append(_KEYS[action][0])
-    return in_use(node.parameters, "binaryData", "binaryPropertyName", *names)
+async def _stored_key(context: NodeContext, action: str) -> str:
+    if context.node.type_version < 2 or not (field := _CREDENTIAL_FIELDS.get(action)):
+        return ""
+    if not (key := (await context.credential("crypto")).data.get(field)):
+        raise NodeError(f'the crypto credential has no "{field}"')
+    return as_text(key)
 
 
-def _digest(action: str, parameters: dict[str, Json], item: Item, read_key: Callable[[str], _PrivateKey]) -> str:
-    if parameters.get("binaryData"):
-        message = content_of(item, parameters.get("binaryPropertyName", "data"))
+def _digest(parameters: Version2, item: Item, key: str, read_key: Callable[[str], _PrivateKey]) -> str:
+    if parameters.binary_data:
+        message = content_of(item, parameters.binary_property_name)
+    elif isinstance(parameters.value, str):
+        message = encode_text(parameters.value)
     else:
-        value = parameters.get("value", "")
-        if not isinstance(value, str):
-            raise wrong_type(value, "string", "the value")
-        message = encode_text(value)
-    name = choice(parameters, "type", *_DIGESTS).lower().replace("-", "_")
-    if action == "hash":
+        raise wrong_type(parameters.value, "string", "the value")
+    name = parameters.type.lower().replace("-", "_")
+    if parameters.action == "hash":
         digest = hashlib.new(name, message).digest()
-    elif action == "hmac":
-        require(parameters, "secret")  # anyone could forge what an expression that found nothing would sign
-        digest = hmac.digest(encode_text(as_text(parameters.get("secret"))), message, name)
-    else:
-        digest = _sign(message, read_key(as_text(parameters.get("privateKey"))), parameters)
-    return digest.hex() if choice(parameters, "encoding", *_ENCODINGS) == "hex" else base64.b64encode(digest).decode()
+    elif parameters.action == "sign":
+        digest = _sign(message, read_key(key), _SIGNED_HASHES[parameters.algorithm])
+    elif key:
+        digest = hmac.digest(encode_text(key), message, name)
+    else:  # an expression found nothing, and anyone could forge an HMAC with an empty key
+        raise NodeError('"secret" must not be empty')
+    return digest.hex() if parameters.encoding == "hex" else base64.b64encode(digest).decode()
 
 
-def _sign(message: bytes, key: _PrivateKey, parameters: dict[str, Json]) -> bytes:
-    algorithm = _SIGNED_HASHES[choice(parameters, "algorithm", *_SIGNED_HASHES)]
+def _sign(message: bytes, key: _PrivateKey, algorithm: hashes.HashAlgorithm) -> bytes:
     if isinstance(key, rsa.RSAPrivateKey):
         return key.sign(message, padding.PKCS1v15(), algorithm)
     return key.sign(message, ec.ECDSA(algorithm))
@@ -132,12 +144,10 @@ def _private_key(pem: str) -> _PrivateKey:
     return key
 
 
-def _random(parameters: dict[str, Json]) -> str:
-    kind = choice(parameters, "encodingType", "uuid", *_ALPHABETS)
-    if kind == "uuid":
+def _random(parameters: Version2) -> str:
+    if (kind := parameters.encoding_type) == "uuid":
         return str(uuid.uuid4())
-    length = whole_number(parameters.get("stringLength", 32), "the length", 0, MAX_RANDOM_LENGTH)
-    return "".join(secrets.choice(_ALPHABETS[kind]) for _ in range(length))
+    return "".join(secrets.choice(_ALPHABETS[kind]) for _ in range(parameters.string_length))
 
 
 NODE_TYPES = [Crypto()]

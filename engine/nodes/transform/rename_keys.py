@@ -1,47 +1,64 @@
-"""Rename Keys: renames fields one by one, and then by regular expressions."""
-
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from engine.context.itemwise import ScriptedNode, with_json
 from engine.context.node_context import NodeContext
-from engine.context.parameters import rows, unsupported_options
+from engine.context.node_type import versions
 from engine.context.scripts import Scripts, script
 from engine.expressions import UNDEFINED
-from engine.model.conversion import as_text
 from engine.model.fields import get_field, remove_field, set_field
-from engine.model.values import Item, Json
-from engine.model.workflow import Node, Workflow
+from engine.model.parameters import Anything, Flag, Options, Parameters, Rows, Text
+from engine.model.values import Item
 
 
-class RenameKeys(ScriptedNode):
+class Renaming(Parameters):
+    current_key = Text("The field to rename. `a.b` names a nested one.")
+    new_key = Text("Its new name, which may be nested too.")
+
+
+class PatternOptions(Parameters):
+    case_insensitive = Flag("Matches without regard to case.")
+    depth = Anything("How many levels of nested keys to rename too. -1 stands for all.", -1)
+
+
+class Replacement(Parameters):
+    IGNORED = ("regExNotice",)
+
+    search_regex = Anything("A JavaScript regular expression to look for in each key.", "", nullable=True)
+    replace_regex = Anything("What replaces its first match. `$1` stands for the first group.", "", nullable=True)
+    options = Options(PatternOptions, fixed=True)
+
+
+class RenameOptions(Parameters):
+    regex_replacement = Rows("Renamings by pattern, made one after the other.", Replacement, "replacements", fixed=True)
+
+
+class RenameKeysParameters(Parameters):
+    keys = Rows("The fields to rename by name.", Renaming, "key")
+    additional_options = Options(RenameOptions, fixed=True)
+
+
+class RenameKeys(ScriptedNode[RenameKeysParameters]):
+    """Renames fields one by one, and then by regular expressions."""
+
     TYPE = "n8n-nodes-base.renameKeys"
-    VERSIONS = (1,)
-
-    def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        yield from unsupported_options(node.parameters.get("additionalOptions") or {}, ("regexReplacement",))
-        for replacement in _replacements(node.parameters):
-            yield from unsupported_options(replacement.get("options", {}), ("caseInsensitive", "depth"))
-
-    async def resolve(self, context):
-        return await context.resolve(context.node.parameters)
+    TITLE = "Rename Keys"
+    VERSIONS = versions(RenameKeysParameters, 1)
 
     def plan(
-        self, context: NodeContext, parameters: dict[str, Json], item: Item, scripts: Scripts
-    ) -> Callable[[], dict[str, Json]]:
+        self, context: NodeContext, parameters: RenameKeysParameters, item: Item, scripts: Scripts
+    ) -> Callable[[], Item]:
         fields = item["json"].copy()
-        for key in rows(parameters, "keys", "key"):
-            old, new = as_text(key.get("currentKey")), as_text(key.get("newKey"))
+        for key in parameters.keys:
+            old, new = key.current_key, key.new_key
             if old and new and old != new and (value := get_field(item["json"], old)) is not UNDEFINED:
                 remove_field(fields, old)
                 set_field(fields, new, value)
-        if replacements := _replacements(parameters):
-            call = scripts.call(script("rename_keys"), fields, replacements)
-            return lambda: with_json(item, call.result())
-        return lambda: with_json(item, fields)
-
-
-def _replacements(parameters: dict[str, Json]) -> list[dict[str, Json]]:
-    return rows(parameters.get("additionalOptions") or {}, "regexReplacement", "replacements")
+        replacements = [
+            [each.search_regex, each.replace_regex, each.options.case_insensitive, each.options.depth]
+            for each in parameters.additional_options.regex_replacement
+        ]
+        call = scripts.call(script("rename_keys", beside=__file__), fields, replacements) if replacements else None
+        return lambda: with_json(item, call.result() if call else fields)
 
 
 NODE_TYPES = [RenameKeys()]

@@ -1,47 +1,62 @@
-"""Split Out: makes an item of each element of a list."""
-
 from collections.abc import Iterator
 from itertools import zip_longest
 
 from engine.context.itemwise import ItemwiseNode
-from engine.context.node_context import NodeContext
-from engine.context.parameters import check_option, choice, field_names, in_use, needed_by, unsupported_options
-from engine.expressions import UNDEFINED, Resolved
+from engine.context.node_type import versions
+from engine.expressions import UNDEFINED
 from engine.model.errors import NodeError
 from engine.model.fields import get_field, remove_field
-from engine.model.parameters import is_blank
+from engine.model.parameters import Choice, Flag, Names, Options, Parameters
 from engine.model.values import Item, Json
-from engine.model.workflow import Node, Workflow
+from engine.model.workflow import Node
 
-_INCLUDES = ("noOtherFields", "allOtherFields", "selectedOtherFields")
 _FILES = "$binary"
 
 
-class SplitOut(ItemwiseNode):
+class _FieldsToSplit(Names):
+    STRICT = True
+
+    def read(self, value: Json, parameters: Parameters) -> list[str]:
+        if not (names := super().read(value, parameters)):
+            raise NodeError("no field to split out is named")
+        return [name.removeprefix("$json.") for name in names]
+
+
+class SplitOutOptions(Parameters):
+    destination_field_name = Names("The fields that take the elements, one for each field that is split.")
+    disable_dot_notation = Flag("Takes a name with dots as one key, and not as a nested field.")
+    include_binary = Flag("Gives each new item the files of the old one.")
+
+
+class SplitOutParameters(Parameters):
+    field_to_split_out = _FieldsToSplit("At least one field that holds a list. `$binary` splits the item's files.")
+    include = (
+        Choice(
+            "Which other fields each new item gets. With `noOtherFields`, one list and no destination, an element "
+            "that is an object becomes the item itself. A blank keeps no other fields, and never does that.",
+            *("noOtherFields", "allOtherFields", "selectedOtherFields"),
+            nullable=True,
+        )
+        .optional()
+        .with_default("noOtherFields")
+    )
+    fields_to_include = Names("The other fields to keep.", when=include.is_("selectedOtherFields"))
+    options = Options(SplitOutOptions, fixed=True)
+
+
+class SplitOut(ItemwiseNode[SplitOutParameters]):
+    """Makes an item of each element of a list. Several lists are split side by side."""
+
     TYPE = "n8n-nodes-base.splitOut"
-    VERSIONS = (1,)
+    TITLE = "Split Out"
+    VERSIONS = versions(SplitOutParameters, 1)
 
-    def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        check_option({"include": _INCLUDES[0]} | node.parameters, "include", _include)
-        check_option(node.parameters, "fieldToSplitOut", _names_to_split)
-        options = node.parameters.get("options", {})
-        yield from unsupported_options(options, ("destinationFieldName", "disableDotNotation", "includeBinary"))
-
-    async def resolve(self, context: NodeContext) -> Resolved:
-        parameters = context.node.parameters
-        selected = needed_by(parameters, "include", {"selectedOtherFields": ["fieldsToInclude"]})
-        used = in_use(parameters, "fieldToSplitOut", "options", *selected)
-        return await context.resolve(used | {"include": parameters.get("include", _INCLUDES[0])})
-
-    def transform(self, node: Node, parameters: dict[str, Json], item: Item) -> Iterator[Item]:
-        options = parameters.get("options", {})
-        dotted = not options.get("disableDotNotation")
-        names = _names_to_split(parameters.get("fieldToSplitOut"))
-        destinations = field_names(options.get("destinationFieldName"))
+    def transform(self, node: Node, parameters: SplitOutParameters, item: Item) -> Iterator[Item]:
+        options, include, names = parameters.options, parameters.include, parameters.field_to_split_out
+        dotted, destinations = not options.disable_dot_notation, options.destination_field_name
         if destinations and len(destinations) != len(names):
             raise NodeError("there must be as many destination field names as fields to split out")
-        include = _include(parameters["include"])
-        others = _other_fields(item["json"], include, names, parameters, dotted)
+        others = _other_fields(item["json"], names, parameters, dotted)
         unwraps = include == "noOtherFields" and len(names) == 1 and not destinations
         for elements in zip_longest(*(_elements(item, name, dotted) for name in names), fillvalue=UNDEFINED):
             made: Item = {"json": others.copy() if include == "allOtherFields" else {}}
@@ -56,20 +71,9 @@ class SplitOut(ItemwiseNode):
                     made["json"][destination] = element
             if include == "selectedOtherFields":
                 made["json"].update(others)
-            if options.get("includeBinary") and "binary" in item:
+            if "binary" in item and options.include_binary:
                 made.setdefault("binary", item["binary"])
             yield made
-
-
-def _include(chosen: Json) -> str | None:
-    """With None, each element stays under its field's name and no other field is kept."""
-    return None if is_blank(chosen) else choice({"include": chosen}, "include", *_INCLUDES)
-
-
-def _names_to_split(listed: Json) -> list[str]:
-    if not (names := field_names(listed)):
-        raise NodeError("no field to split out is named")
-    return [name.removeprefix("$json.") for name in names]
 
 
 def _elements(item: Item, name: str, dotted: bool) -> list[Json]:
@@ -82,17 +86,16 @@ def _elements(item: Item, name: str, dotted: bool) -> list[Json]:
 
 
 def _other_fields(
-    fields: dict[str, Json], include: str | None, split: list[str], parameters: dict[str, Json], dotted: bool
+    fields: dict[str, Json], split: list[str], parameters: SplitOutParameters, dotted: bool
 ) -> dict[str, Json]:
-    if include in ("noOtherFields", None):
+    if parameters.include in ("noOtherFields", None):
         return {}
-    if include == "allOtherFields":
+    if parameters.include == "allOtherFields":
         others = fields.copy()
         for name in split:
             remove_field(others, name, dotted)
         return others
-    selected = field_names(parameters.get("fieldsToInclude"))
-    if not selected:
+    if not (selected := parameters.fields_to_include):
         raise NodeError("no fields to include are named")
     return {name: value for name in selected if (value := get_field(fields, name, dotted)) is not UNDEFINED}
 

@@ -1,5 +1,3 @@
-"""Summarize: counts, adds up and joins fields over groups of items, like a pivot table."""
-
 import functools
 import operator
 from collections.abc import Hashable, Iterator, Sequence
@@ -7,17 +5,15 @@ from dataclasses import dataclass
 
 from engine.context.itemwise import made_from
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType
-from engine.context.parameters import check_choice, choice, field_names, rows, unsupported_options
+from engine.context.node_type import NodeType, versions
 from engine.expressions import UNDEFINED
 from engine.model.comparisons import is_absent, ordered
-from engine.model.conversion import as_json, as_text, type_of
+from engine.model.conversion import as_json, type_of
 from engine.model.errors import NodeError
 from engine.model.fields import get_field
 from engine.model.javascript import to_string
-from engine.model.parameters import is_blank
+from engine.model.parameters import Choice, Flag, Names, Options, Parameters, Rows, Text
 from engine.model.values import Item, Json, Outputs, dump_json
-from engine.model.workflow import Node, Workflow
 
 _PREFIXES = {
     "count": "count",
@@ -29,35 +25,51 @@ _PREFIXES = {
     "append": "appended",
     "concatenate": "concatenated",
 }
-_FORMATS = ("separateItems", "singleItem")
-_OPTIONS = ("continueIfFieldNotFound", "disableDotNotation", "outputFormat", "skipEmptySplitFields")
 _PLAIN_NAME = str.maketrans(". ", "__", '[]"')
 
 
-class Summarize(NodeType):
-    TYPE = "n8n-nodes-base.summarize"
-    VERSIONS = (1, 1.1)
+class Summary(Parameters):
+    aggregation = Choice("What to work out. The result is named after it and the field, as in `sum_price`.", *_PREFIXES)
+    field = Text("The field to summarize. A row without one is skipped.")
+    include_empty = Flag("Also counts, appends or joins values that are missing, null or empty.")
+    separate_by = Text("The text between two values, or `other`.", ",", when=aggregation.is_("concatenate"))
+    custom_separator = Text("The text between two values.", when=separate_by.is_("other"))
 
-    def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        options = node.parameters.get("options", {})
-        yield from unsupported_options(options, _OPTIONS)
-        if not is_blank(options.get("outputFormat")):
-            check_choice(options, "outputFormat", *_FORMATS)
-        for summary in rows(node.parameters, "fieldsToSummarize", "values"):
-            check_choice(summary, "aggregation", *_PREFIXES)
+
+class SummarizeOptions(Parameters):
+    continue_if_field_not_found = Flag("Lets version 1 go on when no item has a field, as later versions always do.")
+    disable_dot_notation = Flag("Takes a name with dots as one key, and not as a nested field.")
+    output_format = Choice(
+        "Gives an item for each group, which is the default, or one item with the groups nested by their values.",
+        *("separateItems", "singleItem"),
+    ).optional()
+    skip_empty_split_fields = Flag("Leaves out the items whose value to group by is missing, null, empty or false.")
+
+
+class SummarizeParameters(Parameters):
+    fields_to_summarize = Rows("What to work out for each group.", Summary, "values", fixed=True)
+    fields_to_split_by = Names("The fields to group the items by. Without any, all items are one group.")
+    options = Options(SummarizeOptions, fixed=True)
+
+
+class Summarize(NodeType[SummarizeParameters]):
+    """Counts, adds up and joins fields over groups of items, like a pivot table."""
+
+    TYPE = "n8n-nodes-base.summarize"
+    TITLE = "Summarize"
+    VERSIONS = versions(SummarizeParameters, 1, 1.1)
 
     async def execute(self, context: NodeContext) -> Outputs:
-        parameters = await context.resolve_once(context.node.parameters)
-        options = parameters.get("options", {})
-        summaries = [each for each in rows(parameters, "fieldsToSummarize", "values") if each.get("field")]
+        parameters = await self.resolve_once(context)
+        options, summaries = parameters.options, [each for each in parameters.fields_to_summarize if each.field]
         if not summaries:
             raise NodeError("no field to summarize is named")
-        is_first_version = context.node.type_version == 1
-        table = _Table(context.items, summaries, options, keys_as_text=is_first_version)
-        if is_first_version and not options.get("continueIfFieldNotFound"):
+        is_first_version, dotted = context.node.type_version == 1, not options.disable_dot_notation
+        table = _Table(context.items, summaries, dotted, options.skip_empty_split_fields, keys_as_text=is_first_version)
+        if is_first_version and not options.continue_if_field_not_found:
             table.require_fields()
-        split_by, everything = field_names(parameters.get("fieldsToSplitBy")), range(len(context.items))
-        if options.get("outputFormat") and choice(options, "outputFormat", *_FORMATS) == "singleItem":
+        split_by, everything = parameters.fields_to_split_by, range(len(context.items))
+        if options.output_format == "singleItem":
             return [[made_from(everything, table.nested(everything, split_by))]]
         return [list(table.flat(everything, split_by))]
 
@@ -65,14 +77,15 @@ class Summarize(NodeType):
 @dataclass
 class _Table:
     items: Sequence[Item]
-    summaries: list[dict[str, Json]]
-    options: dict[str, Json]
+    summaries: list[Summary]
+    dotted: bool
+    skips_empty_keys: bool
     keys_as_text: bool
 
     def require_fields(self) -> None:
         for summary in self.summaries:
-            if all(value is UNDEFINED for value in self._column(range(len(self.items)), summary["field"])):
-                raise NodeError(f'no item has the field "{summary["field"]}" to summarize')
+            if all(value is UNDEFINED for value in self._column(range(len(self.items)), summary.field)):
+                raise NodeError(f'no item has the field "{summary.field}" to summarize')
 
     def flat(self, indexes: Sequence[int], split_by: list[str]) -> Iterator[Item]:
         if not split_by:
@@ -89,14 +102,13 @@ class _Table:
             return self._summary(indexes)
         return {key: self.nested(group, split_by[1:]) for key, group in self._groups(indexes, split_by[0], True)}
 
-    def _column(self, indexes: Sequence[int], name: Json) -> list[Json]:
-        name, dotted = as_text(name), not self.options.get("disableDotNotation")
-        return [get_field(self.items[index]["json"], name, dotted) for index in indexes]
+    def _column(self, indexes: Sequence[int], name: str) -> list[Json]:
+        return [get_field(self.items[index]["json"], name, self.dotted) for index in indexes]
 
     def _groups(self, indexes: Sequence[int], name: str, by_text: bool) -> list[tuple[Json, list[int]]]:
         groups: dict[Hashable, tuple[Json, list[int]]] = {}
         for index, value in zip(indexes, self._column(indexes, name), strict=True):
-            if not (self.options.get("skipEmptySplitFields") and (_is_empty(value) or value is False)):
+            if not (self.skips_empty_keys and (_is_empty(value) or value is False)):
                 key = _text(value) if by_text or isinstance(value, dict | list) else value
                 groups.setdefault(_identity(key), (key, []))[1].append(index)
         return list(groups.values())
@@ -104,14 +116,14 @@ class _Table:
     def _summary(self, indexes: Sequence[int]) -> dict[str, Json]:
         fields = {}
         for summary in self.summaries:
-            aggregation = choice(summary, "aggregation", *_PREFIXES)
-            name = f"{_PREFIXES[aggregation]}_{summary['field']}".translate(_PLAIN_NAME)
-            fields[name] = _aggregate(aggregation, self._column(indexes, summary["field"]), summary)
+            name = f"{_PREFIXES[summary.aggregation]}_{summary.field}".translate(_PLAIN_NAME)
+            fields[name] = _aggregate(summary, self._column(indexes, summary.field))
         return fields
 
 
-def _aggregate(aggregation: str, values: list[Json], summary: dict[str, Json]) -> Json:
-    if aggregation in ("min", "max") or not summary.get("includeEmpty"):
+def _aggregate(summary: Summary, values: list[Json]) -> Json:
+    aggregation = summary.aggregation
+    if aggregation in ("min", "max") or not summary.include_empty:
         values = [value for value in values if not _is_empty(value)]
     match aggregation:
         case "count":
@@ -121,10 +133,8 @@ def _aggregate(aggregation: str, values: list[Json], summary: dict[str, Json]) -
         case "append":
             return list(map(as_json, values))
         case "concatenate":
-            separator = summary.get("separateBy", ",")
-            return as_text(summary.get("customSeparator") if separator == "other" else separator).join(
-                map(_text, values)
-            )
+            separator = summary.custom_separator if summary.separate_by == "other" else summary.separate_by
+            return separator.join(map(_text, values))
         case "min" | "max":
             beats = ordered(operator.lt if aggregation == "min" else operator.gt)
             return functools.reduce(lambda best, value: value if beats(value, best) else best, values or [None])

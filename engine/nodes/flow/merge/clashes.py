@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from engine.context.itemwise import in_turns
+from engine.context.itemwise import cooperatively
 from engine.context.node_context import NodeContext
 from engine.model.parameters import (
     Choice,
@@ -52,7 +52,7 @@ class Clashes:
         )
 
     async def combine_all(self, rows: Iterable[Sequence[Item | None]]) -> list[Item]:
-        return [self._combine(row) async for row in in_turns(rows)]
+        return [self._combine(row) async for row in cooperatively(rows)]
 
     def _combine(self, row: Sequence[Item | None]) -> Item:
         """`row` has an item, or None, for each input."""

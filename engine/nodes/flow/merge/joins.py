@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 from itertools import islice
 from typing import TypeAlias
 
-from engine.context.itemwise import in_turns
+from engine.context.itemwise import cooperatively
 from engine.context.node_context import NodeContext
 from engine.model.comparisons import canonical
 from engine.model.errors import NodeError
@@ -63,7 +63,7 @@ async def _matches(
     for index, key in right_keys.items():
         candidates[_loosest(key)].append(index)
     most = 1 if options.multiple_matches == "first" else None
-    async for one, key in in_turns(left_keys.items()):
+    async for one, key in cooperatively(left_keys.items()):
         alike = (other for other in candidates.get(_loosest(key), ()) if _alike(key, right_keys[other]))
         for other in islice(alike, most):
             yield one, other
@@ -84,7 +84,7 @@ async def _keys(context: NodeContext, items: list[Item], names: list[str], optio
     """An item that lacks a field matches nothing."""
     dotted, fuzzy = not options.disable_dot_notation, options.fuzzy_compare
     keys = {}
-    async for index, item in in_turns(enumerate(items)):
+    async for index, item in cooperatively(enumerate(items)):
         values = [get_field(item["json"], name, dotted) for name in names]
         if not any(value is UNDEFINED for value in values):
             keys[index] = [[canonical(each) for each in (_readings(value) if fuzzy else [value])] for value in values]

@@ -2,74 +2,71 @@
 
 import functools
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType
-from engine.context.parameters import choice
+from engine.context.node_type import NodeType, versions
 from engine.model.errors import NodeError
 from engine.model.values import Outputs
 from engine.model.workflow import Node, Workflow
+from engine.nodes.transform.code.parameters import (
+    EACH_ITEM,
+    Code1,
+    Code2,
+    FunctionItemParameters,
+    FunctionParameters,
+)
 from engine.nodes.transform.code.results import output_of
 from engine.nodes.transform.code.run import run_script
-from engine.nodes.transform.code.script import Script
+from engine.nodes.transform.code.script import UserScript
 
-_ALL_ITEMS, _EACH_ITEM = "runOnceForAllItems", "runOnceForEachItem"
 _WHOLE_INPUT = re.compile(r"^(?![ \t]*(?://|/\*|\*)).*?(\$input\.(?:all|first|last|itemMatching))\b", re.MULTILINE)
 
 
-class _ScriptNode(NodeType, ABC):
-    @abstractmethod
-    def script(self, node: Node) -> Script: ...
+class Code(NodeType[Code1]):
+    """Runs JavaScript, once for all items or once for each, and gives the items that it returns."""
 
-    def problems(self, node: Node, workflow: Workflow) -> Iterable[str]:
-        self.script(node)
+    TYPE = "n8n-nodes-base.code"
+    TITLE = "Code"
+    VERSIONS = versions(Code1, 1) | versions(Code2, 2)
+
+    def problems(self, node: Node, workflow: Workflow) -> Iterable[NodeError]:
+        if "jsCode" not in node.parameters:  # version 1 has no choice of language, but some exports hold Python in it
+            Code2.language.__get__(Code2.as_written(node.parameters))
         return ()
 
     async def execute(self, context: NodeContext) -> Outputs:
-        script = self.script(context.node)
-        if script.per_item and not script.legacy and (method := _use_of_whole_input(script.code)):
+        parameters = self.parameters(context.node)
+        code, per_item = parameters.js_code, parameters.mode == EACH_ITEM
+        if per_item and (method := _use_of_whole_input(code)):
             raise NodeError(f'{method}() works only in the mode "Run Once for All Items": use $input.item')
-        return [output_of(context, script, await run_script(context, script))]
+        return await _run(context, UserScript(code, parameters.options, per_item, legacy=False))
 
 
-class Code(_ScriptNode):
-    TYPE = "n8n-nodes-base.code"
-    VERSIONS = (1, 2)
+class Function(NodeType[FunctionParameters]):
+    """The forerunner of Code. It runs JavaScript once for all items."""
 
-    def script(self, node: Node) -> Script:
-        if node.type_version > 1 or "jsCode" not in node.parameters:  # version 1 has no choice of language
-            if "python" in str(node.parameters.get("language")):
-                raise NodeError("Python is not supported in the Code node, only JavaScript")
-            choice(node.parameters, "language", "javaScript")
-        mode = choice(node.parameters, "mode", _ALL_ITEMS, _EACH_ITEM)
-        return Script(_code(node, "jsCode", ""), per_item=mode == _EACH_ITEM, legacy=False)
-
-
-class Function(_ScriptNode):
     TYPE = "n8n-nodes-base.function"
-    VERSIONS = (1,)
+    TITLE = "Function"
+    VERSIONS = versions(FunctionParameters, 1)
+    PER_ITEM = False
 
-    def script(self, node: Node) -> Script:
-        default = "items.forEach((item) => item.json.myNewField = 1); return items;"
-        return Script(_code(node, "functionCode", default), per_item=False, legacy=True)
+    async def execute(self, context: NodeContext) -> Outputs:
+        parameters = self.parameters(context.node)
+        return await _run(context, UserScript(parameters.function_code, parameters.options, self.PER_ITEM, legacy=True))
 
 
-class FunctionItem(_ScriptNode):
+class FunctionItem(Function):
+    """The forerunner of Code. It runs JavaScript once for each item."""
+
     TYPE = "n8n-nodes-base.functionItem"
-    VERSIONS = (1,)
+    TITLE = "Function Item"
+    VERSIONS = versions(FunctionItemParameters, 1)
+    PER_ITEM = True
 
-    def script(self, node: Node) -> Script:
-        return Script(_code(node, "functionCode", "return { ...item, myNewField: 1 };"), per_item=True, legacy=True)
 
-
-def _code(node: Node, name: str, default: str) -> str:
-    """Never an expression, even with a `=` in front."""
-    code = node.parameters.get(name, default)
-    if not isinstance(code, str):
-        raise NodeError(f'"{name}" must be text')
-    return code.removeprefix("=")
+async def _run(context: NodeContext, script: UserScript) -> Outputs:
+    return [output_of(context, script, await run_script(context, script))]
 
 
 @functools.lru_cache(maxsize=1024)

@@ -11,7 +11,8 @@ from engine.model.errors import FatalError, OutcomeUnknown
 from engine.model.values import Json
 from engine.nodes.network.http_request import MAX_CALLS_IN_FLIGHT
 from engine.nodes.transform.code.request import request_of
-from engine.nodes.transform.code.slots import Placed, Slots, essence
+from engine.nodes.transform.code.script import UserScript
+from engine.nodes.transform.code.slots import Slots, SlottedCall, without_metadata
 
 
 class PathChanged(FatalError):
@@ -20,21 +21,21 @@ class PathChanged(FatalError):
 
 
 class Calls:
-    def __init__(self, context: NodeContext, code: str) -> None:
+    def __init__(self, context: NodeContext, script: UserScript) -> None:
         self._context = context
         self._attempt = context.attempt
         self._requests: list[Request] = []
-        self._placed: list[Placed] = []
-        self._slots = Slots(code, context.earlier_calls, self._attempt.calls, context.changed_writes)
-        self._options = CallOptions(context.node.parameters.get("options") or {})
-        self._turns_noted = 0
+        self._slotted: list[SlottedCall] = []
+        self._slots = Slots(script.code, context.earlier_calls, self._attempt.calls, context.changed_writes)
+        self._options = CallOptions(script.options.json)  # as written, since this node evaluates no expression
+        self._turns_observed = 0
         self._turns_logged = 0
         self._delivered: set[int] = set()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._room = asyncio.Semaphore(MAX_CALLS_IN_FLIGHT)
+        self._in_flight_limit = asyncio.Semaphore(MAX_CALLS_IN_FLIGHT)
         self._finished = asyncio.Queue[int]()
         self._error: Exception | None = None
-        self._winding_down = False
+        self._draining = False
 
     @property
     def outstanding(self) -> bool:
@@ -55,11 +56,11 @@ class Calls:
         """Starts the new calls. A replay asks for earlier ones again, and they must be the same as before."""
         if count < (before := max(len(self._requests), len(self._attempt.calls))):
             raise PathChanged(f"it made {count} calls where it had made {before}")
-        for turn in turns[self._turns_noted :]:
-            self._slots.note(turn.get("seen", {}))
-        first_new, self._turns_noted = len(self._requests), len(turns)
+        for turn in turns[self._turns_observed :]:
+            self._slots.observe(turn.get("seen", {}))
+        first_new, self._turns_observed = len(self._requests), len(turns)
         for number, options in asked:
-            self._note(number, request_of(options))
+            self._register(number, request_of(options))
         for number in range(first_new, len(self._requests)):
             if str(number) not in self._attempt.results:
                 unlogged, self._turns_logged = turns[self._turns_logged :], len(turns)
@@ -88,9 +89,9 @@ class Calls:
         while self.outstanding:
             await self.next_finished(None)
 
-    async def wind_down(self) -> None:
+    async def drain(self) -> None:
         """Starts no more calls, and lets those in flight record their results."""
-        self._winding_down = True
+        self._draining = True
         if self._tasks:
             await asyncio.wait(self._tasks)
         if self._error:
@@ -104,23 +105,23 @@ class Calls:
         if self._tasks:
             await asyncio.wait(self._tasks)
 
-    def _note(self, number: int, request: Request) -> None:
+    def _register(self, number: int, request: Request) -> None:
         if number == len(self._requests):
-            self._placed.append(self._slots.place(str(number), request))
+            self._slotted.append(self._slots.assign(str(number), request))
             self._requests.append(request)
         sent = self._attempt.calls.get(str(number))
         before = sent["request"].get("asked", sent["request"]) if sent else self._requests[number]
-        if essence(request) != essence(before):
+        if without_metadata(request) != without_metadata(before):
             raise PathChanged(f"its call number {number + 1} is not the one that it made before")
 
     async def _call(self, number: int, turns: Sequence[Json]) -> None:
-        slot, request, fingerprint = self._placed[number]
-        if essence(request) != essence(self._requests[number]):
+        slot, request, fingerprint = self._slotted[number]
+        if without_metadata(request) != without_metadata(self._requests[number]):
             request = {**request, "asked": self._requests[number]}  # a replay will ask for this again
         if turns:
             request = {**request, "turns": turns}
-        async with self._room:
-            if self._winding_down or self._error:
+        async with self._in_flight_limit:
+            if self._draining or self._error:
                 return
             try:
                 await self._context.call(
@@ -133,7 +134,7 @@ class Calls:
                     fingerprint=fingerprint,
                 )
             except Exception as error:
-                # A fatal error may be known only here, and so must not be lost to a halt.
+                # Keep a fatal error: it may be recorded nowhere else, and a later error must not replace it.
                 self._error = self._error if isinstance(self._error, FatalError) else error
         self._finished.put_nowait(number)
 

@@ -1,10 +1,14 @@
-"""The request for what `engine/sandbox/js/realm/code/http.js` makes of a script's options."""
+"""Builds the request that a script asks for, from the options that `engine/sandbox/js/realm/code/http.js` sends."""
 
-from engine.context.parameters import choice
 from engine.http import Request
 from engine.http.client import DEFAULT_MAX_REDIRECTS, DEFAULT_TIMEOUT_SECONDS
 from engine.http.encoding import ARRAY_FORMATS, text_of, urlencoded, with_query
+from engine.model.parameters import Choice, Parameters
 from engine.model.values import Json
+
+
+class _QueryOptions(Parameters):
+    array_format = Choice("How a list is written in the query.", *ARRAY_FORMATS, "comma")
 
 
 def request_of(options: dict[str, Json]) -> Request:
@@ -27,7 +31,7 @@ def request_of(options: dict[str, Json]) -> Request:
 
 
 def _query(options: dict[str, Json]) -> str:
-    arrays = choice(options, "arrayFormat", *ARRAY_FORMATS, "comma")
+    arrays = _QueryOptions(options).array_format
     if arrays != "comma":
         return urlencoded(options["query"], arrays)
     fields = options["query"].items()

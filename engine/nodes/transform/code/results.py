@@ -9,13 +9,13 @@ from engine.context.node_context import NodeContext
 from engine.model.conversion import shown
 from engine.model.errors import NodeError
 from engine.model.values import Binary, Item, Json, Pairing
-from engine.nodes.transform.code.script import Script
+from engine.nodes.transform.code.script import UserScript
 
 _ITEM_KEYS = frozenset({"json", "binary", "pairedItem", "error", "index"})
 _EXAMPLE = "{json: {name: 'Ada'}}"
 
 
-def output_of(context: NodeContext, script: Script, outcome: dict[str, Json]) -> list[Item]:
+def output_of(context: NodeContext, script: UserScript, outcome: dict[str, Json]) -> list[Item]:
     if problem := outcome.get("unreadable"):
         raise NodeError(f"the script's result cannot be written as JSON: {problem}")
     if failure := outcome.get("failure"):
@@ -31,7 +31,7 @@ def output_of(context: NodeContext, script: Script, outcome: dict[str, Json]) ->
         return _failed_as_a_whole(context, error)
 
 
-def _error(thrown: dict[str, Json], script: Script) -> NodeError:
+def _error(thrown: dict[str, Json], script: UserScript) -> NodeError:
     place = {name: thrown[name] for name in ("line", "item") if name in thrown}
     line = f" [line {place['line']}]" if "line" in place and not script.legacy else ""
     return NodeError(f"{thrown['message']}{line}", **place)
@@ -47,7 +47,7 @@ def _failed_as_a_whole(context: NodeContext, error: NodeError) -> list[Item]:
     return []
 
 
-def _for_one_item(context: NodeContext, script: Script, index: int, result: Json) -> list[Item]:
+def _for_one_item(context: NodeContext, script: UserScript, index: int, result: Json) -> list[Item]:
     if isinstance(result, dict):
         return context.fail_item(index, _error(result, script))
     value = result[0] if result else None
@@ -61,7 +61,7 @@ def _for_one_item(context: NodeContext, script: Script, index: int, result: Json
     return [{**_item(value, index, context.items, object if script.legacy else dict), "pairedItem": {"item": index}}]
 
 
-def _for_all_items(result: Json, script: Script, given: Sequence[Item]) -> list[Item]:
+def _for_all_items(result: Json, script: UserScript, given: Sequence[Item]) -> list[Item]:
     if not result or (result[0] is None and script.legacy):
         raise NodeError(f"the script returned nothing: end it with `return $input.all()` or `return [{_EXAMPLE}]`")
     if result[0] is None:

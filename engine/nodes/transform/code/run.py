@@ -1,11 +1,11 @@
-"""Takes a script through its turns.
+"""Runs a script in turns.
 
 A turn runs the script until it can only wait. The first turn starts it, and each later one brings it the result of a
 call or fires one of its timers. The waiting is done here, so it holds no process.
 
-A turn is kept with what it saw of the clock and of chance, so playing the same turns again leads to the same state.
-A process that lacks the script's state does that by itself. Each call takes the turns before it into the log, so the
-same happens after a restart.
+A turn is recorded with the times and random values that it read, so replaying the turns leads to the same state. A
+sandbox process that lacks the script's state rebuilds it in that way. Each call is logged with the turns before it, so
+the state can be rebuilt after a restart too.
 """
 
 import asyncio
@@ -17,36 +17,36 @@ from engine.http.messages import text_of_answer
 from engine.model.errors import FatalError, NodeError
 from engine.model.values import Json
 from engine.nodes.transform.code.calls import Calls
-from engine.nodes.transform.code.script import Script, Surroundings
+from engine.nodes.transform.code.script import ScriptHost, UserScript
 
 MAX_TIMERS = 100_000
 _TEXT_TYPE = re.compile(r"^text/|json|[/+]xml|charset", re.IGNORECASE)
 _SHORTEST_TIMER_SECONDS = 0.001
 
 
-async def run_script(context: NodeContext, script: Script) -> dict[str, Json]:
-    """The script's outcome. No call is in flight any more when this ends, however it does."""
-    surroundings, calls = Surroundings(context, script), Calls(context, script.code)
-    await surroundings.load_static_data()
+async def run_script(context: NodeContext, script: UserScript) -> dict[str, Json]:
+    """The script's outcome. When this returns or raises, no call is in flight any more."""
+    host, calls = ScriptHost(context, script), Calls(context, script)
+    await host.load_static_data()
     try:
-        outcome = await _Run(context, surroundings, calls).outcome()
-        # What a script asked for without waiting is still sent, unless it broke off.
-        await (calls.wind_down() if "failure" in outcome else calls.finish())
+        outcome = await _Run(context, host, calls).outcome()
+        # What a script asked for without waiting is still sent, unless it failed.
+        await (calls.drain() if "failure" in outcome else calls.finish())
     except Exception as error:
-        await calls.wind_down()
+        await calls.drain()
         if isinstance(error, FatalError) or not isinstance(error, NodeError):
             raise
         outcome = {"failure": {"message": str(error)}}
     finally:
         await calls.cancel()
-    surroundings.keep(outcome)
+    host.save_static_data(outcome)
     return outcome
 
 
 class _Run:
-    def __init__(self, context: NodeContext, surroundings: Surroundings, calls: Calls) -> None:
+    def __init__(self, context: NodeContext, host: ScriptHost, calls: Calls) -> None:
         self._pool = context.scripts
-        self._surroundings = surroundings
+        self._host = host
         self._calls = calls
         self._turns = calls.recorded_turns() or [{}]
         self._ticket: str | None = None
@@ -65,15 +65,15 @@ class _Run:
             self._turns.append(await self._next_turn(progress.get("timer")))
 
     async def _play_last_turn(self) -> dict[str, Json]:
-        number, surroundings = len(self._turns) - 1, self._surroundings
+        number, host = len(self._turns) - 1, self._host
         request = {
-            "realm": surroundings.realm,
+            "realm": host.realm,
             "resumes": self._ticket,
-            "start": None if self._ticket else surroundings.start,
+            "start": None if self._ticket else host.start,
             "number": number,
             "turn": self._with_result(self._turns[number]),
         }
-        seconds, report = await self._pool.run(request, self._answer, surroundings.owner)
+        seconds, report = await self._pool.run(request, self._answer, host.owner)
         if not isinstance(report, dict):
             raise NodeError("a script broke the built-in objects that running it needs")
         self._running_seconds += seconds
@@ -84,7 +84,7 @@ class _Run:
     def _answer(self, question: Json) -> Json:
         if question[0] == "turn":
             return self._with_result(self._turns[question[1]])
-        return self._surroundings.answer(question)
+        return self._host.answer(question)
 
     def _with_result(self, turn: dict[str, Json]) -> dict[str, Json]:
         return {**turn, "result": _with_text(self._calls.result(turn["call"]))} if "call" in turn else turn

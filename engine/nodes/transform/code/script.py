@@ -5,6 +5,7 @@ import functools
 from typing import NamedTuple
 
 from engine.context.binary import new_file
+from engine.context.calling import CallOptions
 from engine.context.node_context import NodeContext
 from engine.context.static_data import Data, Kind
 from engine.expressions.prefetch import prefetch
@@ -15,16 +16,17 @@ from engine.model.values import Json, dump_json
 _KINDS: tuple[Kind, ...] = ("global", "node")
 
 
-class Script(NamedTuple):
+class UserScript(NamedTuple):
     code: str
+    options: CallOptions
     per_item: bool
-    legacy: bool
+    legacy: bool  # it belongs to a Function or Function Item node
 
 
-class Surroundings:
-    """The other half is `engine/sandbox/js/realm/code/script.js`."""
+class ScriptHost:
+    """Gives a script its input, and answers its questions. The sandbox's side is `js/realm/code/script.js`."""
 
-    def __init__(self, context: NodeContext, script: Script) -> None:
+    def __init__(self, context: NodeContext, script: UserScript) -> None:
         self._context = context
         self._script = script
         self._variables = context.variables()
@@ -44,18 +46,17 @@ class Surroundings:
             "facts": self._variables.facts(),
             "itemCount": len(context.items),
             "input": dump_json([described(item) for item in context.items]),  # as text, to be parsed only if read
-            "prefetched": self._foreseen(),
+            "prefetched": self._prefetched(),
         }
 
     async def load_static_data(self) -> None:
-        """Beforehand, because a running script cannot wait for the database."""
+        """Loads it before the script starts, because a running script cannot wait for the database."""
         code = self._script.code
         if "etWorkflowStaticData" in code:
             named = [kind for kind in _KINDS if kind in code]
             self._static_data = {kind: await self._context.static_data(kind) for kind in named or _KINDS}
 
-    def keep(self, outcome: dict[str, Json]) -> None:
-        """Saves what the script changed besides its items."""
+    def save_static_data(self, outcome: dict[str, Json]) -> None:
         for kind in _KINDS:
             if kind in self._static_data and isinstance(value := outcome.get("staticData", {}).get(kind), dict):
                 self._context.save_static_data(kind, value)
@@ -72,7 +73,7 @@ class Surroundings:
                 return new_file(base64.b64decode(signature), name, mime_type)
         return self._variables.answer(question)
 
-    def _foreseen(self) -> dict[str, Json]:
+    def _prefetched(self) -> dict[str, Json]:
         """What the script is likely to read of other nodes. It has its input already."""
         code = self._script.code
         if "$(" not in code and "$node[" not in code:

@@ -1,6 +1,7 @@
-"""Tells which call of an earlier try a script is asking for again. Pure.
+"""Matches the HTTP calls of a retried script with those of its earlier tries. It does no I/O.
 
-A call's number will not do, since a list may have grown. Nor will its bytes alone, since they may hold the time.
+A slot is the name that one call keeps across tries. A call's position cannot serve as that name, since a list may have
+grown in between. Nor can its bytes alone, since they may hold the time or a random value.
 """
 
 import re
@@ -17,14 +18,16 @@ from engine.model.errors import FatalError
 from engine.model.values import Json, dump_json
 
 # Headers that can differ between two sendings of one request. Any other, such as an account's id, makes it another.
-_SAYS_NOTHING = re.compile(
+_VOLATILE_HEADERS = re.compile(
     "^(accept|content-|user-agent)|auth|cookie|token|key|secret|sign|nonce|date|time|trace|request-id|correlation",
     re.IGNORECASE,
 )
 _UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_READING = re.compile(rf"{_UUID}|\d{{4}}-\d\d-\d\dT[\d:.]{{8,12}}(?:Z|[+-]\d\d:\d\d)|(?<!\d)\d{{10}}(?:\d{{3}})?(?!\d)")
-# From what a script mentions to what that may look like in a request.
-_TRACES = {
+_TIME_OR_UUID = re.compile(
+    rf"{_UUID}|\d{{4}}-\d\d-\d\dT[\d:.]{{8,12}}(?:Z|[+-]\d\d:\d\d)|(?<!\d)\d{{10}}(?:\d{{3}})?(?!\d)"
+)
+# If the source matches a key, text in a request that matches the value may differ from one try to the next.
+_VOLATILE_VALUES = {
     r"[rR]andom": rf"{_UUID}|\b0\.\d+(?:e-\d+)?|[A-Za-z0-9]{{6,}}",
     r"\$(now|today)|\bDate(Time)?\b": r"\d+(?:[-/.:T ]\d+)+|\d{8,}",
     r"\$(execution\.(id|resume)|resumeWebhookUrl)": r"\b[0-9a-f]{64}|\d+",
@@ -39,7 +42,7 @@ class MayBeRepeat(FatalError):
         )
 
 
-class Placed(NamedTuple):
+class SlottedCall(NamedTuple):
     slot: str
     request: Json  # the one to send, which is an earlier try's if that may have taken effect
     fingerprint: str | None
@@ -56,36 +59,36 @@ class Slots:
         self._earlier, self._recorded, self._changed_writes = earlier, recorded, changed_writes
         self._taken = {sent.get("slot", key) for key, sent in recorded.items()}
         # Release 0.1.0 logged no slots, and its keys must come out the same.
-        self._names_by_headers = not any(map(str.isdecimal, [*earlier, *self._taken]))
+        self._names_cover_headers = not any(map(str.isdecimal, [*earlier, *self._taken]))
         self._repeats = Counter[str]()
-        self._readings: set[Json] = set()
-        traces = [trace for mention, trace in _TRACES.items() if re.search(mention, code)]
-        self._traces = re.compile("|".join(traces)) if traces else None
-        self._known: dict[str, deque[str]] = defaultdict(deque)  # slots, by a digest, a fingerprint or an outline
+        self._values_seen: set[Json] = set()
+        patterns = [pattern for mention, pattern in _VOLATILE_VALUES.items() if re.search(mention, code)]
+        self._volatile = re.compile("|".join(patterns)) if patterns else None
+        self._slots_by_digest: dict[str, deque[str]] = defaultdict(deque)  # of a request, or its fingerprint or outline
         for slot, sendings in earlier.items():
             for sent in sendings:
                 outline = self._outline(sent["request"]) if _may_have_written(sent) else None
-                for name in filter(None, (digest_of(_asked(sent["request"])), sent.get("fingerprint"), outline)):
-                    self._known[name].append(slot)
+                for name in filter(None, (digest_of(_identity(sent["request"])), sent.get("fingerprint"), outline)):
+                    self._slots_by_digest[name].append(slot)
 
-    def note(self, seen: Mapping[str, Json]) -> None:
-        """Takes in what a turn saw of the clock and of chance."""
+    def observe(self, seen: Mapping[str, Json]) -> None:
+        """Remembers the times and random UUIDs that the script read in a turn."""
         for milliseconds, _ in [*seen.get("start", ()), *seen.get("clock", ())]:
-            self._readings.update((int(milliseconds), int(milliseconds // 1000), int(milliseconds // 1000) + 1))
-        self._readings.update(re.findall(_UUID, dump_json(seen.get("crypto"))))
+            self._values_seen.update((int(milliseconds), int(milliseconds // 1000), int(milliseconds // 1000) + 1))
+        self._values_seen.update(re.findall(_UUID, dump_json(seen.get("crypto"))))
 
-    def place(self, key: str, request: Json) -> Placed:
-        name = digest_of(_asked(request) if self._names_by_headers else HTTP.payload(request))
+    def assign(self, key: str, request: Json) -> SlottedCall:
+        name = digest_of(_identity(request) if self._names_cover_headers else HTTP.payload(request))
         self._repeats[name] += 1
         if sent := self._recorded.get(key):
-            return Placed(sent.get("slot", key), sent["request"], sent.get("fingerprint"))
+            return SlottedCall(sent.get("slot", key), sent["request"], sent.get("fingerprint"))
         fingerprint = self._fingerprint(request)
-        if slot := self._take(digest_of(_asked(request))):
-            return Placed(slot, request, fingerprint)
-        if slot := self._take(fingerprint) or self._take_lookalike(request):
+        if slot := self._take(digest_of(_identity(request))):
+            return SlottedCall(slot, request, fingerprint)
+        if slot := self._take(fingerprint) or self._take_similar(request):
             sent = next(filter(_may_have_written, reversed(self._earlier[slot])), None)
-            return Placed(slot, _to_send_again(sent) if sent else request, fingerprint)
-        return Placed(self._take_new(name), request, fingerprint)
+            return SlottedCall(slot, _to_send_again(sent) if sent else request, fingerprint)
+        return SlottedCall(self._take_new(name), request, fingerprint)
 
     def _take_new(self, name: str) -> str:
         while (slot := f"{name}/{self._repeats[name]}") in self._taken or slot in self._earlier:
@@ -94,67 +97,68 @@ class Slots:
         return slot
 
     def _take(self, name: str | None) -> str | None:
-        slots = self._known.get(name) if name else None
+        slots = self._slots_by_digest.get(name) if name else None
         while slots:
             if (slot := slots.popleft()) not in self._taken:
                 self._taken.add(slot)
                 return slot
         return None
 
-    def _take_lookalike(self, request: Json) -> str | None:
+    def _take_similar(self, request: Json) -> str | None:
         """Only an operator can say whether it is the same write."""
-        if not self._known or self._changed_writes == "send":
+        if not self._slots_by_digest or self._changed_writes == "send":
             return None
         if (slot := self._take(self._outline(request))) and self._changed_writes != "keep":
             raise MayBeRepeat
         return slot
 
     def _fingerprint(self, request: Json) -> str | None:
-        """Of a write without the times and UUIDs that the script is known to have read, if it holds any."""
-        if not self._traces or only_reads(request):
+        """A digest of a write without the times and UUIDs that the script has read. None if it holds none."""
+        if not self._volatile or only_reads(request):
             return None
         text = _text_of(request)
-        masked = _READING.sub(lambda found: "\0" if self._was_read(found[0]) else found[0], text)
+        masked = _TIME_OR_UUID.sub(lambda found: "\0" if self._was_seen(found[0]) else found[0], text)
         return None if masked == text else digest_of(["fingerprint", masked])
 
-    def _was_read(self, text: str) -> bool:
-        return not self._readings.isdisjoint(_meanings(text))
+    def _was_seen(self, text: str) -> bool:
+        return not self._values_seen.isdisjoint(_readings_of(text))
 
     def _outline(self, request: Json) -> str | None:
-        """Of a write without all that could come from what the script mentions."""
-        if not self._traces or only_reads(request):
+        """A digest of a write without anything that could be a time, a random value or the execution's id."""
+        if not self._volatile or only_reads(request):
             return None
-        return digest_of(["outline", self._traces.sub(_without_digits, _text_of(request))])
+        return digest_of(["outline", self._volatile.sub(_without_digits, _text_of(request))])
 
 
-def essence(request: Json) -> Json:
-    """Without what is added to a script's request on its way into the log."""
+def without_metadata(request: Json) -> Json:
+    """The request as the script made it, without what is added on its way into the log."""
     headers = {name: value for name, value in request["headers"].items() if name.lower() != KEY_HEADER.lower()}
     return {name: value for name, value in request.items() if name not in ("turns", "asked")} | {"headers": headers}
 
 
 def _to_send_again(sent: SentCall) -> Json:
     """A key that the script chose stays with it."""
-    request = essence(sent["request"])
+    request = without_metadata(sent["request"])
     return request if "idempotency_key" in sent else request | {"headers": sent["request"]["headers"]}
 
 
-def _asked(request: Json) -> list[Json]:
+def _identity(request: Json) -> list[Json]:
+    """The parts that make two requests the same one."""
     headers = request["headers"].items()
-    telling = sorted((name.lower(), value) for name, value in headers if not _SAYS_NOTHING.search(name))
-    return [*HTTP.payload(request), *telling]
+    stable = sorted((name.lower(), value) for name, value in headers if not _VOLATILE_HEADERS.search(name))
+    return [*HTTP.payload(request), *stable]
 
 
 def _text_of(request: Json) -> str:
-    return unquote(dump_json(_asked(request)))
+    return unquote(dump_json(_identity(request)))
 
 
 def _without_digits(found: re.Match[str]) -> str:
     return found[0] if found[0].isalpha() else "\0"
 
 
-def _meanings(text: str) -> Iterable[Json]:
-    """A time counts in milliseconds or seconds since 1970."""
+def _readings_of(text: str) -> Iterable[Json]:
+    """The values that a text may have been made from. A time counts in milliseconds or seconds since 1970."""
     if text.isdecimal():
         return [int(text)]
     with suppress(ValueError):

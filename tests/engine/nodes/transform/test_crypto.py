@@ -52,3 +52,8 @@ async def test_a_bad_key_is_not_quoted(runtime):
 async def test_each_item_gets_its_own_random_value(runtime, kind, form):
     made = await json_of(runtime, node("New", "crypto", {"action": "generate", "encodingType": kind}), items(1, 2))
     assert len({each["data"] for each in made if re.fullmatch(form, each["data"])}) == 2
+
+
+async def test_a_required_parameter_may_come_out_empty_from_its_expression(runtime):
+    subject = node("Hash", "crypto", {"type": "MD5", "value": V, "dataPropertyName": V})
+    assert await json_of(runtime, subject, items("")) == [{"v": "", "": "d41d8cd98f00b204e9800998ecf8427e"}]

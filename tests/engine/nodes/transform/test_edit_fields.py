@@ -38,3 +38,15 @@ async def test_a_failed_item_leaves_the_others_alone(runtime):
 async def test_each_version_has_its_own_rule_for_files(runtime, version, parameters, keeps_file):
     run = await run_node(runtime, node("Set", "set", parameters, version=version), [file_item("x")])
     assert ("binary" in run.outputs[0][0]) == keeps_file
+
+
+async def test_a_value_written_as_null_stays_null(runtime):
+    old = {"keepOnlySet": True, "values": {"number": [{"name": "n", "value": None}, {"name": "left out"}]}}
+    typed = {"include": "none", "fields": {"values": [{"name": "n", "type": "numberValue", "numberValue": None}]}}
+    assert await json_of(runtime, node("Set", "set", old, version=2), items(1)) == [{"n": None, "left out": 0}]
+    assert await json_of(runtime, node("Set", "set", typed, version=3.2), items(1)) == [{"n": None}]
+
+
+async def test_what_is_kept_may_depend_on_the_item(runtime):
+    subject = node("Set", "set", {"includeOtherFields": V}, version=3.4)
+    assert await json_of(runtime, subject, items(True, False)) == [{"v": True}, {}]

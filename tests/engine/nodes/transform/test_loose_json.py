@@ -1,7 +1,7 @@
 import pytest
 
 from engine.model.errors import NodeError
-from engine.nodes.transform.loose_json import MAX_REPAIRED_LENGTH, read_loose_object
+from engine.nodes.transform.edit_fields.loose_json import MAX_REPAIRED_LENGTH, read_loose_object
 
 
 @pytest.mark.parametrize(

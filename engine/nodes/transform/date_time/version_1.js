@@ -1,6 +1,6 @@
 // Date & Time 1, whose formats are written in the tokens of Moment.js. Dates are in UTC unless a zone is named.
 (parameters) => {
-  const { action, value, operation, duration = 0, timeUnit = "days" } = parameters;
+  const { action, value, operation, duration, timeUnit } = parameters;
   const toFormat = parameters.toFormat || (parameters.custom ? "YYYY-MM-DD[T]HH:mm:ssZ" : "MM/DD/YYYY");
   const { fromFormat } = parameters.options ?? {};
   const { fromTimezone, toTimezone } = action === "calculate" ? {} : parameters.options ?? {};

@@ -1,22 +1,10 @@
-"""Remove Duplicates: among the input's items, or against what earlier executions have seen."""
-
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from engine.context.itemwise import in_turns
+from engine.context.itemwise import cooperatively
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType
-from engine.context.parameters import (
-    check_choice,
-    choice,
-    field_names,
-    in_use,
-    needed_by,
-    require,
-    unsupported_options,
-    whole_number,
-)
+from engine.context.node_type import NodeType, versions
 from engine.context.scripts import Scripts, script
 from engine.context.static_data import Change, Data, Kind
 from engine.model.comparisons import canonical
@@ -25,70 +13,66 @@ from engine.model.errors import NodeError
 from engine.model.fields import get_field, set_field
 from engine.model.javascript import UNDEFINED, round_trip, to_number
 from engine.model.values import Item, Json, Outputs, paired, passed_on
-from engine.model.workflow import Node, Workflow
+from engine.model.workflow import Node
+from engine.nodes.transform.remove_duplicates.parameters import (
+    AGAINST_HISTORY,
+    CLEAR_HISTORY,
+    HIGHER_NUMBERS,
+    NEW_VALUES,
+    Version1,
+    Version2,
+)
 
-_OPERATIONS = ("removeDuplicateInputItems", "removeItemsSeenInPreviousExecutions", "clearDeduplicationHistory")
-_COMPARISONS = ("allFields", "allFieldsExcept", "selectedFields")
-_VALUE_BY_LOGIC = {
-    "removeItemsWithAlreadySeenKeyValues": "dedupeValue",
-    "removeItemsUpToStoredIncrementalKey": "incrementalDedupeValue",
-    "removeItemsUpToStoredDate": "dateDedupeValue",
-}
-_OPTIONS = ("disableDotNotation", "removeOtherFields", "scope", "historySize")
 _HISTORY = "seen"
 
 
-class RemoveDuplicates(NodeType):
-    TYPE = "n8n-nodes-base.removeDuplicates"
-    VERSIONS = (1, 1.1, 2)
+class RemoveDuplicates1(NodeType[Version1]):
+    """Keeps the first of the input items that are equal."""
 
-    def problems(self, node: Node, workflow: Workflow) -> Iterator[str]:
-        parameters = _parameters_in_use(node)
-        if node.type_version < 2:
-            choice(node.parameters, "operation", _OPERATIONS[0])
-        logic = choice(parameters, "logic", *_VALUE_BY_LOGIC)
-        if choice(node.parameters, "operation", *_OPERATIONS) == "removeItemsSeenInPreviousExecutions":
-            require(node.parameters, _VALUE_BY_LOGIC[logic])
-        check_choice(parameters, "compare", *_COMPARISONS)
-        yield from unsupported_options(node.parameters.get("options", {}), _OPTIONS)
+    TYPE = "n8n-nodes-base.removeDuplicates"
+    TITLE = "Remove Duplicates"
+    VERSIONS = versions(Version1, 1, 1.1)
+
+    async def execute(self, context: NodeContext) -> Outputs:
+        return [await _distinct(context, await self.resolve_once(context))]
+
+
+class RemoveDuplicates2(NodeType[Version2]):
+    """Keeps the first of the input items that are equal, or the items that no earlier execution has seen.
+
+    When it compares with earlier executions, a second output gives the items that were seen before.
+    """
+
+    TYPE = RemoveDuplicates1.TYPE
+    TITLE = RemoveDuplicates1.TITLE
+    VERSIONS = versions(Version2, 2)
+    OUTPUTS = ("kept", "discarded")
 
     def output_count(self, node: Node) -> int:
-        return 2 if node.parameters.get("operation") == "removeItemsSeenInPreviousExecutions" else 1
+        return 2 if node.parameters.get("operation") == AGAINST_HISTORY else 1
 
     async def execute(self, context: NodeContext) -> Outputs:
         try:
-            parameters = await context.resolve_once(_parameters_in_use(context.node))
-            match choice(parameters, "operation", *_OPERATIONS):
-                case "removeDuplicateInputItems":
-                    return [await _distinct(context, parameters)]
-                case "removeItemsSeenInPreviousExecutions":
-                    return await _unseen(context, parameters)
-            await context.update_static_data(_HISTORY, _kind(parameters), lambda _: ({}, None))
-            return [passed_on(context.items)]
+            parameters = await self.resolve_once(context)
+            if parameters.operation == AGAINST_HISTORY:
+                return await _unseen(context, parameters)
+            if parameters.operation == CLEAR_HISTORY:
+                await context.update_static_data(_HISTORY, _kind(parameters), lambda _: ({}, None))
+                return [passed_on(context.items)]
+            return [await _distinct(context, parameters)]
         except NodeError as error:
-            if context.node.type_version < 2:
-                raise
             return [context.fail_item(0, error)]
 
 
-def _parameters_in_use(node: Node) -> dict[str, Json]:
-    """Without the value to dedupe on, which is evaluated for each item."""
-    if choice(node.parameters, "operation", *_OPERATIONS) != "removeDuplicateInputItems":
-        return in_use(node.parameters, "operation", "logic", "options")
-    lists = {"selectedFields": ["fieldsToCompare"], "allFieldsExcept": ["fieldsToExclude"]}
-    return in_use(node.parameters, "compare", "options", *needed_by(node.parameters, "compare", lists))
-
-
-async def _distinct(context: NodeContext, parameters: dict[str, Json]) -> list[Item]:
-    options = parameters.get("options", {})
-    dotted, names = not options.get("disableDotNotation"), _compared_fields(context.items, parameters)
-    rows = [[get_field(item["json"], name, dotted) for name in names] async for item in in_turns(context.items)]
+async def _distinct(context: NodeContext, parameters: Version1 | Version2) -> list[Item]:
+    dotted, names = not parameters.options.disable_dot_notation, _compared_fields(context.items, parameters)
+    rows = [[get_field(item["json"], name, dotted) for name in names] async for item in cooperatively(context.items)]
     for name, column in zip(names, zip(*rows, strict=True), strict=False):
         _check_comparable(name, column, nulls_allowed=context.node.type_version > 1)
     firsts: dict[str, int] = {}
-    async for index, row in in_turns(enumerate(rows)):
+    async for index, row in cooperatively(enumerate(rows)):
         firsts.setdefault(canonical(row), index)
-    if not options.get("removeOtherFields"):
+    if not parameters.options.remove_other_fields:
         return [paired(context.items[index], index) for index in firsts.values()]
     trimmed: list[Item] = []
     for index in firsts.values():
@@ -98,14 +82,14 @@ async def _distinct(context: NodeContext, parameters: dict[str, Json]) -> list[I
     return trimmed
 
 
-def _compared_fields(items: Sequence[Item], parameters: dict[str, Json]) -> list[str]:
-    comparison = choice(parameters, "compare", *_COMPARISONS)
-    listed = field_names(parameters.get("fieldsToCompare" if comparison == "selectedFields" else "fieldsToExclude"))
+def _compared_fields(items: Sequence[Item], parameters: Version1 | Version2) -> list[str]:
+    comparison = parameters.compare
+    listed = parameters.fields_to_compare if comparison == "selectedFields" else parameters.fields_to_exclude
     if comparison != "allFields" and not listed:
         raise NodeError("name at least one field to compare or to exclude")
     if comparison == "selectedFields":
         return listed
-    if comparison == "allFields" or parameters.get("options", {}).get("disableDotNotation"):
+    if comparison == "allFields" or parameters.options.disable_dot_notation:
         excluded = listed if comparison == "allFieldsExcept" else []
         return list({name: None for item in items for name in item["json"] if name not in excluded})
     return list({name: None for item in items for name in _fields_except(item["json"], listed)})
@@ -128,21 +112,19 @@ def _check_comparable(name: str, values: Sequence[Json], nulls_allowed: bool) ->
         raise NodeError(f"'{name}' isn't always the same type")
 
 
-async def _unseen(context: NodeContext, parameters: dict[str, Json]) -> Outputs:
-    """Items with the same value stay together and share their verdict, in n8n's order: whole numbers first."""
-    name = _VALUE_BY_LOGIC[choice(parameters, "logic", *_VALUE_BY_LOGIC)]
-    resolved = await context.resolve(context.node.parameters.get(name, ""))
+async def _unseen(context: NodeContext, parameters: Version2) -> Outputs:
+    """Items with the same value stay together and go to the same output, in n8n's order: whole numbers first."""
+    resolved = await context.resolve(parameters.value_to_compare())
     by_value: dict[str, list[int]] = {}
     for index in range(len(context.items)):
         by_value.setdefault(as_text(resolved[index]), []).append(index)
     groups: dict[str, list[int]] = round_trip(by_value)
-    if name == "dedupeValue":
-        size = whole_number(parameters.get("options", {}).get("historySize", 10_000), "the history size", 1)
-        change = _remember(list(groups), size)
-    elif name == "incrementalDedupeValue":
-        change = _raise_mark(name, [_number(text) for text in groups])
+    if parameters.logic == NEW_VALUES:
+        change = _remember(list(groups), parameters.options.history_size)
+    elif parameters.logic == HIGHER_NUMBERS:
+        change = _raise_maximum("incrementalDedupeValue", [_number(text) for text in groups])
     else:
-        change = _raise_mark(name, await _instants(context, groups))
+        change = _raise_maximum("dateDedupeValue", await _instants(context, groups))
     members = list(groups.values())
     new_and_seen = await context.update_static_data(_HISTORY, _kind(parameters), change)
     return [
@@ -150,8 +132,8 @@ async def _unseen(context: NodeContext, parameters: dict[str, Json]) -> Outputs:
     ]
 
 
-def _kind(parameters: dict[str, Json]) -> Kind:
-    return "node" if choice(parameters.get("options", {}), "scope", "node", "workflow") == "node" else "global"
+def _kind(parameters: Version2) -> Kind:
+    return "node" if parameters.options.scope == "node" else "global"
 
 
 def _remember(values: Sequence[str], size: int) -> Change:
@@ -170,7 +152,9 @@ def _remember(values: Sequence[str], size: int) -> Change:
     return change
 
 
-def _raise_mark(name: str, values: Sequence[float]) -> Change:
+def _raise_maximum(name: str, values: Sequence[float]) -> Change:
+    """A value is new if it is above the highest so far, which is stored under `name`."""
+
     def change(stored: Data) -> tuple[Data, Json]:
         positions = sorted(range(len(values)), key=values.__getitem__) if name in stored else range(len(values))
         new, seen = _split(positions, lambda position: values[position] > stored.get(name, -math.inf))
@@ -196,4 +180,4 @@ async def _instants(context: NodeContext, texts: Iterable[str]) -> list[float]:
     return [call.result() for call in calls]
 
 
-NODE_TYPES = [RemoveDuplicates()]
+NODE_TYPES = [RemoveDuplicates1(), RemoveDuplicates2()]

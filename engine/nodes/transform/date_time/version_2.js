@@ -1,6 +1,6 @@
 // One operation of Date & Time 2. A date without an offset is in UTC, and results are in the workflow's zone.
 // `dates` names the parameters that held a Luxon date rather than text: those keep their own zone.
-(operation, parameters, dates, now) => {
+(parameters, dates, now) => {
   const options = parameters.options ?? {};
   const valid = (date) => {
     if (!date.isValid) throw new Error(`the date is not valid: ${date.invalidExplanation ?? date.invalidReason}`);
@@ -13,7 +13,7 @@
   };
   const amount = () => ({ [parameters.timeUnit ?? "days"]: parameters.duration ?? 0 });
 
-  switch (operation) {
+  switch (parameters.operation) {
     case "getCurrentDate": {
       const date = valid(DateTime.fromMillis(now, { zone: options.timezone || "default" }));
       return (parameters.includeTime === false ? date.startOf("day") : date).toISO();
@@ -23,7 +23,7 @@
     case "subtractFromDate":
       return valid(local("magnitude").minus(amount())).toISO();
     case "formatDate": {
-      const { date: written, format = "MM/dd/yyyy", customFormat = "" } = parameters;
+      const { date: written, format, customFormat } = parameters;
       if (written === null) return null;
       const pattern = format === "custom" ? customFormat : format;
       if (dates.includes("date")) return local("date").toFormat(pattern);
@@ -35,7 +35,7 @@
       return (String(written).includes("+") ? date : date.toUTC()).toFormat(pattern);
     }
     case "roundDate": {
-      const { mode, toNearest = "month", to = "month" } = parameters;
+      const { mode, toNearest, to } = parameters;
       const date = local("date");
       return (mode === "roundUp" ? date.plus({ [to]: 1 }).startOf(to) : date.startOf(toNearest)).toISO();
     }
@@ -44,7 +44,7 @@
       return options.isoString ? duration.toISO() : duration.toObject();
     }
     case "extractDate": {
-      const { part = "month" } = parameters;
+      const { part } = parameters;
       return local("date").get(part === "week" ? "weekNumber" : part);
     }
   }
