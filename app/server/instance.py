@@ -40,6 +40,7 @@ from engine.http import AddressGuard, HttpClient
 from engine.model.credentials import Credentials
 from engine.sandbox import ScriptPool
 from scheduler.admission.admitter import Admitter
+from scheduler.budget import Budget
 from scheduler.clock import DatabaseClock
 from scheduler.database import Database
 from scheduler.database.holders import Holders
@@ -62,11 +63,18 @@ class Role(StrEnum):
 
 class Instance(Services):
     def __init__(
-        self, settings: Settings, role: Role, database: Database, clock: DatabaseClock, runtime: Runtime
+        self,
+        settings: Settings,
+        role: Role,
+        database: Database,
+        clock: DatabaseClock,
+        runtime: Runtime,
+        budgets: list[Budget],
     ) -> None:
         super().__init__(f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}", settings, database, clock)
         self.role = role
         self.runtime = runtime
+        self.budgets = budgets  # of the runtime's resources; each part that is built here appends its own
         self.stopping = asyncio.Event()
 
         works, wakeups = role != Role.WEBHOOK, self.wakeups
@@ -154,6 +162,7 @@ async def open_instance(
         await migrate(database)
         clock = DatabaseClock(database)
         await clock.sync()
+        budgets: list[Budget] = []
         evaluator = Evaluator(environment=settings.workflow_environment, timezone=settings.timezone)
         await stack.enter_async_context(evaluator)
         guard = AddressGuard(settings.outgoing_allow, settings.outgoing_deny, confirm_ownership)
@@ -169,6 +178,6 @@ async def open_instance(
             limits=settings.limits,
             public_url=settings.public_url,
         )
-        instance = Instance(settings, role, database, clock, runtime)
+        instance = Instance(settings, role, database, clock, runtime, budgets)
         async with exporting(instance.name, instance.executor, runtime, instance.readings):
             yield instance

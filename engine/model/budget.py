@@ -1,0 +1,16 @@
+"""What the engine needs of a resource that workflows share. The host decides how large it is and who gets it."""
+
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol
+
+
+class Budget(Protocol):
+    """A holder is a workflow's id, or something finer where one workflow stands for many users."""
+
+    def try_take(self, holder: str, amount: int = 1) -> bool: ...
+
+    async def take(self, holder: str, amount: int = 1) -> None: ...
+
+    def release(self, holder: str, amount: int = 1) -> None: ...
+
+    def holding(self, holder: str, amount: int = 1) -> AbstractAsyncContextManager[None]: ...
