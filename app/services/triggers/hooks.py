@@ -7,7 +7,7 @@ in static data before it is asked for, and stays there until it is known to be g
 import secrets
 from collections.abc import Awaitable, Sequence
 from contextlib import suppress
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from app.platform.errors import NotFound, Refusal
 from app.services.credentials.editing import CredentialEditor, NewCredential
@@ -38,8 +38,8 @@ class _Hook(NamedTuple):
     url: str
 
     @property
-    def trigger(self) -> HookTrigger:
-        return cast(HookTrigger, node_type_of(self.node))
+    def trigger(self) -> HookTrigger[Any]:
+        return cast(HookTrigger[Any], node_type_of(self.node))
 
     @property
     def key(self) -> str:

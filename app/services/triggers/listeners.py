@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import time
 from contextlib import suppress
+from typing import Any
 
 from app.services.executions.cause import Cause
 from app.services.executions.executor import Executor
@@ -36,7 +37,7 @@ class Listener:
 
     _published: Published
     _node: Node
-    _trigger: ListeningTrigger
+    _trigger: ListeningTrigger[Any]
 
     def __init__(
         self, log: Log, executor: Executor, catalog: Catalog, runtime: Runtime, lease: Lease, opened: Event

@@ -4,7 +4,7 @@ import asyncio
 import functools
 import json
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from app.services.executions.cause import Cause
 from app.services.executions.executor import Executor
@@ -29,7 +29,7 @@ from scheduler.writes import Entry
 class _Poller(NamedTuple):
     published: Published
     node: Node
-    trigger: PollTrigger
+    trigger: PollTrigger[Any]
 
 
 class Polls:

@@ -1,5 +1,7 @@
 """The schedules of a trigger node. Pure."""
 
+from typing import Any
+
 from engine.context.triggers.polling import PollTrigger
 from engine.context.triggers.scheduled import ScheduledTrigger
 from engine.model.values import dump_json
@@ -9,7 +11,9 @@ from scheduler.schedules import Definition
 from scheduler.schedules.model import DEFAULT_GRACE_SECONDS
 
 
-def trigger_rules(workflow: Workflow, node: Node, trigger: ScheduledTrigger, default_timezone: str) -> list[Definition]:
+def trigger_rules(
+    workflow: Workflow, node: Node, trigger: ScheduledTrigger[Any], default_timezone: str
+) -> list[Definition]:
     """Raises NodeError or InvalidRecurrence."""
     recurrences = trigger.schedules(node, workflow, workflow.timezone(default_timezone))
     for recurrence in recurrences:

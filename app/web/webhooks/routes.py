@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from app.platform.errors import NotFound
 from app.services.workflows.catalog import Catalog, Published
@@ -91,6 +91,6 @@ class Routes:
     def _receiver(self, workflow: Workflow, name: str) -> tuple[Receiver, list[str]]:
         if (key := (workflow.version_id, name)) not in self._receivers:
             node = workflow.nodes[name]
-            trigger = cast(WebhookTrigger, node_type_of(node))
+            trigger = cast(WebhookTrigger[Any], node_type_of(node))
             self._receivers[key] = trigger.receiver(node, workflow), [route.method for route in trigger.routes(node)]
         return self._receivers[key]
