@@ -6,13 +6,15 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from typing import TypeVar
 
 from engine.context.node_context import NodeContext
-from engine.context.node_type import Declared, NodeType
+from engine.context.node_type import NodeType
 from engine.context.scripts import Scripts, deferred
 from engine.model.errors import NodeError
+from engine.model.parameters import Parameters
 from engine.model.values import Item, Json, Outputs
 from engine.model.workflow import Node
 
 _Value = TypeVar("_Value")
+_Declared = TypeVar("_Declared", bound=Parameters)
 
 _ITEMS_PER_YIELD = 100
 
@@ -64,7 +66,7 @@ def with_json(item: Item, fields: dict[str, Json]) -> Item:
     return {"json": fields, "binary": item["binary"]} if "binary" in item else {"json": fields}
 
 
-class ItemwiseNode(NodeType[Declared], ABC):
+class ItemwiseNode(NodeType[_Declared], ABC):
     """Makes any number of new items of each input item."""
 
     async def execute(self, context: NodeContext) -> Outputs:
@@ -72,11 +74,11 @@ class ItemwiseNode(NodeType[Declared], ABC):
         return await for_each_item(context, lambda index, item: self.transform(context.node, resolved[index], item))
 
     @abstractmethod
-    def transform(self, node: Node, parameters: Declared, item: Item) -> Iterable[Item]:
+    def transform(self, node: Node, parameters: _Declared, item: Item) -> Iterable[Item]:
         """The new items that take the place of `item`."""
 
 
-class ScriptedNode(NodeType[Declared], ABC):
+class ScriptedNode(NodeType[_Declared], ABC):
     """Makes one new item of each input item, with help from the sandbox."""
 
     async def execute(self, context: NodeContext) -> Outputs:
@@ -85,7 +87,7 @@ class ScriptedNode(NodeType[Declared], ABC):
         return await for_each_item(context, lambda index, _: [plans[index]()])
 
     @abstractmethod
-    def plan(self, context: NodeContext, parameters: Declared, item: Item, scripts: Scripts) -> Callable[[], Item]:
+    def plan(self, context: NodeContext, parameters: _Declared, item: Item, scripts: Scripts) -> Callable[[], Item]:
         """Plans the calls for one item, and returns what makes the new item from their results."""
 
 
