@@ -1,1 +1,1 @@
-"""What a node can ask of the HTTP calls that reach it, and the checks themselves. The host reads and answers them."""
+"""Incoming HTTP calls, apart from their I/O: the kinds of node that take them, guards, body parsing and forms."""

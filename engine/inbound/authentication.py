@@ -19,12 +19,12 @@ CREDENTIAL_TYPES = {"basicAuth": "httpBasicAuth", "headerAuth": "httpHeaderAuth"
 _CHALLENGE = {"www-authenticate": 'Basic realm="Webhook"'}
 
 
-class Proof(NamedTuple):
+class Authenticated(NamedTuple):
     header: str  # the one that held the secret
     claims: dict[str, Json] | None = None
 
 
-def authenticate(credential: Credential, headers: Mapping[str, str]) -> Proof:
+def authenticate(credential: Credential, headers: Mapping[str, str]) -> Authenticated:
     if credential.type == "httpHeaderAuth":
         return _by_header(credential, headers)
     scheme, _, given = headers.get("authorization", "").partition(" ")
@@ -32,19 +32,19 @@ def authenticate(credential: Credential, headers: Mapping[str, str]) -> Proof:
         return _by_password(credential, given.strip() if scheme.lower() == "basic" else "")
     if not given.strip():
         raise CallRefused(401, "A bearer token is required.", {"www-authenticate": "Bearer"})
-    return Proof("authorization", verify_token(credential, given.strip()))
+    return Authenticated("authorization", verify_token(credential, given.strip()))
 
 
-def _by_header(credential: Credential, headers: Mapping[str, str]) -> Proof:
+def _by_header(credential: Credential, headers: Mapping[str, str]) -> Authenticated:
     name, expected = credential.data["name"].strip().lower(), credential.data.get("value", "").strip()
     if not expected:
         raise NodeError(f'the credential "{credential.name}" has no value')
     if not _matches(headers.get(name, "").encode("latin-1"), expected):
         raise CallRefused(403, "The authentication header is missing or wrong.")
-    return Proof(name)
+    return Authenticated(name)
 
 
-def _by_password(credential: Credential, given: str) -> Proof:
+def _by_password(credential: Credential, given: str) -> Authenticated:
     user, password = credential.data.get("user", ""), credential.data.get("password", "")
     if not (user or password):
         raise NodeError(f'the credential "{credential.name}" has neither a user nor a password')
@@ -52,7 +52,7 @@ def _by_password(credential: Credential, given: str) -> Proof:
         raise CallRefused(401, "A user and a password are required.", _CHALLENGE)
     if not _matches(_from_base64(given), f"{user}:{password}"):
         raise CallRefused(401, "The user or the password is wrong.", _CHALLENGE)
-    return Proof("authorization")
+    return Authenticated("authorization")
 
 
 def _from_base64(text: str) -> bytes:

@@ -22,8 +22,8 @@ _UNTYPED = "application/octet-stream"
 
 class Content(NamedTuple):
     value: Json
-    files: Sequence[tuple[str, Binary]] = ()  # of a form, each with a name that is its own
-    is_file: bool = False  # the body as a whole has no other meaning
+    files: Sequence[tuple[str, Binary]] = ()  # those of a form, each under a unique name
+    is_file: bool = False  # the body is not parsed, and becomes a file
     files_by_field: Mapping[str, Sequence[Binary]] = {}
 
 
@@ -58,19 +58,19 @@ def file_of(body: bytes, headers: Mapping[str, str], default_type: str = _UNTYPE
 
 @functools.lru_cache(maxsize=256)
 def _media_type(content_type: str) -> tuple[str, str | None]:
-    """With its charset."""
+    """The media type and its charset."""
     return content_type.partition(";")[0].strip().lower(), charset(content_type)
 
 
 def _multipart(body: bytes, content_type: str) -> Content:
-    """A charset of the whole is passed over: clients name their default there, and still write UTF-8."""
+    """The request's own charset is ignored: clients name their default there, and still write UTF-8."""
     fields, files = read_parts(body, content_type)
     value, by_field = as_object(read_fields(with_mail_charsets(fields), None)), grouped(files)
     return Content(value, list(_numbered(by_field)), files_by_field=by_field)
 
 
 def _numbered(files: dict[str, list[Binary]]) -> Iterator[tuple[str, Binary]]:
-    """Files that share a field's name are numbered from 0, passing over names that are taken."""
+    """Files that share a field's name are numbered from 0, skipping names that are taken."""
     taken = {name for name, each in files.items() if len(each) == 1}
     for name, each in files.items():
         if len(each) == 1:

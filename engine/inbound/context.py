@@ -1,4 +1,4 @@
-"""What a node can reach while it judges a call, before anything is written."""
+"""What a node may use while it decides whether to accept a call, before anything is written."""
 
 from dataclasses import dataclass, replace
 

@@ -26,11 +26,11 @@ class Signing:
 
 @dataclass(frozen=True)
 class Guards:
-    networks: Collection[Network] = ()  # none means any
+    networks: Collection[Network] = ()  # empty allows any
     refuses_bots: bool = False
     authentication: Reference | None = None  # the credential's type is the method
     signing: Signing | None = None
-    origins: tuple[str, ...] = ()  # of the pages that may read the answer; none means any
+    origins: tuple[str, ...] = ()  # of the pages that may read the answer; empty allows any
 
 
 def signing_of(signature: WebhookSignature) -> Signing:
@@ -43,7 +43,7 @@ def check_address(address: Address | None, networks: Collection[Network]) -> Non
 
 
 def check_not_a_bot(user_agent: str) -> None:
-    # The list has GitHub's sender of webhooks, which n8n lets in.
+    # The library takes GitHub's webhook sender for a bot, but n8n lets it in.
     if not user_agent.startswith("GitHub-Hookshot/") and _detector().is_crawler(user_agent[:_JUDGED_CHARACTERS]):
         raise CallRefused(403, "This webhook takes no calls from bots.")
 

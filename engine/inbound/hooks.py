@@ -1,4 +1,4 @@
-"""Triggers that leave a hook with a third party, which then calls their webhook."""
+"""Triggers that register a hook: a webhook at a third party, such as GitHub, which then calls them."""
 
 from abc import ABC, abstractmethod
 
@@ -15,17 +15,17 @@ class HookTrigger(WebhookTrigger[Declared], ABC):
 
     @abstractmethod
     def place(self, node: Node) -> Json:
-        """Where the hook is left. While that stays the same, a new version changes the hook and does not replace it."""
+        """Where the hook is registered. While that stays the same, a new version updates the hook in place."""
 
     @abstractmethod
     async def register(self, context: TriggerContext, url: str, secret: str) -> None:
-        """Sees to it that one hook calls `url`, as the node describes it and signed with `secret`."""
+        """Ensures that exactly one hook calls `url`, as the node describes it and signed with `secret`."""
 
     @abstractmethod
     async def unregister(self, context: TriggerContext, url: str) -> None:
-        """Sees to it that no hook calls `url`."""
+        """Ensures that no hook calls `url`."""
 
 
 def secret_of(workflow_id: str, node: Node) -> Reference:
-    """The host generates it and keeps it as a credential, so it is encrypted and follows a change of the key."""
+    """The hook's signing secret. It is generated and stored as a credential, so it is encrypted like any other."""
     return Reference("crypto", id=f"hook{digest_of(workflow_id, node.key)}", name="")

@@ -1,4 +1,4 @@
-"""The parameters that nodes share which take HTTP calls or answer them."""
+"""The parameters that are common to the nodes which take or answer HTTP calls."""
 
 from dataclasses import replace
 from ipaddress import ip_network
@@ -29,7 +29,7 @@ class Header(Parameters):
 
 
 class HeaderOptions(Parameters):
-    response_headers = Rows("Headers to add to the answer.", Header, under="entries")
+    response_headers = Rows("Headers to add to the answer.", Header, under="entries").lenient()
 
     def headers(self) -> dict[str, str]:
         """A value cannot add a header of its own or change how the body is framed."""
@@ -43,6 +43,9 @@ class GuardOptions(Parameters):
 
 
 def guards_of(node: Node, authentication: str, options: GuardOptions | None = None) -> Guards:
+    for name in ("authentication", "incomingAuthentication"):
+        if node.parameters.get(name, "none") is None:  # taken for the default, it would let everyone in
+            raise NodeError(f'"{name}" must not be null')
     credential_type = CREDENTIAL_TYPES.get(authentication)
     guards = Guards(authentication=reference_of(node, credential_type) if credential_type else None)
     if options is None:

@@ -1,4 +1,4 @@
-"""A node's side of an HTTP call."""
+"""The interface through which the server hands an HTTP call to a node."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ class WebhookRequest:
     method: str
     base_url: str
     path: str  # the rest of the URL, decoded
-    headers: Mapping[str, str]  # without the secrets that let it pass
+    headers: Mapping[str, str]  # with the secrets that the guards checked redacted
     query: Mapping[str, Json]
     body: bytes  # decompressed
     claims: Mapping[str, Json] | None = None  # of its JWT
@@ -26,13 +26,13 @@ class WebhookRequest:
 
 @dataclass(slots=True)
 class Accepted:
-    """A call is either answered at once or has a caller who waits. With no outputs it starts nothing."""
+    """It has either a `response` to send at once or a `caller` who waits for one. With no outputs it starts nothing."""
 
     outputs: Outputs
     response: Response | None = None
     caller: Caller | None = None
-    key: str | None = None  # names the event, so a call that has it too is a repeat even if its body differs
-    fault: str | None = None  # of the workflow, for which the execution fails as it begins
+    key: str | None = None  # deduplicates: a later call with this key is a repeat, even if its body differs
+    fault: str | None = None  # a mistake in the workflow, with which the execution fails at once
 
 
 class Receiver(ABC):
@@ -42,7 +42,7 @@ class Receiver(ABC):
 
     @abstractmethod
     def outputs_of(self, request: WebhookRequest) -> Outputs:
-        """What the node gives for a call, which is not judged. Raises CallRefused if its body cannot be read."""
+        """The node's outputs for a call, without its condition. Raises CallRefused if its body cannot be read."""
 
     @abstractmethod
     async def accept(self, request: WebhookRequest, context: CallContext) -> Accepted:

@@ -1,4 +1,4 @@
-"""Tells one caller from another by the credentials in their items, which the workflow may check by itself."""
+"""Tells callers apart by the credentials in their items, so that nobody gets the answer to another's call."""
 
 import re
 from collections.abc import Mapping
@@ -8,8 +8,8 @@ from engine.model.values import Item, Json
 _CREDENTIAL = re.compile(
     r"auth|cookie|token|jwt|secret|passw|credential|session|key$|user|tenant|email|client.?(id|cert)", re.IGNORECASE
 )
-_OF_ONE_TRY = re.compile(r"signature|time|date$|nonce|[cx]srf|agent|idempotency", re.IGNORECASE)
-_OF_ONE_TOKEN = frozenset({"exp", "iat", "nbf", "jti", "nonce", "auth_time"})
+_CHANGES_PER_REQUEST = re.compile(r"signature|time|date$|nonce|[cx]srf|agent|idempotency", re.IGNORECASE)
+_CHANGES_PER_TOKEN = frozenset({"exp", "iat", "nbf", "jti", "nonce", "auth_time"})
 
 
 def is_same_sender(one: Item, other: Item) -> bool:
@@ -23,7 +23,7 @@ def _credentials(call: Mapping[str, Json]) -> tuple[Json, ...]:
 
 def _among(values: Json) -> dict[str, Json]:
     named = values.items() if isinstance(values, dict) else ()
-    return {name: value for name, value in named if _CREDENTIAL.search(name) and not _OF_ONE_TRY.search(name)}
+    return {name: value for name, value in named if _CREDENTIAL.search(name) and not _CHANGES_PER_REQUEST.search(name)}
 
 
 def _holder(claims: Json) -> Json:
@@ -32,4 +32,4 @@ def _holder(claims: Json) -> Json:
         return None
     if claims.get("sub"):
         return claims.get("iss"), claims["sub"]
-    return {name: value for name, value in claims.items() if name not in _OF_ONE_TOKEN}
+    return {name: value for name, value in claims.items() if name not in _CHANGES_PER_TOKEN}

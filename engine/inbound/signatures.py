@@ -16,7 +16,7 @@ HEADERS = ("x-hub-signature", "x-hub-signature-256", "stripe-signature", "webhoo
 
 
 def check_github(secret: str, headers: Mapping[str, str], body: bytes, now: float) -> None:
-    """GitHub signs no time, so only a key of the delivery keeps a copy of it from starting anything."""
+    """GitHub signs no time, so only deduplication by the delivery's id stops a replayed request."""
     expected = "sha256=" + _mac(secret.encode(errors="surrogatepass"), body).hex()
     _match(expected, [_required(headers, "x-hub-signature-256")])
 

@@ -1,4 +1,4 @@
-"""A trigger's only door to the world, for the work that it does before any execution exists."""
+"""What a trigger may use before any execution exists: credentials, HTTP and expressions."""
 
 import hashlib
 import json
@@ -28,7 +28,7 @@ class TriggerContext:
         return await self._runtime.credentials.find(reference_of(self.node, type_name), types or [type_name])
 
     def given(self, values: Sequence[Json]) -> "TriggerContext":
-        """One whose expressions see each of `values` as an item's `$json`."""
+        """A context whose expressions see each of `values` as an item's `$json`."""
         return TriggerContext(self.workflow, self.node, self._runtime, values)
 
     async def resolve(

@@ -18,12 +18,12 @@ _Message = TypeVar("_Message")
 
 
 class Publication(NamedTuple):
-    """A message from a source that may keep a topic's last one, and send it again at every subscription."""
+    """A message on a topic. Its broker may retain the topic's last message, and resend it at every subscription."""
 
     subscriber: str
     topic: str
     payload: bytes
-    retained: bool  # it comes with the subscription, so it starts nothing if it has been seen before
+    retained: bool  # it was sent on subscribing, so it starts nothing if it has been seen before
 
 
 class Emit(Protocol):

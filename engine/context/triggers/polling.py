@@ -48,19 +48,15 @@ class Polled(NamedTuple):
 class PollTrigger(ScheduledTrigger[_Declared], ABC):
     @abstractmethod
     async def poll(self, context: TriggerContext, state: dict[str, Json]) -> Polled:
-        """`state` is what the last poll left, and empty at first. Raises NodeError, and then nothing moves."""
+        """`state` is what the last poll left, and empty at first. After a NodeError it stays as it was."""
 
     def lateness(self, node: Node) -> Lateness:
-        """One poll makes up for all that an outage has cost."""
+        """One poll replaces all that were missed during an outage."""
         return Lateness("coalesce_owner")
 
     def schedules(self, node: Node, workflow: Workflow, timezone: str) -> list[dict[str, Json]]:
-        return recurrences_of(poll_rules(node), node, workflow, timezone)
-
-
-def poll_rules(node: Node) -> list[Rule]:
-    times = PollParameters.as_written(node.parameters).poll_times or [PollTime({"mode": "everyMinute"})]
-    return [Rule(_as_rule(time)) for time in times]
+        times = self.parameters(node).poll_times or [PollTime({"mode": "everyMinute"})]
+        return recurrences_of([Rule(_as_rule(time)) for time in times], node, workflow, timezone)
 
 
 def _as_rule(time: PollTime) -> dict[str, Json]:
@@ -84,7 +80,7 @@ def check_count(count: int) -> None:
 
 
 def sift(values: Sequence[Json], ids: Sequence[Json], seen: list[str]) -> tuple[list[Item], list[str]]:
-    """The values whose id is new, and what to remember. Ids decide and never times, which items can share."""
+    """The values whose id is new, and the ids to remember. Timestamps would not do, since items can share one."""
     found: dict[str, Json] = {}
     for each, value in zip(ids, values, strict=True):
         found.setdefault(digest_of(each), value)

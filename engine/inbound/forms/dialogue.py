@@ -56,8 +56,8 @@ class Dialogue(NamedTuple):
     form: Form
     context: CallContext
     showing: Showing  # for a page that is opened now
-    mark: str = ""  # of the wait that shows it
-    signed: Mapping[str, str] = {}  # the part of its address's query that the request no longer holds
+    mark: str = ""  # identifies the wait that shows the form
+    signed: Mapping[str, str] = {}  # the URL's signature, which has been taken out of the request's query
 
     async def take(self, request: WebhookRequest, submission: Submission | None) -> Accepted:
         """Has outputs only for a submission without mistakes, all of whose answers have a field."""

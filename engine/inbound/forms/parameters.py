@@ -19,7 +19,7 @@ class _Offers(Rows[_Offer]):
         return value
 
     def listed(self, value: Json) -> Json:
-        rows = (value.get(self.under) if isinstance(value, dict) else value) or []
+        rows = value if isinstance(value, list) else super().listed(value)
         return [row if isinstance(row, dict) else {"option": row} for row in rows] if isinstance(rows, list) else rows
 
 

@@ -1,4 +1,4 @@
-"""One showing of a form's page. Its token comes back with the answers, and says what the page asked."""
+"""A showing is one rendering of a form's page. Its token comes back with the answers, and lists its fields."""
 
 import hashlib
 import secrets
@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 from engine.inbound.forms.model import Field
 from engine.model.values import Json, dump_json
 
-# An answer never passes between these, nor between one of them and a field that shows its text.
+# Prefixes of field ids. When a form changes, an answer is carried over only to a field with the same prefix.
 _FAMILIES = {"file": "f", "hiddenField": "h", "password": "p"}
 _VISIBLE = "v"
 
@@ -37,7 +37,7 @@ def ids_of(fields: Sequence[Field], names: Sequence[str]) -> tuple[str, ...]:
     counts, seen, ids = Counter(names), Counter[str](), []
     for field, name in zip(fields, names, strict=True):
         identity: list[Json] = [name]
-        if counts[name] > 1:  # any change among namesakes leaves it open which is which
+        if counts[name] > 1:  # fields that share a name can be told apart only while none of them changes
             identity += [counts[name], seen[name], field["label"], field["kind"], field["placeholder"]]
         seen[name] += 1
         ids.append(_FAMILIES.get(field["kind"], _VISIBLE) + short_digest(identity))

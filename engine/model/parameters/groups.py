@@ -3,7 +3,7 @@
 from typing import Generic, TypeVar, Unpack
 
 from engine.model.conversion import shown
-from engine.model.parameters.base import Parameter, Parameters, Position, Traits, is_expression
+from engine.model.parameters.base import Parameter, Parameters, Position, Traits
 from engine.model.values import Json
 
 _Members = TypeVar("_Members", bound=Parameters)
@@ -78,8 +78,9 @@ class Rows(Nested[list[_Members], _Members]):
 
     def read(self, value: Json, parameters: Parameters) -> list[_Members]:
         rows = self.listed(value)
-        if not parameters.is_resolved and is_expression(rows):
-            self.without_expressions(rows, parameters)
+        if not parameters.is_resolved:  # an expression may give the whole list, or a whole row
+            for each in rows if isinstance(rows, list) else [rows]:
+                self.without_expressions(each, parameters)
         if not isinstance(rows, list):
             layout = f'{{"{self.under}": [...]}}' if self.under else "a list"
             raise self.misfit(parameters, f"does not have this version's layout: {shown(value)} should be {layout}")

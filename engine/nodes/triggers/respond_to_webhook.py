@@ -35,7 +35,7 @@ class RespondParameters(Parameters):
         "Whether it takes the item's first file, or the one named in `inputFieldName`.",
         *("automatically", "set"),
         when=respond_with.is_("binary"),
-    )
+    ).lenient()
     input_field_name = Text("The name of the item's file.", "data", when=response_data_source.is_("set"))
     enable_response_output = Flag(
         "Adds a second output, which gives the answer. Version 1.3 always has it.", fixed=True
@@ -108,9 +108,8 @@ def _parsed(value: Json, name: str) -> Json:
 
 def _file(context: NodeContext, parameters: RespondParameters) -> Binary:
     files = context.items[0].get("binary", {})
-    name = (
-        parameters.input_field_name.strip() if parameters.response_data_source == "set" else next(iter(files), "data")
-    )
+    is_named = parameters.json.get("responseDataSource") == "set"  # any other value takes the first
+    name = parameters.input_field_name.strip() if is_named else next(iter(files), "data")
     if name not in files:
         raise NodeError(f"the first item has no file named {shown(name)} (it has: {', '.join(files) or 'none'})")
     return files[name]

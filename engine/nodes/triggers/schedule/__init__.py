@@ -25,9 +25,8 @@ class _Rules(Rows[Rule]):
         super().__init__(about, rule, under="interval", fixed=True)
 
     def listed(self, value: Json) -> Json:
-        if (rows := super().listed(value)) == "=" or rows == []:
-            return [{}]
-        return [{} if is_blank(row) else row for row in rows] if isinstance(rows, list) else rows
+        rows = super().listed(value)
+        return [{} if is_blank(row) else row for row in rows or [None]] if isinstance(rows, list) else rows
 
 
 class ScheduleParameters(Trimmed):

@@ -13,7 +13,7 @@ _Members = TypeVar("_Members", bound=Parameters)
 
 
 class _LenientGroup(Group[_Members]):
-    """n8n passes over anything but an object here."""
+    """n8n ignores anything but an object here."""
 
     def read(self, value: Json, parameters: Parameters) -> _Members:
         return super().read(value if isinstance(value, dict) else {}, parameters)

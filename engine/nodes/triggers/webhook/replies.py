@@ -46,7 +46,7 @@ def _status_of(parameters: ReplyParameters) -> int:
 
 
 def mismatch_of(node: Node, workflow: Workflow, mode: str) -> str | None:
-    """Why the mode does not fit the workflow's Respond to Webhook nodes. As in n8n, only a call then fails."""
+    """Why the mode does not fit the workflow's Respond to Webhook nodes. As in n8n, it is still published."""
     if node.type_version < 2:
         return None
     if mode == "responseNode":
