@@ -38,7 +38,7 @@ class RespondParameters(Parameters):
     ).lenient()
     input_field_name = Text("The name of the item's file.", "data", when=response_data_source.is_("set"))
     enable_response_output = Flag(
-        "Adds a second output, which gives the answer. Version 1.3 always has it.", fixed=True
+        "Adds a second output, which gives the answer. Version 1.3 always has it.", verbatim=True
     )
     options = Options(RespondOptions, fixed=True)
 

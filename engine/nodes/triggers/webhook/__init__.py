@@ -19,7 +19,7 @@ class _Address(Parameters):
         "and puts the path under the `webhookId`.",
         fixed=True,
     )
-    multiple_methods = Flag("Takes a list of methods, by default GET and POST, with an output for each.", fixed=True)
+    multiple_methods = Flag("Takes a list of methods, by default GET and POST, with an output for each.", verbatim=True)
     http_method = Choices("The method, or with `multipleMethods` a list.", *METHODS, default=["GET"], fixed=True)
 
     def methods(self) -> list[str]:
