@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, cast
 
-from pydantic import ConfigDict
-
 from app.platform.errors import Conflict
 from app.platform.fields import Input, doc, shown
 from app.services.executions.cause import Cause
@@ -39,10 +37,8 @@ class AlreadyRetried(Conflict):
         self.retry_id = retry_id
 
 
-class Retry(Input):
+class Retry(Input, extra="ignore"):
     """Unknown fields are ignored, as in n8n."""
-
-    model_config = ConfigDict(extra="ignore")
 
     load_workflow: Annotated[bool, doc("Runs the workflow's current version, and not the one that failed.")] = False
     new_keys: Annotated[bool, doc("Gives new idempotency keys to the calls that may have taken effect.")] = False

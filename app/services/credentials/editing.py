@@ -3,7 +3,7 @@
 import secrets
 from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias, Union
 
-from pydantic import AfterValidator, ConfigDict, SkipValidation
+from pydantic import AfterValidator, SkipValidation
 from typing_extensions import TypedDict
 
 from app.platform.errors import Conflict, NotFound
@@ -37,8 +37,7 @@ else:
     _Data = SkipValidation[Union[*KINDS.values()]]  # `checked_data` reads it, once the type is known
 
 
-class NewCredential(Input):
-    model_config = ConfigDict(extra="ignore")
+class NewCredential(Input, extra="ignore"):
     SECRET = True
 
     name: Annotated[_Name, doc("A name of up to 128 characters, by which a node can refer to it.")]
@@ -46,10 +45,9 @@ class NewCredential(Input):
     data: Annotated[_Data, doc("The fields of the object that has the type's name. They are stored encrypted.")]
 
 
-class CredentialChanges(Input):
+class CredentialChanges(Input, extra="ignore"):
     """A field that is left out stays as it is."""
 
-    model_config = ConfigDict(extra="ignore")
     SECRET = True
 
     name: Annotated[_Name | None, doc("Its new name.")] = None

@@ -4,8 +4,6 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict
-
 from app.platform.errors import BadInput
 from app.platform.fields import Input, doc, expecting
 from engine.model.pem import repaired_pem
@@ -14,8 +12,7 @@ from engine.model.values import Json
 _JsonText = Annotated[str | dict[str, Json], expecting("an object, or its JSON as text")]
 
 
-class _Data(Input):
-    model_config = ConfigDict(extra="ignore")  # `checked_data` refuses unknown fields, unless they are empty
+class _Data(Input, extra="ignore"):  # `checked_data` refuses unknown fields, unless they are empty
     SECRET = True
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import islice
 from typing import Annotated, NamedTuple, Self, TypeAlias
 
-from pydantic import AfterValidator, ConfigDict, PlainValidator, field_validator, model_validator
+from pydantic import AfterValidator, PlainValidator, field_validator, model_validator
 
 from app.platform.fields import Between, Input, InvalidField, Time, doc, matching, read_time
 from app.services.schedules.targets import Target
@@ -135,10 +135,8 @@ class ScheduleChanges(NewSchedule):
         super().amend_schema(schema)
 
 
-class ChangedTarget(Input):
+class ChangedTarget(Input, extra="ignore"):
     """Reads only the target of a change, which is checked before the schedule is locked."""
-
-    model_config = ConfigDict(extra="ignore")
 
     target: Target | None = None
 

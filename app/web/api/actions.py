@@ -5,7 +5,7 @@ from typing import Annotated, cast
 from litestar import Controller, delete, post
 from litestar.di import NamedDependency
 from litestar.params import JSONBody
-from pydantic import ConfigDict, field_validator
+from pydantic import field_validator
 
 from app.platform.fields import Between, Input, doc
 from app.services.actions import bulk_retry, dead_letters
@@ -21,10 +21,8 @@ from scheduler.database import Database
 from scheduler.log import Log
 
 
-class BulkRetry(Paging, Retry, ExecutionSearch):
+class BulkRetry(Paging, Retry, ExecutionSearch, extra="forbid"):
     """It needs a time, a workflow, a schedule or a label. Without a status, it takes errors and timeouts."""
-
-    model_config = ConfigDict(extra="forbid")
 
     dry_run: Annotated[bool, doc("Only says what would be retried.")] = False
 

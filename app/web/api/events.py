@@ -8,7 +8,6 @@ from litestar import Controller, get
 from litestar.di import NamedDependency
 from litestar.params import HeaderParameter
 from litestar.response import Stream
-from pydantic import ConfigDict
 from typing_extensions import TypedDict
 
 from app.platform.errors import BadInput
@@ -27,9 +26,7 @@ _LastEventId: TypeAlias = Annotated[
 ]
 
 
-class StreamQuery(EventSearch):
-    model_config = ConfigDict(extra="ignore")
-
+class StreamQuery(EventSearch, extra="ignore"):
     cursor: Annotated[str, doc("Where to go on. With neither this nor last, from the oldest event.")] = ""
     last: Annotated[int | None, Between(0, 1000), doc("Starts before this many of the newest that match.")] = None
     include_data: Annotated[bool, doc("Whether events have their data. With a read-only key they never do.")] = True
@@ -46,9 +43,7 @@ class StreamQuery(EventSearch):
         return await starting_point(log.database, self.last, only)
 
 
-class EventQuery(StreamQuery):
-    model_config = ConfigDict(extra="forbid")
-
+class EventQuery(StreamQuery, extra="forbid"):
     limit: Limit = 100
 
 

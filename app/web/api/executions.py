@@ -7,7 +7,7 @@ from typing import Annotated
 from litestar import Controller, get, post
 from litestar.di import NamedDependency
 from litestar.params import JSONBody
-from pydantic import AwareDatetime, ConfigDict, Field, TypeAdapter, field_validator
+from pydantic import AwareDatetime, Field, TypeAdapter, field_validator
 
 from app.platform.fields import Input, doc
 from app.platform.settings import Settings
@@ -52,9 +52,7 @@ class ExecutionsQuery(_DataOptions, Paging, ExecutionSearch):
     pass
 
 
-class ExecutionQuery(_DataOptions):
-    model_config = ConfigDict(extra="ignore")
-
+class ExecutionQuery(_DataOptions, extra="ignore"):
     as_of: Annotated[int | None, doc("The id of one of its events. Shows it, with data, as it was just then.")] = None
 
 

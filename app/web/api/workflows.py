@@ -7,7 +7,7 @@ from uuid import UUID
 from litestar import Controller, delete, get, post, put
 from litestar.di import NamedDependency
 from litestar.params import JSONBody, PathParameter
-from pydantic import AwareDatetime, BeforeValidator, ConfigDict, TypeAdapter
+from pydantic import AwareDatetime, BeforeValidator, TypeAdapter
 
 from app.platform.errors import NotFound
 from app.platform.fields import Between, Input, StorableText, doc, expecting
@@ -33,27 +33,21 @@ _VersionId: TypeAlias = Annotated[UUID, PathParameter(description="The version's
 _VERSION_POSITION = TypeAdapter(tuple[AwareDatetime, UUID])
 
 
-class _Lenient(Input):
-    model_config = ConfigDict(extra="ignore")  # clients of n8n send more
-
-
-class WorkflowQuery(_Lenient):
+class WorkflowQuery(Input, extra="ignore"):
     exclude_pinned_data: Annotated[bool, doc("Leaves out pinData.")] = False
 
 
-class WorkflowsQuery(Paging, WorkflowQuery):
-    model_config = ConfigDict(extra="forbid")
-
+class WorkflowsQuery(Paging, WorkflowQuery, extra="forbid"):
     name: Annotated[StorableText | None, doc("Only those with this in their name.")] = None
     active: Annotated[bool | None, doc("Only those that are published, or only those that are not.")] = None
     offset: Annotated[int, Between(0, 2**31 - 1), doc("Passes over this many before the first page.")] = 0
 
 
-class UpdateQuery(_Lenient):
+class UpdateQuery(Input, extra="ignore"):
     publish_if_active: Annotated[bool, doc("Whether a published workflow is published again.")] = True
 
 
-class Publication(_Lenient):
+class Publication(Input, extra="ignore"):
     version_id: Annotated[
         UUID | None,
         BeforeValidator(lambda given: UUID(str(given))),
