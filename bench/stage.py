@@ -12,7 +12,7 @@ import psutil
 from rich.console import Console
 
 from app.platform.embedded import embedded_postgres
-from app.server.connections import allow_all_open_files
+from app.server.open_files import raise_limit
 from bench import contenders
 from bench.figures import compared
 from bench.floor import floor
@@ -36,7 +36,7 @@ class Stage:
 
     def play(self, scenarios):
         """Runs and reports each (scenario, flags) by name. Gives the names of those that failed."""
-        allow_all_open_files()
+        raise_limit()
         console, failed = Console(stderr=True), []
         with self._stack, self._n8n_stack:
             for number, (name, (scenario, flags)) in enumerate(scenarios.items(), 1):

@@ -1,10 +1,8 @@
-"""Keeps a slow or endless request from holding a connection. uvicorn only times a connection that is idle."""
+"""Bounds callers' connections, and keeps a slow or endless request from holding one. uvicorn only times idle ones."""
 
 import asyncio
-import resource
 import time
 from collections.abc import Collection
-from contextlib import suppress
 from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
@@ -19,6 +17,24 @@ class GuardedProtocol(HttpToolsProtocol):
     _head_bytes: int | None = None  # bytes so far of a request head that spans several packets
     _stalled_at: tuple[object, ...] = ()
     _stalled_since = 0.0
+
+    def __init__(self, most_connections: int, **options: Any) -> None:
+        super().__init__(**options)
+        self._most_connections = most_connections
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        """Past the limit, a connection that is idle between two requests gives way. If there is none, this one does."""
+        super().connection_made(transport)
+        if len(self.connections) <= self._most_connections:
+            return
+        for other in cast("set[GuardedProtocol]", self.connections):
+            if other.timeout_keep_alive_task and not (other.transport.is_closing() or other._is_sending()):
+                other.transport.close()
+                return
+        self._refuse(503, f"This instance has {self._most_connections:,} connections open already.")
+
+    def _is_sending(self) -> bool:
+        return self.transport.get_write_buffer_size() > 0
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
@@ -51,20 +67,13 @@ class GuardedProtocol(HttpToolsProtocol):
     def _refuse(self, status: int, message: str) -> None:
         is_unanswered = self.cycle is None or not self.cycle.response_started
         begins_anew = self._head_bytes is not None and self.cycle and self.cycle.response_complete
-        if self.transport.get_write_buffer_size():
+        if self._is_sending():
             self.transport.abort()
         elif (is_unanswered or begins_anew) and not self.transport.is_closing():
             body = dump_json({"code": status, "message": message}).encode()
             head = b"content-type: application/json\r\ncontent-length: %d\r\nconnection: close\r\n\r\n" % len(body)
             self.transport.write(STATUS_LINE[status] + head + body)
         self.transport.close()
-
-
-def allow_all_open_files() -> None:
-    """Raises the limit on open files: each connection takes one, and the default is 1,024. Some systems refuse."""
-    with suppress(ValueError, OSError):
-        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 async def close_stalled(connections: Collection[Any], seconds: float) -> float:

@@ -14,6 +14,7 @@ from enum import StrEnum
 
 from app.platform.logs import log_executions
 from app.platform.settings import Settings
+from app.server.open_files import LOOKUP_THREADS, OpenFiles, divide, raise_limit
 from app.server.services import Services
 from app.services.actions.retry import Retrier
 from app.services.compatibility import deferring_unknown_events
@@ -37,6 +38,7 @@ from engine.context.runtime import Runtime
 from engine.expressions import Evaluator
 from engine.history.events import CancelRequested
 from engine.http import AddressGuard, HttpClient
+from engine.http.lookups import Lookups
 from engine.model.credentials import Credentials
 from engine.sandbox import ScriptPool
 from scheduler.admission.admitter import Admitter
@@ -70,15 +72,19 @@ class Instance(Services):
         clock: DatabaseClock,
         runtime: Runtime,
         budgets: list[Budget],
+        open_files: OpenFiles,
     ) -> None:
         super().__init__(f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}", settings, database, clock)
         self.role = role
         self.runtime = runtime
         self.budgets = budgets  # of the runtime's resources; each part that is built here appends its own
+        self.open_files = open_files
         self.stopping = asyncio.Event()
 
         works, wakeups = role != Role.WEBHOOK, self.wakeups
-        self.callers = Callers(self.log, wakeups, settings.webhook_timeout_seconds)
+        calls = Budget("callers", min(settings.max_callers, open_files.incoming))
+        budgets.append(calls)
+        self.callers = Callers(self.log, wakeups, settings.webhook_timeout_seconds, calls)
         self.backlog = Backlog(database, settings.max_backlog)
         slots = settings.worker_slots if works else 0
         self.executor = Executor(
@@ -156,17 +162,20 @@ class Instance(Services):
 async def open_instance(
     settings: Settings, role: Role, credentials: Credentials | None = None
 ) -> AsyncIterator[Instance]:
+    open_files = divide(raise_limit(), settings.database_pool_size)
     async with AsyncExitStack() as stack:
         database = Database(settings.database_url, settings.database_pool_size, settings.lease_seconds)
         await stack.enter_async_context(database)
         await migrate(database)
         clock = DatabaseClock(database)
         await clock.sync()
-        budgets: list[Budget] = []
+        connections, lookups = Budget("connections", open_files.outgoing), Budget("name lookups", LOOKUP_THREADS)
+        budgets = [connections, lookups]
         evaluator = Evaluator(environment=settings.workflow_environment, timezone=settings.timezone)
         await stack.enter_async_context(evaluator)
-        guard = AddressGuard(settings.outgoing_allow, settings.outgoing_deny, confirm_ownership)
-        http = await stack.enter_async_context(HttpClient(guard, settings.max_response_bytes))
+        guard = AddressGuard(settings.outgoing_allow, settings.outgoing_deny, confirm_ownership, Lookups(lookups))
+        http = HttpClient(guard, settings.max_response_bytes, connections, open_files.spare)
+        await stack.enter_async_context(http)
         credentials = credentials or CredentialStore(database, Keyring(settings))
         runtime = Runtime(
             clock,
@@ -178,6 +187,6 @@ async def open_instance(
             limits=settings.limits,
             public_url=settings.public_url,
         )
-        instance = Instance(settings, role, database, clock, runtime, budgets)
+        instance = Instance(settings, role, database, clock, runtime, budgets, open_files)
         async with exporting(instance.name, instance.executor, runtime, instance.readings):
             yield instance

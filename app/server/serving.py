@@ -7,13 +7,14 @@ import signal
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import cast
 
 import structlog
 import uvicorn
 
 from app.platform.errors import Refusal
 from app.platform.settings import Settings
-from app.server.connections import GuardedProtocol, allow_all_open_files, close_stalled
+from app.server.connections import GuardedProtocol, close_stalled
 from app.server.instance import Instance, Role, open_instance
 from app.server.routes import web_app
 from app.services.credentials.key_check import check_keys
@@ -72,14 +73,13 @@ async def serve(
     started_by: str,
     on_ready: Callable[[list[Activation]], None],
 ) -> None:
-    allow_all_open_files()
     async with open_instance(settings, role) as instance:
         await check_keys(instance.database, instance.keyring)
         with acting_as(started_by):
             activations = await publish_all(instance.editor, files)
         config = uvicorn.Config(
             web_app(instance, metrics_listener.getsockname()[1] if metrics_listener else None),
-            http=GuardedProtocol,
+            http=cast(type[asyncio.Protocol], functools.partial(GuardedProtocol, instance.open_files.incoming)),
             ws="none",
             lifespan="off",
             log_config=None,

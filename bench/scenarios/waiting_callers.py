@@ -4,7 +4,7 @@ import time
 import aiohttp
 import psutil
 
-from app.server.connections import allow_all_open_files
+from app.server.open_files import raise_limit
 from bench.lab import lab
 from bench.processes import megabytes
 from tests.support.waiting import eventually
@@ -14,7 +14,7 @@ _SAMPLE_SECONDS = 3
 
 def scenario(callers: int = 5000, kilobytes: int = 20):
     """A webhook instance while its callers wait for a worker, which then comes and answers them all."""
-    allow_all_open_files()
+    raise_limit()
     with lab() as cluster:
         front = cluster.start("--role", "webhook", "--load", "examples/hello.json")
         idle = megabytes(front.process.pid)

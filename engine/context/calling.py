@@ -1,5 +1,7 @@
 """Makes an outside call through the log: the request is committed before it is sent, and its result after."""
 
+from contextlib import AbstractAsyncContextManager
+
 from engine.context.effects import Effects
 from engine.history import events
 from engine.history.calls import Call, Reuse, Sending, digest_of, plan
@@ -20,15 +22,17 @@ class CallOptions(Parameters):
     )
 
 
-async def make(effects: Effects, node: Node, call: Call) -> Json:
+async def make(effects: Effects, node: Node, call: Call, connection: AbstractAsyncContextManager[None]) -> Json:
+    """Nothing is recorded until it has its `connection`, so a call that only waits is never taken to be in flight."""
     attempt = effects.execution.attempt
     sent = attempt.calls.get(call.key)
     if sent and not call.is_same_as(sent):
         raise RequestChanged
     if call.key not in attempt.results:
-        effects.check_may_go_on()
-        effects.limits.check_progress(effects.execution)
-        await (_finish(effects, node, call, sent) if sent else _start(effects, node, call))
+        async with connection:
+            effects.check_may_go_on()
+            effects.limits.check_progress(effects.execution)
+            await (_finish(effects, node, call, sent) if sent else _start(effects, node, call))
     return attempt.results[call.key]
 
 

@@ -1,7 +1,7 @@
 """What an execution does that outlasts a crash: waits and answers. Calls and children build on it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from engine.context.recorder import Recorder
@@ -28,11 +28,15 @@ class Effects:
         self.observers = runtime.observers
         self._handing_over = False
         self._sleeps: set[asyncio.Timeout] = set()
+        self._budget_queue = asyncio.Lock()
+        self._budget_wait: asyncio.Timeout | None = None
 
     def hand_over(self) -> None:
         """Lets calls in flight finish, ends waits, and starts no more of either."""
         self._handing_over = True
         self.wake()
+        if self._budget_wait and not self._budget_wait.expired():
+            self._budget_wait.reschedule(0)
 
     def wake(self) -> None:
         for timer in self._sleeps:
@@ -44,6 +48,18 @@ class Effects:
             raise HandedOver
         if self.execution.deadline is not None and self.clock.now() >= self.execution.deadline:
             raise OutOfTime
+
+    async def wait_for_budget(self, take: Callable[[], Awaitable[None]]) -> None:
+        """One request at a time, since a script's calls must be recorded in the order in which it made them."""
+        async with self._budget_queue:
+            self.check_may_go_on()
+            try:
+                async with asyncio.timeout(None) as self._budget_wait:
+                    await take()
+            except TimeoutError:
+                raise HandedOver from None
+            finally:
+                self._budget_wait = None
 
     async def wait(self, node: str, key: str, until: float) -> None:
         waits = self.execution.attempt.waits

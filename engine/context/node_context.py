@@ -1,6 +1,7 @@
 """A node's only door to the world."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from types import EllipsisType
 from typing import Unpack
 
@@ -140,17 +141,23 @@ class NodeContext:
         protocol: CallProtocol = HTTP,
         recover: Recover | None = None,
         fail_if_unknown: bool = False,
+        holder: str | None = None,
     ) -> Json:
         """Makes an outside call roughly once. `send` gets the request as first recorded, and its result is recorded.
 
-        A failure that is an outcome of the call, such as a refused connection, belongs in that result. The other
-        arguments are those of `engine.history.calls.Call`; the fingerprint is by default that of all the parameters.
+        A failure that is an outcome of the call, such as a refused connection, belongs in that result. `holder` is
+        as for `connection`. The other arguments are those of `engine.history.calls.Call`; the fingerprint is by default
+        that of all the parameters.
         """
         keyed = keyed and self.settings.onceward.idempotency_keys and not has_own_key(request)
         if fingerprint is ...:
             fingerprint = _fingerprint_of(self.node)
         call = Call(key, slot or key, request, send, protocol, fingerprint, recover, keyed, fail_if_unknown)
-        return await calling.make(self._effects, self.node, call)
+        return await calling.make(self._effects, self.node, call, self.connection(holder))
+
+    def connection(self, holder: str | None = None) -> AbstractAsyncContextManager[None]:
+        """Waits until `holder`, by default the workflow, may open a connection. Calls made inside it share that one."""
+        return self.http.connection(holder or str(self.workflow_id), self._effects.wait_for_budget)
 
     async def checkpoint(self, key: str, value: Json) -> None:
         """For `send`, just before its call takes effect: commits what `recover` needs."""

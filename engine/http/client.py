@@ -2,21 +2,27 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
 from contextvars import ContextVar
-from typing import Self
+from typing import Self, TypeAlias
 
 from engine.http.guard import AddressGuard
 from engine.http.hops import BadRequest, Hop, first_hop, redirected
+from engine.http.lookups import connection_holder
 from engine.http.messages import Answer, Request, Result, Secrets
 from engine.http.oauth2 import OAuth2
 from engine.http.proxies import Proxies
 from engine.http.redaction import redacted
+from engine.http.timeouts import call_timeout, timeouts_paused
 from engine.http.transport import Failed, Transport
+from engine.model.budget import UNLIMITED, Budget
 
 DEFAULT_TIMEOUT_SECONDS = 300
 DEFAULT_MAX_REDIRECTS = 21
 DEFAULT_MAX_RESPONSE_BYTES = 32 * 2**20
+
+_Take: TypeAlias = Callable[[], Awaitable[None]]
 
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
@@ -27,18 +33,48 @@ trace_headers = ContextVar[Mapping[str, str] | None]("trace_headers", default=No
 class HttpClient:
     """Shared by all executions; an asynchronous context manager."""
 
-    def __init__(self, guard: AddressGuard | None = None, max_response_bytes: int = DEFAULT_MAX_RESPONSE_BYTES) -> None:
+    def __init__(
+        self,
+        guard: AddressGuard | None = None,
+        max_response_bytes: int = DEFAULT_MAX_RESPONSE_BYTES,
+        connections: Budget = UNLIMITED,
+        spare_sockets: int = 256,
+    ) -> None:
         self.guard = guard or AddressGuard()
         self.max_response_bytes = max_response_bytes
         self.oauth2 = OAuth2(self.send)
         self._proxies = Proxies(os.environ)
+        self._connections = connections
+        self._connected: set[asyncio.Task[object] | None] = set()
+        self._spare_sockets = spare_sockets
 
     async def __aenter__(self) -> Self:
-        self._transport = Transport(self.guard, self._proxies, self.max_response_bytes)
+        self._transport = Transport(self.guard, self._proxies, self.max_response_bytes, self._spare_sockets)
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._transport.close()
+
+    @asynccontextmanager
+    async def connection(
+        self, holder: str, wait: Callable[[_Take], Awaitable[None]] = lambda take: take()
+    ) -> AsyncIterator[None]:
+        """Lets this task have one connection open at a time, of any protocol. A task that has one already keeps it.
+
+        `wait` is handed what takes from the budget, and may give up by cancelling it.
+        """
+        if (task := asyncio.current_task()) in self._connected:
+            yield
+            return
+        await wait(lambda: self._connections.take(holder))
+        self._connected.add(task)
+        token = connection_holder.set(holder)
+        try:
+            yield
+        finally:
+            connection_holder.reset(token)
+            self._connected.remove(task)
+            self._connections.release(holder)
 
     async def send(self, request: Request, secrets: Secrets | None = None) -> Result:
         """Raises nothing: a timeout, a refused address or a malformed request is a result too."""
@@ -50,8 +86,8 @@ class HttpClient:
         seconds = request.get("timeout", DEFAULT_TIMEOUT_SECONDS)
         await self.guard.confirm_ownership()
         try:
-            async with asyncio.timeout(seconds) as timeout:
-                return await self._follow(first_hop(request, secrets), request, timeout)
+            async with call_timeout(seconds):
+                return await self._follow(first_hop(request, secrets), request)
         except TimeoutError:
             return Failed("ECONNABORTED", f"timeout of {seconds * 1000:.0f}ms exceeded").result
         except BadRequest as error:
@@ -59,7 +95,7 @@ class HttpClient:
         except Failed as failed:
             return failed.result
 
-    async def _follow(self, hop: Hop, request: Request, timeout: asyncio.Timeout) -> Answer:
+    async def _follow(self, hop: Hop, request: Request) -> Answer:
         """aiohttp would follow redirects too, but it would take a credential's headers along to any host."""
         limit = request.get("max_redirects", DEFAULT_MAX_REDIRECTS)
         verify_tls = request.get("verify_tls", True)
@@ -70,7 +106,8 @@ class HttpClient:
         while limit and answer["status"] in _REDIRECTS and "location" in answer["headers"]:
             if (followed := followed + 1) > limit:
                 raise Failed("ERR_TOO_MANY_REDIRECTS", f"the request was redirected more than {limit} times")
-            await self._confirm_ownership(timeout)
+            with timeouts_paused():
+                await self.guard.confirm_ownership()
             try:
                 hop = redirected(hop, answer["status"], answer["headers"]["location"])
                 answer = await self._transport.exchange(hop, verify_tls)
@@ -81,11 +118,3 @@ class HttpClient:
                 failed.result["unsent"] = False  # the server that redirected may have acted
                 raise
         return answer
-
-    async def _confirm_ownership(self, timeout: asyncio.Timeout) -> None:
-        """This wait does not count towards the request's timeout."""
-        loop, deadline = asyncio.get_running_loop(), timeout.when()
-        paused_at = loop.time()
-        timeout.reschedule(None)
-        await self.guard.confirm_ownership()
-        timeout.reschedule(deadline and deadline + loop.time() - paused_at)

@@ -1,22 +1,21 @@
 """Which addresses a workflow may connect to, and when."""
 
-import asyncio
 import contextlib
 import errno
 import socket
-import time
 from collections.abc import Awaitable, Callable, Iterable
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from urllib.parse import unquote
 
 from aiohttp import AddrInfoType
 
+from engine.http.lookups import Lookups
+
 Network = IPv4Network | IPv6Network
 
 # Cloud providers hand out a machine's keys on link-local addresses, and AWS on one private IPv6 address as well.
 _DENIED_BY_DEFAULT = [ip_network(each) for each in ("169.254.0.0/16", "fe80::/10", "fd00:ec2::254/128")]
 _NAT64 = IPv6Network("64:ff9b::/96")
-_LOOKUP_LIFETIME_SECONDS = 10
 
 
 async def _no_wait() -> None:
@@ -31,14 +30,14 @@ class AddressGuard:
         allow: Iterable[Network] = (),
         deny: Iterable[Network] = (),
         confirm_ownership: Callable[[], Awaitable[None]] = _no_wait,
+        lookups: Lookups | None = None,
     ) -> None:
         """`confirm_ownership` is awaited before each send. It blocks while this instance may have lost its tasks."""
         self.confirm_ownership = confirm_ownership
+        self.lookups = lookups or Lookups()
         ranked = [(deny, False), (allow, True), (_DENIED_BY_DEFAULT, False)]
         rules = [(network, verdict) for networks, verdict in ranked for network in networks]
         self._rules = sorted(rules, key=lambda rule: -rule[0].prefixlen)
-        self._lookups: dict[str, asyncio.Task[list[str]]] = {}
-        self._lookups_expire = 0.0
 
     def permits(self, address: str) -> bool:
         reached = _canonical(ip_address(address))
@@ -48,10 +47,9 @@ class AddressGuard:
         if not self.permits(address):
             raise PermissionError(errno.EACCES, f"outgoing calls to {address} are not allowed")
 
-    async def addresses_of(self, host: str, port: int) -> list[str]:
+    async def addresses_of(self, host: str) -> list[str]:
         """Those of the host's addresses that are permitted, for a client that opens its own sockets. Never empty."""
-        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        addresses = [str(address[0]) for *_, address in found]
+        addresses = await self.lookups.addresses_of(host)
         permitted = list(filter(self.permits, addresses))
         if not permitted:
             self.check(addresses[0])
@@ -69,12 +67,10 @@ class AddressGuard:
             raise PermissionError(errno.EACCES, "its address was not found, and calls to unknown ones are not allowed")
 
     async def _look_up(self, host: str) -> list[str]:
-        """Calls share a lookup, since behind a proxy it may take long to fail."""
-        if (now := time.monotonic()) >= self._lookups_expire:
-            self._lookups, self._lookups_expire = {}, now + _LOOKUP_LIFETIME_SECONDS
-        if host not in self._lookups:
-            self._lookups[host] = asyncio.create_task(_resolved(host))
-        return await asyncio.shield(self._lookups[host])
+        try:
+            return await self.lookups.addresses_of(host, reuse="failures too")  # behind a proxy they may take long
+        except socket.gaierror:
+            return []
 
     def open_socket(self, target: AddrInfoType) -> socket.socket:
         """Sees each address after name resolution, so no spelling of a host, DNS answer or redirect gets around it."""
@@ -93,14 +89,6 @@ def _literal_address(host: str) -> list[str]:
     with contextlib.suppress(OSError):
         return [socket.inet_ntoa(socket.inet_aton(host))]
     return []
-
-
-async def _resolved(host: str) -> list[str]:
-    try:
-        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    except socket.gaierror:
-        return []
-    return [str(address[0]) for *_, address in found]
 
 
 def _canonical(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:

@@ -14,6 +14,7 @@ from aiohttp.connector import Connection
 from aiohttp.http import StreamWriter
 
 from engine.http.compression import Corrupt, TooLarge, decompress
+from engine.http.connector import Connector
 from engine.http.guard import AddressGuard
 from engine.http.hops import Hop
 from engine.http.messages import Answer, NoAnswer, content_of
@@ -22,9 +23,6 @@ from engine.http.redaction import MARK
 from engine.model.text import decode_header
 from engine.model.values import Json
 
-_MAX_CONNECTIONS = 2048
-# Shorter than common servers keep an idle connection, so a request does not meet one that is just being closed.
-_KEEP_ALIVE_SECONDS = 1.5
 _MAX_HEADERS = 1000
 _MAX_HEADER_BYTES = 64 * 2**10
 _DECOMPRESSED_INLINE_BYTES = 4096
@@ -36,13 +34,14 @@ class Failed(Exception):
 
 
 class Transport:
-    def __init__(self, guard: AddressGuard, proxies: Proxies, max_response_bytes: int) -> None:
+    def __init__(self, guard: AddressGuard, proxies: Proxies, max_response_bytes: int, spare_sockets: int) -> None:
         self._guard = guard
         self._proxies = proxies
         self._max_response_bytes = max_response_bytes
-        self._direct = _aiohttp_client(guard.open_socket)
+        spare = spare_sockets // 4  # each of the two connectors has two uses for them
+        self._direct = _aiohttp_client(Connector(guard.lookups, guard.open_socket, spare))
         # It connects to proxies only. The operator has chosen those, so they may be where workflows must not go.
-        self._proxied = _aiohttp_client(None)
+        self._proxied = _aiohttp_client(Connector(guard.lookups, None, spare))
 
     async def close(self) -> None:
         await self._direct.close()
@@ -107,11 +106,9 @@ class Transport:
         return decompress(bytes(body), encoding, self._max_response_bytes)
 
 
-def _aiohttp_client(open_socket: aiohttp.SocketFactoryType | None) -> aiohttp.ClientSession:
+def _aiohttp_client(connector: Connector) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(
-            limit=_MAX_CONNECTIONS, keepalive_timeout=_KEEP_ALIVE_SECONDS, socket_factory=open_socket
-        ),
+        connector=connector,
         request_class=_Latin1Request,
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(),

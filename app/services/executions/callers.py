@@ -10,6 +10,7 @@ from app.services.executions.journal import execution_stream
 from engine.history.events import ResponseSent, ResponseStreamed
 from engine.history.state import Execution
 from engine.model.responses import Response, respond, respond_failed
+from scheduler.budget import Budget
 from scheduler.errors import BadBlob, Unavailable
 from scheduler.log import Log
 from scheduler.loops import Loop
@@ -32,6 +33,7 @@ class Waiter:
         self._callers = callers
         self._until_gone = until_gone
         self._watch: asyncio.Task[None] | None = None
+        self._workflow_id: str | None = None
         self.execution_id = ""
         self.call: str | None = None  # as in `ResponseSent`
         self.from_log = False
@@ -48,6 +50,14 @@ class Waiter:
         self._callers.remove(self)
         if self._watch:
             self._watch.cancel()
+        if self._workflow_id is not None:
+            self._callers.budget.release(self._workflow_id)
+
+    def count_against(self, workflow_id: str) -> bool:
+        """False if that workflow has its share of callers. They cannot wait for more, since waiting is what costs."""
+        if self._workflow_id is None and self._callers.budget.try_take(workflow_id):
+            self._workflow_id = workflow_id
+        return self._workflow_id is not None
 
     def expect(self, execution_id: str, call: str | None = None, *, from_log: bool = False) -> None:
         """Comes before the write that leads to the answer, unless that is read `from_log`: as a stream or a repeat."""
@@ -83,8 +93,9 @@ class Waiter:
 
 
 class Callers:
-    def __init__(self, log: Log, wakeups: Wakeups, timeout_seconds: float) -> None:
+    def __init__(self, log: Log, wakeups: Wakeups, timeout_seconds: float, budget: Budget) -> None:
         self.count = 0
+        self.budget = budget
         self._log = log
         self._wakeups = wakeups
         self._timeout_seconds = timeout_seconds

@@ -127,12 +127,16 @@ class HookReconciler:
         records = noted.value | {hook.key: hook.record}
         changes = [] if records == noted.value else [noted.replacement(records, self._lease.stream)]
         await self._commit(_entry("hook.registering", hook), changes)
-        await hook.trigger.register(TriggerContext(hook.workflow, hook.node, self._runtime), hook.url, secret)
+        context = TriggerContext(hook.workflow, hook.node, self._runtime)
+        async with context.connection():
+            await hook.trigger.register(context, hook.url, secret)
         await self._commit(_entry("hook.registered", hook, progress=True))
 
     async def _unregister(self, key: str, hook: _Hook, keeps_secret: bool) -> None:
         await self._commit(_entry("hook.unregistering", hook))
-        await hook.trigger.unregister(TriggerContext(hook.workflow, hook.node, self._runtime), hook.url)
+        context = TriggerContext(hook.workflow, hook.node, self._runtime)
+        async with context.connection():
+            await hook.trigger.unregister(context, hook.url)
         if not keeps_secret:
             with suppress(NotFound):
                 await self._credentials.delete(secret_of(self._workflow_id, hook.node).id)

@@ -79,17 +79,19 @@ class Listener:
                 return await self._renew()
             # An instance that has lost the task must not connect, or the broker would drop the new owner.
             await self._log.append(fence(self._lease))
-            await confirm_ownership()
+            context = TriggerContext(self._published.workflow, self._node, self._runtime)
             try:
-                await self._listen()
+                async with context.connection():
+                    await confirm_ownership()
+                    await self._listen(context)
             except Stale:
                 raise
             except Exception as error:
                 await self._pause_after(error)
         return None
 
-    async def _listen(self) -> None:
-        async with self._trigger.trigger(TriggerContext(self._published.workflow, self._node, self._runtime)) as opened:
+    async def _listen(self, context: TriggerContext) -> None:
+        async with self._trigger.trigger(context) as opened:
             self._subscription, began = opened, time.monotonic()
             if self._leaving.is_set():
                 opened.close()

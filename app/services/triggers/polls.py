@@ -1,6 +1,5 @@
 """Polls: a run of a poll trigger asks the source, and its end commits with the cursor and the execution."""
 
-import asyncio
 import functools
 import json
 from contextlib import suppress
@@ -14,6 +13,7 @@ from app.services.workflows.catalog import Catalog, Published
 from engine.context.runtime import Runtime
 from engine.context.triggers.context import TriggerContext, fingerprint_of
 from engine.context.triggers.polling import Polled, PollTrigger
+from engine.http.timeouts import call_timeout
 from engine.model.errors import NodeError
 from engine.model.values import Json
 from engine.model.workflow import Node
@@ -87,7 +87,7 @@ class Polls:
     async def _poll(self, poller: _Poller, state: dict[str, Json]) -> Polled:
         context = TriggerContext(poller.published.workflow, poller.node, self._runtime)
         try:
-            async with asyncio.timeout(self._timeout):
+            async with context.connection(), call_timeout(self._timeout):
                 return await poller.trigger.poll(context, state)
         except TimeoutError:
             raise NodeError(f"the poll took longer than {self._timeout:g} seconds") from None

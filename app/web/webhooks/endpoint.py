@@ -10,7 +10,7 @@ from app.services.executions.journal import decode_all, execution_id_of, executi
 from app.services.workflows.catalog import Catalog
 from app.web.webhooks.answers import Answer, refusal
 from app.web.webhooks.backlog import Backlog
-from app.web.webhooks.call import Call, RefusedByInstance
+from app.web.webhooks.call import Call, RefusedByInstance, busy
 from app.web.webhooks.cors import cors_headers, method_meant
 from app.web.webhooks.intake import Intake
 from app.web.webhooks.repeats import identity_of, key_misused, key_of_another
@@ -77,6 +77,8 @@ class WebhookEndpoint:
         workflow = target.published.workflow
         _allow_origin(call, target)
         self._backlog.check(workflow.id)
+        if not waiter.count_against(workflow.id):
+            raise busy(503, "This workflow has its share of the calls that the instance can serve at once.")
         request = await self._intake.admit(call, target.receiver.guards, self._base_url)
         request.is_test = target.test is not None
         execution_id = target.test.execution_id if target.test else await self._executor.ids.next()

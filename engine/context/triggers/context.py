@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from typing import Unpack
 
 from engine.context.runtime import Runtime
@@ -26,6 +27,10 @@ class TriggerContext:
     async def credential(self, type_name: str, types: Sequence[str] = ()) -> Credential:
         """The credential that the node names under `type_name`. It is of that type, or of one of `types` if given."""
         return await self._runtime.credentials.find(reference_of(self.node, type_name), types or [type_name])
+
+    def connection(self) -> AbstractAsyncContextManager[None]:
+        """Waits until the workflow may open a connection. The host holds it for as long as the trigger works."""
+        return self.http.connection(str(self.workflow.id))
 
     def given(self, values: Sequence[Json]) -> "TriggerContext":
         """A context whose expressions see each of `values` as an item's `$json`."""

@@ -4,6 +4,7 @@ import functools
 import random
 from collections.abc import Iterable, Sequence
 from typing import NotRequired, TypedDict, cast
+from urllib.parse import urlsplit
 
 from multidict import CIMultiDict
 
@@ -57,9 +58,10 @@ class ScheduledCall(NodeType[Parameters]):
         call = cast(Call, context.items[0]["json"])
         request = request_of(call)
         send, tries = functools.partial(_send, context, call), 0
+        holder = urlsplit(call["url"]).netloc.rpartition("@")[2]  # all such schedules are one workflow
         while True:
             tries += 1
-            result = await context.call(f"try-{tries}", request, send, slot="call", keyed=True)
+            result = await context.call(f"try-{tries}", request, send, slot="call", keyed=True, holder=holder)
             if "status" in result and 200 <= result["status"] < 300:
                 return [[{"json": {**result, "tries": tries}, "pairedItem": {"item": 0}}]]
             if tries > call["retries"] or not _is_transient(result):

@@ -1,4 +1,3 @@
-import asyncio
 import base64
 import socket
 from ipaddress import ip_network
@@ -22,12 +21,12 @@ async def names(monkeypatch):
     """Stands in for the resolver, and clears the machine's own proxies."""
     known = {"inside.test": ["127.0.0.2"], "mixed.test": ["127.0.0.3", "127.0.0.2"]}
 
-    async def getaddrinfo(host, port, **_):
+    def getaddrinfo(host, port, **_):
         if host not in known:
             raise socket.gaierror(socket.EAI_NONAME, "not known")
         return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", (address, port)) for address in known[host]]
 
-    monkeypatch.setattr(asyncio.get_running_loop(), "getaddrinfo", getaddrinfo)
+    monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
     for name in ("http_proxy", "https_proxy", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)

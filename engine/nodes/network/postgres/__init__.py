@@ -52,10 +52,12 @@ class Postgres(NodeType[PostgresParameters]):
                 output += context.fail_item(index, error)
         calls = [{index: work[index]} for index in work] if written.batching == "independently" else [work]
         seconds = written.options.connection_timeout or 30
-        with contextlib.closing(Client(data, context.http.guard, seconds, context.http.max_response_bytes)) as client:
-            run = _Run(context, written, client)
-            for call in filter(None, calls):
-                output += await run.transact(call)
+        client = Client(data, context.http.guard, seconds, context.http.max_response_bytes)
+        run = _Run(context, written, client)
+        async with context.connection():  # it stays open between the calls
+            with contextlib.closing(client):
+                for call in filter(None, calls):
+                    output += await run.transact(call)
         return [output]
 
     async def _statements(self, context: NodeContext, written: PostgresParameters) -> Callable[[int], list[Statement]]:

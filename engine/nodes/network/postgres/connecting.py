@@ -29,7 +29,7 @@ async def connect(data: Mapping[str, Json], guard: AddressGuard) -> Connection:
     verify = not data.get("allowUnauthorizedCerts")
     tls = _tls_context(host, verify) if data.get("ssl", "disable") != "disable" or not verify else False
     connection = await asyncpg.connect(
-        host=await guard.addresses_of(host, port),
+        host=await guard.addresses_of(host),
         port=port,
         user=as_text(data.get("user")) or "postgres",
         password=as_text(data.get("password")),

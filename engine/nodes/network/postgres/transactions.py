@@ -10,6 +10,7 @@ import asyncpg
 
 from engine.history.calls import CallProtocol, Outcome
 from engine.http import AddressGuard
+from engine.http.timeouts import call_timeout
 from engine.model.errors import NodeError
 from engine.model.values import Json
 from engine.nodes.network.postgres.commits import Status, TransactionId, Unknowable, identify, status_of
@@ -176,7 +177,7 @@ class Client:
     async def _connected(self) -> Connection:
         if self._connection is None or self._connection.is_closed():
             await self._guard.confirm_ownership()
-            async with asyncio.timeout(self._connect_seconds):
+            async with call_timeout(self._connect_seconds):
                 self._connection = await connect(self._data, self._guard)
         return self._connection
 

@@ -15,6 +15,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from engine.context.triggers.listening import Inbox
 from engine.http import AddressGuard
+from engine.http.lookups import in_own_thread
 from engine.model.errors import NodeError
 from engine.model.values import Json
 from engine.nodes.triggers.mqtt.tls import tls_context
@@ -44,7 +45,8 @@ async def open_connection(
     try:
         if secure:
             client.tls_set_context(await asyncio.to_thread(tls_context, host, data))
-        await asyncio.to_thread(_connect, client, await guard.addresses_of(host, port), port)
+        addresses = await guard.addresses_of(host)
+        await in_own_thread(lambda: _connect(client, addresses, port))
     except (OSError, ValueError, OverflowError) as error:
         raise NodeError(f"cannot connect to {host}:{port}: {error}") from None
     connection = Connection(client, topics, persistent=not data.get("clean"))

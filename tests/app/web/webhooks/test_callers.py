@@ -9,6 +9,7 @@ from app.services.executions.callers import Callers, Waiter
 from app.services.executions.journal import entry_of
 from engine.history.events import ResponseSent
 from engine.model.responses import respond
+from scheduler.budget import Budget
 from scheduler.database import Database
 from scheduler.database.migrate import migrate
 from scheduler.writes import Write
@@ -21,7 +22,7 @@ async def test_a_caller_who_turns_out_to_be_a_repeat_finds_the_answer_that_it_wa
         await migrate(database)
         peer, sent = Peer(database, "a"), ResponseSent(respond("done"), "click")
         await peer.log.append(Write("execution:1", [entry_of(sent)]))
-        callers = Callers(peer.log, peer.wakeups, 300)
+        callers = Callers(peer.log, peer.wakeups, 300, Budget("callers", 10))
         reader = asyncio.create_task(callers.loops[0].run())
         with Waiter(callers, asyncio.Event().wait) as waiter:
             for _ in range(2):
@@ -33,7 +34,7 @@ async def test_a_caller_who_turns_out_to_be_a_repeat_finds_the_answer_that_it_wa
 @pytest.mark.parametrize(("fingerprint", "call", "count"), [(None, None, 0), ("f", None, 1), (None, "click", 1)])
 async def test_other_instances_hear_of_an_answer_only_if_a_repeat_may_wait_there(fingerprint, call, count):
     hints = []
-    callers = Callers(None, SimpleNamespace(subscribe=lambda _: None, send=hints.append), 300)
+    callers = Callers(None, SimpleNamespace(subscribe=lambda _: None, send=hints.append), 300, Budget("callers", 10))
     with Waiter(callers, asyncio.Event().wait) as waiter:
         waiter.expect("1", call)
         execution = SimpleNamespace(id="1", created=SimpleNamespace(fingerprint=fingerprint))

@@ -96,7 +96,7 @@ async def test_large_bodies_that_are_being_served_crowd_out_only_other_large_one
     await read(LIMIT)
 
 
-def test_callers_past_the_limit_are_turned_away_until_others_leave(server, recording_upstream):
+def test_callers_past_their_workflows_share_are_turned_away_until_others_leave(server, recording_upstream):
     recording_upstream.hold("/slow")
     server.publish(chain(webhook("slow"), http_post("Slow", f"{recording_upstream.url}/slow")))
     with ExitStack() as links:
@@ -105,7 +105,19 @@ def test_callers_past_the_limit_are_turned_away_until_others_leave(server, recor
                 sending(server, b"POST /webhook/slow HTTP/1.1\r\nhost: a\r\nidempotency-key: k\r\n\r\n")
             )
         recording_upstream.wait_for("/slow")
-        refusal = server.call("in")
+        refusal = server.call("slow")
+        assert (refusal.status, refusal.headers["retry-after"], server.call("in").status) == (503, "5", 200)
+    eventually(lambda: server.call("slow").status == 200)
+
+
+def test_callers_past_the_limit_are_turned_away_until_others_leave(server):
+    for number in range(20):
+        server.publish(chain(webhook(f"unread-{number}")))
+    with ExitStack() as links:
+        for number in range(20):
+            head = b"POST /webhook/unread-%d HTTP/1.1\r\nhost: a\r\ncontent-length: 9\r\n\r\n" % number
+            links.enter_context(sending(server, head))
+        refusal = eventually(lambda: (reply := server.call("in")).status != 200 and reply)
         assert (refusal.status, refusal.headers["retry-after"]) == (503, "5")
     eventually(lambda: server.call("in").status == 200)
 
