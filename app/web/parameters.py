@@ -1,4 +1,4 @@
-"""The parameters that handlers of both the API and the console take."""
+"""What the signatures and decorators of handlers need, in both the API and the console."""
 
 from typing import Annotated, Any, TypeAlias
 
@@ -7,6 +7,8 @@ from litestar.params import PathParameter
 
 from app.services.executions.ids import LARGEST_ID
 from app.services.workflows.listing import WORKFLOW_ID
+
+CHANGES_NOTHING = {"changes_nothing": True}  # the `opt` of a POST that a read-only key may use
 
 AnyRequest: TypeAlias = Request[Any, Any, Any]
 ExecutionId: TypeAlias = Annotated[int, PathParameter(ge=0, le=LARGEST_ID, description="The execution's id.")]

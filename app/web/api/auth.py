@@ -14,7 +14,6 @@ from app.services.keys.concealing import concealed
 from app.services.keys.store import Key, Keys
 from scheduler.log.actors import act_as
 
-CHANGES_NOTHING = {"changes_nothing": True}  # the `opt` of a POST that a read-only key may use
 _HOW_TO_SEND = "send the API key as X-N8N-API-KEY or as a bearer token"
 
 key_in_use: ContextVar[Key] = ContextVar("key_in_use")

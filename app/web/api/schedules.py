@@ -12,9 +12,9 @@ from app.services.queries.filters import ScheduleSearch
 from app.services.schedules import editing, listing
 from app.services.schedules.listing import Schedule
 from app.services.schedules.spec import NewSchedule, Preview, ScheduleChanges, ScheduleReplacement
-from app.web.api.auth import CHANGES_NOTHING
 from app.web.api.codec import Answer, DescribedBy, Query
 from app.web.api.paging import Page, Paging
+from app.web.parameters import CHANGES_NOTHING
 from engine.model.values import Json
 from scheduler.clock import DatabaseClock
 from scheduler.database import Database

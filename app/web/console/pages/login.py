@@ -4,11 +4,10 @@ from litestar import get, post
 from litestar.di import NamedDependency
 
 from app.services.keys.store import Keys
-from app.web.api.auth import CHANGES_NOTHING
 from app.web.console.context import LOGIN_COOKIE, Context, Page, checked_form, html, see_other
 from app.web.console.links import ROOT, link
 from app.web.console.logins import LIFETIME, Logins, form_token, new_token
-from app.web.parameters import AnyRequest
+from app.web.parameters import CHANGES_NOTHING, AnyRequest
 
 _CSRF_COOKIE = "onceward_login"  # the login form's CSRF token is derived from it
 
