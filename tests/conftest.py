@@ -13,6 +13,7 @@ pytest_plugins = [
     "tests.support.scheduler",
     "tests.support.storage",
     "tests.support.timeline",
+    "tests.support.workers",
 ]
 
 # The same examples on every run, and no verdict that depends on how busy the machine is.

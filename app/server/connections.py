@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from app.server.corking import CorkedTransport
 from engine.model.values import dump_json
@@ -27,7 +28,7 @@ class GuardedProtocol(HttpToolsProtocol):
         super().connection_made(transport)
         if len(self.connections) <= self._most_connections:
             return
-        for other in cast("set[GuardedProtocol]", self.connections):
+        for other in (each for each in self.connections if isinstance(each, GuardedProtocol)):
             if other.timeout_keep_alive_task and not (other.transport.is_closing() or other._is_sending()):
                 other.transport.close()
                 return
@@ -76,9 +77,15 @@ class GuardedProtocol(HttpToolsProtocol):
         self.transport.close()
 
 
+class WorkerSocketProtocol(WebSocketsSansIOProtocol):
+    def shutdown(self) -> None:
+        """The connection stays until the worker's running steps are recorded. Its handler then closes it."""
+
+
 async def close_stalled(connections: Collection[Any], seconds: float) -> float:
     """One pass over all connections, which spares each request a timer."""
     now = time.monotonic()
     for connection in list(connections):
-        cast(GuardedProtocol, connection).close_if_stalled(now, seconds)
+        if isinstance(connection, GuardedProtocol):  # a WebSocket has its pings
+            connection.close_if_stalled(now, seconds)
     return min(1.0, seconds / 4)

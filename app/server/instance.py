@@ -23,6 +23,7 @@ from app.services.credentials.store import CredentialStore
 from app.services.executions.callers import Callers
 from app.services.executions.executor import Executor
 from app.services.executions.journal import entry_of
+from app.services.functions.workers import Workers
 from app.services.presence import Presence
 from app.services.retention import retention_loops
 from app.services.schedules.starts import ScheduledStarts
@@ -73,12 +74,14 @@ class Instance(Services):
         runtime: Runtime,
         budgets: list[Budget],
         open_files: OpenFiles,
+        function_workers: Workers,
     ) -> None:
         super().__init__(f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}", settings, database, clock)
         self.role = role
         self.runtime = runtime
         self.budgets = budgets  # of the runtime's resources; each part that is built here appends its own
         self.open_files = open_files
+        self.function_workers = function_workers
         self.stopping = asyncio.Event()
 
         works, wakeups = role != Role.WEBHOOK, self.wakeups
@@ -131,6 +134,7 @@ class Instance(Services):
     async def stop(self) -> None:
         """Fails readiness, takes no more work, and finishes or hands over what is running."""
         self.stopping.set()
+        self.function_workers.drain()
         await asyncio.gather(*(worker.stop(self.settings.shutdown_seconds) for worker in self._workers))
 
     def _add_schedules(self) -> None:
@@ -177,6 +181,7 @@ async def open_instance(
         http = HttpClient(guard, settings.max_response_bytes, connections, open_files.spare)
         await stack.enter_async_context(http)
         credentials = credentials or CredentialStore(database, Keyring(settings))
+        function_workers = Workers()
         runtime = Runtime(
             clock,
             evaluator,
@@ -185,8 +190,9 @@ async def open_instance(
             scripts=await stack.enter_async_context(ScriptPool(settings.script_limits, settings.timezone)),
             credentials=credentials,
             limits=settings.limits,
+            workers=function_workers,
             public_url=settings.public_url,
         )
-        instance = Instance(settings, role, database, clock, runtime, budgets, open_files)
+        instance = Instance(settings, role, database, clock, runtime, budgets, open_files, function_workers)
         async with exporting(instance.name, instance.executor, runtime, instance.readings):
             yield instance

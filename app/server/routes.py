@@ -96,6 +96,7 @@ def _dependencies(instance: Instance) -> dict[str, Provide]:
         "keys": instance.keys,
         "executor": instance.executor,
         "retrier": instance.retrier,
+        "workers": instance.function_workers,
         "readings": instance.readings,
         "stopping": instance.stopping,
     }

@@ -14,18 +14,20 @@ import uvicorn
 
 from app.platform.errors import Refusal
 from app.platform.settings import Settings
-from app.server.connections import GuardedProtocol, close_stalled
+from app.server.connections import GuardedProtocol, WorkerSocketProtocol, close_stalled
 from app.server.instance import Instance, Role, open_instance
 from app.server.routes import web_app
 from app.services.credentials.key_check import check_keys
 from app.services.workflows.activation import Activation
 from app.services.workflows.files import WorkflowFile
 from app.services.workflows.importing import publish_all
+from engine.nodes.remote.protocol import MAX_FRAME_BYTES
 from scheduler.log.actors import acting_as
 from scheduler.loops import Loop
 
 _BACKLOG = 4096
 _STREAM_GRACE_SECONDS = 2
+_SILENT_WORKER_SECONDS = 20  # after a ping, which comes as often
 # By default the garbage collector runs every 700 allocations, which is slow with thousands of tasks in flight.
 _GC_ALLOCATIONS = 50_000
 _logger = structlog.get_logger()
@@ -80,7 +82,10 @@ async def serve(
         config = uvicorn.Config(
             web_app(instance, metrics_listener.getsockname()[1] if metrics_listener else None),
             http=cast(type[asyncio.Protocol], functools.partial(GuardedProtocol, instance.open_files.incoming)),
-            ws="none",
+            ws=WorkerSocketProtocol,
+            ws_max_size=MAX_FRAME_BYTES,
+            ws_per_message_deflate=False,
+            ws_ping_timeout=_SILENT_WORKER_SECONDS,
             lifespan="off",
             log_config=None,
             access_log=False,

@@ -33,6 +33,13 @@ class ChildCall(NamedTuple):
 
 
 async def call_workflow(effects: Effects, node: str, call: ChildCall) -> Outputs | None:
+    child = await start(effects, node, call)
+    if not call.awaited:
+        return None
+    return await _awaited_outputs(effects, child["child"]) if child["outputs"] is None else child["outputs"]
+
+
+async def start(effects: Effects, node: str, call: ChildCall) -> events.StartedChild:
     """A child that an earlier try started is not started again, and one that failed goes on where it stopped."""
     execution = effects.execution
     if started := execution.attempt.children.get(call.key):
@@ -42,10 +49,11 @@ async def call_workflow(effects: Effects, node: str, call: ChildCall) -> Outputs
         earlier = execution.earlier["children"].get(call.key) if execution.earlier else None
         is_done = earlier and (earlier["outputs"] is not None or not (earlier["awaited"] or call.awaited))
         if earlier and is_done and _stands(execution, call, earlier):
-            return earlier["outputs"] if call.awaited else None
+            return earlier
         while call.key not in execution.attempt.children:
             await _start(effects, node, call, earlier)
-    return await _outputs_of(effects, execution.attempt.children[call.key].child) if call.awaited else None
+    child = execution.attempt.children[call.key].child
+    return {"child": child, "awaited": call.awaited, "fingerprint": call.fingerprint, "outputs": None}
 
 
 def _stands(execution: Execution, call: ChildCall, earlier: events.StartedChild) -> bool:
@@ -78,12 +86,12 @@ async def _start(effects: Effects, node: str, call: ChildCall, earlier: events.S
     if earlier and (stopped := _to_go_on_from(execution, call, earlier, callee)):
         created = stopped.created
         seed = seed_for_retry(stopped, callee.workflow, execution.retry_options)
-        start = ChildStart(created.node, created.outputs, created.secret, ancestry, seed)
+        beginning = ChildStart(created.node, created.outputs, created.secret, ancestry, seed)
     else:
         name = f"{call.key} after {earlier['child']}" if earlier else call.key
-        start = ChildStart(trigger, [items], child_secret(execution, node, name), ancestry)
+        beginning = ChildStart(trigger, [items], child_secret(execution, node, name), ancestry)
     started = events.ChildStarted(node, call.key, callee.execution_id, call.awaited, call.fingerprint)
-    await effects.recorder.propose(started, functools.partial(callee.start, start))
+    await effects.recorder.propose(started, functools.partial(callee.start, beginning))
     return None
 
 
@@ -110,14 +118,20 @@ def _to_go_on_from(
     return None
 
 
-async def _outputs_of(effects: Effects, child: str) -> Outputs:
+async def _awaited_outputs(effects: Effects, child: str) -> Outputs:
     """The parent leaves memory with a child that does, or once it has waited long."""
     reports = effects.execution.child_reports
     if child not in reports:
         await effects.sleep(effects.clock.now() + LONG_WAIT_SECONDS, lambda: child in reports)
-    latest = reports.get(child)
-    if not isinstance(latest, events.ChildFinished):
-        raise Suspended(None, "wait" if latest else "child")
+    if (outputs := outputs_of(effects.execution, child)) is None:
+        raise Suspended(None, "wait" if child in reports else "child")
+    return outputs
+
+
+def outputs_of(execution: Execution, child: str) -> Outputs | None:
+    """None until the child has ended. Raises its error."""
+    if not isinstance(latest := execution.child_reports.get(child), events.ChildFinished):
+        return None
     if latest.error:
         details = {**latest.error.get("details", {}), "executionId": child}
         # Parents that tried again or went on would multiply a runaway recursion at every level.

@@ -26,25 +26,27 @@ class Effects:
         self.limits = runtime.limits
         self.clock = runtime.clock
         self.observers = runtime.observers
-        self._handing_over = False
+        self.is_handing_over = False
+        self.changed = asyncio.Event()  # set by each signal, for a node that does its own waiting
         self._sleeps: set[asyncio.Timeout] = set()
         self._budget_queue = asyncio.Lock()
         self._budget_wait: asyncio.Timeout | None = None
 
     def hand_over(self) -> None:
         """Lets calls in flight finish, ends waits, and starts no more of either."""
-        self._handing_over = True
+        self.is_handing_over = True
         self.wake()
         if self._budget_wait and not self._budget_wait.expired():
             self._budget_wait.reschedule(0)
 
     def wake(self) -> None:
+        self.changed.set()
         for timer in self._sleeps:
             if not timer.expired():
                 timer.reschedule(0)
 
     def check_may_go_on(self) -> None:
-        if self._handing_over:
+        if self.is_handing_over:
             raise HandedOver
         if self.execution.deadline is not None and self.clock.now() >= self.execution.deadline:
             raise OutOfTime

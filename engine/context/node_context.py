@@ -1,7 +1,9 @@
 """A node's only door to the world."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from functools import cached_property
 from types import EllipsisType
 from typing import Unpack
 
@@ -10,6 +12,8 @@ from engine.context.effects import Effects
 from engine.context.resuming import await_resume
 from engine.context.runtime import Runtime
 from engine.context.static_data import Change, Data, Kind
+from engine.context.steps import Steps
+from engine.context.workers import Channel, queue_of
 from engine.expressions import Memo, Options, Resolved, Scope
 from engine.expressions.template import take_apart
 from engine.expressions.variables import Variables
@@ -20,11 +24,11 @@ from engine.history.calls import HTTP, Call, CallProtocol, Recover, Send, digest
 from engine.history.retrying import is_worth_retrying
 from engine.history.state import Attempt, Execution, NodeRun
 from engine.model.credentials import Credential, Reference, reference_of
-from engine.model.errors import FatalError, NodeError
+from engine.model.errors import FatalError, NodeError, Suspended
 from engine.model.labels import Labels
 from engine.model.responses import Response, is_streaming
 from engine.model.values import Item, Json, Outputs, fields_of
-from engine.model.workflow import per_node
+from engine.model.workflow import Node, per_node
 
 _parameters_taken_apart = per_node(lambda node: take_apart(node.parameters))
 _fingerprint_of = per_node(lambda node: digest_of(node.parameters) if is_volatile(node.parameters) else None)
@@ -53,6 +57,15 @@ class NodeContext:
         self.labels = Labels(execution.labels)  # committed with the end of this try, even a failed one
         self._judged: tuple[int, bool | None] = 0, None
         self._static_data: dict[str, Data] = {}
+
+    @property
+    def execution_id(self) -> str:
+        return self._execution.id
+
+    @property
+    def trigger(self) -> Node:
+        """The node at which the execution began."""
+        return self._execution.workflow.nodes[self._execution.created.node]
 
     @property
     def earlier_runs(self) -> Sequence[NodeRun]:
@@ -202,6 +215,33 @@ class NodeContext:
         """Starts a sub-workflow exactly once. If it is awaited, gives its outputs or raises its error."""
         return await children.call_workflow(self._effects, self.node.name, call)
 
+    @cached_property
+    def steps(self) -> Steps:
+        return Steps(self._effects, self.node.name)
+
+    async def open_channel(self, function: str) -> Channel:
+        """To a worker that has the function. If there is none here, the execution leaves memory to wait for one."""
+        self._effects.check_may_go_on()
+        if channel := await self._runtime.workers.open(function, self.changed.set):
+            return channel
+        raise Suspended(None, "worker", queue_of(function))
+
+    @property
+    def changed(self) -> asyncio.Event:
+        """Set by a signal, by a channel, and when the instance begins to hand its work over."""
+        return self._effects.changed
+
+    @property
+    def is_handing_over(self) -> bool:
+        return self._effects.is_handing_over
+
+    def label_now(self, labels: Mapping[str, str]) -> None:
+        """For a node that runs for long. Code that is run again repeats its labels, which then change nothing."""
+        for key, value in labels.items():
+            self.labels.set(key, value)
+        if self.labels.current != self._execution.labels:
+            self._effects.recorder.record(events.ExecutionLabeled(self.labels.current))
+
     async def static_data(self, kind: Kind) -> Data:
         """The workflow's or this node's own. Like any value, it must not be changed in place."""
         scope = static_data.scope_of(kind, self.node)
@@ -223,5 +263,4 @@ class NodeContext:
         """Called by the step loop just before it records the outcome, so that both are in one commit."""
         for scope, value in self._static_data.items():
             static_data.save(self._effects, self.node.name, scope, value)
-        if self.labels.current != self._execution.labels:
-            self._effects.recorder.record(events.ExecutionLabeled(self.labels.current))
+        self.label_now({})

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from engine.context.observers import Observers
+from engine.context.workers import NoWorkers, Workers
 from engine.expressions import Evaluator
 from engine.history.events import Ancestry, Event
 from engine.history.limits import Limits
@@ -59,6 +60,14 @@ class Callee(Protocol):
         """The parent's `append`, with the child's creation. Raises Contended if what it read has changed."""
 
 
+class WaitingMessage(Protocol):
+    @property
+    def data(self) -> Json: ...
+
+    async def take(self, events: Sequence[Event], /) -> Sequence[Event]:
+        """The receiver's `append`, with the message's end. Raises Contended if another has taken it."""
+
+
 class Journal(Protocol):
     """The durable record of one execution."""
 
@@ -76,6 +85,8 @@ class Journal(Protocol):
     ) -> Sequence[Event]:
         """`append`, with the new value. Raises Contended unless the scope is still at `revision`."""
 
+    async def oldest_message(self, mailbox: str) -> WaitingMessage | None: ...
+
     async def callee(self, workflow_id: str, follows: str | None = None) -> Callee | None:
         """None if no such workflow is published. `follows` is the execution that an earlier try started."""
 
@@ -92,4 +103,5 @@ class Runtime:
     observers: Observers = field(default_factory=Observers)
     credentials: Credentials = field(default_factory=FixedCredentials)
     limits: Limits = field(default_factory=Limits)
+    workers: Workers = field(default_factory=NoWorkers)
     public_url: str = ""  # with no slash at its end

@@ -32,7 +32,13 @@ def before_run(history: Sequence[events.Event], node: str, run: int) -> list[eve
 
 def has_effects(history: Sequence[events.Event]) -> bool:
     """Whether these events may have changed something outside, which running them again would change again."""
-    changes = (events.ChildStarted, events.StaticDataSaved, events.StaticDataUpdated, events.ResumeTaken)
+    changes = (
+        events.StepFinished,
+        events.ChildStarted,
+        events.StaticDataSaved,
+        events.StaticDataUpdated,
+        events.ResumeTaken,
+    )
     return any(
         isinstance(event, changes) or (isinstance(event, events.CallStarted) and not only_reads(event.request))
         for event in history

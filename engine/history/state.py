@@ -59,6 +59,9 @@ class Attempt:
     children: dict[str, events.ChildStarted] = field(default_factory=dict)
     awaited: events.ResumeAwaited | None = None
     resumed_with: list[Item] | None = None  # empty if the limit passed
+    steps: dict[str, events.StepRecord] = field(default_factory=dict)  # in the order in which they ended
+    started_steps: dict[str, events.StepStarted] = field(default_factory=dict)
+    workers_lost: int = 0  # since a step last finished
 
 
 @dataclass(slots=True)
@@ -77,6 +80,8 @@ class Execution:
     resume_calls: dict[str, events.ResumeCalled] = field(default_factory=dict)  # not taken yet
     child_reports: dict[str, events.ChildWaiting | events.ChildFinished] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
+    messages_arrived: int = 0
+    signal_count: int = 0  # of those that may end a wait
     runs_at_rest: int = 1  # how many it began with, or had when it last left memory to wait
     event_count: int = 1
     size: int = 0
@@ -118,7 +123,7 @@ class Execution:
 
     def tries_so_far(self) -> events.Earlier | None:
         """`earlier`, with what this try has added."""
-        if not (self.attempt.calls or self.attempt.children):
+        if not (self.attempt.calls or self.attempt.children or self.attempt.steps):
             return self.earlier
         before = self.earlier or {"calls": {}, "children": {}}
         calls, children = dict(before["calls"]), dict(before["children"])
@@ -134,7 +139,14 @@ class Execution:
                 "fingerprint": started.fingerprint,
                 "outputs": report.outputs if isinstance(report, events.ChildFinished) and not report.error else None,
             }
-        return {"calls": calls, "children": children}
+        tries: events.Earlier = {"calls": calls, "children": children}
+        if steps := self.steps_so_far():
+            tries["steps"] = steps
+        return tries
+
+    def steps_so_far(self) -> dict[str, events.StepRecord]:
+        earlier, own = self.earlier.get("steps", {}) if self.earlier else {}, self.attempt.steps
+        return {key: record for key, record in earlier.items() if key not in own} | own
 
     def items_at(self, source: Source | None) -> list[Item]:
         if source is None:
@@ -190,6 +202,10 @@ class Execution:
             case events.ChildFinished():
                 self.child_reports[event.child] = event
                 self.size += event.size
+                self.signal_count += 1
+            case events.MessageArrived():
+                self.messages_arrived += 1
+                self.signal_count += 1
             case _:
                 self._apply_to_attempt(event)
 
@@ -227,8 +243,34 @@ class Execution:
                 self.size += event.size
             case events.StaticDataUpdated():
                 self._attempt_of(event.node).updates[event.scope] = event.result
+            case events.StepStarted() | events.StepFinished() | events.StepWithdrawn() | events.StepsReopened():
+                self._apply_to_steps(self._attempt_of(event.node), event)
+            case events.WorkerLost():
+                self._attempt_of(event.node).workers_lost += 1
             case _:
                 raise CorruptHistory(f"{event.TYPE} in the middle of execution {self.id}")
+
+    def _apply_to_steps(self, attempt: Attempt, event: events.Event) -> None:
+        match event:
+            case events.StepStarted(key=key):
+                attempt.started_steps[key] = event
+                if event.kind in ("child", "sleep"):  # a later try goes on with these, and does not begin them anew
+                    attempt.steps[key] = {"key": key, "name": event.name, "kind": event.kind, "until": event.until}
+            case events.StepFinished(key=key):
+                attempt.steps.pop(key, None)
+                attempt.steps[key] = {"key": key, "name": event.name, "kind": event.kind, "outcome": event.outcome}
+                attempt.workers_lost = 0
+                self.size += event.size
+            case events.StepWithdrawn(key=key):
+                attempt.started_steps.pop(key, None)
+            case events.StepsReopened(keys=keys):
+                reopened = set(keys)
+                attempt.steps = {key: record for key, record in attempt.steps.items() if key not in reopened}
+                if self.earlier and (earlier := self.earlier.get("steps")):
+                    self.earlier = {
+                        **self.earlier,
+                        "steps": {key: earlier[key] for key in earlier if key not in reopened},
+                    }
 
     def _call_of(self, event: _AboutCall) -> events.SentCall:
         if (sent := self._attempt_of(event.node).calls.get(event.key)) is None:

@@ -6,7 +6,7 @@ from typing import Literal, NotRequired, TypedDict
 from engine.model.problems import Problem
 from engine.model.values import Json
 
-Reason = Literal["wait", "retry", "child"]  # for which an execution leaves memory
+Reason = Literal["wait", "retry", "child", "worker"]  # for which an execution leaves memory
 
 
 class Failure(TypedDict):
@@ -82,9 +82,10 @@ class Halt(Exception):
 class Suspended(Halt):
     """The execution leaves memory until a time, or until a signal comes."""
 
-    def __init__(self, until: float | None, reason: Reason) -> None:
+    def __init__(self, until: float | None, reason: Reason, queue: str | None = None) -> None:
         self.until = until
         self.reason = reason
+        self.queue = queue
 
 
 class OutOfTime(Halt):

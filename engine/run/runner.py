@@ -91,7 +91,7 @@ class Runner:
         answers = (
             last_answer(execution, execution.items_at(step.sources[0])) if step and suspended.reason == "wait" else []
         )
-        return [*answers, events.ExecutionWaiting(until, suspended.reason)]
+        return [*answers, events.ExecutionWaiting(until, suspended.reason, suspended.queue)]
 
     def _ending(self) -> list[events.Event]:
         """No caller is left waiting for an execution that is over."""

@@ -62,6 +62,9 @@ class LeaseJournal:
     ) -> list[events.Event]:
         return await _signals_of(self._committer(batch)([self._static_write(scope, value, revision)]))
 
+    async def oldest_message(self, mailbox: str) -> None:
+        return None
+
     async def callee(self, workflow_id: str, follows: str | None = None) -> "_Callee | None":
         if (published := await self._relatives.published(workflow_id)) is None:
             return None
@@ -160,6 +163,8 @@ def _move_after(event: events.Event) -> Move | None:
     match event:
         case events.ExecutionFinished():
             return DONE
+        case events.ExecutionWaiting(queue=str()):
+            return Move("waiting", after=0.5)
         case events.ExecutionWaiting(until=until):
             return Move("waiting", at=None if until is None else datetime.fromtimestamp(until, UTC))
     return None

@@ -36,10 +36,14 @@ class Imported:
 
 async def import_all(editor: Editor, files: Sequence[WorkflowFile], *, publish: bool, replace: bool) -> list[Imported]:
     async with editor.edit() as edit:
-        await edit.lock_several({file.id: _draft_text(file) for file in files})
-        imported = {file.id: await _save(edit, file, replace) for file in files}
-        for file in children_first(files) if publish else ():
-            await _publish(edit, imported[file.id])
+        return await import_into(edit, files, publish=publish, replace=replace)
+
+
+async def import_into(edit: Edit, files: Sequence[WorkflowFile], *, publish: bool, replace: bool) -> list[Imported]:
+    await edit.lock_several({file.id: _draft_text(file) for file in files})
+    imported = {file.id: await _save(edit, file, replace) for file in files}
+    for file in children_first(files) if publish else ():
+        await _publish(edit, imported[file.id])
     return list(imported.values())
 
 

@@ -23,9 +23,8 @@ def api_key_guard(keys: Keys, settings: Settings) -> Guard:
     hint = "; ONCEWARD_API_KEY is not set, and `onceward keys create` makes others" if settings.api_key is None else ""
 
     async def guard(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
-        scheme, _space, token = connection.headers.get("authorization", "").partition(" ")
-        given = connection.headers.get("x-n8n-api-key") or (token if scheme.lower() == "bearer" else "")
-        key = await keys.authenticate(_as_typed(given)) if given else None
+        given = secret_in(connection)
+        key = await keys.authenticate(given) if given else None
         if key is None:
             problem = "the API key is wrong, or revoked" if given else _HOW_TO_SEND
             raise NotAuthorizedException(problem + hint, headers={"WWW-Authenticate": "Bearer"})
@@ -47,5 +46,7 @@ async def conceal_from_readers(response: Response[Any]) -> Response[Any]:
     return response
 
 
-def _as_typed(header: str) -> str:
+def secret_in(connection: ASGIConnection[Any, Any, Any, Any]) -> str:
+    scheme, _space, token = connection.headers.get("authorization", "").partition(" ")
+    header = connection.headers.get("x-n8n-api-key") or (token if scheme.lower() == "bearer" else "")
     return header.encode("latin-1").decode(errors="replace")

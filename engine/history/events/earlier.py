@@ -2,6 +2,7 @@
 
 from typing import Literal, NotRequired, TypedDict
 
+from engine.history.events.steps import StepRecord
 from engine.model.values import Json, Outputs
 
 ChangedWrites = Literal["keep", "send"]
@@ -31,6 +32,7 @@ class StartedChild(TypedDict):
 class Earlier(TypedDict):
     calls: dict[str, list[SentCall]]  # by slot
     children: dict[str, StartedChild]  # by key
+    steps: NotRequired[dict[str, StepRecord]]  # by key
 
 
 class RetryOptions(TypedDict, total=False):

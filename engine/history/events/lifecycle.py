@@ -136,11 +136,12 @@ class ExecutionWaiting(Event):
     """The execution left memory."""
 
     TYPE = "execution.waiting"
-    FACTS = ("until", "reason")
+    FACTS = ("until", "reason", "queue")
     IS_RESULT = True
 
     until: float | None
     reason: Reason = "wait"
+    queue: str | None = None  # it goes on as soon as an instance that serves this queue has room
 
 
 class ExecutionFinished(Event):

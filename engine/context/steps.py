@@ -1,0 +1,114 @@
+"""The recorded steps of one node run: results of code that runs elsewhere, sleeps, messages and children.
+
+Nothing here blocks, so a node can wait for many things at once.
+"""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping
+
+from engine.context import children
+from engine.context.effects import LONG_WAIT_SECONDS, Effects
+from engine.history import events
+from engine.history.derived import idempotency_key
+from engine.history.limits import size_of
+from engine.model.errors import Reason, Suspended
+from engine.model.values import Outputs
+
+
+def mailbox_of(name: str, key: str) -> str:
+    """A key is users' data, so only a digest of it is where SQL can read it."""
+    return hashlib.sha256(f"{len(name)}:{name}{key}".encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+class Steps:
+    def __init__(self, effects: Effects, node: str) -> None:
+        self._effects = effects
+        self._execution = effects.execution
+        self._node = node
+        self._looked_at: dict[str, int] = {}  # by mailbox, how many messages had arrived when it was found empty
+
+    @property
+    def records(self) -> Mapping[str, events.StepRecord]:
+        """Those of earlier tries too, in the order in which they ended."""
+        return self._execution.steps_so_far()
+
+    @property
+    def seed(self) -> str:
+        """Of the steps' idempotency keys. A retry has the same, unless an operator has asked for new keys."""
+        renewed = (self._execution.retry_options or {}).get("new_keys")
+        return idempotency_key(self._execution, self._node, f"steps of {self._execution.id}" if renewed else "steps")
+
+    def is_finished(self, key: str) -> bool:
+        return "outcome" in self._execution.attempt.steps.get(key, ())
+
+    def start(
+        self, key: str, name: str, kind: events.StepKind, until: float | None = None, mailbox: str | None = None
+    ) -> events.StepStarted:
+        """Gives the start that was first recorded under `key`."""
+        if key not in (started := self._execution.attempt.started_steps):
+            if earlier := self._execution.earlier and self._execution.earlier.get("steps", {}).get(key):
+                until = earlier.get("until", until)
+            self._record(events.StepStarted(self._node, key, name, kind, until, mailbox))
+        return started[key]
+
+    def finish(self, key: str, name: str, kind: events.StepKind, outcome: events.Outcome) -> None:
+        self._record(self._ending(key, name, kind, outcome))
+
+    def withdraw(self, key: str) -> None:
+        self._record(events.StepWithdrawn(self._node, key))
+
+    def reopen(self, keys: Iterable[str]) -> None:
+        if listed := list(keys):
+            self._effects.recorder.record(events.StepsReopened(self._node, listed))
+
+    def note_lost_worker(self, worker: str) -> int:
+        """Gives how many have been lost since a step last finished."""
+        self._record(events.WorkerLost(self._node, worker))
+        return self._execution.attempt.workers_lost
+
+    async def commit(self) -> None:
+        await self._effects.recorder.commit()
+
+    def commit_soon(self) -> None:
+        if self._effects.recorder.buffered:
+            self._effects.recorder.commit_soon()
+
+    async def take_message(self, started: events.StepStarted) -> events.Outcome | None:
+        """Finishes the step with the oldest message in its mailbox, if there is one."""
+        assert started.mailbox
+        while (arrivals := self._execution.messages_arrived) != self._looked_at.get(started.mailbox):
+            await self.commit()  # so that a message which comes after this look finds the wait on record
+            if (message := await self._effects.journal.oldest_message(started.mailbox)) is None:
+                self._looked_at[started.mailbox] = arrivals
+                continue
+            ending = self._ending(started.key, started.name, "receive", {"result": message.data})
+            if await self._effects.recorder.propose(ending, message.take):
+                return ending.outcome
+        return None
+
+    async def start_child(self, call: children.ChildCall) -> events.StartedChild:
+        return await children.start(self._effects, self._node, call)
+
+    def outputs_of(self, child: events.StartedChild) -> Outputs | None:
+        """None until it has ended. Raises its error."""
+        return (
+            child["outputs"] if child["outputs"] is not None else children.outputs_of(self._execution, child["child"])
+        )
+
+    async def rest(
+        self, until: float | None, reason: Reason, before_long_wait: Callable[[], None] | None = None
+    ) -> None:
+        """Until then, or until a signal comes. Unless that is soon, the execution leaves memory."""
+        if until is None or until - self._effects.clock.now() >= LONG_WAIT_SECONDS:
+            if before_long_wait and reason == "wait":
+                before_long_wait()
+            raise Suspended(until, reason)
+        signals = self._execution.signal_count
+        await self._effects.sleep(until, lambda: self._execution.signal_count != signals)
+
+    def _record(self, event: events.Event) -> None:
+        self._effects.limits.check_progress(self._execution)
+        self._effects.recorder.record(event)
+
+    def _ending(self, key: str, name: str, kind: events.StepKind, outcome: events.Outcome) -> events.StepFinished:
+        return events.StepFinished(self._node, key, name, kind, outcome, size_of(outcome), "error" in outcome or None)

@@ -1,0 +1,88 @@
+"""The steps of code that runs in another process, and the messages that executions wait for."""
+
+from typing import Literal, NotRequired, TypedDict
+
+from engine.history.events.base import Event
+from engine.model.values import Json
+
+StepKind = Literal["step", "value", "sleep", "receive", "child"]
+
+
+class Outcome(TypedDict, total=False):
+    result: Json
+    error: dict[str, Json]  # with at least a "message"
+
+
+class StepRecord(TypedDict):
+    key: str
+    name: str
+    kind: StepKind
+    outcome: NotRequired[Outcome]
+    until: NotRequired[float | None]  # of a sleep that is under way
+
+
+class StepStarted(Event):
+    """A wait has begun, or a step is taking a while. Quick steps have only their end on record."""
+
+    TYPE = "step.started"
+    FACTS = ("node", "key", "name", "kind", "until", "mailbox")
+
+    node: str
+    key: str  # tells it from the other steps of this node run
+    name: str
+    kind: StepKind
+    until: float | None = None
+    mailbox: str | None = None  # a digest of the name and key of the message that it waits for
+
+
+class StepFinished(Event):
+    TYPE = "step.finished"
+    FACTS = ("node", "key", "name", "kind", "size", "failed")
+    IS_RESULT = True
+
+    node: str
+    key: str
+    name: str
+    kind: StepKind
+    outcome: Outcome
+    size: int
+    failed: bool | None = None
+
+
+class StepWithdrawn(Event):
+    """The code no longer waits for this, since something else came first."""
+
+    TYPE = "step.withdrawn"
+    FACTS = ("node", "key")
+
+    node: str
+    key: str
+
+
+class StepsReopened(Event):
+    """These failed steps are what failed the node, so a retry runs them again."""
+
+    TYPE = "steps.reopened"
+    FACTS = ("node", "keys")
+
+    node: str
+    keys: list[str]
+
+
+class WorkerLost(Event):
+    """The process that ran the node's code went away in the middle of it."""
+
+    TYPE = "worker.lost"
+    FACTS = ("node", "worker")
+
+    node: str
+    worker: str
+
+
+class MessageArrived(Event):
+    """A signal: a mailbox that the execution waits at holds a message, which another may yet take."""
+
+    TYPE = "message.arrived"
+    FACTS = ("mailbox",)
+
+    mailbox: str

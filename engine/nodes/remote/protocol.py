@@ -1,0 +1,127 @@
+"""What a worker may say, checked as it is read. sdk/src/onceward/protocol.py describes the conversation."""
+
+from typing import Annotated, Any, Literal, TypeAlias
+
+import msgspec
+from msgspec import Meta, Struct
+
+from engine.history.events import Outcome
+from engine.model.values import is_too_deep
+
+VERSION = 1
+MAX_RESULT_BYTES = 16 * 2**20
+MAX_FRAME_BYTES = 8 * MAX_RESULT_BYTES  # escapes make text up to six times as long
+
+_CENTURY = 100 * 366 * 86400
+
+Name = Annotated[str, Meta(pattern=r"\A[^\x00]{1,200}\Z")]
+Key = Annotated[str, Meta(pattern=r"\A[\w./-]{1,80}\Z")]
+Seconds = Annotated[float, Meta(le=_CENTURY)]
+
+
+class Nonsense(Exception):
+    """The worker does not keep to the protocol."""
+
+
+class _Message(Struct, tag=str.lower, tag_field="type"):
+    pass
+
+
+class Hello(_Message):
+    protocol: int
+    name: Name
+    concurrency: Annotated[int, Meta(ge=1, le=100_000)]
+    functions: list[Name]
+
+
+class Drain(_Message):
+    pass
+
+
+class AboutRun(_Message):
+    run: int
+
+
+class _AboutStep(AboutRun):
+    key: Key
+    name: Name
+
+
+class Began(_AboutStep):
+    kind: Literal["step", "value"]
+
+
+class Finished(_AboutStep):
+    kind: Literal["step", "value"]
+    outcome: Outcome
+
+    def __post_init__(self) -> None:
+        if len(self.outcome) != 1 or is_too_deep(self.outcome):
+            raise ValueError("an outcome is a result or an error, and not too deep")
+        if "error" in self.outcome and not isinstance(self.outcome["error"].get("message"), str):
+            raise ValueError("an error has a message")
+
+
+class Sleep(_AboutStep):
+    seconds: Seconds = 0
+    until: Annotated[float, Meta(ge=-_CENTURY, le=2 * _CENTURY)] | None = None
+
+
+class Receive(_AboutStep):
+    message_key: str
+    seconds: Seconds | None
+
+
+class Child(_AboutStep):
+    """`name` is the id of the workflow to start."""
+
+    input: Any
+    awaited: bool
+    is_function: bool
+
+
+class Withdraw(AboutRun):
+    key: Key
+
+
+class Label(AboutRun):
+    labels: dict[str, str]
+
+
+class Settled(AboutRun):
+    seen: int
+    busy: bool
+
+
+class Returned(AboutRun):
+    result: Any
+
+
+class Error(Struct):
+    message: str
+    types: list[str] = []
+    traceback: str | None = None
+
+
+class Failed(AboutRun):
+    error: Error
+    reopen: list[Key]
+    bad_input: bool = False
+
+
+class Released(AboutRun):
+    pass
+
+
+Wait: TypeAlias = Sleep | Receive | Child
+Ending: TypeAlias = Returned | Failed | Released
+Message: TypeAlias = Hello | Drain | Began | Finished | Wait | Withdraw | Label | Settled | Ending
+
+_decoder = msgspec.json.Decoder(list[Message])
+
+
+def read_frame(frame: str | bytes) -> list[Message]:
+    try:
+        return _decoder.decode(frame)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        raise Nonsense(str(error)) from None

@@ -1,0 +1,257 @@
+"""One run of a function, from its top to its end or to where the server stops it.
+
+The function is handed one outcome at a time, in the order of the log, and goes as far as it can on each before it gets
+the next. So branches that run side by side take the same turns in a replay as they did the first time. Nothing new
+starts until no outcome is left to hand over, because the next one may cancel the branch that asked.
+"""
+
+import asyncio
+import heapq
+import uuid
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from onceward.errors import BadInput, StepFailed, StepMismatch, record_of
+from onceward.history import History
+from onceward.protocol import Kind, Message, Outcome, Start
+from onceward.values import Json
+
+Work = Callable[[], Coroutine[Any, Any, Outcome]]
+
+_SETTLING_TURNS = 6  # of the event loop; enough for an outcome to pass through two nested gathers
+_MISMATCH_GRACE_SECONDS = 1  # for a branch that awaits something other than its context
+_SLOW_STEP_SECONDS = 0.25
+
+
+class Link(Protocol):
+    """A run's way to the server, and to the steps that outlive a connection."""
+
+    def send(self, message: Message) -> None: ...
+
+    def perform(self, key: str, work: Work) -> asyncio.Task[Outcome]: ...
+
+
+@dataclass(eq=False)
+class _Request:
+    message: Message
+    work: Work | None  # None for a wait, which is the server's to end
+    answer: asyncio.Future[Outcome]
+    task: asyncio.Task[Outcome] | None = None
+
+
+class Run:
+    def __init__(self, start: Start, link: Link) -> None:
+        self.start = start
+        self._link = link
+        self._history = History(start["records"])
+        self._open: dict[str, _Request] = {}
+        self._unlaunched: list[_Request] = []
+        self._ready: list[tuple[int, str, Outcome]] = []  # a heap, by place in the log
+        self._doubts: list[tuple[str, asyncio.Future[None]]] = []
+        self._failures: dict[StepFailed, list[str]] = {}  # the keys of each failure's records
+        self._unhandled: list[list[str]] = []  # those of the failures since the function last began anything
+        self._working: set[str] = set()  # its own steps, until the server has recorded them
+        self._waits: set[str] = set()
+        self._seen = 0
+        self._moves = 0
+        self._stirred = asyncio.Event()
+        self._is_pausing = self._is_over = False
+        self._mismatch: StepMismatch | None = None
+
+    async def to_end(self, body: Callable[[], Coroutine[Any, Any, Json]]) -> None:
+        """Cancelling this drops the run, and leaves its steps to the link."""
+        function = asyncio.create_task(body())
+        function.add_done_callback(lambda _: self._stir())
+        try:
+            await self._conduct(function)
+            self._link.send(self._ending(function))
+        finally:
+            self._is_over = True
+            for waiting in (
+                function,
+                *(each.answer for each in self._open.values()),
+                *(each for _, each in self._doubts),
+            ):
+                waiting.cancel()
+
+    def receive(self, key: str, outcome: Outcome) -> None:
+        self._seen += 1
+        self._working.discard(key)
+        self._waits.discard(key)
+        heapq.heappush(self._ready, (self._history.length + self._seen, key, outcome))
+        self._stir()
+
+    def pause(self) -> None:
+        self._is_pausing = True
+        self._stir()
+
+    # What follows is for the context.
+
+    async def key_for(self, kind: Kind, name: str, request: object) -> str:
+        self._check_is_live()
+        self._unhandled.clear()
+        key, is_known = self._history.key_for(kind, name, request)
+        if is_known or not self._history.unclaimed(name):
+            return key
+        self._doubts.append((name, verdict := asyncio.get_running_loop().create_future()))
+        self._stir()
+        await verdict  # another branch may yet ask for that record
+        if not (other := self._history.unclaimed(name)) or self.start["changed_writes"] == "send":
+            return key
+        if self.start["changed_writes"] == "keep":
+            self._history.claim(name, other)
+            return other
+        raise await self.mismatch(name, "the log holds it with other arguments, or as another kind of step")
+
+    async def outcome_of(self, message: Message, work: Work | None = None) -> Outcome:
+        self._check_is_live()
+        key = message["key"]
+        request = self._open[key] = _Request(message, work, asyncio.get_running_loop().create_future())
+        if recorded := self._history.outcome(key):
+            heapq.heappush(self._ready, (recorded[0], key, recorded[1]))
+        else:
+            self._unlaunched.append(request)
+        self._stir()
+        try:
+            return await request.answer
+        except asyncio.CancelledError:
+            self._withdraw(request)
+            raise
+        finally:
+            del self._open[key]
+
+    def send(self, message: Message) -> None:
+        self._check_is_live()
+        self._link.send(message)
+
+    def failed(self, failure: StepFailed, keys: list[str]) -> StepFailed:
+        self._failures[failure] = keys
+        self._unhandled.append(keys)
+        return failure
+
+    async def mismatch(self, name: str, why: str) -> StepMismatch:
+        """Ends the run, which cancels the caller, so that no `except` in the function can go on from it."""
+        self._mismatch = self._mismatch or StepMismatch(
+            f'the step "{name}" does not match its record: {why}. Deploy code that asks for the same and retry, or '
+            'retry with changedWrites set to "keep" to take the record, or to "send" to run the step anew'
+        )
+        self._stir()
+        await asyncio.Event().wait()
+        return self._mismatch
+
+    def idempotency_key(self, key: str) -> str:
+        return str(uuid.uuid5(uuid.UUID(self.start["seed"]), key))
+
+    def _check_is_live(self) -> None:
+        if self._is_over:  # a `finally` block of a function that is being dropped
+            raise asyncio.CancelledError
+
+    def _stir(self) -> None:
+        self._moves += 1
+        self._stirred.set()
+
+    async def _conduct(self, function: asyncio.Task[Json]) -> None:
+        while True:
+            await self._settle(function)
+            self._stirred.clear()
+            is_ending = function.done() or self._is_pausing or self._mismatch
+            if self._ready:
+                self._hand_over(*heapq.heappop(self._ready)[1:])
+            elif is_ending and not self._working:
+                return
+            elif self._doubts and not is_ending:
+                await self._judge_doubts()
+            else:
+                if not is_ending:
+                    self._launch()
+                await self._stirred.wait()
+
+    async def _settle(self, function: asyncio.Task[Json]) -> None:
+        quiet = 0
+        while quiet < _SETTLING_TURNS and not function.done():
+            moves = self._moves - self._seen
+            await asyncio.sleep(0)
+            quiet = quiet + 1 if moves == self._moves - self._seen else 0
+
+    def _hand_over(self, key: str, outcome: Outcome) -> None:
+        if (request := self._open.get(key)) and not request.answer.done():
+            request.answer.set_result(outcome)
+
+    async def _judge_doubts(self) -> None:
+        if not self.start["changed_writes"] and any(self._history.unclaimed(name) for name, _ in self._doubts):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stirred.wait(), _MISMATCH_GRACE_SECONDS)
+                return
+        doubts, self._doubts = self._doubts, []
+        for _, verdict in doubts:
+            if not verdict.done():
+                verdict.set_result(None)
+
+    def _launch(self) -> None:
+        requests, self._unlaunched = self._unlaunched, []
+        for request in requests:
+            if request.answer.done():
+                continue
+            if request.work is None:
+                self._waits.add(request.message["key"])
+                self._link.send(request.message)
+            else:
+                self._perform(request, request.work)
+        if self._waits:
+            self._link.send({"type": "settled", "seen": self._seen, "busy": bool(self._working)})
+
+    def _perform(self, request: _Request, work: Work) -> None:
+        message, key = request.message, request.message["key"]
+        self._working.add(key)
+        slow = asyncio.get_running_loop().call_later(_SLOW_STEP_SECONDS, self._link.send, {**message, "type": "began"})
+
+        def report(task: asyncio.Task[Outcome]) -> None:
+            slow.cancel()
+            if task.cancelled():
+                self._working.discard(key)
+                self._stir()
+            elif not self._is_over:
+                self._link.send({**message, "type": "finished", "outcome": task.result()})
+
+        request.task = self._link.perform(key, work)
+        request.task.add_done_callback(report)
+
+    def _withdraw(self, request: _Request) -> None:
+        if self._is_over:
+            return
+        if request.task:
+            request.task.cancel()
+        elif (key := request.message["key"]) in self._waits:
+            self._waits.remove(key)
+            self._link.send({"type": "withdraw", "key": key})
+        self._stir()
+
+    def _ending(self, function: asyncio.Task[Json]) -> Message:
+        if self._mismatch:
+            return {"type": "failed", "error": {"message": str(self._mismatch)}, "reopen": []}
+        if not function.done():
+            return {"type": "released"}
+        error = RuntimeError("the function was cancelled from within") if function.cancelled() else function.exception()
+        if error is None:
+            return {"type": "returned", "result": function.result()}
+        if isinstance(error, BadInput):
+            return {"type": "failed", "error": {"message": str(error)}, "reopen": [], "bad_input": True}
+        # A retry runs these steps again. A failure that the function went on from stands, since later steps rest on it.
+        causes = (
+            self._failures[each] for each in _chain_of(error) if isinstance(each, StepFailed) and each in self._failures
+        )
+        reopen = sorted({key for keys in (*causes, *self._unhandled) for key in keys})
+        return {"type": "failed", "error": record_of(error), "reopen": reopen}
+
+
+def _chain_of(error: BaseException) -> Iterator[BaseException]:
+    """The error, and all that led to it."""
+    seen, errors = set(), [error]
+    while errors:
+        if id(error := errors.pop()) not in seen:
+            seen.add(id(error))
+            yield error
+            errors += filter(None, (error.__cause__, error.__context__))
+            errors += error.exceptions if isinstance(error, BaseExceptionGroup) else ()
