@@ -19,7 +19,7 @@ from engine.expressions.template import take_apart
 from engine.expressions.variables import Variables
 from engine.expressions.volatile import is_volatile
 from engine.history import events
-from engine.history.agenda import Source, Step
+from engine.history.agenda import PendingRun, Source
 from engine.history.calls import HTTP, Call, CallProtocol, Recover, Send, digest_of, has_own_key
 from engine.history.retrying import is_worth_retrying
 from engine.history.state import Attempt, Execution, NodeRun
@@ -37,21 +37,23 @@ _fingerprint_of = per_node(lambda node: digest_of(node.parameters) if is_volatil
 class NodeContext:
     """One try of one node run. A restart runs the node again, so `key`s must come out the same each time."""
 
-    def __init__(self, execution: Execution, step: Step, effects: Effects, runtime: Runtime, memo: Memo) -> None:
+    def __init__(
+        self, execution: Execution, pending: PendingRun, effects: Effects, runtime: Runtime, memo: Memo
+    ) -> None:
         self._execution = execution
-        self._step = step
+        self._pending = pending
         self._effects = effects
         self._runtime = runtime
         self._memo = memo
-        self.node = execution.workflow.nodes[step.node]
+        self.node = execution.workflow.nodes[pending.node]
         self.settings = execution.workflow.settings
         self.timezone = execution.workflow.timezone(runtime.timezone)
         self.http = runtime.http
         self.scripts = runtime.scripts
         self.workflow_id = execution.workflow.id
         self.limits = runtime.limits
-        self.sources = step.sources
-        self.items = self.items_at(step.sources[0])
+        self.sources = pending.sources
+        self.items = self.items_at(pending.sources[0])
         self.error_output: list[Item] = []
         self.note: dict[str, Json] | None = None  # kept with the run; expressions read it as the node's `context`
         self.labels = Labels(execution.labels)  # committed with the end of this try, even a failed one
@@ -101,7 +103,7 @@ class NodeContext:
     def _scope(self) -> Scope:
         return Scope(
             self._execution,
-            self._step,
+            self._pending,
             self.timezone,
             self.now(),
             self._memo,
@@ -260,7 +262,7 @@ class NodeContext:
         return await static_data.update(self._effects, self.node.name, scope, change)
 
     def end_try(self) -> None:
-        """Called by the step loop just before it records the outcome, so that both are in one commit."""
+        """Called by the run loop just before it records the outcome, so that both are in one commit."""
         for scope, value in self._static_data.items():
             static_data.save(self._effects, self.node.name, scope, value)
         self.label_now({})

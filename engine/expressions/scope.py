@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from engine.history.agenda import Source, Step
+from engine.history.agenda import PendingRun, Source
 from engine.history.lineage import Lineage, Place
 from engine.history.state import Execution, NodeRun
 from engine.model.errors import NodeError
@@ -30,7 +30,7 @@ class Scope:
     """The execution so far, and the step that is running."""
 
     execution: Execution
-    step: Step
+    pending: PendingRun
     timezone: str
     now: float
     memo: Memo = field(default_factory=Memo)
@@ -40,7 +40,7 @@ class Scope:
     @property
     def source(self) -> Source | None:
         """Where the items of the step's first input are."""
-        return self.step.sources[0] if self.step.sources else None
+        return self.pending.sources[0] if self.pending.sources else None
 
     @property
     def items(self) -> list[Item]:
@@ -80,7 +80,7 @@ class Scope:
         return self.memo.lineage.origin(self.execution, Place(*source, index), name)
 
     def connected_output(self, name: str) -> int:
-        known, key = self.memo.connected_outputs, (name, self.step.node)
+        known, key = self.memo.connected_outputs, (name, self.pending.node)
         if key not in known:
             known[key] = _connected_output(self.execution.workflow, *key)
         return known[key]

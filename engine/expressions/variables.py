@@ -23,7 +23,7 @@ class Variables:
 
     def facts(self) -> dict[str, Json]:
         scope, execution = self.scope, self.scope.execution
-        node = scope.node(scope.step.node)
+        node = scope.node(scope.pending.node)
         return {
             "memo": scope.memo.number,
             "timezone": scope.timezone,

@@ -1,4 +1,4 @@
-"""The steps that an execution has yet to run. It changes only by moves that the log holds."""
+"""The node runs that an execution has ahead of it. It changes only by moves that the log holds."""
 
 from collections import deque
 from collections.abc import Iterable
@@ -13,9 +13,9 @@ from engine.model.workflow import Workflow
 BLANK = -1
 
 # What the end of a node run does to the agenda. An `output` is one of that run's.
-#   ["first" or "last", node, output]      a step on that output joins that end of the agenda
+#   ["first" or "last", node, output]      a run on that output joins that end of the agenda
 #   ["hold", node, output, input, inputs]  the output is held at one of the node's inputs
-#   ["first" or "last", node]              a step takes the oldest that is held at each input
+#   ["first" or "last", node]              a run takes the oldest that is held at each input
 Move: TypeAlias = list[Json]
 
 
@@ -27,7 +27,7 @@ class Source(NamedTuple):
     output: int
 
 
-class Step(NamedTuple):
+class PendingRun(NamedTuple):
     node: str
     sources: tuple[Source | None, ...]  # one for each input
 
@@ -39,21 +39,21 @@ def sources_from(stored: Iterable[Json]) -> tuple[Source | None, ...]:
 @dataclass(slots=True)
 class Agenda:
     workflow: Workflow = field(repr=False)
-    steps: deque[Step] = field(default_factory=deque)
+    pending: deque[PendingRun] = field(default_factory=deque)
     held: dict[str, list[deque[Source]]] = field(default_factory=dict)  # by node, then by input
 
     @property
-    def next(self) -> Step | None:
-        return self.steps[0] if self.steps else None
+    def next(self) -> PendingRun | None:
+        return self.pending[0] if self.pending else None
 
-    def take(self) -> Step:
-        return self.steps.popleft()
+    def take(self) -> PendingRun:
+        return self.pending.popleft()
 
     def apply(self, move: Move, ended: str, run: int) -> None:
         """`ended` and `run` name the node run that made the move."""
         match move:
             case [("first" | "last") as end, node, output]:
-                self._add(end, Step(node, (Source(ended, run, output),)))
+                self._add(end, PendingRun(node, (Source(ended, run, output),)))
             case ["hold", node, output, input_, inputs]:
                 self.held.setdefault(node, [deque() for _ in range(inputs)])[input_].append(Source(ended, run, output))
             case [("first" | "last") as end, node] if node in self.held:
@@ -62,25 +62,27 @@ class Agenda:
                 raise CorruptHistory(f"the agenda cannot make the move {move}")
 
     def clear(self) -> None:
-        self.steps.clear()
+        self.pending.clear()
         self.held.clear()
 
     def nodes_ahead(self) -> set[str]:
         """Every node that may still run."""
-        pending = {*self.held, *(step.node for step in self.steps)}
-        return pending.union(*map(self.workflow.downstream, pending))
+        nodes = {*self.held, *(pending.node for pending in self.pending)}
+        return nodes.union(*map(self.workflow.downstream, nodes))
 
     def dump(self) -> Json:
         held = {node: [[list(each) for each in queue] for queue in inputs] for node, inputs in self.held.items()}
         return {
-            "steps": [[node, [each and list(each) for each in sources]] for node, sources in self.steps],
+            "steps": [[node, [each and list(each) for each in sources]] for node, sources in self.pending],
             "held": held,
         }
 
     def restore(self, dumped: Json) -> None:
         """It may come from another version of the workflow, whose nodes and inputs this one lacks."""
         nodes = self.workflow.nodes
-        self.steps = deque(Step(node, sources_from(sources)) for node, sources in dumped["steps"] if node in nodes)
+        self.pending = deque(
+            PendingRun(node, sources_from(sources)) for node, sources in dumped["steps"] if node in nodes
+        )
         self.held = {}
         for node, stored in dumped["held"].items():
             count = self.workflow.input_counts.get(node, 0)
@@ -88,12 +90,12 @@ class Agenda:
             if any(inputs):
                 self.held[node] = inputs
 
-    def _add(self, end: str, step: Step) -> None:
-        (self.steps.appendleft if end == "first" else self.steps.append)(step)
+    def _add(self, end: str, pending: PendingRun) -> None:
+        (self.pending.appendleft if end == "first" else self.pending.append)(pending)
 
-    def _release(self, node: str) -> Step:
+    def _release(self, node: str) -> PendingRun:
         inputs = self.held[node]
-        step = Step(node, tuple(queue.popleft() if queue else None for queue in inputs))
+        pending = PendingRun(node, tuple(queue.popleft() if queue else None for queue in inputs))
         if not any(inputs):
             del self.held[node]
-        return step
+        return pending

@@ -7,7 +7,7 @@ import hashlib
 import re
 from typing import NamedTuple
 
-from engine.history.agenda import Source, Step
+from engine.history.agenda import PendingRun, Source
 from engine.history.lineage import Lineage, Place, item_at
 from engine.history.state import Execution
 from engine.model.values import Item, Json, dump_json
@@ -42,19 +42,19 @@ class Dependencies:
         self._reads: dict[str, _Reads] = {}
         self._so_far: dict[str, tuple[int, str]] = {}  # how many of a node's runs are digested, and their digest
 
-    def digest(self, step: Step) -> str:
+    def digest(self, pending: PendingRun) -> str:
         execution, workflow = self._execution, self._execution.workflow
-        if step.node not in self._reads:
-            self._reads[step.node] = _reads_of(workflow.nodes[step.node], workflow)
-        reads, have_run = self._reads[step.node], execution.runs_by_node
-        whole = [*reads.whole, *(source.node for source in step.sources if source and reads.source)]
+        if pending.node not in self._reads:
+            self._reads[pending.node] = _reads_of(workflow.nodes[pending.node], workflow)
+        reads, have_run = self._reads[pending.node], execution.runs_by_node
+        whole = [*reads.whole, *(source.node for source in pending.sources if source and reads.source)]
         return _digest(
             workflow.settings.timezone,
-            [[_content(item) for item in execution.items_at(source)] for source in step.sources],
+            [[_content(item) for item in execution.items_at(source)] for source in pending.sources],
             {name: self._all_of(name) for name in whole if name in have_run},
-            {name: self._origins_in(name, step.sources[0]) for name in reads.origins if name in have_run},
+            {name: self._origins_in(name, pending.sources[0]) for name in reads.origins if name in have_run},
             reads.parameters and [getattr(workflow.nodes.get(name), "parameters", None) for name in whole],
-            reads.source and step.sources,
+            reads.source and pending.sources,
             reads.resume_url and execution.id,
         )
 

@@ -30,7 +30,7 @@ def implied_moves(agenda: Agenda, node: str, outputs: Outputs, have_run: Contain
             feeders = sorted(workflow.feeders[target].items())
             others = (each for number, fed in feeders if number != input_ for each in fed)
             yield from (["last", top, BLANK] for each in others if (top := _idle_top(agenda, each, node, have_run)))
-    if not agenda.steps and (able := [each for each in agenda.held if _can_run(agenda, each, have_run)]):
+    if not agenda.pending and (able := [each for each in agenda.held if _can_run(agenda, each, have_run)]):
         fed = {each for other in able for each in workflow.downstream(other) - {other}}
         yield ["last", next((each for each in able if each not in fed), able[0])]
 
@@ -45,7 +45,7 @@ def _can_run(agenda: Agenda, node: str, have_run: Container[str]) -> bool:
 
 def _idle_top(agenda: Agenda, node: str, ended: str, have_run: Container[str]) -> str | None:
     branch: list[str] = []
-    while node != ended and all(step.node != node for step in agenda.steps):
+    while node != ended and all(pending.node != node for pending in agenda.pending):
         if node in have_run or node in branch:
             return branch[-1] if branch else None
         branch.append(node)

@@ -51,8 +51,8 @@ def has_next_node(earlier: Execution, workflow: Workflow) -> bool:
 
 def seed_for_retry(earlier: Execution, workflow: Workflow, options: events.RetryOptions | None) -> list[events.Event]:
     """Also holds what the next node has already done outside, unless `workflow` has another type of node there."""
-    step, tries = earlier.agenda.next, earlier.tries_so_far()
-    if step and workflow.nodes[step.node].type != earlier.workflow.nodes[step.node].type:
+    pending, tries = earlier.agenda.next, earlier.tries_so_far()
+    if pending and workflow.nodes[pending.node].type != earlier.workflow.nodes[pending.node].type:
         tries = None
     if tries and options and options.get("new_keys"):
         calls = tries["calls"].items()

@@ -1,7 +1,7 @@
 """An execution's state, as a pure fold over its events. Live runs and recovery share it, and it decides nothing.
 
 A signal may land in the log ahead of events that its owner has already applied, so applying one must give the same
-state in either order: a signal only ever leaves a note for the step loop to act on.
+state in either order: a signal only ever leaves a note for the run loop to act on.
 """
 
 from collections.abc import Iterable, Mapping
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Self, cast
 
 from engine.history import events
-from engine.history.agenda import BLANK, Agenda, Move, Source, Step, sources_from
+from engine.history.agenda import BLANK, Agenda, Move, PendingRun, Source, sources_from
 from engine.history.implied_order import implied_moves
 from engine.history.patches import patched
 from engine.model.errors import CorruptHistory, Failure
@@ -161,12 +161,12 @@ class Execution:
         self.event_count += 1
         match event:
             case events.NodeFinished():
-                self._finish_run(NodeRun.of(event, self._take_step(event.node).sources), event.moves)
+                self._finish_run(NodeRun.of(event, self._take_pending(event.node).sources), event.moves)
             case events.NodeFailed() if event.node == self.created.node and len(self.runs) == 1:
                 self.agenda.clear()  # the trigger itself turned the call down
                 self.runs[0].outputs, self.runs[0].error = [], event.error
             case events.NodeFailed():
-                sources = self._take_step(event.node).sources
+                sources = self._take_pending(event.node).sources
                 self.agenda.clear()
                 self._add_run(NodeRun(event.node, sources, event.started_at, event.seconds, [], error=event.error))
             case events.ResponseSent():
@@ -291,12 +291,12 @@ class Execution:
             raise CorruptHistory(f"execution {self.id} was resumed by a call that it never got")
 
     def _attempt_of(self, node: str) -> Attempt:
-        step = self.agenda.next
-        if step is None or step.node != node:
+        pending = self.agenda.next
+        if pending is None or pending.node != node:
             raise CorruptHistory(f'execution {self.id} has an event of node "{node}", whose turn it was not')
         return self.attempt
 
-    def _take_step(self, node: str) -> Step:
+    def _take_pending(self, node: str) -> PendingRun:
         self._attempt_of(node)
         self.attempt, self.earlier, self.retry_options = Attempt(), None, None
         return self.agenda.take()

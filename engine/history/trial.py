@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from engine.history import events
-from engine.history.agenda import Step
+from engine.history.agenda import PendingRun
 from engine.history.dependencies import Dependencies
 from engine.history.seeding import copies_of_runs
 from engine.history.state import Execution
@@ -23,15 +23,15 @@ class StandIns:
         self._trial = trial
         self._dependencies = Dependencies(execution)
 
-    def find(self, step: Step) -> StandIn | None:
+    def find(self, pending: PendingRun) -> StandIn | None:
         """None if the node has to run."""
         execution = self._execution
-        if (pinned := self._trial["pinned"].get(step.node)) is not None:
-            items = _paired(pinned, len(execution.items_at(step.sources[0])))
+        if (pinned := self._trial["pinned"].get(pending.node)) is not None:
+            items = _paired(pinned, len(execution.items_at(pending.sources[0])))
             return StandIn([items], "pinned")
-        number = len(execution.runs_by_node.get(step.node, ()))
-        spare = self._trial["spares"].get(step.node, {}).get(str(number))
-        if spare and spare["digest"] == self._dependencies.digest(step):
+        number = len(execution.runs_by_node.get(pending.node, ()))
+        spare = self._trial["spares"].get(pending.node, {}).get(str(number))
+        if spare and spare["digest"] == self._dependencies.digest(pending):
             return StandIn(spare["outputs"], "reused")
         return None
 
@@ -52,7 +52,7 @@ def _repeatable_runs(earlier: Execution) -> Iterator[tuple[str, int, events.Spar
     dependencies = Dependencies(so_far)
     for run, copy in zip(earlier.runs[1:], copies_of_runs(earlier), strict=True):
         if run.node in earlier.workflow.nodes and not (run.error or run.tolerated or run.note or run.node in pinned):
-            digest = dependencies.digest(Step(run.node, run.sources))
+            digest = dependencies.digest(PendingRun(run.node, run.sources))
             yield run.node, len(so_far.runs_by_node.get(run.node, ())), {"digest": digest, "outputs": run.outputs}
         so_far.apply(copy)
 

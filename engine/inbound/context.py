@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from engine.context.runtime import Runtime
 from engine.expressions import Scope
-from engine.history.agenda import Source, Step
+from engine.history.agenda import PendingRun, Source
 from engine.history.events import ExecutionCreated
 from engine.history.state import Execution, NodeRun
 from engine.model.values import Json, Outputs
@@ -29,7 +29,7 @@ class CallContext:
         output = next(number for number, items in enumerate(outputs) if items)
         source = Source(self.node, len(execution.runs_by_node[self.node]) - 1, output)
         timezone = self.workflow.timezone(runtime.timezone)
-        scope = Scope(execution, Step(self.node, (source,)), timezone, now, public_url=runtime.public_url)
+        scope = Scope(execution, PendingRun(self.node, (source,)), timezone, now, public_url=runtime.public_url)
         return (await runtime.evaluator.resolve(template, scope, [0]))[0]
 
     def _as_if_run(self, outputs: Outputs, now: float) -> Execution:
@@ -39,8 +39,8 @@ class CallContext:
                 workflow.id, workflow.version_id, "webhook", self.node, outputs, now, self.secret
             )
             return Execution.begin(self.execution_id, workflow, created)
-        step = execution.agenda.next
-        sources = step.sources if step and step.node == self.node else ()
+        pending = execution.agenda.next
+        sources = pending.sources if pending and pending.node == self.node else ()
         paired: Outputs = [[{**item, "pairedItem": {"item": 0}} for item in items] for items in outputs]
         runs = [*execution.runs_by_node.get(self.node, ()), NodeRun(self.node, sources, now, 0, paired)]
         return replace(execution, runs_by_node=execution.runs_by_node | {self.node: runs})

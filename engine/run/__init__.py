@@ -1,1 +1,1 @@
-"""The step loop, and the check of a workflow before it runs."""
+"""The run loop, and the check of a workflow before it runs."""

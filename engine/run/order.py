@@ -15,7 +15,7 @@ from engine.nodes.registry import find_node_type
 
 
 def moves_after(agenda: Agenda, node: str, outputs: Outputs, runs: Mapping[str, Sequence[NodeRun]]) -> list[Move]:
-    """`node` is the trigger, or the agenda's next step. The agenda is left as it is."""
+    """`node` is the trigger, or the next on the agenda. The agenda is left as it is."""
     return _Planner(agenda, node, outputs, runs).plan()
 
 
@@ -37,7 +37,7 @@ class _Planner:
             # Under `v0`, any input but the first also hears of an empty output.
             if output < len(outputs) and (outputs[output] or (input_ and not self._depth_first)):
                 self._deliver(output, target, input_)
-        if self._held and len(self._agenda.steps) <= 1 and not self._pending():
+        if self._held and len(self._agenda.pending) <= 1 and not self._pending():
             self._release_incomplete()
         return self._moves
 
@@ -60,9 +60,9 @@ class _Planner:
             self._start_other_inputs(target, input_)
 
     def _pending(self) -> set[str]:
-        """The nodes that have a step, once the moves so far are made."""
+        """The nodes that have a run pending, once the moves so far are made."""
         planned = (move[1] for move in self._moves if move[0] != "hold")
-        return {*planned, *(step.node for step in islice(self._agenda.steps, 1, None))}
+        return {*planned, *(pending.node for pending in islice(self._agenda.pending, 1, None))}
 
     def _has_run(self, node: str) -> bool:
         return node == self._node or node in self._runs

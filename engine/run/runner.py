@@ -1,4 +1,4 @@
-"""The step loop: takes an execution from wherever its log stops to its end, or to its next long wait."""
+"""The run loop: takes an execution from wherever its log stops to its end, or to its next long wait."""
 
 import asyncio
 
@@ -11,7 +11,7 @@ from engine.history.state import Execution
 from engine.history.trial import StandIns
 from engine.model.errors import HandedOver, OutOfTime, Suspended
 from engine.model.responses import respond, respond_failed
-from engine.run.steps import run_step
+from engine.run.node_run import run_node
 
 # A long stretch of pure nodes commits now and then, which also lets other executions and signals in.
 _MAX_BUFFERED_EVENTS = 64
@@ -56,12 +56,12 @@ class Runner:
             self._interruption.reschedule(0)
 
     async def _advance(self) -> list[events.Event]:
-        """Runs steps for as long as it can, and returns the events that say why it stopped."""
+        """Runs nodes for as long as it can, and returns the events that say why it stopped."""
         execution = self._execution
         seconds_left = execution.deadline and execution.deadline - self._runtime.clock.now()
         try:
             async with asyncio.timeout(seconds_left) as self._interruption:
-                await self._run_steps()
+                await self._run_nodes()
         except HandedOver:
             return []
         except Suspended as suspended:
@@ -74,22 +74,24 @@ class Runner:
             self._interruption = None
         return self._ending()
 
-    async def _run_steps(self) -> None:
+    async def _run_nodes(self) -> None:
         execution, committed_size = self._execution, self._execution.size
         most_buffered = 1 if execution.created.trial else _MAX_BUFFERED_EVENTS  # someone is watching a trial
-        while (step := execution.agenda.next) and not execution.canceled:
+        while (pending := execution.agenda.next) and not execution.canceled:
             self._effects.check_may_go_on()
-            await run_step(step, self._effects, self._runtime, self._memo, self._stand_ins)
+            await run_node(pending, self._effects, self._runtime, self._memo, self._stand_ins)
             if self._recorder.buffered >= most_buffered or execution.size - committed_size > _MAX_BUFFERED_BYTES:
                 committed_size = execution.size
                 await self._recorder.commit()
 
     def _suspension(self, suspended: Suspended) -> list[events.Event]:
         """A caller gets the input of a Wait, as in n8n. While a node backs off there is nothing true to tell it."""
-        execution, step = self._execution, self._execution.agenda.next
+        execution, pending = self._execution, self._execution.agenda.next
         until = min((each for each in (suspended.until, execution.deadline) if each is not None), default=None)
         answers = (
-            last_answer(execution, execution.items_at(step.sources[0])) if step and suspended.reason == "wait" else []
+            last_answer(execution, execution.items_at(pending.sources[0]))
+            if pending and suspended.reason == "wait"
+            else []
         )
         return [*answers, events.ExecutionWaiting(until, suspended.reason, suspended.queue)]
 

@@ -144,9 +144,9 @@ class Retrier:
             workflow = await catalog.version(await self._database.fetchval("workflows.current_version", workflow.id))
             if problems := list(problems_of(workflow)):
                 raise InvalidWorkflow(problems)
-        if (step := earlier.agenda.next) and step.node not in workflow.nodes:
+        if (pending := earlier.agenda.next) and pending.node not in workflow.nodes:
             version = "the current version" if on_current_version else f"the version of execution {asked.id}"
-            raise Conflict(f'{version} has no node "{step.node}", at which execution {earlier.id} stopped')
+            raise Conflict(f'{version} has no node "{pending.node}", at which execution {earlier.id} stopped')
         created, published = earlier.created, await catalog.published(workflow.id)  # which says whether it is paused
         return Cause(
             published._replace(workflow=workflow) if published else Published(workflow, None),

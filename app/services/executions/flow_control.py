@@ -7,7 +7,7 @@ from app.services.executions.journal import execution_stream
 from app.services.workflows.catalog import Catalog, workflow_stream
 from engine.context.runtime import Runtime
 from engine.expressions import Scope
-from engine.history.agenda import Source, Step
+from engine.history.agenda import PendingRun, Source
 from engine.history.state import Execution
 from engine.model.errors import NodeError
 from engine.model.javascript import to_string
@@ -50,8 +50,8 @@ class FlowControl:
         """The key's digest, and a note for operators. Executions without a usable key all share the empty one."""
         trigger, runtime = execution.runs[0], self._runtime
         output = next((number for number, items in enumerate(trigger.outputs) if items), 0)
-        step = Step(trigger.node, (Source(trigger.node, 0, output),))
-        scope = Scope(execution, step, execution.workflow.timezone(runtime.timezone), runtime.clock.now())
+        pending = PendingRun(trigger.node, (Source(trigger.node, 0, output),))
+        scope = Scope(execution, pending, execution.workflow.timezone(runtime.timezone), runtime.clock.now())
         try:
             value = (await runtime.evaluator.resolve(template, scope, [0], splice_json=True))[0]
         except NodeError as error:

@@ -1,6 +1,6 @@
 """An execution's state in the shape of n8n's `resultData`."""
 
-from engine.history.agenda import BLANK, Source, Step
+from engine.history.agenda import BLANK, PendingRun, Source
 from engine.history.state import Execution, NodeRun
 from engine.model.errors import error_object
 from engine.model.values import Json, passed_on
@@ -12,20 +12,20 @@ def result_data(execution: Execution) -> Json:
         if not run.is_silent:
             run_data.setdefault(run.node, []).append(_shown_run(run, position))
     last = execution.last_run.node
-    if (step := execution.agenda.next) and (unfinished := _unfinished_run(execution, step)):
-        run_data.setdefault(last := step.node, []).append(unfinished)
+    if (pending := execution.agenda.next) and (unfinished := _unfinished_run(execution, pending)):
+        run_data.setdefault(last := pending.node, []).append(unfinished)
     shown = {"runData": run_data, "lastNodeExecuted": last}
     return {**shown, "error": error_object(execution.error)} if execution.error else shown
 
 
-def _unfinished_run(execution: Execution, step: Step) -> Json:
+def _unfinished_run(execution: Execution, pending: PendingRun) -> Json:
     """Of the node at which it waits or was stopped. As in n8n, one that waits shows its input, also after a stop."""
     attempt, before = execution.attempt, execution.runs[-1]
     waits = attempt.waits or attempt.awaited or execution.awaited_children
     if not (waits or attempt.not_before or execution.canceled):
         return None
-    outputs = [passed_on(execution.items_at(step.sources[0]))] if waits else []
-    run = NodeRun(step.node, step.sources, before.started_at + before.seconds, 0, outputs)
+    outputs = [passed_on(execution.items_at(pending.sources[0]))] if waits else []
+    run = NodeRun(pending.node, pending.sources, before.started_at + before.seconds, 0, outputs)
     status = "canceled" if execution.canceled and not waits else "waiting"
     return _shown_run(run, len(execution.runs)) | {"executionStatus": status}
 

@@ -105,8 +105,8 @@ class Tracing:
             for position in positions[-MAX_NODE_SPANS:]
         ]
         if execution.ending:
-            if (step := execution.agenda.next) and execution.attempt != Attempt():
-                finished.append(spans.interrupted_node_span(trace, execution, step.node, now))
+            if (pending := execution.agenda.next) and execution.attempt != Attempt():
+                finished.append(spans.interrupted_node_span(trace, execution, pending.node, now))
             finished.append(spans.execution_span(trace, execution, now))
         for span in finished:
             self._sink.send(trace, execution, span)

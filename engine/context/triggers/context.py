@@ -8,7 +8,7 @@ from typing import Unpack
 
 from engine.context.runtime import Runtime
 from engine.expressions import Memo, Options, Resolved, Scope
-from engine.history.agenda import Source, Step
+from engine.history.agenda import PendingRun, Source
 from engine.history.events import ExecutionCreated
 from engine.history.state import Execution
 from engine.model.credentials import Credential, reference_of
@@ -42,8 +42,8 @@ class TriggerContext:
         """Evaluates the expressions in `template` for each item, or for those at `indexes`."""
         workflow, name, runtime, now = self.workflow, self.node.name, self._runtime, self._runtime.clock.now()
         created = ExecutionCreated(workflow.id, workflow.version_id, "trigger", name, [self._items], now, secret="")
-        execution, step = Execution.begin("", workflow, created), Step(name, (Source(name, 0, 0),))
-        scope = Scope(execution, step, workflow.timezone(runtime.timezone), now, Memo(), runtime.public_url)
+        execution, pending = Execution.begin("", workflow, created), PendingRun(name, (Source(name, 0, 0),))
+        scope = Scope(execution, pending, workflow.timezone(runtime.timezone), now, Memo(), runtime.public_url)
         return await runtime.evaluator.resolve(
             template, scope, range(len(self._items)) if indexes is None else indexes, **options
         )

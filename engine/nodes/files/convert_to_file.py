@@ -46,7 +46,7 @@ class ConvertParameters(Parameters):
     mode = Choice("One file for all items, or one for each.", "once", "each", fixed=True, when=operation.is_("toJson"))
     source_property = Text("The field that holds the content.", when=operation.is_("toText", "toBinary"))
     binary_property_name = Text("The name under which the item holds the file.", "data")
-    options = Options(ConvertOptions)
+    options = Options(ConvertOptions, fixed=True)
 
 
 class ConvertToFile(NodeType[ConvertParameters]):

@@ -66,7 +66,7 @@ class ExtractParameters(Parameters):
     )
     binary_property_name = Text("The name under which the item holds the file.", "data")
     destination_key = Text("The field to fill.", "data", when=operation.is_("fromJson", "text", "binaryToPropery"))
-    options = Options(ExtractOptions)
+    options = Options(ExtractOptions, fixed=True)
 
 
 class ExtractFromFile(ItemwiseNode[ExtractParameters]):

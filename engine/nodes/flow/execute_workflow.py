@@ -51,7 +51,7 @@ class CallParameters(Parameters):
     source = Choice("Where the sub-workflow is.", "database", unsupported=["localFile", "parameter", "url"], fixed=True)
     workflow_id = Anything('The id of a published workflow, alone or as `{"value": id}`.', "")
     mode = Choice("Whether to start it once with all items, or once for each.", "once", "each", fixed=True)
-    options = Options(CallOptions)
+    options = Options(CallOptions, fixed=True)
 
 
 class CallWithInputs(CallParameters):

@@ -20,7 +20,7 @@ class IfParameters(Parameters):
     IGNORED = ("looseTypeValidation",)
 
     conditions = Group("What an item is tested for.", typed.Conditions)
-    options = Options(ConditionOptions)
+    options = Options(ConditionOptions, fixed=True)
 
 
 class OldIfParameters(Parameters):

@@ -33,7 +33,7 @@ class LoopOptions(Parameters):
 
 class LoopParameters(Parameters):
     batch_size = _BatchSize(1)
-    options = Options(LoopOptions)
+    options = Options(LoopOptions, fixed=True)
 
 
 class OldLoopParameters(LoopParameters):

@@ -39,7 +39,7 @@ class AnySwitch(Parameters):
     output_count = Integer(
         "How many outputs there are.", 4, least=1, most=MAX_OUTPUTS, name="numberOutputs", fixed=True, when=output.when
     )
-    options = Options(SwitchOptions)
+    options = Options(SwitchOptions, fixed=True)
 
 
 _BY_RULES = AnySwitch.mode.is_("rules")

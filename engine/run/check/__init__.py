@@ -38,12 +38,6 @@ def is_timezone(name: str) -> bool:
 def _problems_of_node(node: Node, workflow: Workflow) -> Iterator[Problem]:
     try:
         node_type = node_type_of(node)
-        if isinstance(node_type.VERSIONS, tuple):  # UNDECLARED: goes when the last node has its declaration
-            try:
-                yield from (Problem("invalid", str(each)) for each in node_type.problems(node, workflow))
-            except (AttributeError, LookupError, TypeError, ValueError) as error:
-                raise NodeError(f"its parameters do not have the layout of version {node.type_version:g}") from error
-            return
         found = list(parameter_problems(node_type.parameters(node), node.parameters))
         yield from found
         if not any(problem.prevents_running for problem in found):

@@ -46,7 +46,7 @@ def _sources(workflow: Workflow) -> Iterator[_Source]:
 
 def _sources_of(node: Node) -> Iterator[_Source]:
     node_type = find_node_type(node)
-    if not node_type or isinstance(node_type.VERSIONS, tuple):  # UNDECLARED
+    if not node_type:
         return
     for path, text, parameter in texts_in_use(node_type.parameters(node), node.parameters):
         if isinstance(parameter, Script) and (parameter.verbatim or not is_expression(text)):

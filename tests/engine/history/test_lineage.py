@@ -45,7 +45,7 @@ def test_each_turn_of_a_loop_costs_the_same(monkeypatch):
     monkeypatch.setattr(lineage, "_parents", lambda *arguments: steps.append(1) or parents(*arguments))
     scope = scope_after(graph([node(name, "noOp") for name in "ABC"], ["AB", "BC", "CB"]), [{}])
     for _ in range(2000):
-        scope.step = scope.execution.agenda.next
+        scope.pending = scope.execution.agenda.next
         assert scope.origin("A", 0) == Place("A", 0, 0, 0)
-        scope.execution.apply(events.NodeFinished(scope.step.node, 0, 0, made_from({"item": 0})))
+        scope.execution.apply(events.NodeFinished(scope.pending.node, 0, 0, made_from({"item": 0})))
     assert len(steps) < 2 * 2000

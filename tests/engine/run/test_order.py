@@ -67,9 +67,11 @@ def graphs_without_loops(draw):
 def test_without_loops_and_empty_deliveries_the_order_is_the_implied_one(document, random):
     planned, implied = replay(document, [first_event(document)]), replay(document, [created(document)])
     for _ in range(30):
-        assert (planned.agenda.steps, planned.agenda.held) == (implied.agenda.steps, implied.agenda.held)
-        if not (step := planned.agenda.next):
+        assert (planned.agenda.pending, planned.agenda.held) == (implied.agenda.pending, implied.agenda.held)
+        if not (pending := planned.agenda.next):
             break
-        event = events.NodeFinished(step.node, 0, 0, [[ITEM]] * random.randrange(3))
+        event = events.NodeFinished(pending.node, 0, 0, [[ITEM]] * random.randrange(3))
         implied.apply(event)
-        planned.apply(replace(event, moves=moves_after(planned.agenda, step.node, event.outputs, planned.runs_by_node)))
+        planned.apply(
+            replace(event, moves=moves_after(planned.agenda, pending.node, event.outputs, planned.runs_by_node))
+        )

@@ -133,7 +133,7 @@ def prepare(group: Conditions, scripts: Scripts) -> Test:
 def _test(condition: Condition, options: Strictness, scripts: Scripts) -> Test:
     chosen = condition.operator
     kind, operation = chosen.type, chosen.operation
-    left = condition.left_value if "leftValue" in condition.json else UNDEFINED
+    left: Json = condition.left_value if "leftValue" in condition.json else UNDEFINED
     right = None if operation in _UNARY else condition.right_value if "rightValue" in condition.json else UNDEFINED
     if kind == "dateTime":
         return _date_test(operation, left, right, scripts)

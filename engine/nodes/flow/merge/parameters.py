@@ -55,7 +55,7 @@ class _AnyMerge(Parameters):
         unsupported=["combineBySql"],
         fixed=True,
     )
-    options = Options(MergeOptions, when=mode.is_("combine"))
+    options = Options(MergeOptions, fixed=True, when=mode.is_("combine"))
 
 
 _COMBINES, _CHOOSES = _AnyMerge.mode.is_("combine"), _AnyMerge.mode.is_("chooseBranch")

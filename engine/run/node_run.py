@@ -9,7 +9,7 @@ from engine.context.node_context import NodeContext
 from engine.context.runtime import Runtime
 from engine.expressions import Memo
 from engine.history import events
-from engine.history.agenda import Step
+from engine.history.agenda import PendingRun
 from engine.history.retrying import moment_asked_for
 from engine.history.trial import StandIns
 from engine.model.errors import Failure, Halt, NodeError
@@ -27,20 +27,22 @@ class _Outcome(NamedTuple):
     given: events.Given | None = None
 
 
-async def run_step(step: Step, effects: Effects, runtime: Runtime, memo: Memo, stand_ins: StandIns | None) -> None:
+async def run_node(
+    pending: PendingRun, effects: Effects, runtime: Runtime, memo: Memo, stand_ins: StandIns | None
+) -> None:
     execution, clock = effects.execution, runtime.clock
-    node = execution.workflow.nodes[step.node]
+    node = execution.workflow.nodes[pending.node]
     runtime.observers.before_node(execution, node)
     started_at = clock.now()
     event: events.Event
     try:
         runtime.limits.check_progress(execution)
         if node.disabled:
-            outputs, note, tolerated, given = _Outcome([passed_on(execution.items_at(step.sources[0]))])
-        elif stand_ins and (found := stand_ins.find(step)):
+            outputs, note, tolerated, given = _Outcome([passed_on(execution.items_at(pending.sources[0]))])
+        elif stand_ins and (found := stand_ins.find(pending)):
             outputs, note, tolerated, given = _Outcome(found.outputs, given=found.given)
         else:
-            outputs, note, tolerated, given = await _try_node(step, effects, runtime, memo)
+            outputs, note, tolerated, given = await _try_node(pending, effects, runtime, memo)
         size = runtime.limits.measure(execution, outputs)
         seconds = round(clock.now() - started_at, 6)
         moves = moves_after(execution.agenda, node.name, outputs, execution.runs_by_node)
@@ -51,12 +53,12 @@ async def run_step(step: Step, effects: Effects, runtime: Runtime, memo: Memo, s
     runtime.observers.after_node(execution, execution.runs[-1])
 
 
-async def _try_node(step: Step, effects: Effects, runtime: Runtime, memo: Memo) -> _Outcome:
+async def _try_node(pending: PendingRun, effects: Effects, runtime: Runtime, memo: Memo) -> _Outcome:
     execution = effects.execution
     while True:
         if execution.attempt.not_before:
             await effects.pause(execution.attempt.not_before, "retry")
-        context = NodeContext(execution, step, effects, runtime, memo)
+        context = NodeContext(execution, pending, effects, runtime, memo)
         node = context.node
         try:
             outputs = await _execute(context)
