@@ -14,7 +14,7 @@ from enum import StrEnum
 
 from app.platform.logs import log_executions
 from app.platform.settings import Settings
-from app.server.open_files import LOOKUP_THREADS, OpenFiles, divide, raise_limit
+from app.server.open_files import LOOKUP_THREADS, SANDBOX_PROCESSES, OpenFiles, divide, raise_limit
 from app.server.services import Services
 from app.services.actions.retry import Retrier
 from app.services.compatibility import deferring_unknown_events
@@ -174,8 +174,9 @@ async def open_instance(
         clock = DatabaseClock(database)
         await clock.sync()
         connections, lookups = Budget("connections", open_files.outgoing), Budget("name lookups", LOOKUP_THREADS)
-        budgets = [connections, lookups]
-        evaluator = Evaluator(environment=settings.workflow_environment, timezone=settings.timezone)
+        sandboxes = Budget("sandbox processes", SANDBOX_PROCESSES)
+        budgets = [connections, lookups, sandboxes]
+        evaluator = Evaluator(environment=settings.workflow_environment, timezone=settings.timezone, budget=sandboxes)
         await stack.enter_async_context(evaluator)
         guard = AddressGuard(settings.outgoing_allow, settings.outgoing_deny, confirm_ownership, Lookups(lookups))
         http = HttpClient(guard, settings.max_response_bytes, connections, open_files.spare)
@@ -187,7 +188,7 @@ async def open_instance(
             evaluator,
             http,
             settings.timezone,
-            scripts=await stack.enter_async_context(ScriptPool(settings.script_limits, settings.timezone)),
+            scripts=await stack.enter_async_context(ScriptPool(settings.script_limits, settings.timezone, sandboxes)),
             credentials=credentials,
             limits=settings.limits,
             workers=function_workers,

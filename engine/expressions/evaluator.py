@@ -10,6 +10,7 @@ from engine.expressions.prefetch import prefetch
 from engine.expressions.scope import Scope
 from engine.expressions.template import Filler, Parts, take_apart
 from engine.expressions.variables import Variables
+from engine.model.budget import UNLIMITED, Budget
 from engine.model.errors import NodeError
 from engine.model.javascript import UNDEFINED
 from engine.model.values import MAX_NESTING, Json, is_too_deep
@@ -56,9 +57,10 @@ class Evaluator:
         environment: Mapping[str, str | None] | None = None,
         timezone: str = "UTC",
         limits: Limits | None = None,
+        budget: Budget = UNLIMITED,
     ) -> None:
         self._environment = environment or {}
-        self._pool = Pool("expressions.js", limits or Limits(), {"TZ": timezone})
+        self._pool = Pool("expressions.js", limits or Limits(), {"TZ": timezone}, budget, keeps_one_idle=True)
 
     async def __aenter__(self) -> Self:
         return self
@@ -116,7 +118,7 @@ class Evaluator:
         size = len(indexes)
         while batch := list(indexes[len(rows) : len(rows) + size]):
             prefetched = prefetch(strings, variables, batch)
-            done = await self._pool.run({**request, "indexes": batch, **prefetched}, variables.answer)
+            done = await self._pool.run({**request, "indexes": batch, **prefetched}, variables.answer, str(workflow.id))
             if not (done and isinstance(done, list)):
                 raise NodeError("an expression broke the built-in objects that evaluating it needs")
             rows += done

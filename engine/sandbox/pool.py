@@ -1,39 +1,71 @@
-"""Shares a few processes among all requests, and keeps one request's trouble from the others."""
+"""Shares a few processes among all requests, and keeps one workflow's trouble from the others."""
 
 import asyncio
 import contextlib
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Self
 
+from engine.model.budget import UNLIMITED, Budget
 from engine.model.errors import HandedOver, NodeError
 from engine.model.values import MAX_NESTING, Json, pack_json, unpack_json
-from engine.sandbox.process import Answerer, Crashed, Displaced, Limits, Process
+from engine.sandbox.process import Answerer, Crashed, Displaced, Limits, Process, Request
 
-_MAX_PROCESSES = 4
 _TICK_SECONDS = 0.05
 _SLOW_SECONDS = 0.5
+_ABANDONED_SECONDS = 0.1
 _IDLE_SECONDS = 5
 _IDLE_MEGABYTES = 75
+# Once owners have this many, each gets only a first one, since more would not find a free core.
+_FEW_PROCESSES = 4
+_MAX_QUEUED = 64  # on an owner's process; if that gets stuck, they are all sent again
+_TENURE_SECONDS = 30  # after which an owner's process takes no more requests, so that the budget goes round
 
 
 class Pool:
-    """Requests queue on one process. Another starts only while a request is slow, and stops again when idle.
+    """Shared by all executions; an asynchronous context manager.
+
+    All owners' requests queue on one process. Once one has been there for half a second, the process is left to the
+    owner that kept it busy, and the others move to a new one. That owner's further requests stay apart too, so however
+    many of them are stuck, the others are held up only once. Its processes count against `budget`, and run at a low
+    priority. The shared one does not count, so it is always there.
 
     A request may be run more than once, so it must have no effect besides its result.
     """
 
-    def __init__(self, script: str, limits: Limits, environment: Mapping[str, str]) -> None:
-        self._start = functools.partial(Process, script, limits, environment)
+    def __init__(
+        self,
+        script: str,
+        limits: Limits,
+        environment: Mapping[str, str],
+        budget: Budget = UNLIMITED,
+        *,
+        keeps_one_idle: bool = False,
+    ) -> None:
+        self._new_process = functools.partial(Process, script, limits, environment)
+        self._budget = budget
+        self._keeps_one_idle = keeps_one_idle
         self._processes: list[Process] = []
+        self._shared: Process | None = None
+        self._apart: dict[str, asyncio.Lock] = {}  # by owner: its queue for a process
         self._watcher: asyncio.Task[None] | None = None
         self._closed = False
 
-    async def run(self, request: Json, answer: Answerer, owner: str = "") -> Json:
-        line = pack_json(request)
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def run(
+        self, request: Json, answer: Answerer, owner: str = "", on_delay: Callable[[float], None] = lambda _: None
+    ) -> Json:
+        """`on_delay` is told of seconds that the request, while it ran, has spent waiting for a core."""
+        submit = functools.partial(self._submit, pack_json(request), Request(answer, owner, on_delay))
         try:
-            result = await self._submit(line, answer, owner)
+            result = await submit()
         except Crashed:
-            result = await self._submit(line, answer, owner)
+            result = await submit()
         try:
             return unpack_json(result)
         except RecursionError:
@@ -50,52 +82,97 @@ class Pool:
             self._watcher.cancel()
             await asyncio.wait([self._watcher])
 
-    async def _submit(self, line: bytes, answer: Answerer, owner: str) -> bytes:
-        while not self._closed:
-            if process := self._available(owner):
-                with contextlib.suppress(Displaced):
-                    return await process.submit(line, answer, owner)
+    async def _submit(self, line: bytes, request: Request) -> bytes:
+        while True:
+            if queue := self._apart.get(request.owner):
+                async with queue:
+                    process = await self._own_process(request.owner)
             else:
-                await asyncio.sleep(_TICK_SECONDS)
-        raise HandedOver  # the host is going down, which is no failure of the node's
+                process = self._shared_process()
+            with contextlib.suppress(Displaced):
+                return await process.submit(line, request)
 
-    def _available(self, owner: str) -> Process | None:
-        for process in self._processes:
-            if not process.stopped and not is_slow(process):
+    def _shared_process(self) -> Process:
+        if not self._shared or self._shared.stopped:
+            self._shared = self._start()
+        return self._shared
+
+    async def _own_process(self, owner: str) -> Process:
+        while own := [process for process in self._processes if process.owner == owner and not process.stopped]:
+            moving = [process for process in own if not (_is_stuck(process) or _is_retired(process))]
+            if process := next((each for each in moving if each.queued < _MAX_QUEUED), None):
                 return process
-        return self._add_process() if len(self._processes) < _MAX_PROCESSES else None
+            has_few = sum(each.owner is not None for each in self._processes) < _FEW_PROCESSES
+            if not moving and has_few and self._budget.try_take(owner):
+                return self._start_for(owner)
+            await (moving or own)[0].progress(_TICK_SECONDS)
+        await self._budget.take(owner)
+        return self._start_for(owner)
 
-    def _add_process(self) -> Process:
-        self._processes.append(self._start())
+    def _start_for(self, owner: str) -> Process:
+        try:
+            return self._give(self._start(), owner)
+        except HandedOver:
+            self._budget.release(owner)
+            raise
+
+    def _start(self) -> Process:
+        if self._closed:
+            raise HandedOver  # the host is going down, which is no failure of the node's
+        self._processes.append(self._new_process())
         if not self._watcher or self._watcher.done():
             self._watcher = asyncio.create_task(self._watch())
         return self._processes[-1]
 
+    def _give(self, process: Process, owner: str) -> Process:
+        """The owner has taken from the budget already."""
+        process.leave_to(owner)
+        process.lifetime.add_done_callback(lambda _: self._budget.release(owner))
+        return process
+
     async def _watch(self) -> None:
         """Counts ticks rather than reading a clock, so that a stall of this process is not held against a script."""
-        while self._processes:
+        while self._processes or self._apart:
             await asyncio.sleep(_TICK_SECONDS)
             self._processes = [process for process in self._processes if not process.lifetime.done()]
-            for position, process in enumerate(self._processes):
-                process.quiet_seconds += _TICK_SECONDS
-                if is_slow(process):
-                    process.displace_waiting()
+            owners = {process.owner for process in self._processes}
+            self._apart = {owner: queue for owner, queue in self._apart.items() if owner in owners or queue.locked()}
+            for process in self._processes:
+                process.tick(_TICK_SECONDS)
                 if process.busy:
-                    process.enforce_limits()
-                elif _has_just_gone_idle(process) and not self._keeps_idle(position, process):
+                    self._watch_busy(process)
+                elif _is_retired(process) or (_has_just_gone_idle(process) and not self._keeps_idle(process)):
                     process.stop(Displaced())
-            self._after_tick()
 
-    def _keeps_idle(self, position: int, process: Process) -> bool:
-        return not position and process.resident_megabytes() <= _IDLE_MEGABYTES
+    def _watch_busy(self, process: Process) -> None:
+        if process.is_abandoned and process.quiet_seconds > _ABANDONED_SECONDS:
+            process.stop(Displaced())  # the request was cancelled or has moved, and only this interrupts it
+            return
+        if process is self._shared and process.longest_wait > _SLOW_SECONDS:
+            self._set_apart(process, process.busiest_owner)
+        if _is_stuck(process):
+            process.displace_waiting()
+        process.enforce_limits()
 
-    def _after_tick(self) -> None:
-        pass
+    def _set_apart(self, process: Process, owner: str) -> None:
+        self._shared = None
+        self._apart.setdefault(owner, asyncio.Lock())
+        if self._budget.try_take(owner):
+            self._give(process, owner)
+        else:
+            process.stop(Displaced())
+
+    def _keeps_idle(self, process: Process) -> bool:
+        return self._keeps_one_idle and process is self._shared and process.resident_megabytes() <= _IDLE_MEGABYTES
 
 
 def _has_just_gone_idle(process: Process) -> bool:
     return _IDLE_SECONDS < process.quiet_seconds <= _IDLE_SECONDS + 2 * _TICK_SECONDS
 
 
-def is_slow(process: Process) -> bool:
+def _is_stuck(process: Process) -> bool:
     return process.ready and process.busy and process.quiet_seconds > _SLOW_SECONDS
+
+
+def _is_retired(process: Process) -> bool:
+    return process.owned_seconds > _TENURE_SECONDS

@@ -9,6 +9,7 @@ import asyncio
 import contextlib
 import json
 import os
+import statistics
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -21,10 +22,12 @@ from deno import find_deno_bin  # type: ignore[import-untyped]
 from engine.model.errors import NodeError
 from engine.model.values import Json, pack_json
 from engine.sandbox.lifeline import Lifeline
+from engine.sandbox.priority import LEAST_COUNTED_FRACTION, LowPriority
 
 _SCRIPTS = Path(__file__).parent / "js"
 _FLAGS = ("--no-prompt", "--no-remote", "--no-npm", "--no-config", "--no-lock", "--no-code-cache", "--deny-import")
 _STARTUP_SECONDS = 60
+_REMEMBERED_TICKS = 10
 _MEGABYTE = 2**20
 
 # Raises NodeError to refuse, which the script sees as an exception.
@@ -46,20 +49,32 @@ class Crashed(NodeError):
     """The process ended during the request, perhaps because of what earlier requests left behind."""
 
 
-class _Request(NamedTuple):
-    result: asyncio.Future[bytes]
+class Request(NamedTuple):
     answer: Answerer
     owner: str
+    on_delay: Callable[[float], None]
+
+
+class _Queued(NamedTuple):
+    request: Request
+    result: asyncio.Future[bytes]
+    since: float  # the process's age
 
 
 class Process:
     def __init__(self, script: str, limits: Limits, environment: Mapping[str, str]) -> None:
         self._limits = limits
-        self._requests: deque[_Request] = deque()
+        self._requests: deque[_Queued] = deque()
         self._unsent: list[bytes] = []
         self._child: asyncio.subprocess.Process | None = None
+        self._priority: LowPriority | None = None
+        self._age = 0.0  # in seconds since it was ready
+        self._delay = 0.0  # the part of `quiet_seconds` spent waiting for a core
+        self._recent_owners: deque[str] = deque(maxlen=_REMEMBERED_TICKS)
         self.ready = False
         self.stopped = False
+        self.owner: str | None = None
+        self.owned_seconds = 0.0
         self.quiet_seconds = 0.0  # spent on the running request, or idle
         self.lifetime = asyncio.create_task(self._live(script, environment))
 
@@ -68,27 +83,68 @@ class Process:
         return bool(self._requests)
 
     @property
-    def running(self) -> _Request | None:
-        return self._requests[0] if self._requests else None
+    def queued(self) -> int:
+        return len(self._requests)
 
-    def submit(self, request: bytes, answer: Answerer, owner: str) -> asyncio.Future[bytes]:
+    @property
+    def is_abandoned(self) -> bool:
+        """Whether nobody waits for the result of the running request."""
+        return self.ready and self.busy and self._requests[0].result.done()
+
+    @property
+    def longest_wait(self) -> float:
+        return self._age - self._requests[0].since
+
+    @property
+    def busiest_owner(self) -> str:
+        """Whose requests were running at most of the last ticks."""
+        return statistics.mode(self._recent_owners)
+
+    def submit(self, line: bytes, request: Request) -> asyncio.Future[bytes]:
         """Cancelling the future is safe: the result is dropped when it comes."""
         result: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
         if not self._requests:
-            self.quiet_seconds = 0
-        self._requests.append(_Request(result, answer, owner))
-        self._unsent.append(b">%b\n" % request)
+            self.quiet_seconds = self._delay = 0
+        self._requests.append(_Queued(request, result, self._age))
+        self._unsent.append(b">%b\n" % line)
         if len(self._unsent) == 1:
             result.get_loop().call_soon(self._flush)  # one write for all the requests of this turn of the loop
         return result
 
+    async def progress(self, seconds: float) -> None:
+        """Waits until the next result comes, for at most that long."""
+        awaited = next((each.result for each in self._requests if not each.result.done()), self.lifetime)
+        await asyncio.wait([awaited], timeout=seconds)
+
+    def leave_to(self, owner: str) -> None:
+        """Displaces the other owners' requests, and lowers the priority from the next tick on."""
+        self.owner = owner
+        for each in self._requests:
+            if each.request.owner != owner and not each.result.done():
+                each.result.set_exception(Displaced())
+
     def displace_waiting(self) -> None:
-        for position, request in enumerate(self._requests):
-            if position and not request.result.done():
-                request.result.set_exception(Displaced())
+        for position, each in enumerate(self._requests):
+            if position and not each.result.done():
+                each.result.set_exception(Displaced())
+
+    def tick(self, seconds: float) -> None:
+        self.quiet_seconds += seconds
+        if not (self.ready and self._child):
+            return
+        self._age += seconds
+        if self.owner is not None:
+            self.owned_seconds += seconds
+            self._priority = self._priority or LowPriority(self._child.pid)
+        if self._requests:
+            running = self._requests[0].request
+            self._recent_owners.append(running.owner)
+            if self._priority and (delay := self._priority.delay_in(seconds)):
+                self._delay += delay
+                running.on_delay(delay)
 
     def enforce_limits(self) -> None:
-        if self.quiet_seconds > (self._limits.seconds if self.ready else _STARTUP_SECONDS):
+        if self.quiet_seconds - self._delay > (self._limits.seconds if self.ready else _STARTUP_SECONDS):
             self.stop(NodeError(f"JavaScript ran past the time limit of {self._limits.seconds:g} s"))
         elif self.resident_megabytes() > self._limits.memory_megabytes:
             self.stop(self._out_of_memory())
@@ -141,7 +197,7 @@ class Process:
         if tag == b"?":
             self._write(b"!%b\n" % pack_json(_reply(self._requests[0], json.loads(body))))
             return
-        self.ready, self.quiet_seconds = True, 0
+        self.ready, self.quiet_seconds, self._delay = True, 0, 0
         if tag == b"<" and not (result := self._requests.popleft().result).done():
             result.set_result(body)
 
@@ -163,15 +219,15 @@ class Process:
         return Crashed(f"JavaScript ran past the memory limit of {self._limits.memory_megabytes} MB")
 
 
-def _reply(request: _Request, question: Json) -> dict[str, Json]:
-    if request.result.done():
+def _reply(queued: _Queued, question: Json) -> dict[str, Json]:
+    if queued.result.done():
         return {"error": "nobody waits for this result"}
     try:
-        return {"value": request.answer(question)}
+        return {"value": queued.request.answer(question)}
     except NodeError as error:
         return {"error": str(error)}
     except Exception as defect:
-        request.result.set_exception(defect)  # it belongs to this request alone
+        queued.result.set_exception(defect)  # it belongs to this request alone
         return {"error": "the question could not be answered"}
 
 
@@ -180,7 +236,7 @@ async def _spawn(
 ) -> asyncio.subprocess.Process:
     heap_megabytes = limits.memory_megabytes * 3 // 4
     # If this process dies, nobody enforces the time limit, so the script has a later one of its own.
-    orphan_milliseconds = round(limits.seconds * 2000)
+    orphan_milliseconds = round(limits.seconds * 2000 / LEAST_COUNTED_FRACTION)
     child = await asyncio.create_subprocess_exec(
         find_deno_bin(),
         "run",

@@ -69,8 +69,8 @@ def created(document, items=({},), caller=None):
     return events.ExecutionCreated("wf", "v1", "webhook", document["nodes"][0]["name"], outputs, NOON, "secret", caller)
 
 
-def replay(document, history):
-    return fold("1", parse_workflow(document, workflow_id="wf", version_id="v1"), history)
+def replay(document, history, workflow_id="wf"):
+    return fold("1", parse_workflow(document, workflow_id=workflow_id, version_id="v1"), history)
 
 
 async def finish(runtime, document, journal):

@@ -52,7 +52,7 @@ async def test_requests_move_past_a_slow_one():
     assert not sandboxes()
 
 
-async def test_an_extra_process_stops_when_idle(evaluator, monkeypatch):
+async def test_a_process_that_was_set_apart_stops_when_idle(evaluator, monkeypatch):
     monkeypatch.setattr(pool, "_IDLE_SECONDS", 0.2)
     assert await value(evaluator, "Number(1)") == 1
     (first,) = sandboxes()
@@ -61,7 +61,8 @@ async def test_an_extra_process_stops_when_idle(evaluator, monkeypatch):
     assert await asyncio.create_task(value(evaluator, "Number(3)")) == 3
     first.resume()
     assert await held_up == 2
-    await until(lambda: sandboxes() == [first])
+    await until(lambda: not sandboxes())
+    assert await value(evaluator, "Number(4)") == 4
 
 
 async def test_concurrent_requests_get_their_own_results_when_some_are_cancelled(evaluator):

@@ -73,13 +73,16 @@ class _Run:
             "number": number,
             "turn": self._with_result(self._turns[number]),
         }
-        seconds, report = await self._pool.run(request, self._answer, host.owner)
+        seconds, report = await self._pool.run(request, self._answer, host.owner, self._discount)
         if not isinstance(report, dict):
             raise NodeError("a script broke the built-in objects that running it needs")
         self._running_seconds += seconds
         if self._running_seconds > (limit := self._pool.limits.seconds):
             raise NodeError(f"JavaScript ran past the time limit of {limit:g} s")
         return report
+
+    def _discount(self, seconds: float) -> None:
+        self._running_seconds -= seconds
 
     def _answer(self, question: Json) -> Json:
         if question[0] == "turn":

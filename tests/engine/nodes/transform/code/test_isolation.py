@@ -139,7 +139,7 @@ asyncio.run(main())
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a busy process lasts for twice its time limit")
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a busy process lasts for ten times its time limit")
 async def test_a_stuck_script_dies_with_a_killed_parent(request):
     parent = await asyncio.create_subprocess_exec(
         sys.executable, "-c", PARENT, stdout=asyncio.subprocess.PIPE, cwd=request.config.rootpath
