@@ -37,7 +37,7 @@ def _split(texts: list[str]) -> list[str]:
 UNLESS_EMPTY = BeforeValidator(lambda given: None if given == "" else given)
 Texts: TypeAlias = Annotated[list[str], BeforeValidator(_texts, json_schema_input_type=str | list[str])]
 Words: TypeAlias = Annotated[Texts, AfterValidator(_split)]  # each text may hold several, with commas
-TimeFilter: TypeAlias = Annotated[datetime | None, BeforeValidator(_read_time)]
+TimeFilter: TypeAlias = Annotated[datetime | None, BeforeValidator(_read_time, json_schema_input_type=str)]
 WorkflowFilter: TypeAlias = Annotated[Annotated[str, matching(WORKFLOW_ID, "a workflow's id")] | None, UNLESS_EMPTY]
 
 
@@ -56,7 +56,7 @@ class Search(Input):
         UNLESS_EMPTY,
         doc("Only those of the schedule with this id or name."),
     ] = None
-    since: Annotated[TimeFilter, doc("Only those from this time on.")] = None
+    since: Annotated[TimeFilter, doc("Only those from this time on, such as 2030-01-31T09:00:00Z.")] = None
     until: Annotated[TimeFilter, doc("Only those before this time.")] = None
 
     async def find_schedule_id(self, database: Database) -> str | None:
