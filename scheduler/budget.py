@@ -32,7 +32,7 @@ class Budget:
         self.used = 0
         self.on_release: list[Callable[[], None]] = []  # for those who wait elsewhere, such as in the log
         self._reserve = int(capacity * _RESERVE)
-        self._small_share = max(1, int(capacity * _SMALL_SHARE))
+        self.small_share = max(1, int(capacity * _SMALL_SHARE))
         self._held: Counter[str] = Counter()
         self._waiting: dict[str, deque[tuple[int, asyncio.Future[None]]]] = {}
 
@@ -40,7 +40,10 @@ class Budget:
         """How much more it may take now."""
         free, held = self.capacity - self.used, self._held[holder]
         share = math.ceil((_GROWTH * (free - self._reserve) - held) / (_GROWTH + 1))
-        return max(0, share, min(free, self._small_share - held))
+        return max(0, share, min(free, self.small_share - held))
+
+    def held_by(self, holder: str) -> int:
+        return self._held[holder]
 
     def try_take(self, holder: str, amount: int = 1) -> bool:
         if holder in self._waiting or not self._admits(holder, amount):

@@ -1,12 +1,13 @@
 """A task's row as its stream's events give it, with which `onceward verify` checks onceward.project_tasks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scheduler.writes import Event
 
 PRIORITIZED = "task.prioritized"
+HOLDER = "holder"  # a fact of a task's first event
 REQUEUED = "task.requeued"
 
 
@@ -19,6 +20,9 @@ class Task(NamedTuple):
     subject: str | None
     schedule_id: str | None
     priority: int
+    holder: str | None
+    queue: str | None
+    queued_at: datetime | None
 
     def without_heartbeats(self) -> "Task":
         """The end of a lease is the one thing that moves without an event."""
@@ -33,4 +37,11 @@ def task_of(history: Sequence[Event]) -> Task | None:
     epoch = sum(move.task_state == "running" for move in moves)
     owner = last.instance if state == "running" else None
     priority = next((event.facts["priority"] for event in history if event.type == PRIORITIZED), 0)
-    return Task(first.stream, state, last.task_due, epoch, owner, first.subject, first.schedule_id, priority)
+    queue = last.facts.get("queue") if state == "waiting" else None
+    place = first.facts.get(HOLDER), queue, last.at if queue else None
+    return Task(first.stream, state, last.task_due, epoch, owner, first.subject, first.schedule_id, priority, *place)
+
+
+def holder_of(first_facts: Mapping[str, Any], subject: str | None) -> str:
+    """Whose share of a worker a task uses."""
+    return first_facts.get(HOLDER) or subject or ""

@@ -22,11 +22,16 @@ class Entry(NamedTuple):
 
 
 class Move(NamedTuple):
-    """Where a write leaves its stream's task. It is due `at` a time, `after` some seconds, or never."""
+    """Where a write leaves its stream's task. It is due `at` a time, `after` some seconds, or never.
+
+    Until then, a waiting task that names a `queue` may be claimed by an instance that serves that queue, and by no
+    other. The last entry of the write must have the fact `queue` too.
+    """
 
     state: Literal["blocked", "waiting", "running", "suspect", "dead", "done", "woken", "recalled"]
     at: datetime | None = None
     after: float | None = None
+    queue: str | None = None
 
 
 READY = Move("waiting", after=0)

@@ -58,6 +58,7 @@ class Settings(BaseSettings):
     lease_seconds: float = Field(default=15, ge=0.5, le=3600)
     claim_ahead_seconds: float = Field(default=0.5, ge=0, le=10)
     worker_slots: int = Field(default=500, ge=1)
+    worker_data_bytes: int = Field(default=96 * 2**20, ge=2**20)
     drain_seconds: float = Field(default=0, ge=0, le=3600)
     shutdown_seconds: float = Field(default=20, ge=0, le=86400)
     poll_timeout_seconds: float = Field(default=45, gt=0)

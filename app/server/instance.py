@@ -36,6 +36,7 @@ from app.services.triggers.handling import trigger_worker
 from app.services.triggers.polls import Polls
 from app.web.webhooks.backlog import Backlog
 from engine.context.runtime import Runtime
+from engine.context.workers import queue_of
 from engine.expressions import Evaluator
 from engine.history.events import CancelRequested
 from engine.http import AddressGuard, HttpClient
@@ -89,10 +90,11 @@ class Instance(Services):
         budgets.append(calls)
         self.callers = Callers(self.log, wakeups, settings.webhook_timeout_seconds, calls)
         self.backlog = Backlog(database, settings.max_backlog)
-        slots = settings.worker_slots if works else 0
         self.executor = Executor(
-            self.log, wakeups, self.catalog, self.execution_ids, self.callers, runtime, settings, slots
+            self.log, wakeups, self.catalog, self.execution_ids, self.callers, runtime, settings, default_queue=works
         )
+        self.executor.worker.queues = lambda: {queue_of(name): room for name, room in function_workers.room().items()}
+        function_workers.on_room.append(self.executor.worker.wake)
         self.retrier = Retrier(self.log, self.catalog, self.executor)
         runtime.observers.send_response.add(self.callers.deliver)
         runtime.observers.send_chunk.add(self.callers.announce)
@@ -114,6 +116,7 @@ class Instance(Services):
                 )
             )
         self._loops += (loop for worker in self._workers for loop in worker.loops)
+        self.budgets += (budget for worker in self._workers for budget in worker.budgets)
         self.readings = Readings(database, clock, self._workers)
 
     @asynccontextmanager

@@ -121,8 +121,7 @@ def _to_go_on_from(
 async def _awaited_outputs(effects: Effects, child: str) -> Outputs:
     """The parent leaves memory with a child that does, or once it has waited long."""
     reports = effects.execution.child_reports
-    if child not in reports:
-        await effects.sleep(effects.clock.now() + LONG_WAIT_SECONDS, lambda: child in reports)
+    await effects.sleep(effects.clock.now() + LONG_WAIT_SECONDS, lambda: child in reports)
     if (outputs := outputs_of(effects.execution, child)) is None:
         raise Suspended(None, "wait" if child in reports else "child")
     return outputs

@@ -14,6 +14,7 @@ from engine.model.values import Item
 
 # As in n8n, a shorter wait keeps the execution running and its caller waiting.
 LONG_WAIT_SECONDS = 65
+_BRIEF_SECONDS = 1  # not worth leaving memory for
 
 
 class Effects:
@@ -78,17 +79,24 @@ class Effects:
             await self.sleep(until)
 
     async def sleep(self, until: float, is_over: Callable[[], bool] = lambda: False) -> None:
-        """Stays in memory, without a slot. `is_over` is asked again after each signal."""
+        """Holds no slot, and stays in memory unless that is short. `is_over` is asked again after each signal."""
         await self.recorder.commit()
-        while not is_over() and self.clock.now() < until:
-            self.check_may_go_on()
-            with self.journal.idle(), suppress(TimeoutError):
-                async with asyncio.timeout(None) as timer:
-                    self._sleeps.add(timer)
-                    try:
-                        await self.clock.sleep_until(min(until, self.execution.deadline or until))
-                    finally:
-                        self._sleeps.discard(timer)
+        alarm = min(until, self.execution.deadline or until)
+        async with self.journal.idle():
+            while not is_over() and self.clock.now() < until:
+                self.check_may_go_on()
+                if self.journal.is_memory_short() and alarm - self.clock.now() > _BRIEF_SECONDS:
+                    raise HandedOver(alarm)
+                await self._sleep_until_woken(alarm)
+
+    async def _sleep_until_woken(self, alarm: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None) as timer:
+                self._sleeps.add(timer)
+                try:
+                    await self.clock.sleep_until(alarm)
+                finally:
+                    self._sleeps.discard(timer)
 
     def respond(self, response: Response) -> None:
         """The first answer counts, and only if someone is waiting for a node to give it."""

@@ -1,7 +1,7 @@
 """What a host provides so that workflows can run."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -74,8 +74,11 @@ class Journal(Protocol):
     async def append(self, events: Sequence[Event], /) -> Sequence[Event]:
         """Commits all the events. If signals have arrived since the last call, commits none and returns those."""
 
-    def idle(self) -> AbstractContextManager[None]:
+    def idle(self) -> AbstractAsyncContextManager[None]:
         """Marks a stretch in which the execution only waits."""
+
+    def is_memory_short(self) -> bool:
+        """Whether the execution should do its waiting in the log."""
 
     async def read_static_data(self, scope: str) -> tuple[dict[str, Json], int]:
         """The value and its revision."""

@@ -93,7 +93,10 @@ class OutOfTime(Halt):
 
 
 class HandedOver(Halt):
-    """This process is stopping; another one goes on from the log."""
+    """This process is stopping, or is short of memory. Some process goes on from the log, not before `idle_until`."""
+
+    def __init__(self, idle_until: float | None = None) -> None:
+        self.idle_until = idle_until
 
 
 class JournalFailed(Halt):

@@ -29,9 +29,13 @@ class Runner:
         self._memo = Memo()
         self._stand_ins = StandIns(execution, trial) if (trial := execution.created.trial) else None
         self._interruption: asyncio.Timeout | None = None
+        self._idle_until: float | None = None
 
-    async def run(self) -> None:
-        """Returns when the execution has ended, is waiting or has been handed over, with every event committed."""
+    async def run(self) -> float | None:
+        """Returns when the execution has ended, is waiting or has been handed over, with every event committed.
+
+        If it was handed over to make room in memory, returns the moment until which it has nothing to do.
+        """
         execution = self._execution
         self._runtime.observers.before_workflow(execution)
         try:
@@ -39,6 +43,7 @@ class Runner:
                 self._recorder.record(events.DeadlineSet(self._runtime.clock.now() + seconds))
             while not await self._recorder.close(await self._advance()):
                 pass
+            return self._idle_until
         finally:
             self._recorder.on_signal = None  # or the two, and all the execution's data, wait for the cycle collector
             self._runtime.observers.after_workflow(execution)
@@ -57,12 +62,13 @@ class Runner:
 
     async def _advance(self) -> list[events.Event]:
         """Runs nodes for as long as it can, and returns the events that say why it stopped."""
-        execution = self._execution
+        execution, self._idle_until = self._execution, None
         seconds_left = execution.deadline and execution.deadline - self._runtime.clock.now()
         try:
             async with asyncio.timeout(seconds_left) as self._interruption:
                 await self._run_nodes()
-        except HandedOver:
+        except HandedOver as handed_over:
+            self._idle_until = None if execution.cancel_requested else handed_over.idle_until
             return []
         except Suspended as suspended:
             if not execution.cancel_requested:

@@ -11,7 +11,7 @@ from scheduler.loops import Loop
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
 from scheduler.worker.claims import claim_locked
-from scheduler.writes import BLOCKED, READY, Entry, Event, Write
+from scheduler.writes import BLOCKED, READY, Entry, Write
 
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS = 0.01
@@ -42,8 +42,8 @@ class Admitter:
             after = gates[-1]["name"]
 
     async def _admit_at(self, gates: Sequence[str]) -> bool:
-        """Tasks for which this instance has a slot are claimed in the same commit."""
-        with ExitStack() as slots:
+        """Tasks for which this instance has room are claimed in the same commit."""
+        with ExitStack() as reserved:
             try:
                 async with self._log.transaction() as transaction:
                     chosen = await transaction.session.fetch("admission.admit", gates, _NUDGES_PER_GATE)
@@ -52,8 +52,8 @@ class Admitter:
                     cancels = {row["stream"]: self._replaced(row) for row in chosen if row["replaced_by"]}
                     admitted = [_admitted(row) for row in chosen if row["stream"] not in cancels]
                     await transaction.append(*admitted, *cancels.values())
-                    ready = [write.stream for write in admitted if write.move == READY]
-                    mine = ready[: slots.enter_context(self._worker.spare_slots(len(ready)))]
+                    ready = {write.stream for write in admitted if write.move == READY}
+                    mine = [row["stream"] for row in chosen if row["stream"] in ready and self._reserve(row, reserved)]
                     claims = await claim_locked(
                         transaction.session, self._log.instance, mine, self._worker.lease_seconds
                     )
@@ -63,12 +63,17 @@ class Admitter:
             self._worker.run_claims(claims)
         return True
 
+    def _reserve(self, row: Row, reserved: ExitStack) -> bool:
+        if allotment := self._worker.spare_room(row["holder"], row["bytes"]):
+            reserved.callback(allotment.release)
+        return allotment is not None
+
     def _replaced(self, row: Row) -> Write:
         cancel = self._cancel._replace(facts={**self._cancel.facts, "replaced_by": row["replaced_by"]})
         return Write.signal(row["stream"], cancel, f"replaced:{row['position']}")
 
-    def _on_handled(self, history: list[Event]) -> None:
-        if any(event.type in (JOINED, INHERITED) for event in history):
+    def _on_handled(self, event_types: set[str]) -> None:
+        if event_types & {JOINED, INHERITED}:
             self.loop.wake()
 
 

@@ -4,7 +4,7 @@ import asyncio
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import replace
 from datetime import timedelta
 from uuid import UUID
@@ -68,12 +68,12 @@ class Blobs:
         return loaded
 
     async def load_retrying(
-        self, events: Sequence[Event], idle: Callable[[], AbstractContextManager[None]]
+        self, events: Sequence[Event], idle: Callable[[], AbstractAsyncContextManager[None]]
     ) -> list[Event]:
         """Sits out an outage while `idle`, so that it costs a task no attempt and other work no slot."""
         with suppress(Unavailable):
             return await self.load(events)
-        with idle():
+        async with idle():
             return await retry_on_outage(functools.partial(self.load, events))
 
     async def collect(self) -> float:
@@ -104,7 +104,8 @@ class Blobs:
     async def _refer(self, stream: str, entry: Entry, retry_seconds: float) -> Entry:
         cut = await asyncio.to_thread(pieces.cut, entry.data)
         await retry_on_outage(functools.partial(self._put, stream, dict(cut)), retry_seconds)
-        return entry._replace(facts={**entry.facts, _REFERENCE: [digest for digest, _ in cut]}, data="null")
+        reference = {_REFERENCE: [digest for digest, _ in cut], "bytes": len(entry.data)}
+        return entry._replace(facts={**entry.facts, **reference}, data="null")
 
     async def _put(self, stream: str, contents: dict[str, bytes]) -> None:
         for row in await self._database.fetch("blobs.reserve", stream, list(contents), self._address, GRACE):

@@ -74,7 +74,7 @@ async def send(
                     *(write.guard or (None, None)),
                     write.subject,
                     write.schedule_id,
-                    *(write.move or (None, None, None)),
+                    *(write.move or (None, None, None))[:3],
                     len(write.entries),
                 )
             )

@@ -96,7 +96,7 @@ class Dispatcher:
             if not alone and not await self._turns.has_come(task):
                 if _is_suspect(history):  # an instance runs one at a time, and the run ahead may be one too
                     return None
-                with lease.idle():
+                async with lease.idle():
                     while not lease.stopping.is_set and not await self._turns.comes_soon(task):
                         pass
         for run in series:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from scheduler.database import Database, Session
 from scheduler.log import Log, by_stream
+from scheduler.tasks import holder_of
+from scheduler.worker.shares import Share
 from scheduler.writes import Event
 
 
@@ -15,9 +17,25 @@ class Claim(NamedTuple):
     history: list[Event]
     asked_at: float  # by the monotonic clock; the lease began later
 
+    @property
+    def holder(self) -> str:
+        return holder_of(self.history[0].facts, self.history[0].subject)
 
-async def claim_due(log: Log, kind: str, state: str, *, limit: int, ahead: float, lease_seconds: float) -> list[Claim]:
-    return await _ask(log.database, "tasks.claim_due", kind, state, ahead, limit, log.instance, lease_seconds)
+    @property
+    def queue(self) -> str | None:
+        """The one that it waited in."""
+        earlier_moves = (event for event in reversed(self.history[:-1]) if event.task_state)
+        return next((event.facts.get("queue") for event in earlier_moves), None)
+
+
+async def claim_shares(
+    log: Log, kind: str, shares: Sequence[Share], *, free_bytes: int, ahead: float, lease_seconds: float
+) -> list[Claim]:
+    return await _ask(log.database, "tasks.claim_shares", kind, ahead, shares, free_bytes, log.instance, lease_seconds)
+
+
+async def claim_suspect(log: Log, kind: str, *, ahead: float, lease_seconds: float) -> list[Claim]:
+    return await _ask(log.database, "tasks.claim_suspect", kind, ahead, log.instance, lease_seconds)
 
 
 async def claim_locked(session: Session, instance: str, streams: Sequence[str], lease_seconds: float) -> list[Claim]:

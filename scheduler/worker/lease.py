@@ -3,16 +3,19 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from contextvars import ContextVar
+from datetime import datetime
 from itertools import takewhile
 
 from scheduler.clock import Moment
 from scheduler.database import retry_on_outage
 from scheduler.errors import Behind, Stale
 from scheduler.log import Log
-from scheduler.writes import Entry, Event, Move, Write
+from scheduler.worker.capacity import Allotment
+from scheduler.worker.reaper import RELEASED
+from scheduler.writes import READY, Entry, Event, Move, Write
 
 # The part of a lease that its owner relies on. A renewal leaves at least 0.85 (tasks.renew_if_owner).
 TRUSTED_FRACTION = 0.75
@@ -56,20 +59,27 @@ class Lease:
     """Every append names the claim's epoch, so an owner that has been replaced writes nothing: it gets `Stale`."""
 
     def __init__(
-        self, log: Log, stream: str, epoch: int, seq: int, trusted_until: float, free_slots: Callable[[int], None]
+        self,
+        log: Log,
+        stream: str,
+        epoch: int,
+        seq: int,
+        trusted_until: float,
+        allotment: Allotment,
+        queue: str | None = None,
     ) -> None:
         self.stream = stream
         self.epoch = epoch
         self.seq = seq
         self.trusted_until = trusted_until  # by the monotonic clock
+        self.allotment = allotment
+        self.queue = queue  # in which the task waited for this claim
         self.held = True
         self.ending = False  # an append that ends the claim is in flight
         self.progressed = False
         self.signalled = Flag()  # there may be a signal to read
         self.stopping = Flag()  # the instance is stopping, so the handler should return soon
         self._log = log
-        self._free_slots = free_slots
-        self._idlers = 0
 
     async def append(
         self, entries: Sequence[Entry], move: Move | None = None, also: Sequence[Write] = (), on: Moment | None = None
@@ -87,6 +97,7 @@ class Lease:
                 pass
             else:
                 self.seq += len(entries)
+                self.allotment.grow(sum(len(entry.data) for entry in entries))
                 self.held = move is None
                 self.progressed = self.progressed or any(entry.progress for entry in entries)
                 return []
@@ -96,6 +107,7 @@ class Lease:
         # From a takeover on, the events are another owner's, and the next append is refused.
         signals = list(takewhile(lambda event: event.epoch == self.epoch and not event.is_bookkeeping, unseen))
         self.seq += len(signals)
+        self.allotment.grow(sum(len(signal.data) for signal in signals))
         if entries and not signals:
             raise Stale
         return signals
@@ -107,15 +119,14 @@ class Lease:
         )
         self.held = False
 
-    @contextmanager
-    def idle(self) -> Iterator[None]:
-        """Lends the task's slot to other work while it only waits."""
-        self._idlers += 1
-        if self._idlers == 1:
-            self._free_slots(1)
-        try:
-            yield
-        finally:
-            self._idlers -= 1
-            if self._idlers == 0:
-                self._free_slots(-1)
+    async def release_until(self, moment: datetime) -> None:
+        """Leaves the task in the log until then, or until a signal comes."""
+        if await self.append([RELEASED], Move("waiting", at=moment)):
+            await self.end_claim(RELEASED, READY)
+
+    @asynccontextmanager
+    async def idle(self) -> AsyncIterator[None]:
+        """Lends the task's slot to other work while it only waits. An exception leaves it without one, to wind up."""
+        self.allotment.lend_slot()
+        yield
+        await self.allotment.take_slot()

@@ -2,7 +2,11 @@
 select * from onceward.nudged_gates($1, $2)
 
 -- name: admit
-select gate, chosen.* from unnest($1::text[]) gate, onceward.admit(gate, $2) chosen order by chosen.position
+select
+    gate, chosen.*, onceward.task_bytes(chosen.stream) as bytes,
+    (select coalesce(holder, subject, '') from onceward.tasks t where t.stream = chosen.stream collate "C") as holder
+from unnest($1::text[]) gate, onceward.admit(gate, $2) chosen
+order by chosen.position
 
 -- name: lock_gate
 select pg_advisory_xact_lock(onceward.gate_lock($1))

@@ -7,7 +7,8 @@ begin; set local application_name = 'onceward-rebuild'; lock onceward.tasks, onc
 delete from onceward.tasks; delete from onceward.tickets; delete from onceward.executions; delete from onceward.labels
 
 -- name: tasks
-select stream, state, due_at, epoch, owner, subject, schedule_id, priority from onceward.tasks where stream = any ($1::text[])
+select stream, state, due_at, epoch, owner, subject, schedule_id, priority, holder, queue, queued_at
+from onceward.tasks where stream = any ($1::text[])
 
 -- name: tickets
 select stream, gate, key, position, held, replaces, next_gate, next_key from onceward.tickets

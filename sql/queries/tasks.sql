@@ -1,14 +1,17 @@
 -- name: lock_due
 select * from onceward.lock_due($1, $2, $3, $4)
 
--- name: claim_due
-select * from onceward.claim($5, array(select stream from onceward.lock_due($1, $2, $3, $4)), $6)
+-- name: claim_shares
+select * from onceward.claim($5, array(select onceward.lock_shares($1, $2, $3, $4)), $6)
+
+-- name: claim_suspect
+select * from onceward.claim($3, array(select stream from onceward.lock_due($1, 'suspect', $2, 1)), $4)
 
 -- name: claim_locked
 select * from onceward.claim($1, $2, $3)
 
--- name: seconds_until_due
-select * from onceward.seconds_until_due($1)
+-- name: find_demand
+select * from onceward.find_demand($1, $2, $3, $4, $5)
 
 -- name: count_due_soon
 -- Tasks that are claimed ahead have no priority.

@@ -52,6 +52,9 @@ class MemoryJournal:
     def idle(self):
         return contextlib.nullcontext()
 
+    def is_memory_short(self):
+        return False
+
     async def read_static_data(self, scope):
         return self.static_data.get(scope, ({}, 0))
 

@@ -11,6 +11,7 @@ from scheduler.database import Database
 from scheduler.log import Log
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
+from scheduler.worker.claims import claim_locked
 from scheduler.writes import READY, Entry, Write
 from tests.support.cluster import clock_ahead_by
 from tests.support.postgres import WAITING_FOR_A_LOCK
@@ -64,6 +65,13 @@ class World:
 
     async def someone_is_blocked(self):
         await soon(lambda: self.sql.fetch(WAITING_FOR_A_LOCK))
+
+
+async def claim_due(log, kind, state, *, limit, ahead, lease_seconds):
+    """Claims the first tasks that are due, whoever holds them, and runs none."""
+    async with log.database.transaction() as session:
+        due = await session.fetch("tasks.lock_due", kind, state, ahead, limit)
+        return await claim_locked(session, log.instance, [task["stream"] for task in due], lease_seconds)
 
 
 def job(name, move=READY, **conditions):

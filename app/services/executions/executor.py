@@ -3,6 +3,7 @@
 import asyncio
 import functools
 from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from app.platform.settings import Settings
@@ -47,7 +48,8 @@ class Executor:
         callers: Callers,
         runtime: Runtime,
         settings: Settings,
-        slots: int,
+        *,
+        default_queue: bool,
     ) -> None:
         self._log = log
         self._catalog = catalog
@@ -63,7 +65,9 @@ class Executor:
             wakeups,
             EXECUTION,
             deferring_unknown_events(self._resume),
-            slots=slots,
+            slots=settings.worker_slots,
+            memory=settings.worker_data_bytes,
+            default_queue=default_queue,
             lease_seconds=settings.lease_seconds,
             dead_letter=self._relatives.dead_letter,
             strict=True,
@@ -114,14 +118,17 @@ class Executor:
         await self._log.append(write, retry_seconds=PATIENCE_SECONDS)
 
     async def _resume(self, lease: Lease, history: list[Event]) -> None:
-        await self._run(await replay(self._catalog, history), lease)
+        execution = await replay(self._catalog, history)
+        history.clear()  # or its text would stay in memory beside the data
+        await self._run(execution, lease)
 
     async def _run(self, execution: Execution, lease: Lease) -> None:
         runner = Runner(execution, LeaseJournal(execution, lease, self._log.database, self._relatives), self._runtime)
         lease.signalled.on_set(runner.look_for_signals)
         lease.stopping.on_set(functools.partial(self._wind_down, execution, runner))
         try:
-            await runner.run()
+            if idle_until := await runner.run():
+                await lease.release_until(datetime.fromtimestamp(idle_until, UTC))
         except JournalFailed as failure:
             if not isinstance(failure.__cause__, UnknownEvent):  # a newer release's signal, so it is handed over
                 raise failure.__cause__ or failure from None

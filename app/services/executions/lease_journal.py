@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Awaitable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -50,8 +50,11 @@ class LeaseJournal:
             )
         return await _signals_of(self._committer(batch)(()))
 
-    def idle(self) -> AbstractContextManager[None]:
+    def idle(self) -> AbstractAsyncContextManager[None]:
         return self._lease.idle()
+
+    def is_memory_short(self) -> bool:
+        return self._lease.allotment.is_memory_short
 
     async def read_static_data(self, scope: str) -> tuple[dict[str, Json], int]:
         stored = await retry_on_outage(lambda: Stored.read(self._database, self._execution.workflow.id, scope))
@@ -88,16 +91,16 @@ class LeaseJournal:
             seed=start.seed,
         )
         commit, discarded = self._committer(batch), discarding_if_dead(chain.last) if chain else []
-        # A parent that is about to wait lends its slot, so that the child can start in this process.
-        with self.idle() if cause.awaited_by else nullcontext():
-            try:
-                return await _signals_of(
-                    self._relatives.start(callee.execution_id, cause, lambda more: commit([*more, *discarded]))
-                )
-            except (Duplicate, Stale):
-                if not callee.follows or await self._relatives.chain_from(callee.follows) == chain:
-                    raise
-                raise Contended from None  # someone has just retried, requeued or discarded the earlier child
+        if cause.awaited_by:  # so that the child can start in this process; the wait for it takes a slot again
+            self._lease.allotment.lend_slot()
+        try:
+            return await _signals_of(
+                self._relatives.start(callee.execution_id, cause, lambda more: commit([*more, *discarded]))
+            )
+        except (Duplicate, Stale):
+            if not callee.follows or await self._relatives.chain_from(callee.follows) == chain:
+                raise
+            raise Contended from None  # someone has just retried, requeued or discarded the earlier child
 
     def _committer(self, batch: Sequence[events.Event]) -> Commit:
         """Reads the state at once, while it is still the state that the batch leads to."""
@@ -163,8 +166,6 @@ def _move_after(event: events.Event) -> Move | None:
     match event:
         case events.ExecutionFinished():
             return DONE
-        case events.ExecutionWaiting(queue=str()):
-            return Move("waiting", after=0.5)
-        case events.ExecutionWaiting(until=until):
-            return Move("waiting", at=None if until is None else datetime.fromtimestamp(until, UTC))
+        case events.ExecutionWaiting(until=until, queue=queue):
+            return Move("waiting", at=None if until is None else datetime.fromtimestamp(until, UTC), queue=queue)
     return None

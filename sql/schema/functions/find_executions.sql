@@ -94,7 +94,8 @@ begin
                     where kind = 'execution' and state in ('running', 'suspect') and due_at is not null
                     union all (
                         select stream from onceward.tasks
-                        where kind = 'execution' and state = 'waiting' and epoch > 0 and due_at <= onceward.now()
+                        where kind = 'execution' and state = 'waiting' and epoch > 0
+                          and due_at <= onceward.now() + interval '65 seconds'  -- in a short wait, out of memory
                         order by due_at
                     )
                 ) claimed

@@ -1,4 +1,4 @@
--- Serves claims (waiting, suspect) and the reaper (running, whose due time is the end of the lease). Uses tasks_due
+-- Serves the claim of a suspect and the reaper (running, whose due time is the end of the lease). Uses tasks_due
 -- once for each priority, highest first, and stops when it has enough.
 create or replace function onceward.lock_due(p_kind text, p_state text, p_ahead double precision, p_limit integer)
 returns table (stream text, epoch integer, owner text)

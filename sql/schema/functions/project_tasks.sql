@@ -7,12 +7,16 @@ begin
     delete from onceward.tasks
     where stream = any (array(select stream from appended where task_state = 'done'));
 
-    insert into onceward.tasks (stream, state, due_at, epoch, owner, subject, schedule_id)
-    select stream, task_state, task_due, epoch, case task_state when 'running' then instance end, subject, schedule_id
+    insert into onceward.tasks (stream, state, due_at, epoch, owner, subject, schedule_id, holder, queue, queued_at)
+    select stream, task_state, task_due, epoch, case task_state when 'running' then instance end, subject, schedule_id,
+           facts ->> 'holder',
+           case when task_state = 'waiting' then facts ->> 'queue' end,
+           case when task_state = 'waiting' and facts ->> 'queue' is not null then at end
     from appended
     where task_state <> 'done'
     on conflict (stream) do update
-    set state = excluded.state, due_at = excluded.due_at, epoch = excluded.epoch, owner = excluded.owner;
+    set state = excluded.state, due_at = excluded.due_at, epoch = excluded.epoch, owner = excluded.owner,
+        queue = excluded.queue, queued_at = excluded.queued_at;
 
     -- The rest is admission, which most statements have nothing to do with.
     if not exists (

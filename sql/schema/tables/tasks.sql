@@ -8,7 +8,10 @@ create table onceward.tasks (
     owner       text,
     subject     text collate "C",
     schedule_id text collate "C",
-    priority    smallint not null default 0 check (priority between -10 and 10)
+    priority    smallint not null default 0 check (priority between -10 and 10),
+    holder      text collate "C",  -- whose share of a worker it uses, if not its subject's
+    queue       text collate "C",  -- until `due_at`, only an instance that serves this queue may claim it
+    queued_at   timestamptz
 ) with (
     -- Rows live for milliseconds, and every claim walks over the dead ones.
     autovacuum_vacuum_scale_factor = 0,
@@ -19,6 +22,14 @@ create table onceward.tasks (
 
 -- A blocked task has no due time, so claims never step over one.
 create index tasks_due on onceward.tasks (kind, state, priority, due_at) where due_at is not null;
+
+-- For claims, which step over a holder's backlog. The expression keeps its queries and those of tasks_due apart.
+create index tasks_of_holder on onceward.tasks (
+    kind, coalesce(holder, subject, ''), priority, (case when state = 'waiting' then due_at end)
+) where case when state = 'waiting' then due_at end is not null;
+
+create index tasks_of_queue on onceward.tasks (queue, coalesce(holder, subject, ''), priority, queued_at)
+where queue is not null;
 
 create index tasks_of_schedule on onceward.tasks (schedule_id) where kind = 'run';
 

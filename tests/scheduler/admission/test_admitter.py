@@ -7,8 +7,8 @@ import pytest
 from app.services import integrity
 from scheduler.admission import Overlap, terms
 from scheduler.errors import Overlapping
-from scheduler.worker.claims import claim_due
 from scheduler.writes import DONE, READY, Entry, Move, Write
+from tests.support.scheduler import claim_due
 from tests.support.waiting import soon
 
 

@@ -36,8 +36,8 @@ async def hand_on(desk, holder):
         )
         gates = [name for name, _ in await session.fetch("admission.nudged_gates", "", 50)]
         admitted = await session.fetch("admission.admit", gates, 100)
-        await session.fetch("tasks.seconds_until_due", "job")
-        assert await session.fetch("tasks.claim_due", "job", "waiting", 0, 200, "desk", 600)
+        await session.fetch("tasks.find_demand", "job", True, [], 0, 200)
+        assert await session.fetch("tasks.claim_shares", "job", 0, [(None, "", 0, 200, 10**9, False)], 0, "desk", 600)
         return {row["stream"] for row in admitted}, await session._connection.fetchval(ROWS_READ) - before
 
 

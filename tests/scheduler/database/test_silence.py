@@ -15,11 +15,10 @@ from scheduler.database.holders import Holders
 from scheduler.errors import Unavailable
 from scheduler.log import Log
 from scheduler.wakeups import Wakeups
-from scheduler.worker.claims import claim_due
 from scheduler.writes import DONE, Entry, Write
 from tests.support.postgres import WAITING_FOR_A_LOCK
 from tests.support.relay import Relay
-from tests.support.scheduler import job, note
+from tests.support.scheduler import claim_due, job, note
 from tests.support.waiting import DEADLINE_SECONDS, soon
 
 LEASE_SECONDS = 0.9

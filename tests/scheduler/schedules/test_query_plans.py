@@ -28,11 +28,11 @@ QUERIES = [
 ]
 TWO_YEARS = 2 * 365 * 86400
 FUNCTIONS = [
-    ("tasks.seconds_until_due", ["execution"], 1),
+    ("tasks.find_demand", ["execution", True, [], 0, 200], 1),
     ("tasks.lock_due", ["run", "waiting", 0.5, 200], 0),
     ("tasks.lock_due", ["execution", "waiting", 0, 200], 0),
     ("tasks.lock_due", ["execution", "waiting", TWO_YEARS, 5], 5),
-    ("tasks.claim_due", ["execution", "waiting", 0, 200, "claimer", 15], 0),
+    ("tasks.claim_shares", ["execution", 0, [(None, "w", 0, 200, 10**9, False)], 0, "claimer", 15], 0),
 ]
 
 

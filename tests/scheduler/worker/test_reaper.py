@@ -1,9 +1,8 @@
 import pytest
 
 from scheduler.worker import reaper
-from scheduler.worker.claims import claim_due
 from tests.support.holder import Stopwatch, holder
-from tests.support.scheduler import LEASE_SECONDS, job
+from tests.support.scheduler import LEASE_SECONDS, claim_due, job
 
 
 @pytest.fixture

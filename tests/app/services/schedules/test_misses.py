@@ -9,9 +9,9 @@ from app.services.schedules.editing import Backfill
 from scheduler.clock import database_time
 from scheduler.errors import Stale
 from scheduler.schedules import RUN, Changes, dead_letter_run, metrics
-from scheduler.worker.claims import claim_due
 from scheduler.worker.reaper import DEAD_AFTER, SUSPECT_AFTER, Reaper, after_crash
 from scheduler.writes import Entry, Write
+from tests.support.scheduler import claim_due
 from tests.support.scrape import metric
 from tests.support.timeline import at, cron, once
 from tests.support.waiting import eventually

@@ -1,0 +1,176 @@
+"""Runs a handler for each task that a worker has claimed, and sees to it that every claim ends."""
+
+import asyncio
+import functools
+import json
+import math
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import TypeAlias
+
+import structlog
+
+from scheduler.database import retry_on_outage
+from scheduler.errors import Stale, Unavailable
+from scheduler.log import Log
+from scheduler.worker.capacity import Allotment, Capacity, bytes_of
+from scheduler.worker.claims import Claim
+from scheduler.worker.lease import TRUSTED_FRACTION, Lease, current_lease
+from scheduler.worker.reaper import RELEASED, DeadLetter, after_crash, count_crashes
+from scheduler.worker.renewal import Renewal
+from scheduler.writes import READY, Entry, Event, Write
+
+# A handler that returns without having moved its task hands it to the next instance. The history is its own, to empty
+# once it has been read.
+Handler: TypeAlias = Callable[[Lease, list[Event]], Awaitable[None]]
+Work: TypeAlias = Callable[[Lease], Awaitable[None]]
+
+_RELEASE_RETRY_SECONDS = 2.0
+_LOSS_REPORT_SECONDS = 60
+
+_logger = structlog.get_logger()
+
+
+class Supervisor:
+    def __init__(
+        self,
+        log: Log,
+        handler: Handler,
+        capacity: Capacity,
+        lease_seconds: float,
+        dead_letter: DeadLetter,
+        *,
+        strict: bool,
+    ) -> None:
+        self.lease_seconds = lease_seconds
+        self.accepting = True
+        self.leases: dict[str, Lease] = {}  # by stream
+        self.by_queue: Counter[str | None] = Counter()
+        self.after_handler: list[Callable[[set[str]], None]] = []  # each gets the types of event that the handler got
+        self.on_end: list[Callable[[Lease], None]] = []
+        self._log = log
+        self._handler = handler
+        self._capacity = capacity
+        self._dead_letter = dead_letter
+        self._strict = strict
+        self._running: dict[Lease, asyncio.Task[None]] = {}
+        self._loss_reported_at = -math.inf
+
+    def run_new(self, write: Write, allotment: Allotment, asked_at: float, work: Work) -> None:
+        """For a task that `write` has created as claimed."""
+        self._start(Lease(self._log, write.stream, 1, len(write.entries), self._trust(asked_at), allotment), work)
+
+    def run_claims(self, claims: Sequence[Claim]) -> list[Lease]:
+        leases = []
+        for claim in claims:
+            stream, epoch, history, asked_at = claim
+            allotment = Allotment(self._capacity, claim.holder, bytes_of(history))
+            leases.append(
+                Lease(self._log, stream, epoch, history[-1].seq, self._trust(asked_at), allotment, claim.queue)
+            )
+            self._start(leases[-1], functools.partial(self._resume, history))
+        return leases
+
+    def apply_renewal(self, renewal: Renewal) -> None:
+        trusted_until = self._trust(renewal.asked_at)
+        for lease, held in renewal.leases.items():
+            if held is None:
+                self._abandon(lease)
+                continue
+            if held.fresh:
+                lease.trusted_until = max(lease.trusted_until, trusted_until)
+            if held.seq > lease.seq:
+                lease.signalled.set()
+
+    async def stop(self, grace_seconds: float) -> None:
+        """Asks each handler to return, and cuts off those that have not by the end of the grace period."""
+        self.accepting = False
+        for lease in self._running:
+            lease.stopping.set()
+            lease.allotment.stop_waiting()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(grace_seconds):
+                while self._running:
+                    await asyncio.wait(self._running.values())
+        cut_off = dict(self._running)
+        for task in cut_off.values():
+            task.cancel()
+        # What cannot be released now comes free when its lease ends.
+        releases = (lease.end_claim(RELEASED, READY, _RELEASE_RETRY_SECONDS) for lease in cut_off)
+        await asyncio.gather(*cut_off.values(), *releases, return_exceptions=True)
+
+    def _trust(self, asked_at: float) -> float:
+        return asked_at + TRUSTED_FRACTION * self.lease_seconds
+
+    async def _resume(self, history: list[Event], lease: Lease) -> None:
+        types = {event.type for event in history}
+        history[:] = await self._log.blobs.load_retrying(history, lease.idle)
+        lease.allotment.resize(bytes_of(Entry(event.type, data=event.data) for event in history))
+        await self._handler(lease, history)
+        for listener in self.after_handler:
+            listener(types)
+
+    def _start(self, lease: Lease, work: Work) -> None:
+        if earlier := self.leases.get(lease.stream):
+            if earlier.epoch > lease.epoch:  # the answer to this claim came after the task had been claimed again
+                lease.allotment.release()
+                return
+            self._abandon(earlier)
+        self.leases[lease.stream] = lease
+        self.by_queue[lease.queue] += 1
+        self._running[lease] = task = asyncio.create_task(self._run(lease, work))
+        task.add_done_callback(lambda _: self._forget(lease))
+
+    async def _run(self, lease: Lease, work: Work) -> None:
+        current_lease.set(lease)
+        try:
+            try:
+                if self.accepting:
+                    await work(lease)
+            except Stale:
+                raise
+            except Exception as error:
+                _logger.exception("a task failed", stream=lease.stream)
+                await self._count_failure(lease, error)
+            if lease.held:
+                await lease.end_claim(RELEASED, READY)
+        except Stale:
+            self._report_loss(lease)
+
+    async def _count_failure(self, lease: Lease, error: Exception) -> None:
+        if isinstance(error, Unavailable):  # not the task's fault
+            return
+        crashes = await retry_on_outage(lambda: count_crashes(self._log.database, [lease.stream], self._strict))
+        entry, move = after_crash("task.failed", *crashes[lease.stream], error=type(error).__name__)
+        entry = entry._replace(data=json.dumps({"message": str(error)[:1000]}))  # it may quote users' data
+        if move.state == "dead":
+            await self._dead_letter(Write(lease.stream, [entry], move, needs_task=True, epoch=lease.epoch))
+            lease.held = False
+        else:
+            await lease.end_claim(entry, move)
+
+    def _abandon(self, lease: Lease) -> None:
+        """Stops work whose task has another owner. Work that is ending its own claim is left to finish."""
+        if lease.held and not lease.ending and (task := self._running.get(lease)):
+            self._report_loss(lease)
+            task.cancel()
+
+    def _report_loss(self, lease: Lease) -> None:
+        """Leases are lost many at a time, and the event log records each, so one line a minute is enough."""
+        write = _logger.debug
+        if time.monotonic() - self._loss_reported_at >= _LOSS_REPORT_SECONDS:
+            self._loss_reported_at, write = time.monotonic(), _logger.info
+        write("a task was taken away", stream=lease.stream, epoch=lease.epoch)
+
+    def _forget(self, lease: Lease) -> None:
+        del self._running[lease]
+        lease.signalled.close()
+        lease.stopping.close()
+        if self.leases.get(lease.stream) is lease:
+            del self.leases[lease.stream]
+        self.by_queue[lease.queue] -= 1
+        lease.allotment.release()
+        for listener in self.on_end:
+            listener(lease)
