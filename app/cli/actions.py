@@ -96,13 +96,14 @@ def fork(
     execution_id: filters.ExecutionId,
     node: Annotated[str, typer.Argument(help="The first node to run again.")],
     run: Annotated[int, typer.Option(min=0, help="Which of the node's runs, if it is in a loop.")] = 0,
+    step: Annotated[str | None, typer.Option(help="In a function, the first step to run again.")] = None,
     current: _Current = False,
     as_json: AsJson = False,
 ) -> None:
     """Run an ended execution again from any node. Its calls get new idempotency keys, so they take effect again."""
 
     async def one(retrier: Retrier, execution_id: int) -> dict[str, Json]:
-        return {"forkId": str(await retrier.fork(execution_id, node, run, on_current_version=current))}
+        return {"forkId": str(await retrier.fork(execution_id, node, run, step, on_current_version=current))}
 
     sentence = "Forked {id} as execution {forkId}."
     run_on_instance(lambda retrier: _for_each([execution_id], partial(one, retrier), sentence, as_json))

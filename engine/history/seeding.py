@@ -60,8 +60,18 @@ def seed_for_retry(earlier: Execution, workflow: Workflow, options: events.Retry
     return _seed(earlier, events.ExecutionSeeded(earlier.agenda.dump(), earlier=tries, options=options or None))
 
 
-def seed_for_fork(earlier: Execution, node: str) -> list[events.Event]:
-    return _seed(earlier, events.ExecutionSeeded(earlier.agenda.dump(), forked_at=node))
+def seed_for_fork(earlier: Execution, node: str, step: str | None = None) -> list[events.Event]:
+    """`step` is the name or the key of one of that node's. The steps that had ended before it keep their results."""
+    kept: events.Earlier | None = None
+    if step is not None:
+        before = takewhile(lambda record: not is_step(record, step), earlier.steps_so_far().values())
+        kept = {"calls": {}, "children": {}, "steps": {each["key"]: each for each in before if "outcome" in each}}
+    return _seed(earlier, events.ExecutionSeeded(earlier.agenda.dump(), forked_at=node, earlier=kept))
+
+
+def is_step(record: events.StepRecord, name_or_key: str) -> bool:
+    """A step's later tries have its key, and then a slash."""
+    return record["name"] == name_or_key or record["key"].partition("/")[0] == name_or_key.partition("/")[0]
 
 
 def copies_of_runs(earlier: Execution) -> Iterator[events.NodeReused]:

@@ -32,7 +32,7 @@ order by start
 -- Only the data of failures is read.
 select id, stream, seq, type, version, at, instance, epoch, dedup_key, subject, schedule_id, task_state, task_due,
        case when failed then facts else facts - 'blobs' end as facts, case when failed then data else '{}' end as data
-from onceward.events, lateral (select type in ('node.failed', 'node.retrying') as failed) wanted
+from onceward.events, lateral (select type in ('node.failed', 'node.retrying') or facts ? 'failed' as failed) wanted
 where stream = $1
 order by seq
 

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.cluster import last_output
+from tests.support.console import logged_in
 from tests.support.waiting import eventually
 from tests.support.workflows import chain, node
 
@@ -141,3 +142,34 @@ def test_a_result_that_cannot_be_stored_fails_its_step_by_name(server, shop, kin
 def test_a_function_can_be_anothers_error_workflow(server, shop):
     assert server.call("doomed").status == 500
     shop.wait_for("alerts", "'lost'")
+
+
+def test_the_console_shows_each_step_and_a_failures_traceback(server, shared_cluster, shop):
+    execution_id = server.call("flaky", {"name": "shown", "failures": 9, "retries": 1}).execution_id
+    page = logged_in(server).text(f"/executions/{execution_id}")
+    assert (page.count('step "before" finished'), page.count('step "call" failed')) == (1, 2)
+    assert "Traceback (most recent call last)" in page
+    assert 'step "call" failed: down' in shared_cluster.command("show", execution_id).stdout
+
+
+def test_a_fork_runs_again_from_a_step(server, shared_cluster, shop):
+    shop.open_gate("fork")
+    execution_id = server.call("three", "fork").execution_id
+    fork = server.api("POST", f"/executions/{execution_id}/fork", {"node": "three", "step": "b"}).json["id"]
+    assert (server.execution(fork)["status"], shop.marks("fork")) == ("success", list("abcbc"))
+    (seq,) = shared_cluster.column(
+        "select seq from onceward.events where stream = $1 and type = 'step.finished' and facts->>'name' = 'c'",
+        f"execution:{fork}",
+    )
+    again = logged_in(server).act(f"/executions/{fork}/fork", event=seq).partition("?")[0].rpartition("/")[2]
+    assert (server.execution(again)["status"], shop.marks("fork")) == ("success", list("abcbcc"))
+    refused = server.api("POST", f"/executions/{execution_id}/fork", {"node": "three", "step": "d"})
+    assert (refused.status, '"a", "b", "c"' in refused.json["message"]) == (409, True)
+
+
+def test_a_fork_from_a_failed_step_has_new_keys(server, shop):
+    execution_id = server.call("flaky", {"name": "refork", "failures": 9, "retries": 0}).execution_id
+    shop.open_gate("refork")
+    fork = server.api("POST", f"/executions/{execution_id}/fork", {"node": "flaky", "step": "call"}).json["id"]
+    assert server.execution(fork)["status"] == "success"
+    assert (shop.marks("refork-before"), len(set(shop.marks("refork")))) == (["done"], 2)

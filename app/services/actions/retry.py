@@ -17,8 +17,8 @@ from app.services.executions.summary import summary_of
 from app.services.queries.executions import find_execution
 from app.services.queries.filters import UNLESS_EMPTY
 from app.services.workflows.catalog import Catalog, Published
-from engine.history.events import ChangedWrites, RetryOptions
-from engine.history.seeding import before_run, seed_for_fork, seed_for_retry
+from engine.history.events import ChangedWrites, RetryOptions, StepsReopened
+from engine.history.seeding import before_run, is_step, seed_for_fork, seed_for_retry
 from engine.history.state import Execution, fold
 from engine.model.errors import InvalidWorkflow
 from engine.run.check import problems_of
@@ -98,15 +98,23 @@ class Retrier:
             with suppress(Outdated, Duplicate):
                 return await self._start(chain.last, cause)
 
-    async def fork(self, execution_id: int, node: str, run: int = 0, *, on_current_version: bool = False) -> int:
+    async def fork(
+        self, execution_id: int, node: str, run: int = 0, step: str | None = None, *, on_current_version: bool = False
+    ) -> int:
         """Runs again from a node's run, counted from 0. Its calls must take effect, so they get new keys."""
         history = await self._history(execution_id, ENDED, "forked")
         earlier = await self._state_before(history, node, run)
         begun = await replay(self._catalog, history[:1])
         if not earlier.agenda.next:
             raise Conflict(f"execution {execution_id} has no node left to run")
+        records = earlier.steps_so_far().values()
+        if step is not None and not any(is_step(record, step) for record in records):
+            names = ", ".join(map(shown, list(dict.fromkeys(record["name"] for record in records))[:50])) or "none"
+            raise Conflict(f"execution {execution_id} has no step {shown(step)} in that node; it has {names}")
         while True:
-            cause = replace(await self._cause(begun, earlier, on_current_version), seed=seed_for_fork(earlier, node))
+            cause = replace(
+                await self._cause(begun, earlier, on_current_version), seed=seed_for_fork(earlier, node, step)
+            )
             if not await run_again_as(self._database, execution_id):
                 cause.dedup_key = f"{RETRIED}{execution_id}"
             with suppress(Outdated, Duplicate):
@@ -126,7 +134,8 @@ class Retrier:
         if (node, run) == (begun.created.node, 0):
             return begun
         if (before := before_run(events, node, run)) is not None:
-            earlier = fold(begun.id, begun.workflow, before)
+            # A fork may begin at a step that failed, so those stay on record.
+            earlier = fold(begun.id, begun.workflow, (each for each in before if not isinstance(each, StepsReopened)))
             if earlier.agenda.next and (earlier.agenda.next.node, len(earlier.runs_by_node.get(node, ()))) == (
                 node,
                 run,

@@ -22,7 +22,9 @@ _OUTCOMES: dict[str, Outcome] = {
     "task.released": "released",
 }
 _TONES: dict[str, Tone] = {
-    **dict.fromkeys(("node.failed", "execution.timed_out", "task.expired", "task.failed", "task.dead"), "bad"),
+    **dict.fromkeys(
+        ("node.failed", "execution.timed_out", "task.expired", "task.failed", "task.dead", "worker.lost"), "bad"
+    ),
     **dict.fromkeys(("call.repeated", "node.retrying", "execution.cancel_requested", "task.discarded"), "warning"),
 }
 _ENDING_TONES: dict[str, Tone] = {"success": "good", "error": "bad"}
@@ -52,6 +54,10 @@ _SENTENCES = {
     "child.started": "started execution {child}",
     "child.waiting": "execution {child} waits",
     "child.finished": "execution {child} ended: {status}",
+    "step.withdrawn": "stopped waiting, since something else came first",
+    "steps.reopened": "a retry will run the failed steps again",
+    "worker.lost": "CRASH: the worker {worker} went away",
+    "message.arrived": "a message arrived",
     "response.sent": "the caller was answered",
     "task.blocked": "queued at {gate}",
     "task.admitted": "its turn came at {gate}",
@@ -62,6 +68,13 @@ _SENTENCES = {
     "task.dead": "DEAD LETTER after {crashes} crashes",
     "task.requeued": "requeued",
     "task.discarded": "discarded",
+}
+_STEP_SENTENCES = {  # for a step's start, its end, and its failure
+    "step": ('step "{name}" is running', 'step "{name}" finished', 'step "{name}" failed'),
+    "value": ("asks for {name}", "recorded {name}", "{name} failed"),
+    "sleep": ('"{name}" sleeps until {until}', '"{name}" woke up', '"{name}" failed'),
+    "receive": ('waits for a message "{name}", until {until}', 'took a message "{name}"', 'no message "{name}" came'),
+    "child": ('calls "{name}"', 'has the answer of "{name}"', 'the call of "{name}" failed'),
 }
 
 
@@ -124,12 +137,19 @@ def attempts_of(history: Sequence[Event]) -> list[Attempt]:
     return attempts
 
 
+def _sentence_for(kind: str, facts: dict[str, Json]) -> str:
+    if kind in ("step.started", "step.finished"):
+        return _STEP_SENTENCES[facts["kind"]][0 if kind == "step.started" else 2 if facts.get("failed") else 1]
+    return "waits for a worker" if facts.get("reason") == "worker" else _SENTENCES.get(kind, kind)
+
+
 def _moment(event: Event) -> Moment:
     facts, kind = event.facts, event.type
     until = facts.get("until")
     until = format_instant(datetime.fromtimestamp(until, UTC)) if until else "further notice"
-    text = _SENTENCES.get(kind, kind).format_map({**facts, "until": until})
-    if failure := json.loads(event.data).get("error"):
+    text = _sentence_for(kind, facts).format_map({**facts, "until": until})
+    data = json.loads(event.data)
+    if failure := data.get("outcome", data).get("error"):
         text += f": {without_resume_signatures(failure['message'])}"
     for name, phrase in (("retry_of", "from execution"), ("parent", "by execution"), ("actor", "asked for by")):
         if name in facts and (name != "actor" or kind in _ASKED_FOR):
@@ -141,4 +161,6 @@ def _moment(event: Event) -> Moment:
     elif "unknown" in facts:
         text = f"left for a newer release, since this one does not know {facts['unknown']}"
     tone = _ENDING_TONES.get(facts["status"], "warning") if "status" in facts else _TONES.get(kind, "plain")
+    if kind == "step.finished":
+        tone = "warning" if facts.get("failed") else "good"
     return Moment(event.id, event.at, kind, facts.get("node") or facts.get("forked_at"), text, tone)

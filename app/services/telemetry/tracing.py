@@ -24,6 +24,7 @@ from engine.history.state import Attempt, Execution
 from engine.http.client import trace_headers
 from engine.model.values import Json
 from engine.model.workflow import Node
+from engine.nodes.remote.function import FunctionBody
 
 MAX_NODE_SPANS = 1000  # at one time; more would push other executions' spans out of the exporter's queue
 
@@ -76,16 +77,17 @@ class Tracing:
         trace = created.trace
         _local.set(_LocalTrace(stream, trace, created.tracestate, execution.runs_at_rest, resumed) if trace else None)
 
-    def _begin_node(self, execution: Execution, _: Node) -> None:
+    def _begin_node(self, execution: Execution, node: Node) -> None:
         if local := _local.get():
             local.running = len(execution.runs)
+            is_function = node.type == FunctionBody.TYPE  # its worker makes the spans of its steps
+            trace_headers.set(
+                _headers_for(local, spans.node_span_id(local.trace, local.running)) if is_function else None
+            )
 
     def _begin_call(self, execution: Execution, call: events.Call) -> None:
         if local := _local.get():
-            span_id = spans.call_span_id(local.trace, execution, call)
-            headers: dict[str, str] = {}
-            _W3C.inject(headers, _inside(spans.context_of(local.trace, span_id, local.tracestate)))
-            trace_headers.set(headers)
+            trace_headers.set(_headers_for(local, spans.call_span_id(local.trace, execution, call)))
             _call_began.set(self._clock.now())
 
     def _end_call(self, execution: Execution, call: events.Call, result: Json) -> None:
@@ -118,6 +120,12 @@ def _context_above(cause: Cause) -> Context:
         span_id = local.trace["span"] if cause.mode == "error" else spans.node_span_id(local.trace, local.running)
         return _inside(spans.context_of(local.trace, span_id, local.tracestate))
     return _W3C.extract(cause.headers or {}, Context())
+
+
+def _headers_for(local: _LocalTrace, span_id: str) -> dict[str, str]:
+    headers: dict[str, str] = {}
+    _W3C.inject(headers, _inside(spans.context_of(local.trace, span_id, local.tracestate)))
+    return headers
 
 
 def _inside(span: SpanContext) -> Context:

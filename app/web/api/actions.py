@@ -38,6 +38,9 @@ class BulkRetry(Paging, Retry, ExecutionSearch, extra="forbid"):
 class Fork(Input):
     node: Annotated[str, doc("The name of the node to run again from.")]
     run: Annotated[int, Between(0, 10**9), doc("Which run of that node, counted from 0.")] = 0
+    step: Annotated[
+        str | None, doc("In a function, the first step to run again. The node has the function's name.")
+    ] = None
     load_workflow: Annotated[bool, doc("Runs the workflow's current version, and not the one that ran.")] = False
 
 
@@ -72,7 +75,9 @@ class Actions(Controller):
         data: JSONBody[Fork],
     ) -> Execution:
         """Start a new execution from a node of this one."""
-        fork_id = await retrier.fork(execution_id, data.node, data.run, on_current_version=data.load_workflow)
+        fork_id = await retrier.fork(
+            execution_id, data.node, data.run, data.step, on_current_version=data.load_workflow
+        )
         return described(await find_execution(log.database, fork_id))
 
     @post("/{execution_id:int}/requeue", status_code=202, also_answers=[409])

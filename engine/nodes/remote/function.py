@@ -1,5 +1,6 @@
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType, versions
+from engine.http.client import trace_headers
 from engine.model.errors import NodeError
 from engine.model.parameters import Anything, Parameters, Text
 from engine.model.responses import JSON_TYPE, respond
@@ -52,7 +53,7 @@ def _start_of(context: NodeContext) -> dict[str, Json]:
         "scheduled_at": instant,
         "changed_writes": context.changed_writes,
         "max_bytes": protocol.MAX_RESULT_BYTES,
-        "traceparent": None,
+        "trace_headers": dict(trace_headers.get() or {}),
     }
 
 

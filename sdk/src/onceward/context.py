@@ -14,6 +14,7 @@ from onceward.errors import ChildFailed, ErrorRecord, FinalError, ReceiveTimeout
 from onceward.protocol import Kind, Message, Outcome
 from onceward.run import Run
 from onceward.steps import Step, run_step, running_step
+from onceward.tracing import span_of
 from onceward.values import Duration, Json, adapter_for, annotations_of, decode, encode, seconds_in
 
 if TYPE_CHECKING:
@@ -212,7 +213,8 @@ class Context:
         """`pause` is None for the last try."""
         try:
             async with asyncio.timeout(None if timeout is None else seconds_in(timeout)):
-                result = await run_step(step, function, *args)
+                with span_of(step, self._run.start["trace_headers"]):
+                    result = await run_step(step, function, *args)
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise

@@ -49,4 +49,4 @@ class Start(TypedDict):
     records: list[Record]
     changed_writes: Literal["keep", "send"] | None  # what an operator's retry says about a mismatch
     max_bytes: int  # of one result
-    traceparent: str | None
+    trace_headers: dict[str, str]  # of W3C Trace Context, if the server traces

@@ -13,8 +13,10 @@ from app.services.schedules.editing import Backfill, ScheduleEditor
 from app.services.workflows.editing import Editor
 from app.web.console.context import Context, Page, see_other
 from app.web.console.links import link
+from app.web.console.views.lookups import outline
 from app.web.console.views.progress import RUN_TYPES
 from app.web.parameters import ExecutionId, WorkflowId
+from engine.history.events import StepFinished
 from scheduler.database import Database
 from scheduler.log import Log
 
@@ -38,7 +40,9 @@ async def fork(
     if row is None:
         raise NotFound(f"execution {execution_id} has no event {seq} that is of a node")
     current = bool(context.text("current"))
-    new_id = await retrier.fork(execution_id, row["node"], row["run"], on_current_version=current)
+    (event,) = await outline(database, execution_stream(execution_id), seq, seq)
+    step = event.facts["key"] if event.type == StepFinished.TYPE else None
+    new_id = await retrier.fork(execution_id, row["node"], row["run"], step, on_current_version=current)
     return _done(f"/executions/{new_id}", "forked")
 
 

@@ -1,7 +1,7 @@
 """What went into one step of an execution and what came out, at a cost that no execution can raise."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from app.services.executions.journal import replay
@@ -52,13 +52,13 @@ async def payloads(log: Log, catalog: Catalog, chosen: Event) -> Payloads:
     if len(event.data) > 2 * _LOADED_BYTES:
         return Payloads([*inputs, Pane("Output", note=_TOO_LARGE)])
     data = json.loads(event.data)
+    data |= data.get("outcome", {})  # of a function's step
     panes = [*inputs, *_outputs(data.get("outputs", []))]
     panes += (pane(title, data[name]) for name, title in _DETAILS.items() if name in data)
     if seq != chosen.seq and (key := event.facts.get("idempotency_key")):
         panes.append(Pane("Idempotency key, both times", key))
     failure = data.get("error") or data.get("tolerated")
-    if failure and failure.get("details"):
-        panes.append(pane("Error details", failure["details"]))
+    panes += _failure(failure) if failure else ()
     if len(panes) > _SHOWN_PANES:
         panes[_SHOWN_PANES:] = [Pane("More", note=f"{len(panes) - _SHOWN_PANES} more inputs and outputs are left out.")]
     return Payloads(panes, failure and str(failure["message"])[:2000])
@@ -72,6 +72,14 @@ def pane(title: str, value: Json, items: int | None = None) -> Pane:
             note = f"Cut after {SHOWN_CHARACTERS:,} characters."
             return Pane(title, "".join(pieces)[:SHOWN_CHARACTERS], items, note)
     return Pane(title, "".join(pieces), items)
+
+
+def _failure(failure: Json) -> Iterator[Pane]:
+    details = dict(failure.get("details", {}))
+    if trace := failure.get("traceback") or details.pop("stack", None):
+        yield Pane("Traceback", str(trace)[-SHOWN_CHARACTERS:])
+    if details:
+        yield pane("Error details", details)
 
 
 async def _inputs(log: Log, catalog: Catalog, chosen: Event) -> list[Pane]:

@@ -184,3 +184,15 @@ def test_stopping_flushes_the_spans_and_the_metrics_of_a_scrape(cluster):
     assert point.count == sum(point.bucket_counts) == 3
     assert len(point.bucket_counts) == len(point.explicit_bounds) + 1
     assert collector.metrics["onceward_database_up"].gauge.data_points[0].as_double == 1
+
+
+def test_a_trace_goes_on_into_the_steps_of_a_function(server, collector, workers):
+    workers.start("traced", server, OTEL_EXPORTER_OTLP_ENDPOINT=collector.url)
+    trace_id, headers = new_trace()
+    assert server.call("traced", headers=headers).status == 200
+    assert tree(collector.trace(trace_id)) == [
+        ("execute traced", "traced"),
+        ("look up", "query"),
+        ("the caller", "execute traced"),
+        ("traced", "look up"),
+    ]
