@@ -12,7 +12,7 @@ import filetype  # type: ignore[import-untyped]
 import webencodings
 
 from engine.model.conversion import as_text, shown
-from engine.model.errors import NodeError
+from engine.model.errors import NodeError, Unsupported
 from engine.model.text import decode, is_charset
 from engine.model.values import Binary, Item, Json, file_size
 
@@ -92,7 +92,7 @@ def codec_of(encoding: Json) -> str:
     for pattern, spelling in _SPELLINGS:
         name = pattern.sub(spelling, name)
     if not is_charset(name):
-        raise NodeError(f"the encoding {shown(encoding)} is not supported")
+        raise Unsupported(f"the encoding {shown(encoding)} is not supported")
     try:
         return codecs.lookup(name).name
     except LookupError:  # a label that only browsers know

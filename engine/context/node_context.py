@@ -15,6 +15,7 @@ from engine.context.static_data import Change, Data, Kind
 from engine.context.steps import Steps
 from engine.context.workers import Channel, queue_of
 from engine.expressions import Memo, Options, Resolved, Scope
+from engine.expressions.inspection import Code
 from engine.expressions.template import take_apart
 from engine.expressions.variables import Variables
 from engine.expressions.volatile import is_volatile
@@ -99,6 +100,11 @@ class NodeContext:
     def variables(self) -> Variables:
         """The `$` variables, for a node that runs JavaScript of its own."""
         return self._runtime.evaluator.variables(self._scope())
+
+    async def check_script(self, body: str) -> None:
+        """Raises NodeError unless it parses as the body of a function."""
+        if error := await self._runtime.evaluator.syntax_error([Code("script", body)]):
+            raise NodeError(error)
 
     def _scope(self) -> Scope:
         return Scope(

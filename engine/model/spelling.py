@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Collection, Iterable
 
 _LONGEST = 200  # comparing takes time with the square of the length
-_MOST_SEARCHES = 50
+_MOST_SEARCHES = 20
 
 
 def nearest(typed: str, known: Iterable[str], *, closely: bool = False) -> str | None:

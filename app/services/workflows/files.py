@@ -107,6 +107,7 @@ def _json_files_under(folder: Path) -> list[Path]:
         file
         for file in folder.rglob("*.[jJ][sS][oO][nN]")
         if not file.is_dir() and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+        if not file.name.lower().endswith(".schema.json")  # what `onceward nodes schema` prints is kept beside them
     )
 
 

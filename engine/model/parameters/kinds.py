@@ -1,7 +1,7 @@
 """Parameters that hold one value. An expression may give it in another type, so each converts as JavaScript would."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Generic, TypeVar, Unpack
 
 from engine.model.comparisons import is_absent, is_truthy
@@ -129,12 +129,12 @@ class Choice(Parameter[_Chosen], Generic[_Chosen]):
         about: str,
         *choices: _Chosen,
         default: _Chosen | None = None,
-        unsupported: Sequence[_Chosen] = (),
+        unsupported: Container[object] = (),
         **traits: Unpack[Traits],
     ) -> None:
         super().__init__(about, choices[0] if default is None else default, **traits)
         self.choices: tuple[_Chosen, ...] = choices
-        self.unsupported: Sequence[_Chosen] = unsupported
+        self.unsupported = unsupported
 
     def read(self, value: Json, parameters: Parameters) -> _Chosen:
         if value in self.choices:

@@ -42,6 +42,13 @@ _SIGNED_HASHES: Mapping[str, hashes.HashAlgorithm] = {
 _CREDENTIAL_FIELDS = {"hmac": "hmacSecret", "sign": "signPrivateKey"}
 
 
+class _AnyName:
+    """n8n offers whatever its OpenSSL has."""
+
+    def __contains__(self, name: object) -> bool:
+        return bool(name)
+
+
 class Version2(Parameters):
     action = Choice(
         "What to make. From version 2, `hmac` and `sign` take their key from the `crypto` credential.",
@@ -56,7 +63,9 @@ class Version2(Parameters):
     binary_property_name = Text("The name of that file.", "data", when=binary_data.is_(True))
     value = Anything("The text to work on, which must be filled in.", "", when=binary_data.is_(False))
     type = Choice("The hash function.", *_DIGESTS, default="SHA256", when=action.is_("hash", "hmac"))
-    algorithm = Choice("The hash function of the signature.", *_SIGNED_HASHES, when=action.is_("sign"))
+    algorithm = Choice(
+        "The hash function of the signature.", *_SIGNED_HASHES, unsupported=_AnyName(), when=action.is_("sign")
+    )
     encoding = Choice("How the result is written.", "hex", "base64", when=_digests)
     encoding_type = Choice("A UUID, or the characters to draw from.", "uuid", *_ALPHABETS, when=action.is_("generate"))
     string_length = Integer("How many characters.", 32, most=MAX_RANDOM_LENGTH, when=encoding_type.is_(*_ALPHABETS))

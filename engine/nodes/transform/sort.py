@@ -57,11 +57,16 @@ class Sort(NodeType[SortParameters]):
             case "random":
                 order = random.sample(range(len(items)), len(items))
             case _:
-                scripts = Scripts(context)
-                call = scripts.call(_sorting_function(parameters.code), [{"json": item["json"]} for item in items])
-                await scripts.run()
-                order = call.result()
+                order = await _by_code(context, parameters.code)
         return [[paired(items[index], index) for index in order]]
+
+
+async def _by_code(context: NodeContext, code: str) -> Json:
+    await context.check_script(code)  # a syntax error below would quote the function around the code
+    scripts = Scripts(context)
+    call = scripts.call(_sorting_function(code), [{"json": item["json"]} for item in context.items])
+    await scripts.run()
+    return call.result()
 
 
 def _by_fields(items: Sequence[Item], parameters: SortParameters) -> list[int]:

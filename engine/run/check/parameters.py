@@ -31,7 +31,7 @@ class _Level(NamedTuple):
 
     used: Parameters  # what the node reads of all that is `written`
     written: dict[str, Json]
-    holder: Parameter[Any] | None = None
+    holder: str | None = None  # the kind of the parameter that holds them
 
 
 class WrittenText(NamedTuple):
@@ -67,7 +67,7 @@ def _levels(level: _Level) -> Iterator[_Level]:
     for parameter in level.used.DECLARED.values():
         if isinstance(parameter, Nested) and level.used.uses(parameter):
             for members, written in _members(parameter, level):
-                yield from _levels(_Level(members, written if isinstance(written, dict) else {}, parameter))
+                yield from _levels(_Level(members, written if isinstance(written, dict) else {}, parameter.KIND))
 
 
 def _members(parameter: Nested[Any, Any], level: _Level) -> list[tuple[Parameters, Json]]:
@@ -99,7 +99,7 @@ def _undeclared(name: str, level: _Level) -> Iterator[Problem]:
     if value in (None, "", {}, []):
         return
     meant = suggestion(name, (each for each in level.used.DECLARED if each not in level.written))
-    if not isinstance(level.holder, Options):
+    if level.holder != Options.KIND:
         if not level.holder and name in NODE_SETTINGS:
             meant = '; it belongs beside "parameters"'
         yield Problem("warning", f'"{path}" is no parameter of this node, and is ignored{meant}')

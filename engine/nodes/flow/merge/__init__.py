@@ -18,6 +18,10 @@ class Merge(NodeType[MergeParameters]):
     VERSIONS = versions(Merge2, 2, 2.1) | versions(Merge3, 3, 3.1, 3.2)
     INPUTS = tuple(f"input {number}" for number in range(1, 11))
 
+    def input_count(self, node: Node) -> int:
+        parameters = self.parameters(node)
+        return max(parameters.number_inputs or 0, 2) if isinstance(parameters, Merge3) else 2
+
     def required_inputs(self, node: Node) -> int:
         return 2 if self.parameters(node).uses(Merge3.output) else 0
 
