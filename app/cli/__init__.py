@@ -13,6 +13,7 @@ from app.cli import (
     files,
     integrity,
     keys,
+    nodes,
     run,
     schedules,
     serve,
@@ -50,6 +51,7 @@ cli.add_typer(workflows.cli, name="workflows", rich_help_panel="Definitions")
 cli.add_typer(schedules.cli, name="schedules", rich_help_panel="Definitions")
 cli.add_typer(credentials.cli, name="credentials", rich_help_panel="Definitions")
 cli.add_typer(keys.cli, name="keys", rich_help_panel="Definitions")
+cli.add_typer(nodes.cli, name="nodes")
 
 
 @cli.callback()

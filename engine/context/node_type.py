@@ -49,6 +49,7 @@ class NodeType(Generic[Declared]):
     INPUTS: Sequence[str] = ("input",)
     OUTPUTS: Sequence[str] = ("output",)  # not counting the error output
     CREDENTIALS: Sequence[str] = ()  # the types that it can use
+    INTERNAL = False  # only Onceward's own workflows may use it, so users are not told of it
 
     def __init__(self) -> None:
         self._as_written = per_node(lambda node: self._declared(node).as_written(node.parameters))

@@ -5,7 +5,18 @@ from litestar.di import Provide
 
 from app.platform.settings import Settings
 from app.services.keys.store import Keys
-from app.web.api import actions, credentials, drafts, events, executions, functions, keys, schedules, workflows
+from app.web.api import (
+    actions,
+    credentials,
+    drafts,
+    events,
+    executions,
+    functions,
+    keys,
+    node_types,
+    schedules,
+    workflows,
+)
 from app.web.api.auth import api_key_guard, conceal_from_readers
 from app.web.api.codec import Answer, JsonRequest, read_query
 from app.web.parameters import AnyRequest
@@ -22,6 +33,7 @@ _CONTROLLERS = (
     events.Events,
     keys.ApiKeys,
     functions.Functions,
+    node_types.NodeTypes,
 )
 
 

@@ -49,6 +49,7 @@ class ScheduledCall(NodeType[Parameters]):
     TYPE = "onceward.scheduledCall"
     TITLE = "Scheduled Call"
     VERSIONS = versions(Parameters, 1)
+    INTERNAL = True
 
     def problems(self, node: Node, workflow: Workflow) -> Iterable[NodeError]:
         # In any other workflow, whoever shapes its input could send any credential anywhere.

@@ -134,17 +134,17 @@ def things(shared_cluster, server):
     }
 
 
-def close(part, document):
+def close(part, document, within=()):
     """Clients should expect new fields in answers. Here, one that is not declared is a fault."""
     if isinstance(part, dict):
-        if "$ref" in part:
+        if "$ref" in part and part["$ref"] not in within:
             *_, kind, name = part["$ref"].split("/")
-            close(document["components"][kind][name], document)
+            close(document["components"][kind][name], document, (*within, part["$ref"]))
         if "properties" in part:
             part.setdefault("additionalProperties", False)
         part = list(part.values())
     for each in part if isinstance(part, list) else ():
-        close(each, document)
+        close(each, document, within)
 
 
 def test_schemathesis_finds_no_fault(server, things, tmp_path):

@@ -1,0 +1,1 @@
+"""The node types, described for those who write workflows."""
