@@ -1,4 +1,4 @@
-# Prometheus alert rules. docs/how-to/deploy.md says what to do about each.
+# Prometheus alert rules. docs/how-to/monitor.md says what to do about each.
 groups:
   - name: onceward
     rules:

@@ -63,3 +63,8 @@ def test_the_pages_that_the_code_names_exist():
     named = {page for text in texts for page in re.findall(r"(?<![\w/])docs/[\w/-]+\.md", text)}
     assert named
     assert [page for page in sorted(named) if not (ROOT / page).exists()] == []
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    assert {index, *(file for file, _ in links(index))} == set(MANUAL)

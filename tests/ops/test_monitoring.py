@@ -13,7 +13,7 @@ from tests.support.scrape import whole_scrape
 RULES = (ROOT / "ops/alerts.yml").read_text()
 PANELS = json.loads((ROOT / "ops/dashboard.json").read_text())["panels"]
 QUERIES = [target["expr"].replace("$__rate_interval", "5m") for panel in PANELS for target in panel["targets"]]
-MANUAL = (ROOT / "docs/how-to/deploy.md").read_text()
+MANUAL = (ROOT / "docs/how-to/monitor.md").read_text()
 
 
 @pytest.fixture

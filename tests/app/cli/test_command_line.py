@@ -1,4 +1,4 @@
-"""The commands of docs/reference/command-line.md, against a cluster that has had a bad night."""
+"""The commands of docs/how-to/find-out-what-happened.md, against a cluster that has had a bad night."""
 
 import json
 import os
@@ -24,7 +24,9 @@ from tests.support.waiting import DEADLINE_SECONDS, eventually
 from tests.support.workflows import called, chain, fail, http_post, labelling, wait_for_call, webhook
 
 ANSWERS = dict(
-    re.findall(r"### (.*\?)\n\n```sh\nonceward (.*)\n```", (ROOT / "docs/reference/command-line.md").read_text("utf-8"))
+    re.findall(
+        r"## (.*\?)\n\n```sh\nonceward (.*)\n```", (ROOT / "docs/how-to/find-out-what-happened.md").read_text("utf-8")
+    )
 )
 HOSTILE = "[red]x[/red]\x1b]0;title\x07\x9b\u202e\ud83d"
 
