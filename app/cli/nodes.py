@@ -4,19 +4,24 @@ from typing import Annotated
 
 import typer
 
+from app.cli.database import run_on_database
 from app.cli.output import AsJson, Styled, list_by_default, print_json, print_styled, print_table, print_text
-from app.services.node_types.descriptions import describe_all, find
+from app.services.functions.listing import function_types
+from app.services.node_types.descriptions import NodeTypeDescription, describe_all, find
 from app.services.node_types.schema import workflow_schema
 from app.services.node_types.tables import ends_in_words, rows_of, versions_in_words
 from engine.nodes.registry import node_types
+from engine.nodes.remote.function_call import PREFIX
 
-cli = typer.Typer(help="List the node types and their parameters. Uses no database.")
+cli = typer.Typer(help="List the node types and their parameters. Only Python functions need the database.")
+
+_Functions = Annotated[bool, typer.Option("--functions", help="With the published Python functions.")]
 
 
 @cli.command("list")
-def index(as_json: AsJson = False) -> None:
+def index(functions: _Functions = False, as_json: AsJson = False) -> None:
     """List the node types."""
-    described = describe_all(node_types())
+    described = _described(functions)
     if as_json:
         print_json(described)
     else:
@@ -34,7 +39,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show the parameters of a node type, from its newest version."""
-    node_type = find(describe_all(node_types()), name)
+    node_type = find(_described(name.startswith(PREFIX)), name)
     if as_json or (context.parent and context.parent.params["as_json"]):
         print_json(node_type)
         return
@@ -50,6 +55,10 @@ def show(
 
 
 @cli.command()
-def schema() -> None:
+def schema(functions: _Functions = False) -> None:
     """Print a JSON Schema of workflow files. A file that names it in "$schema" gets completion in editors."""
-    print_json(workflow_schema(describe_all(node_types())))
+    print_json(workflow_schema(_described(functions)))
+
+
+def _described(with_functions: bool) -> list[NodeTypeDescription]:
+    return describe_all({**node_types(), **(run_on_database(function_types) if with_functions else {})})

@@ -14,6 +14,7 @@ from scheduler.database import Database
 _MOST_ROWS = 30
 _REMEDIES = {
     "dead": "For a dead letter: `onceward show ID`, then `requeue ID` or `discard ID`.",
+    "unserved": "For a function without a worker: `python -m onceward worker MODULE:APP`.",
     "paused": "For a paused workflow: `onceward workflows resume WORKFLOW`.",
 }
 

@@ -105,7 +105,8 @@ class Instance(Services):
         self._outage = Outage(clock.sync)
         self._loops = [Loop("clock", self._outage.watch), *wakeups.loops, *self.callers.loops, self.backlog.loop]
         self._loops += [*retention_loops(settings, self.log), *Holders(database).loops]
-        self._presence = Presence(database, self.name, role.value, clock.datetime())
+        self._presence = Presence(database, self.name, role.value, clock.datetime(), self.executor.worker.queues)
+        function_workers.on_change.append(self._presence.loop.wake)
         self._loops.append(self._presence.loop)
         if works:
             self._loops.append(Admitter(self.log, wakeups, self.executor.worker, entry_of(CancelRequested())).loop)

@@ -1,6 +1,7 @@
 """Tells operators which instances are there."""
 
 import asyncio
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -16,14 +17,22 @@ _LEAVE_SECONDS = 1
 
 
 class Presence:
-    def __init__(self, database: Database, name: str, role: str, started_at: datetime) -> None:
+    def __init__(
+        self,
+        database: Database,
+        name: str,
+        role: str,
+        started_at: datetime,
+        queues: Callable[[], Iterable[str]] = tuple,
+    ) -> None:
         self._database = database
         self._name = name
         self._about = (role, VERSION, started_at)
+        self._queues = queues
         self.loop = Loop("presence", self.beat)
 
     async def beat(self) -> float:
-        await self._database.fetch("instances.beat", self._name, *self._about, _REMEMBERED)
+        await self._database.fetch("instances.beat", self._name, *self._about, _REMEMBERED, sorted(self._queues()))
         return BEAT.total_seconds()
 
     async def leave(self) -> None:

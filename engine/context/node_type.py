@@ -1,5 +1,6 @@
 """What a node type is: its description, and its behaviour. An instance serves all nodes of the type at once."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Generic, Protocol, TypeVar, Unpack
 
@@ -89,6 +90,14 @@ class NodeType(Generic[Declared]):
 
     async def execute(self, context: NodeContext) -> Outputs:
         return [passed_on(context.items)]
+
+
+class WorkflowCaller(ABC):
+    """A node type that starts another workflow, which must be published before the one that calls it."""
+
+    @abstractmethod
+    def fixed_workflow_id(self, node: Node) -> str | None:
+        """None if only a run can tell."""
 
 
 class Trigger(NodeType[Declared]):

@@ -13,8 +13,10 @@ from engine.model.errors import NodeError, Unsupported
 from engine.model.parameters import Parameters
 from engine.model.spelling import nearest
 from engine.model.workflow import Node, Workflow
+from engine.nodes.remote.function_call import PREFIX, FunctionCall
 
 _Kind = TypeVar("_Kind")
+_FUNCTION_CALL = [FunctionCall()]  # serves every function, since only the database knows which there are
 
 
 @functools.cache
@@ -29,14 +31,14 @@ def node_types() -> Mapping[str, Sequence[NodeType[Parameters]]]:
 
 def find_node_type(node: Node) -> NodeType[Parameters] | None:
     """That of the newest version, if the node's own is not supported."""
-    listed = node_types().get(node.type, ())
+    listed = _FUNCTION_CALL if node.type.startswith(PREFIX) else node_types().get(node.type, ())
     return next((each for each in listed if node.type_version in each.VERSIONS), listed[-1] if listed else None)
 
 
 def node_type_of(node: Node) -> NodeType[Parameters]:
     if (node_type := find_node_type(node)) is None:
         raise unknown_type(node.type)
-    if node.type_version not in node_type.VERSIONS:
+    if node.type_version not in node_type.VERSIONS and node.type in node_types():
         versions = [f"{version:g}" for each in node_types()[node.type] for version in each.VERSIONS]
         if len(versions) > 1:  # n8n runs a node that has only one whatever number it bears
             named = f'version {node.type_version:g} of "{node.type}"'

@@ -3,8 +3,8 @@ with pruned as (
     delete from onceward.instances
     where name in (select name from onceward.instances where seen_at < onceward.now() - $5::interval and name <> $1 for update skip locked)
 )
-insert into onceward.instances (name, role, version, started_at) values ($1, $2, $3, $4)
-on conflict (name) do update set seen_at = onceward.now()
+insert into onceward.instances (name, role, version, started_at, queues) values ($1, $2, $3, $4, $6)
+on conflict (name) do update set seen_at = onceward.now(), queues = $6
 
 -- name: leave
 delete from onceward.instances where name = $1

@@ -61,3 +61,9 @@ select pg_advisory_xact_lock(hashtextextended('onceward.imports', 0))
 -- name: lock_streams
 -- In the order in which onceward.append takes them.
 select pg_advisory_xact_lock(key) from (select hashtextextended(stream, 0) as key from unnest($1::text[]) stream order by 1) keys
+
+-- name: published_with_node_type
+-- A superset: the type's name may stand anywhere in the document, which is searched as text because it may hold NUL.
+select v.id as version_id
+from onceward.workflows w join onceward.workflow_versions v on v.id = w.published_version_id
+where strpos(v.document::text, $1) > 0

@@ -156,3 +156,22 @@ def test_a_function_does_not_replace_a_workflow_that_has_its_name_as_an_id(clust
     server = cluster.start("--load", tmp_path / "bill.json")
     refused = workers.launch("shop", server)
     assert (refused.process.wait(), "another name" in refused.output) == (1, True)
+
+
+def test_without_a_worker_work_waits_unclaimed_and_status_says_so(cluster, workers):
+    server = cluster.start()
+    workers.start("shop", server).stop()
+    calls = [cluster.background(server.call, "bill", {"id": each}) for each in "ab"]
+
+    def stuck():
+        return [
+            (each["standing"], each["count"])
+            for each in json.loads(cluster.command("status", "--json").stdout)["stuck"]
+        ]
+
+    eventually(lambda: stuck() == [("unserved", 2)])
+    assert cluster.column("select distinct state from onceward.tasks where kind = 'execution'") == ["waiting"]
+    cancelled = server.api("POST", f"/executions/{the_execution(cluster)}/stop").json["id"]
+    assert server.execution(cancelled)["status"] == "canceled"
+    workers.start("shop", cluster.start("--role", "webhook"))
+    assert sorted(call.result().status for call in calls) == [200, 500]

@@ -14,8 +14,8 @@ from app.services.workflows.files import WorkflowFile, prefixing_errors
 from app.services.workflows.importing import import_into
 from app.services.workflows.listing import WORKFLOW_ID
 from engine.model.values import Json, dump_json
-from engine.model.workflow import Workflow, parse_workflow
-from engine.nodes.remote.function import FunctionBody
+from engine.model.workflow import parse_workflow
+from engine.nodes.remote.function import FunctionBody, function_in
 from engine.nodes.triggers.error import ErrorTrigger
 from engine.nodes.triggers.execute_workflow import ExecuteWorkflowTrigger
 from engine.nodes.triggers.interval import IntervalTrigger
@@ -59,16 +59,12 @@ async def publish_functions(editor: Editor, specs: Sequence[FunctionSpec]) -> li
     async with editor.edit() as edit:
         for file in files:
             stored = await edit.find(file.id)
-            if stored and not is_function(parse_workflow(json.loads(stored["draft"]))):
+            if stored and not function_in(parse_workflow(json.loads(stored["draft"]))):
                 raise Conflict(
                     f'{file.where}: the workflow "{stored["name"]}" has that id; give the function another name'
                 )
         imported = await import_into(edit, files, publish=True, replace=True)
     return [{"name": each.file.id, "change": each.change} for each in imported]
-
-
-def is_function(workflow: Workflow) -> bool:
-    return any(node.type == FunctionBody.TYPE for node in workflow.nodes.values())
 
 
 def _file_of(spec: FunctionSpec) -> WorkflowFile:

@@ -111,12 +111,13 @@ class Workers:
     def __init__(self) -> None:
         self.connected: list[ConnectedWorker] = []
         self.on_room: list[Callable[[], None]] = []
+        self.on_change: list[Callable[[], None]] = []  # of who is connected
         self._waiting: dict[str, deque[tuple[Callable[[], None], asyncio.Future[Channel]]]] = {}
 
     @contextmanager
     def connection(self, hello: protocol.Hello) -> Iterator[ConnectedWorker]:
         worker, dropped = ConnectedWorker(hello, self._use_room), False
-        self.connected.append(worker)
+        self._set_connected([*self.connected, worker])
         self._use_room()
         try:
             yield worker
@@ -124,7 +125,7 @@ class Workers:
             dropped = True
             raise
         finally:
-            self.connected.remove(worker)
+            self._set_connected([each for each in self.connected if each is not worker])
             worker.break_off(dropped=dropped)
 
     def room(self) -> dict[str, int]:
@@ -151,6 +152,11 @@ class Workers:
                 opened.result().close()
             raise
         return None if opened.cancel() else opened.result()
+
+    def _set_connected(self, workers: list[ConnectedWorker]) -> None:
+        self.connected = workers
+        for listener in self.on_change:
+            listener()
 
     def _least_busy(self, function: str) -> ConnectedWorker | None:
         able = (worker for worker in self.connected if worker.room_for(function))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from app.services.workflows.trigger_rules import trigger_rules
+from engine.context.node_type import WorkflowCaller
 from engine.context.triggers.called import CalledTrigger
 from engine.context.triggers.listening import ListeningTrigger
 from engine.context.triggers.scheduled import ScheduledTrigger
@@ -11,7 +12,6 @@ from engine.inbound.triggers import Route, WebhookTrigger
 from engine.model.errors import InvalidWorkflow, NodeError
 from engine.model.problems import Problem
 from engine.model.workflow import Node, Workflow
-from engine.nodes.flow.execute_workflow import ExecuteWorkflow
 from engine.nodes.registry import nodes_of_kind
 from engine.nodes.triggers.manual import ManualTrigger
 from engine.run.check import check_workflow
@@ -51,7 +51,7 @@ def activation_of(workflow: Workflow, default_timezone: str, *, scheduled: bool 
             problems.append(error.as_problem(node.name))
         except InvalidRecurrence as error:
             problems.append(Problem("invalid", str(error), node.name))
-    for node, caller in nodes_of_kind(workflow, ExecuteWorkflow):
+    for node, caller in nodes_of_kind(workflow, WorkflowCaller):
         if workflow_id := caller.fixed_workflow_id(node):
             activation.sub_workflows[workflow_id] = node.name
     has_trigger = activation.routes or activation.rules or activation.listeners

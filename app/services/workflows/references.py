@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from app.services.credentials.kinds import KINDS
 from app.services.workflows.files import WorkflowFile
+from engine.context.node_type import WorkflowCaller
 from engine.inbound.guards import signing_of
 from engine.model.credentials import Reference, reference_of
 from engine.model.workflow import Workflow
-from engine.nodes.flow.execute_workflow import ExecuteWorkflow
 from engine.nodes.network.http_request.authentication import GENERIC_TYPES
 from engine.nodes.registry import nodes_of_kind
 
@@ -41,7 +41,7 @@ def types_for(reference: Reference) -> Sequence[str]:
 def sub_workflows_of(workflow: Workflow) -> dict[WorkflowReference, str | None]:
     """Each with the first node that calls it. Those that an expression chooses are known only when it runs."""
     found: dict[WorkflowReference, str | None] = {}
-    for node, caller in nodes_of_kind(workflow, ExecuteWorkflow):
+    for node, caller in nodes_of_kind(workflow, WorkflowCaller):
         if workflow_id := caller.fixed_workflow_id(node):
             found.setdefault(WorkflowReference("sub-workflow", workflow_id), node.name)
     return found

@@ -3,11 +3,15 @@
 from typing import Annotated
 
 from litestar import Controller, get
+from litestar.di import NamedDependency
 from typing_extensions import TypedDict
 
 from app.platform.fields import doc
+from app.services.functions.listing import function_types
 from app.services.node_types.descriptions import NodeTypeDescription, describe_all
+from app.services.workflows.catalog import Catalog
 from engine.nodes.registry import node_types
+from scheduler.database import Database
 
 
 class NodeTypeList(TypedDict):
@@ -18,6 +22,6 @@ class NodeTypes(Controller):
     path = "/node-types"
 
     @get()
-    async def index(self) -> NodeTypeList:
-        """List the node types that workflows can use, with their parameters."""
-        return {"data": describe_all(node_types())}
+    async def index(self, database: NamedDependency[Database], catalog: NamedDependency[Catalog]) -> NodeTypeList:
+        """List the node types, with their parameters. They include Python functions."""
+        return {"data": describe_all({**node_types(), **await function_types(database, catalog)})}

@@ -163,6 +163,7 @@ class Parameters:
 
     DECLARED: ClassVar[Mapping[str, Parameter[Any]]] = {}  # by their names in the JSON
     IGNORED: ClassVar[tuple[str, ...]] = ()  # what n8n's editor stores beside them, to no effect on a run
+    TAKES_ANY: ClassVar[bool] = False  # those that are not declared are kept as they are
 
     def __init_subclass__(cls) -> None:
         attributes = {name: each for base in reversed(cls.__mro__) for name, each in vars(base).items()}
@@ -176,7 +177,7 @@ class Parameters:
     @classmethod
     def as_written(cls, json: dict[str, Json]) -> Self:
         """Those that are in use, with their expressions still in them. Null stands for the default."""
-        used = cls({}, is_resolved=False)
+        used = cls(dict(json) if cls.TAKES_ANY else {}, is_resolved=False)
         for name, parameter in cls.DECLARED.items():
             is_given = name in json and (json[name] is not None or parameter.default is None or parameter.nullable)
             if is_given and used.uses(parameter):

@@ -3,7 +3,7 @@ from collections.abc import Iterator, Sequence
 
 from engine.context.children import ChildCall
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType, PerItem, versions
+from engine.context.node_type import NodeType, PerItem, WorkflowCaller, versions
 from engine.expressions.volatile import stable
 from engine.model.conversion import TYPES, as_text, convert, type_of, wrong_type
 from engine.model.errors import NodeError
@@ -58,7 +58,7 @@ class CallWithInputs(CallParameters):
     workflow_inputs = Group("What to hand to the sub-workflow.", Inputs)
 
 
-class ExecuteWorkflow(NodeType[CallParameters]):
+class ExecuteWorkflow(NodeType[CallParameters], WorkflowCaller):
     """Runs another workflow as a child execution."""
 
     TYPE = "n8n-nodes-base.executeWorkflow"
@@ -70,7 +70,6 @@ class ExecuteWorkflow(NodeType[CallParameters]):
             yield NodeError("it names no sub-workflow")
 
     def fixed_workflow_id(self, node: Node) -> str | None:
-        """None if only a run can tell."""
         workflow_id = _id_in(node.parameters.get("workflowId"))
         return None if is_expression(workflow_id) else workflow_id.removeprefix("=")
 

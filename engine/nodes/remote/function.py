@@ -5,6 +5,7 @@ from engine.model.errors import NodeError
 from engine.model.parameters import Anything, Parameters, Text
 from engine.model.responses import JSON_TYPE, respond
 from engine.model.values import Json, Outputs, dump_json, fields_of, paired
+from engine.model.workflow import Workflow
 from engine.nodes.remote import protocol
 from engine.nodes.remote.conversation import run_remotely
 from engine.nodes.remote.items import item_of, value_of
@@ -16,15 +17,15 @@ from engine.nodes.triggers.webhook import Webhook
 class FunctionParameters(Parameters):
     function = Text("The name under which workers have it.", required=True, fixed=True)
     description = Text("Its docstring.", verbatim=True)
-    input_schema = Anything("The JSON Schema of its input.", verbatim=True)
-    output_schema = Anything("The JSON Schema of its result.", verbatim=True)
+    input_schema = Anything("The JSON Schema of its input.", {}, verbatim=True)
+    output_schema = Anything("The JSON Schema of its result.", {}, verbatim=True)
 
 
 class FunctionBody(NodeType[FunctionParameters]):
     """Runs a Python function on a worker. It is the one node in the workflow that a worker publishes for it."""
 
     TYPE = "onceward.functionBody"
-    TITLE = "Python Function"
+    TITLE = "Python Function Body"
     VERSIONS = versions(FunctionParameters, 1)
 
     async def execute(self, context: NodeContext) -> Outputs:
@@ -39,6 +40,11 @@ class FunctionBody(NodeType[FunctionParameters]):
             raise _error_of(ending.error)
         context.respond({"status": 200, "headers": {"content-type": JSON_TYPE}, "body": dump_json(ending.result)})
         return [[paired(item_of(ending.result), 0)]]
+
+
+def function_in(workflow: Workflow) -> FunctionParameters | None:
+    """None unless it is the workflow of a function."""
+    return next((_BODY.parameters(node) for node in workflow.nodes.values() if node.type == FunctionBody.TYPE), None)
 
 
 def _start_of(context: NodeContext) -> dict[str, Json]:
@@ -62,4 +68,5 @@ def _error_of(error: protocol.Error) -> NodeError:
     return NodeError(error.message, **{name: value for name, value in details.items() if value})
 
 
-NODE_TYPES = [FunctionBody()]
+_BODY = FunctionBody()
+NODE_TYPES = [_BODY]

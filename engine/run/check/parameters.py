@@ -43,7 +43,7 @@ class WrittenText(NamedTuple):
 def parameter_problems(used: Parameters, written: dict[str, Json]) -> Iterator[Problem]:
     for level in _levels(_Level(used, written)):
         for name in level.written:
-            if name not in level.used.DECLARED and name not in level.used.IGNORED:
+            if not (name in level.used.DECLARED or name in level.used.IGNORED or level.used.TAKES_ANY):
                 yield from _undeclared(name, level)
         for parameter in level.used.DECLARED.values():
             yield from (_misread if level.used.uses(parameter) else _unused)(parameter, level)

@@ -25,6 +25,7 @@ as $$
         ('queued', 'waiting', onceward.now() - p_overdue, onceward.now()),
         ('sleeping', 'waiting', onceward.now(), 'infinity')
     ),
+    served as (select unnest(queues) from onceward.instances where seen_at > onceward.now() - p_overdue),
     sample as (
         select
             p.kind,
@@ -36,7 +37,7 @@ as $$
             t.*
         from parked p, share, lateral (
             select *, count(*) over () = share.most as is_more from (
-                select t.subject, t.stream, t.due_at from onceward.tasks t
+                select t.subject, t.stream, t.due_at, t.queue from onceward.tasks t
                 where t.due_at is null and t.kind = p.kind and t.state = p.state and coalesce(t.subject, '') = p.subject
                 -- With the stream alone, the primary key would give the order.
                 order by t.kind, t.state, coalesce(t.subject, '')
@@ -47,7 +48,7 @@ as $$
         select kinds.kind, s.standing, t.* from unnest(p_kinds) kinds (kind), spans s, lateral (
             select *, count(*) over () = p_budget as is_more from (
                 select of_priority.* from generate_series(10, -10, -1) levels (priority), lateral (
-                    select t.subject, t.stream, t.due_at from onceward.tasks t
+                    select t.subject, t.stream, t.due_at, t.queue from onceward.tasks t
                     where t.kind = kinds.kind and t.state = s.state and t.priority = levels.priority
                       and t.due_at > s.after and t.due_at <= s.up_to
                     order by t.due_at
@@ -58,7 +59,12 @@ as $$
         ) t
     )
     -- The lowest execution id is about the oldest.
-    select kind, standing, subject, count(*), bool_or(is_more), min(due_at),
+    select kind,
+           case when queue is null or standing not in ('awaiting', 'sleeping') then standing
+                when queue in (select * from served) then 'crowded'
+                else 'unserved'
+           end,
+           subject, count(*), bool_or(is_more), min(due_at),
            coalesce('execution:' || min(onceward.execution_of(stream)), min(stream))
     from sample
     group by 1, 2, 3

@@ -4,5 +4,6 @@ create table onceward.instances (
     role       text not null,
     version    text not null,
     started_at timestamptz not null,
-    seen_at    timestamptz not null default onceward.now()
+    seen_at    timestamptz not null default onceward.now(),
+    queues     text[] not null default '{}'  -- of tasks, which it serves for the function workers that it has
 );

@@ -1,0 +1,1 @@
+alter table onceward.instances add column queues text[] not null default '{}';
