@@ -19,6 +19,7 @@ class Entry(NamedTuple):
     progress: bool = False  # earlier crashes no longer count against the task
     cancels: bool = False  # as a signal it also reaches a blocked task, which must then end without doing any work
     inline: bool = False  # a trigger reads its data, so that never goes to a blob
+    size: int = 0  # counts in place of the length of its data, if that stands for more
 
 
 class Move(NamedTuple):

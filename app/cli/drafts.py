@@ -15,10 +15,11 @@ from app.platform.settings import Settings
 from app.services.drafts.arming import TEST_SECONDS, arm
 from app.services.drafts.manual import ManualOptions, draft_of, earlier_execution, manual_cause
 from app.services.executions.ids import LARGEST_ID, ExecutionIds
-from app.services.executions.journal import entry_of, execution_stream, replay
+from app.services.executions.journal import entry_of, execution_stream, first_entries, replay
 from app.services.workflows.catalog import Catalog
 from app.services.workflows.files import read_json
 from engine.history import events
+from engine.history.sharing import SharedValues
 from engine.history.state import Execution
 from engine.model.values import Json
 from scheduler.clock import DatabaseClock
@@ -65,7 +66,8 @@ def execute(
         earlier = await earlier_execution(log, catalog, workflow_id, options)
         cause = manual_cause(draft, options, earlier, clock.datetime(), settings.timezone)
         execution_id = await execution_ids.next()
-        stream, entries = execution_stream(execution_id), [entry_of(each) for each in cause.first_events(clock.now())]
+        stream = execution_stream(execution_id)
+        entries = first_entries(cause.first_events(clock.now()), SharedValues(log.blobs.threshold))
         await log.append(Write(stream, entries, READY, after_seq=0, subject=workflow_id))
         print_note(f"execution {execution_id}")
         if not await _has_events(database, stream, len(entries), patience):

@@ -16,7 +16,7 @@ from scheduler.database import Database
 from scheduler.log import Log
 
 _LAST = 50
-_NOT_SHOWN = frozenset({"version_id", "workflow_id", "started_at", "seconds", "size", "ancestry"})
+_NOT_SHOWN = frozenset({"version_id", "workflow_id", "started_at", "seconds", "size", "shared", "ancestry"})
 
 
 def events(

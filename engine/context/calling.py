@@ -55,9 +55,8 @@ async def _start(effects: Effects, node: Node, call: Call) -> None:
         case Reuse(sent):
             request, result = call.request, sent["result"]
             size = size_of([request, result])
-            effects.recorder.record(
-                events.CallReused(node.name, call.key, request, result, size, slot, call.fingerprint)
-            )
+            reused = events.CallReused(node.name, call.key, request, result, size, slot, call.fingerprint)
+            effects.recorder.record(effects.journal.values.share(reused))
         case Sending(request, key):
             await _send(effects, call, events.CallStarted(node.name, call.key, request, key, slot, call.fingerprint))
 
@@ -79,7 +78,7 @@ async def _recovered(call: Call, sent: events.SentCall) -> Json:
 
 async def _send(effects: Effects, call: Call, event: events.Call) -> None:
     execution = effects.execution
-    effects.recorder.record(event)
+    effects.recorder.record(effects.journal.values.share(event))
     await effects.recorder.commit()
     effects.observers.before_call(execution, event)
     result = None
@@ -92,5 +91,5 @@ async def _send(effects: Effects, call: Call, event: events.Call) -> None:
 
 def _record_result(effects: Effects, node: str, key: str, result: Json) -> None:
     size = size_of([effects.execution.attempt.calls[key]["request"], result])
-    effects.recorder.record(events.CallFinished(node, key, result, size))
+    effects.recorder.record(effects.journal.values.share(events.CallFinished(node, key, result, size)))
     effects.recorder.commit_soon()

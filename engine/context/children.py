@@ -9,7 +9,7 @@ from engine.context.runtime import Callee, ChildStart
 from engine.history import events
 from engine.history.calls import ChangedWrite
 from engine.history.derived import child_secret
-from engine.history.limits import size_of
+from engine.history.limits import LimitExceeded, Limits, size_of
 from engine.history.lineage import Lineage, Place
 from engine.history.seeding import has_next_node, seed_for_retry
 from engine.history.state import Execution
@@ -82,7 +82,7 @@ async def _start(effects: Effects, node: str, call: ChildCall, earlier: events.S
         quiet = (now := effects.clock.now()) - callee.progress.busy_since
         return await effects.pause(now + min(max(quiet, _SHORTEST_POLL_SECONDS), _LONGEST_POLL_SECONDS), "child")
     trigger, items = call.enter(callee.workflow)
-    effects.limits.measure(execution, [items])
+    effects.limits.measure([items])
     if earlier and (stopped := _to_go_on_from(execution, call, earlier, callee)):
         created = stopped.created
         seed = seed_for_retry(stopped, callee.workflow, execution.retry_options)
@@ -139,12 +139,17 @@ def outputs_of(execution: Execution, child: str) -> Outputs | None:
     return latest.outputs
 
 
-def result_for_parent(execution: Execution, status: events.Ending) -> events.ChildFinished:
+def result_for_parent(execution: Execution, status: events.Ending, limits: Limits) -> events.ChildFinished:
     if status != "success":
         error: Failure = execution.error or {"message": f"the sub-workflow's execution {execution.id} was stopped"}
         return events.ChildFinished(execution.id, status, [], error=error)
     last, lineage = execution.last_run, Lineage()
     every_run = _returns_every_run(execution.workflow.nodes[execution.created.node])
+    if every_run:  # runs that share their values may add up to far more than the child was allowed to hold
+        try:
+            limits.check_output(sum(run.size for run in execution.runs_by_node[last.node]))
+        except LimitExceeded as error:
+            return events.ChildFinished(execution.id, status, [], error=error.failure)
     outputs: Outputs = []
     for number, run in enumerate(execution.runs_by_node[last.node]):
         if every_run or run is last:

@@ -10,6 +10,7 @@ from engine.context.workers import NoWorkers, Workers
 from engine.expressions import Evaluator
 from engine.history.events import Ancestry, Event
 from engine.history.limits import Limits
+from engine.history.sharing import SharedValues
 from engine.history.state import Execution
 from engine.http import HttpClient
 from engine.model.credentials import Credentials, FixedCredentials
@@ -70,6 +71,10 @@ class WaitingMessage(Protocol):
 
 class Journal(Protocol):
     """The durable record of one execution."""
+
+    @property
+    def values(self) -> SharedValues:
+        """The large values that it holds. An event that has been shared with them is stored with references."""
 
     async def append(self, events: Sequence[Event], /) -> Sequence[Event]:
         """Commits all the events. If signals have arrived since the last call, commits none and returns those."""

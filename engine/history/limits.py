@@ -31,7 +31,7 @@ class Limits:
             raise LimitExceeded("max_node_runs", self.max_node_runs, "node runs")
         if execution.event_count >= self.max_events:
             raise LimitExceeded("max_events", self.max_events, "events in its log")
-        self._check_total(execution.size)
+        self.check_total(execution.size)
 
     def check_item_count(self, count: int) -> None:
         if count > self.max_items:
@@ -45,7 +45,7 @@ class Limits:
         if size_of(value) > self.max_static_data_bytes:
             raise LimitExceeded("max_static_data_bytes", self.max_static_data_bytes, "bytes of static data")
 
-    def measure(self, execution: Execution, outputs: Outputs) -> int:
+    def measure(self, outputs: Outputs) -> int:
         """Item by item: items share their values, so their text may be far larger than what is in memory."""
         self.check_item_count(sum(map(len, outputs)))
         size = 0
@@ -53,14 +53,16 @@ class Limits:
             for item in items:
                 text = pack_json(item)
                 size += len(text)
-                if size > self.max_output_bytes:
-                    raise LimitExceeded("max_output_bytes", self.max_output_bytes, "bytes from one node run")
+                self.check_output(size)
                 if _may_be_too_deep(text) and is_too_deep(item["json"], MAX_ITEM_NESTING):
                     raise LimitExceeded("nesting", MAX_ITEM_NESTING, "levels in one item")
-        self._check_total(execution.size + size)
         return size
 
-    def _check_total(self, size: int) -> None:
+    def check_output(self, size: int) -> None:
+        if size > self.max_output_bytes:
+            raise LimitExceeded("max_output_bytes", self.max_output_bytes, "bytes from one node run")
+
+    def check_total(self, size: int) -> None:
         if size > self.max_execution_bytes:
             raise LimitExceeded("max_execution_bytes", self.max_execution_bytes, "bytes of data in all")
 

@@ -54,6 +54,7 @@ class Attempt:
     not_before: float = 0
     calls: dict[str, events.SentCall] = field(default_factory=dict)
     results: dict[str, Json] = field(default_factory=dict)  # of those calls, in the order in which they came
+    shared: dict[str, int] = field(default_factory=dict)  # the bytes of their requests that the log held already
     waits: dict[str, float] = field(default_factory=dict)
     updates: dict[str, Json] = field(default_factory=dict)  # what each change to static data gave, by scope
     children: dict[str, events.ChildStarted] = field(default_factory=dict)
@@ -84,7 +85,7 @@ class Execution:
     signal_count: int = 0  # of those that may end a wait
     runs_at_rest: int = 1  # how many it began with, or had when it last left memory to wait
     event_count: int = 1
-    size: int = 0
+    size: int = 0  # in bytes, with each shared value counted once
     deadline: float | None = None
     has_waited: bool = False
     timed_out: bool = False
@@ -162,6 +163,7 @@ class Execution:
         match event:
             case events.NodeFinished():
                 self._finish_run(NodeRun.of(event, self._take_pending(event.node).sources), event.moves)
+                self.size -= event.shared or 0
             case events.NodeFailed() if event.node == self.created.node and len(self.runs) == 1:
                 self.agenda.clear()  # the trigger itself turned the call down
                 self.runs[0].outputs, self.runs[0].error = [], event.error
@@ -189,6 +191,7 @@ class Execution:
                 self.timed_out = True
             case events.NodeReused():
                 self._add_run(NodeRun.of(event, sources_from(event.sources)))
+                self.size -= event.shared or 0
             case events.ExecutionSeeded():
                 self.runs_at_rest = len(self.runs)
                 self.agenda.restore(event.agenda)
@@ -213,6 +216,8 @@ class Execution:
         match event:
             case events.CallStarted():
                 self._attempt_of(event.node).calls[event.key] = _sent(event)
+                if event.shared:
+                    self.attempt.shared[event.key] = event.shared
             case events.CallReused():
                 self._attempt_of(event.node).calls[event.key] = {**_sent(event), "reused": True}
                 self._finish_call(event)
@@ -280,7 +285,7 @@ class Execution:
     def _finish_call(self, event: events.CallFinished | events.CallReused) -> None:
         sent = self._call_of(event)
         sent["result"] = self.attempt.results[event.key] = event.result
-        self.size += event.size
+        self.size += event.size - (event.shared or 0) - self.attempt.shared.pop(event.key, 0)
 
     def _take_resume_call(self, attempt: Attempt, call: str | None) -> None:
         if call is None:

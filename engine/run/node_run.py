@@ -1,5 +1,6 @@
 """One run of one node, under its settings for retries and errors."""
 
+import asyncio
 from typing import NamedTuple
 
 import structlog
@@ -16,6 +17,8 @@ from engine.model.errors import Failure, Halt, NodeError
 from engine.model.values import Item, Json, Outputs, fields_of, passed_on
 from engine.nodes.registry import node_type_of
 from engine.run.order import moves_after
+
+_SEARCHED_ON_THE_LOOP = 512 * 1024
 
 _logger = structlog.get_logger()
 
@@ -43,10 +46,14 @@ async def run_node(
             outputs, note, tolerated, given = _Outcome(found.outputs, given=found.given)
         else:
             outputs, note, tolerated, given = await _try_node(pending, effects, runtime, memo)
-        size = runtime.limits.measure(execution, outputs)
+        size = runtime.limits.measure(outputs)
         seconds = round(clock.now() - started_at, 6)
         moves = moves_after(execution.agenda, node.name, outputs, execution.runs_by_node)
-        event = events.NodeFinished(node.name, started_at, seconds, outputs, size, note, tolerated, given, moves)
+        finished = events.NodeFinished(node.name, started_at, seconds, outputs, size, note, tolerated, given, moves)
+        values = effects.journal.values
+        is_quick = values.bytes_to_search(size) < _SEARCHED_ON_THE_LOOP
+        event = finished = values.share(finished) if is_quick else await asyncio.to_thread(values.share, finished)
+        runtime.limits.check_total(execution.size + size - (finished.shared or 0))
     except NodeError as error:
         event = events.NodeFailed(node.name, started_at, round(clock.now() - started_at, 6), error.failure)
     effects.recorder.record(event)

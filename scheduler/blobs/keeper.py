@@ -36,7 +36,7 @@ class Blobs:
     ) -> None:
         """New blobs go to the store at `address`, or else to Postgres."""
         self._database = database
-        self._threshold = threshold
+        self.threshold = threshold
         self._address = address
         self._stores = stores or Stores()
 
@@ -92,7 +92,7 @@ class Blobs:
         return 0 if len(checked) == _BATCH else POLL_SECONDS
 
     def _is_large(self, entry: Entry) -> bool:
-        return len(entry.data) > self._threshold and not entry.inline
+        return max(len(entry.data), entry.size) > self.threshold and not entry.inline
 
     async def _lighten(self, write: Write, retry_seconds: float) -> Write:
         entries = [

@@ -87,6 +87,10 @@ class Log:
         rows = await self.database.fetch("log.read_stream", stream, after_seq)
         return await self.blobs.load([Event.of(row) for row in rows])
 
+    async def read_some(self, stream: str, seqs: Sequence[int]) -> list[Event]:
+        rows = await self.database.fetch("log.read_some", stream, seqs)
+        return await self.blobs.load([Event.of(row) for row in rows])
+
     async def read_without_data(self, stream: str) -> list[Event]:
         return [Event.of(row) for row in await self.database.fetch("log.read_stream_without_data", stream)]
 

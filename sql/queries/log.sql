@@ -4,6 +4,9 @@ select * from onceward.append($1, $2::onceward.write[], $3::onceward.entry[], $4
 -- name: read_stream
 select * from onceward.events where stream = $1 and seq > $2 order by seq
 
+-- name: read_some
+select * from onceward.events where stream = $1 and seq = any ($2::integer[]) order by seq
+
 -- name: read_streams
 select * from onceward.events where stream = any ($1::text[]) order by stream, seq
 

@@ -164,6 +164,7 @@ def finished_executions(r):
     steps = w.node("Seen", "removeDuplicates", unseen, version=2), w.node("Count", "code", {"jsCode": count}, version=2)
     odd = {"text": "é \0 \ud800", "large": "x" * 5000}
     r.start("plain", w.labelling("Label", customer="7"), *steps, mode="lastNode", body=odd, onceward={"priority": 5})
+    r.start("shared", w.node("Pass", "noOp"), END, body={"large": "y" * 5000}, until="success")
     chunk = w.node("Say", "respondToWebhook", {"respondWith": "text", "responseBody": "one"}, version=1.5)
     r.start("streamed", chunk, mode="streaming")
     failed = r.start("failed", END, w.fail(retryOnFail=True, maxTries=2, waitBetweenTries=1), until="error")

@@ -3,12 +3,16 @@
 import contextlib
 import json
 
-from engine.history import events
+from app.services.executions.journal import entry_of
+from engine.history import events, references
+from engine.history.sharing import SharedValues
 from engine.history.state import fold
 from engine.model.errors import Contended
 from engine.model.values import dump_json
 from engine.model.workflow import parse_workflow
 from engine.run.runner import Runner
+from scheduler.blobs import DEFAULT_THRESHOLD
+from scheduler.writes import Event
 
 NOON = 1_767_268_800.0  # 2026-01-01T12:00:00Z
 
@@ -24,16 +28,20 @@ class JumpingClock:
         self.moment = max(self.moment, moment)
 
 
-def stored(event):
-    """The event as it comes back from the log."""
-    facts, data = event.encode()
-    return events.decode(event.TYPE, event.VERSION, json.loads(dump_json(facts | data)))
+def logged(entry, seq):
+    """An entry as it comes back from the log."""
+    facts = json.loads(dump_json(entry.facts))
+    return Event(seq, "execution:1", seq, entry.type, entry.version, *[None] * 8, facts, entry.data)
 
 
 class MemoryJournal:
     def __init__(self, history=(), static_data=None):
         """`static_data` maps a scope to its value and revision, and may be shared with other journals."""
         self.history = list(history)
+        self.values = SharedValues(DEFAULT_THRESHOLD)
+        self._entries = {}  # by seq, of what has been appended
+        for row, event in zip(self.log(), self.history, strict=True):
+            self.values.hold(event, row.seq, len(row.data))
         self.static_data = {} if static_data is None else static_data
         self.commits = []
         self._unseen = []
@@ -45,9 +53,21 @@ class MemoryJournal:
     async def append(self, batch):
         signals, self._unseen = self._unseen, []
         if batch and not signals:
-            self.history += map(stored, batch)
+            for seq, event in enumerate(batch, len(self.history) + 1):
+                self._entries[seq] = entry_of(event, seq)
+                self.history.append(self._decoded(logged(self._entries[seq], seq)))
             self.commits.append([event.TYPE for event in batch])
         return signals
+
+    def log(self):
+        """The history as it is stored."""
+        return [logged(self._entries.get(seq) or entry_of(each), seq) for seq, each in enumerate(self.history, 1)]
+
+    def _decoded(self, row):
+        sources = {seq: vars(self.history[seq - 1]) for seq in row.facts.get(references.SOURCES, ())}
+        return events.decode(
+            row.type, row.version, row.facts | references.filled(json.loads(row.data), row.seq, sources)
+        )
 
     def idle(self):
         return contextlib.nullcontext()

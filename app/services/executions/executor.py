@@ -12,12 +12,13 @@ from app.services.executions.callers import Callers
 from app.services.executions.cause import Cause
 from app.services.executions.flow_control import FlowControl
 from app.services.executions.ids import ExecutionIds
-from app.services.executions.journal import EXECUTION, entry_of, execution_stream, replay
+from app.services.executions.journal import EXECUTION, entry_of, execution_stream, first_entries, replay
 from app.services.executions.lease_journal import LeaseJournal
 from app.services.executions.relatives import Relatives
 from app.services.workflows.catalog import Catalog
 from engine.context.runtime import Runtime
 from engine.history import events
+from engine.history.sharing import SharedValues
 from engine.history.state import Execution, fold
 from engine.model.errors import JournalFailed, UnknownEvent
 from engine.run.runner import Runner
@@ -36,6 +37,7 @@ class Prepared(NamedTuple):
     cause: Cause
     write: Write
     execution: Execution
+    values: SharedValues
 
 
 class Executor:
@@ -85,20 +87,21 @@ class Executor:
         for listener in self.before_start:
             listener(cause)
         history = cause.first_events(max(self._runtime.clock.now(), not_before))
+        values = SharedValues(self._log.blobs.threshold)
         write = Write(
             execution_stream(execution_id),
-            [entry_of(event) for event in history],
+            first_entries(history, values),
             after_seq=0,
             dedup_key=cause.dedup_key,
             guard=cause.published.still_current,
             subject=workflow.id,
         )
-        return Prepared(cause, write, fold(execution_id, workflow, history))
+        return Prepared(cause, write, fold(execution_id, workflow, history), values)
 
     async def open(self, prepared: Prepared, commit: Callable[[Write], Awaitable[None]] | None = None) -> None:
-        cause, write, execution = prepared
+        cause, write, execution, values = prepared
         await self._flow_control.impose(write, execution, cause)
-        run = functools.partial(self._run, execution)
+        run = functools.partial(self._run, execution, values)
         await self.worker.open(write, run, commit or self._commit)
 
     async def cancel(self, execution_id: int) -> None:
@@ -118,12 +121,14 @@ class Executor:
         await self._log.append(write, retry_seconds=PATIENCE_SECONDS)
 
     async def _resume(self, lease: Lease, history: list[Event]) -> None:
-        execution = await replay(self._catalog, history)
+        values = SharedValues(self._log.blobs.threshold)
+        execution = await replay(self._catalog, history, values)
         history.clear()  # or its text would stay in memory beside the data
-        await self._run(execution, lease)
+        await self._run(execution, values, lease)
 
-    async def _run(self, execution: Execution, lease: Lease) -> None:
-        runner = Runner(execution, LeaseJournal(execution, lease, self._log.database, self._relatives), self._runtime)
+    async def _run(self, execution: Execution, values: SharedValues, lease: Lease) -> None:
+        journal = LeaseJournal(execution, lease, self._log.database, self._relatives, self._runtime.limits, values)
+        runner = Runner(execution, journal, self._runtime)
         lease.signalled.on_set(runner.look_for_signals)
         lease.stopping.on_set(functools.partial(self._wind_down, execution, runner))
         try:

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 
 from app.platform.errors import Erased, NotFound
 from app.services.workflows.catalog import Catalog
-from engine.history import events
+from engine.history import events, references
+from engine.history.sharing import SharedValues
 from engine.history.state import Execution, fold
 from engine.model.errors import CorruptHistory
-from engine.model.values import pack_json, unpack_json
+from engine.model.values import Json, pack_json, unpack_json
+from scheduler.log import Log
 from scheduler.writes import Entry, Event
 
 EXECUTION = "execution"  # the kind of task
@@ -22,32 +24,76 @@ def execution_id_of(stream: str) -> str:
     return stream.removeprefix(f"{EXECUTION}:")
 
 
-def entry_of(event: events.Event) -> Entry:
+def entry_of(event: events.Event, seq: int = 0) -> Entry:
+    """An event that has been shared needs the `seq` at which it is to stand."""
     facts, data = event.encode()
-    cancels = isinstance(event, events.CancelRequested)
+    version, size = event.VERSION, 0
+    holder, found = (event.holder, event.references) if isinstance(event, events.Referring) else (None, None)
+    if holder:
+        holder.seq = seq
+    if holder and found:
+        sources = references.holders_in(found)
+        facts[references.SOURCES] = sorted(each.seq for each in sources - {holder})
+        data = references.hollowed(data, found)
+        # It is a blob if it would be one whole, or if a source is: the views resolve only what is small and at hand.
+        size = max(each.size for each in (holder, *sources))
+    elif isinstance(event, events.Referring):
+        version -= 1
     text = pack_json(data).decode() if data else "{}"
-    return Entry(event.TYPE, facts, text, event.VERSION, event.IS_RESULT, cancels, event.IS_INLINE)
+    if holder:
+        holder.size = max(holder.size, size, len(text))
+    cancels = isinstance(event, events.CancelRequested)
+    return Entry(event.TYPE, facts, text, version, event.IS_RESULT, cancels, event.IS_INLINE, size)
+
+
+def first_entries(history: list[events.Event], values: SharedValues) -> list[Entry]:
+    """For the events that open a stream. Each in `history` is replaced by the one to apply."""
+    entries = []
+    for place, event in enumerate(history):
+        # A trigger's output is new, so it is not searched while its caller waits.
+        is_new = isinstance(event, events.ExecutionCreated) and not event.trial
+        history[place] = event if is_new else values.share(event)
+        entries.append(entry_of(history[place], place + 1))
+        if is_new:
+            values.hold(event, 1, len(entries[0].data))
+    return entries
 
 
 def is_erased(history: Sequence[Event]) -> bool:
     return bool(history) and "erased" in history[0].facts
 
 
-def decode_all(history: Iterable[Event]) -> list[events.Event]:
-    """Raises `Erased`."""
-    return [_decoded(event) for event in history if not event.is_bookkeeping]
+def decode_all(history: Iterable[Event], values: SharedValues | None = None) -> list[events.Event]:
+    """`history` includes the events that any of them refers to. `values` is told of each. Raises `Erased`."""
+    decoded = []
+    earlier: dict[int, dict[str, Json]] = {}
+    for event in history:
+        if event.is_bookkeeping:
+            continue
+        if "erased" in event.facts:
+            raise Erased(f"the data of execution {execution_id_of(event.stream)} has been erased")
+        stored = unpack_json(event.data)
+        earlier[event.seq] = data = references.filled(stored, event.seq, earlier)
+        decoded.append(events.decode(event.type, event.version, event.facts | data))
+        if values:
+            sources = event.facts.get(references.SOURCES, ())
+            values.hold(decoded[-1], event.seq, len(event.data), stored.get(references.FIELD), sources)
+    return decoded
 
 
-def _decoded(event: Event) -> events.Event:
-    if "erased" in event.facts:
-        raise Erased(f"the data of execution {execution_id_of(event.stream)} has been erased")
-    return events.decode(event.type, event.version, event.facts | unpack_json(event.data))
+async def whole_data(log: Log, event: Event) -> dict[str, Json]:
+    """Of one loaded event, with its references resolved. Raises `BadBlob`, or `CorruptHistory` if a source is gone."""
+    data: dict[str, Json] = unpack_json(event.data)
+    wanted = event.facts.get(references.SOURCES) if references.FIELD in data else None
+    sources = await log.read_some(event.stream, wanted) if wanted else []
+    return references.filled(data, event.seq, {each.seq: unpack_json(each.data) for each in sources})
 
 
-async def replay(catalog: Catalog, history: Sequence[Event]) -> Execution:
+async def replay(catalog: Catalog, history: Sequence[Event], values: SharedValues | None = None) -> Execution:
     if not history:
         raise NotFound("retention has just removed the execution")
     first = history[0]
     if "version_id" not in first.facts:
         raise CorruptHistory(f"{first.stream} does not begin by naming its workflow's version")
-    return fold(execution_id_of(first.stream), await catalog.version(first.facts["version_id"]), decode_all(history))
+    workflow = await catalog.version(first.facts["version_id"])
+    return fold(execution_id_of(first.stream), workflow, decode_all(history, values))

@@ -16,6 +16,8 @@ from app.services.workflows.catalog import Published
 from engine.context.children import result_for_parent
 from engine.context.runtime import ChildStart, Progress
 from engine.history import events
+from engine.history.limits import Limits
+from engine.history.sharing import SharedValues
 from engine.history.state import Execution
 from engine.model.errors import Contended
 from engine.model.values import Json
@@ -35,7 +37,17 @@ class _Signalled(Exception):
 
 
 class LeaseJournal:
-    def __init__(self, execution: Execution, lease: Lease, database: Database, relatives: Relatives) -> None:
+    def __init__(
+        self,
+        execution: Execution,
+        lease: Lease,
+        database: Database,
+        relatives: Relatives,
+        limits: Limits,
+        values: SharedValues,
+    ) -> None:
+        self.values = values
+        self._limits = limits
         self._execution = execution
         self._lease = lease
         self._database = database
@@ -45,10 +57,10 @@ class LeaseJournal:
         execution, last = self._execution, batch[-1] if batch else None
         if last and (execution.created.parent or execution.error):
             report = FailureReport.of(execution) if isinstance(last, events.ExecutionFinished) else None
-            return await _signals_of(
+            return await self._signals_of(
                 self._relatives.commit_and_notify(self._committer(batch), self._notice(last), report)
             )
-        return await _signals_of(self._committer(batch)(()))
+        return await self._signals_of(self._committer(batch)(()))
 
     def idle(self) -> AbstractAsyncContextManager[None]:
         return self._lease.idle()
@@ -63,7 +75,7 @@ class LeaseJournal:
     async def replace_static_data(
         self, scope: str, value: dict[str, Json], revision: int, batch: Sequence[events.Event]
     ) -> list[events.Event]:
-        return await _signals_of(self._committer(batch)([self._static_write(scope, value, revision)]))
+        return await self._signals_of(self._committer(batch)([self._static_write(scope, value, revision)]))
 
     async def oldest_message(self, mailbox: str) -> None:
         return None
@@ -94,7 +106,7 @@ class LeaseJournal:
         if cause.awaited_by:  # so that the child can start in this process; the wait for it takes a slot again
             self._lease.allotment.lend_slot()
         try:
-            return await _signals_of(
+            return await self._signals_of(
                 self._relatives.start(callee.execution_id, cause, lambda more: commit([*more, *discarded]))
             )
         except (Duplicate, Stale):
@@ -112,18 +124,28 @@ class LeaseJournal:
         if move is DONE and execution.attempt.children:
             cancel = entry_of(events.CancelRequested())
             also += (Write.signal(execution_stream(child), cancel) for child in execution.awaited_children)
-        return functools.partial(self._commit, [entry_of(event) for event in batch], move, also)
+        entries = [entry_of(event, seq) for seq, event in enumerate(batch, self._lease.seq + 1)]
+        return functools.partial(self._commit, entries, move, also)
 
     async def _commit(self, entries: list[Entry], move: Move | None, also: list[Write], more: Sequence[Write]) -> None:
         if signals := await self._lease.append(entries, move, [*also, *more]):
             raise _Signalled(signals)
+
+    async def _signals_of(self, commit: Awaitable[None]) -> list[events.Event]:
+        try:
+            await commit
+        except _Signalled as signalled:
+            return decode_all(signalled.signals, self.values)
+        except Outdated:
+            raise Contended from None
+        return []
 
     def _notice(self, last: events.Event) -> ParentNotice | None:
         execution, created = self._execution, self._execution.created
         if created.parent and created.ancestry and created.ancestry["awaited_by"]:
             match last:
                 case events.ExecutionFinished():
-                    return ParentNotice(created.parent, result_for_parent(execution, last.status))
+                    return ParentNotice(created.parent, result_for_parent(execution, last.status, self._limits))
                 case events.ExecutionWaiting(reason="wait") if not execution.has_waited:
                     return ParentNotice(created.parent, events.ChildWaiting(execution.id))
         return None
@@ -150,16 +172,6 @@ class _Callee:
 
     async def start(self, start: ChildStart, batch: Sequence[events.Event]) -> list[events.Event]:
         return await self.parent.start_child(self, start, batch)
-
-
-async def _signals_of(commit: Awaitable[None]) -> list[events.Event]:
-    try:
-        await commit
-    except _Signalled as signalled:
-        return decode_all(signalled.signals)
-    except Outdated:
-        raise Contended from None
-    return []
 
 
 def _move_after(event: events.Event) -> Move | None:

@@ -13,11 +13,13 @@ from typing_extensions import TypedDict
 from app.platform.errors import BadInput, Gone
 from app.platform.fields import TimeText, doc, matching, shown
 from app.services.event_types import known
-from app.services.executions.journal import EXECUTION, execution_id_of, execution_stream
+from app.services.executions.journal import EXECUTION, execution_id_of, execution_stream, whole_data
 from app.services.queries.filters import UNLESS_EMPTY, Search, Words
 from engine.history.derived import without_resume_signatures
 from engine.history.events import ExecutionCreated
-from engine.model.values import Json
+from engine.history.references import SOURCES
+from engine.model.errors import CorruptHistory
+from engine.model.values import Json, pack_json
 from scheduler.clock import format_instant
 from scheduler.database import Database
 from scheduler.errors import BadBlob, Unavailable
@@ -26,11 +28,16 @@ from scheduler.log.tail import EVERYTHING, Filter
 from scheduler.writes import Event, kind_of
 
 _PAGE_CHARACTERS = 8 * 2**20  # of data; the event that passes it is a page's last
+_MOST_SHARED_BYTES = 512 * 2**20
 _FOLLOW_LIMIT = 100
 _POLL_SECONDS = 0.2
 _MOST_TYPES = 50
 _EXECUTION_ID = re.compile(r"0|[1-9][0-9]{0,18}")
 _TYPE = re.compile(r"[a-z_.]{1,64}\*?")
+
+
+class _TooLarge(Exception):
+    pass
 
 
 class LoggedEvent(TypedDict):
@@ -102,8 +109,9 @@ async def read_events(
         if include_data:
             try:
                 (event,) = await log.blobs.load([event])
+                event = await _resolved(log, event)
                 events[-1]["data"] = _data_of(event)
-            except BadBlob as error:  # one lost blob must not stop every reader for good
+            except (BadBlob, CorruptHistory, _TooLarge) as error:  # one lost blob must not stop every reader for good
                 events[-1] |= {"data": None, "dataError": str(error)}
             if (room := room - len(event.data)) < 0:
                 break
@@ -141,8 +149,16 @@ def described(event: Event) -> LoggedEvent:
         "scheduleId": event.schedule_id,
         "instance": event.instance,
         "epoch": event.epoch,
-        "facts": {name: value for name, value in event.facts.items() if name != "blobs"},
+        "facts": {name: value for name, value in event.facts.items() if name not in ("blobs", SOURCES)},
     }
+
+
+async def _resolved(log: Log, event: Event) -> Event:
+    if SOURCES not in event.facts or "erased" in event.facts:
+        return event
+    if event.facts["shared"] > _MOST_SHARED_BYTES:
+        raise _TooLarge(f"with its shared values written out it is longer than {_MOST_SHARED_BYTES:,} bytes")
+    return event._replace(data=pack_json(await whole_data(log, event)).decode())
 
 
 def _data_of(event: Event) -> Json:

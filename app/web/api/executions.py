@@ -27,6 +27,7 @@ from app.services.queries.executions import (
 from app.services.workflows.catalog import Catalog
 from app.web.api.codec import Answer, Query
 from app.web.api.paging import Page, Paging
+from app.web.api.run_data import streamed_if_large
 from app.web.parameters import ExecutionId
 from scheduler.database import Database, Row
 from scheduler.log import Log
@@ -59,7 +60,7 @@ class ExecutionQuery(_DataOptions, extra="ignore"):
 class Executions(Controller):
     path = "/executions"
 
-    @get()
+    @get(after_request=streamed_if_large)
     async def index(
         self, log: NamedDependency[Log], catalog: NamedDependency[Catalog], params: Query[ExecutionsQuery]
     ) -> Page[Execution]:
@@ -71,7 +72,7 @@ class Executions(Controller):
             page["data"] = [await replayed(log, catalog, int(each["id"])) for each in page["data"]]
         return page
 
-    @get("/{execution_id:int}")
+    @get("/{execution_id:int}", after_request=streamed_if_large)
     async def show(
         self,
         log: NamedDependency[Log],
@@ -101,7 +102,7 @@ class Executions(Controller):
         row = await _watch(log.database, stopping, execution_id, _STOP_SECONDS, until=ENDED)
         return Answer(described(row), status_code=200 if row["stopped_at"] else 202)
 
-    @post("/{execution_id:int}/retry", status_code=200, also_answers=[202, 409])
+    @post("/{execution_id:int}/retry", status_code=200, also_answers=[202, 409], after_request=streamed_if_large)
     async def retry(
         self,
         log: NamedDependency[Log],

@@ -4,7 +4,7 @@ Fields are plain JSON, and times are seconds since the epoch. The fields named i
 log keeps them where SQL can read them.
 """
 
-from engine.history.events.base import Event, decode, versions
+from engine.history.events.base import Event, Referring, decode, versions
 from engine.history.events.earlier import ChangedWrites, Earlier, RetryOptions, SentCall, StartedChild
 from engine.history.events.lifecycle import (
     Ancestry,
@@ -91,6 +91,7 @@ __all__ = [
     "NodeRetrying",
     "NodeReused",
     "Outcome",
+    "Referring",
     "ResponseSent",
     "ResponseStreamed",
     "ResumeAwaited",

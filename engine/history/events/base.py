@@ -1,27 +1,35 @@
 """What an event is, and its stored form."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from types import MappingProxyType
 from typing import Any, ClassVar, dataclass_transform
 
+from engine.history.references import Holder, References
 from engine.model.errors import CorruptHistory, UnknownEvent
 from engine.model.values import Json
+
+IN_OUTPUTS = MappingProxyType({"outputs": 3})  # the outputs, an output and an item
 
 _TYPES: dict[str, type["Event"]] = {}
 
 
-@dataclass_transform()
+@dataclass_transform(field_specifiers=(field,))
 class Event:
     TYPE: ClassVar[str]
     VERSION: ClassVar[int] = 1
     FACTS: ClassVar[tuple[str, ...]] = ()
     IS_RESULT: ClassVar[bool] = False  # shows that the execution is getting somewhere
     IS_INLINE: ClassVar[bool] = False  # its data is small, and the log's own projections read it
+    # The fields whose large values other events may refer to, each with how many levels of it are the event's own.
+    CARRIES: ClassVar[Mapping[str, int]] = {}
     _OPTIONAL: ClassVar[tuple[str, ...]]
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def __init_subclass__(cls) -> None:
-        _TYPES[cls.TYPE] = dataclass(cls)
-        cls._OPTIONAL = tuple(field.name for field in fields(cls) if field.default is None)
+        cls._OPTIONAL = tuple(each.name for each in fields(dataclass(cls)) if each.default is None)
+        if hasattr(cls, "TYPE"):
+            _TYPES[cls.TYPE] = cls
 
     def encode(self) -> tuple[dict[str, Json], dict[str, Json]]:
         """The facts, and the rest. An optional field that is not set takes no room."""
@@ -30,6 +38,22 @@ class Event:
             if data[name] is None:
                 del data[name]
         return {name: data.pop(name) for name in self.FACTS if name in data}, data
+
+
+class Referring(Event):
+    """May be stored with references in place of large values. Without any, it is stored as the version before."""
+
+    shared: int | None = field(default=None, kw_only=True)  # the bytes that its references save
+    # These two are not stored as they are: see engine/history/references.py.
+    holder: Holder | None = field(default=None, kw_only=True, compare=False, repr=False)
+    references: References | None = field(default=None, kw_only=True, compare=False, repr=False)
+
+    def encode(self) -> tuple[dict[str, Json], dict[str, Json]]:
+        facts, data = super().encode()
+        if self.holder:
+            del data["holder"]
+            data.pop("references", None)
+        return facts, data
 
 
 def versions() -> dict[str, int]:

@@ -1,10 +1,11 @@
 """How an execution begins, rests and ends."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Literal, NotRequired, TypedDict
 
 from engine.history.agenda import Move
-from engine.history.events.base import Event
+from engine.history.events.base import IN_OUTPUTS, Event, Referring
 from engine.history.events.earlier import Earlier, RetryOptions
 from engine.model.errors import Reason
 from engine.model.responses import Caller, Response
@@ -46,11 +47,24 @@ class Trace(TypedDict):
     sampled: bool
 
 
-class ExecutionCreated(Event):
+class ExecutionCreated(Referring):
     """A trigger fired. Its outputs are the execution's first node run."""
 
     TYPE = "execution.created"
-    FACTS = ("workflow_id", "version_id", "mode", "node", "parent", "ancestry", "retry_of", "fingerprint", "trace")
+    VERSION = 2
+    FACTS = (
+        "workflow_id",
+        "version_id",
+        "mode",
+        "node",
+        "parent",
+        "ancestry",
+        "retry_of",
+        "fingerprint",
+        "trace",
+        "shared",
+    )
+    CARRIES = MappingProxyType({**IN_OUTPUTS, "trial": 7})
 
     workflow_id: str
     version_id: str
@@ -70,12 +84,13 @@ class ExecutionCreated(Event):
     moves: list[Move] | None = None
 
 
-class ExecutionSeeded(Event):
+class ExecutionSeeded(Referring):
     """The node runs so far were taken from another execution. This is what they left to do."""
 
     TYPE = "execution.seeded"
-    VERSION = 2  # a release that passed over `earlier` would send those calls again
-    FACTS = ("forked_at",)
+    VERSION = 3  # 2 has `earlier`: a release that passed over it would send those calls again
+    FACTS = ("forked_at", "shared")
+    CARRIES = MappingProxyType({"earlier": 5})
 
     agenda: Json
     forked_at: str | None = None  # the node that an operator chose to run again

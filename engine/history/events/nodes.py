@@ -1,18 +1,21 @@
 """Node runs, and what a node does on its way."""
 
+from types import MappingProxyType
 from typing import Literal
 
 from engine.history.agenda import Move
-from engine.history.events.base import Event
+from engine.history.events.base import IN_OUTPUTS, Event, Referring
 from engine.model.errors import Failure
 from engine.model.values import Json, Outputs
 
 Given = Literal["pinned", "reused"]
 
 
-class NodeFinished(Event):
+class NodeFinished(Referring):
     TYPE = "node.finished"
-    FACTS = ("node", "started_at", "seconds", "size", "given")
+    VERSION = 2
+    FACTS = ("node", "started_at", "seconds", "size", "shared", "given")
+    CARRIES = IN_OUTPUTS
     IS_RESULT = True
 
     node: str
@@ -26,11 +29,13 @@ class NodeFinished(Event):
     moves: list[Move] | None = None
 
 
-class NodeReused(Event):
+class NodeReused(Referring):
     """A run of another execution, copied so that this stream stands alone."""
 
     TYPE = "node.reused"
-    FACTS = ("node", "started_at", "seconds", "size")
+    VERSION = 2
+    FACTS = ("node", "started_at", "seconds", "size", "shared")
+    CARRIES = IN_OUTPUTS
 
     node: str
     sources: Json
@@ -68,11 +73,13 @@ class NodeRetrying(Event):
     error: Failure
 
 
-class CallStarted(Event):
+class CallStarted(Referring):
     """An outside call is about to be sent. `key` tells it from the other calls of this node run."""
 
     TYPE = "call.started"
-    FACTS = ("node", "key", "idempotency_key")
+    VERSION = 2
+    FACTS = ("node", "key", "idempotency_key", "shared")
+    CARRIES = MappingProxyType({"request": 1})
 
     node: str
     key: str
@@ -106,11 +113,13 @@ class CallCheckpointed(Event):
     value: Json
 
 
-class CallReused(Event):
+class CallReused(Referring):
     """A call is not sent, because an earlier try has its result."""
 
     TYPE = "call.reused"
-    FACTS = ("node", "key", "size")
+    VERSION = 2
+    FACTS = ("node", "key", "size", "shared")
+    CARRIES = MappingProxyType({"request": 1, "result": 1})
 
     node: str
     key: str
@@ -121,9 +130,11 @@ class CallReused(Event):
     fingerprint: str | None = None
 
 
-class CallFinished(Event):
+class CallFinished(Referring):
     TYPE = "call.finished"
-    FACTS = ("node", "key", "size")
+    VERSION = 2
+    FACTS = ("node", "key", "size", "shared")
+    CARRIES = MappingProxyType({"result": 1})
     IS_RESULT = True
 
     node: str

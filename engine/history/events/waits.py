@@ -1,6 +1,8 @@
 """Waiting for a time, for a call to the resume URL, or for a sub-workflow."""
 
-from engine.history.events.base import Event
+from types import MappingProxyType
+
+from engine.history.events.base import IN_OUTPUTS, Event
 from engine.history.events.lifecycle import Ending
 from engine.model.errors import Failure
 from engine.model.responses import Caller
@@ -34,6 +36,7 @@ class ResumeCalled(Event):
 
     TYPE = "resume.called"
     FACTS = ("call", "method")
+    CARRIES = MappingProxyType({"item": 1})
 
     call: str
     method: str
@@ -81,6 +84,7 @@ class ChildFinished(Event):
 
     TYPE = "child.finished"
     FACTS = ("child", "status", "size")
+    CARRIES = IN_OUTPUTS
 
     child: str
     status: Ending

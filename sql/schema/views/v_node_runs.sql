@@ -12,6 +12,6 @@ select
     (select coalesce(data -> 'error', data -> 'tolerated') ->> 'message'
      from onceward.readable_data(e.type, e.facts, e.data) readable (data)) as error,
     onceward.readable_data(e.type, e.facts, e.data) -> 'outputs' as outputs
-from onceward.events e
+from onceward.whole_events e
 join onceward.executions x on x.id = onceward.execution_of(e.stream) and e.stream = 'execution:' || x.id
 where e.type in ('execution.created', 'node.finished', 'node.failed', 'node.retrying', 'node.reused');

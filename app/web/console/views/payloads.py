@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from app.services.executions.journal import replay
+from app.services.executions.journal import replay, whole_data
 from app.services.workflows.catalog import Catalog
 from app.web.console.views.lookups import outline
 from engine.history import events
 from engine.history.agenda import sources_from
+from engine.model.errors import CorruptHistory
 from engine.model.values import Json, Outputs
 from scheduler.errors import BadBlob
 from scheduler.log import Log
@@ -44,14 +45,15 @@ async def payloads(log: Log, catalog: Catalog, chosen: Event) -> Payloads:
         seq = await log.database.fetchval("console.first_sent_at", chosen.stream, seq, chosen.facts["key"])
     try:
         inputs = await _inputs(log, catalog, chosen) if chosen.type in _NODE_RUNS + _WAITS else []
+        too_large = Payloads([*inputs, Pane("Output", note=_TOO_LARGE)])
         if chosen.facts.get("size", 0) > _LOADED_BYTES:
-            return Payloads([*inputs, Pane("Output", note=_TOO_LARGE)])
+            return too_large
         (event,) = await _read(log, chosen.stream, seq, seq)
-    except BadBlob as error:
+        if len(event.data) + event.facts.get("shared", 0) > 2 * _LOADED_BYTES:
+            return too_large
+        data = await whole_data(log, event)
+    except (BadBlob, CorruptHistory) as error:
         return Payloads([Pane("Data", note=f"It cannot be read: {error}.")])
-    if len(event.data) > 2 * _LOADED_BYTES:
-        return Payloads([*inputs, Pane("Output", note=_TOO_LARGE)])
-    data = json.loads(event.data)
     data |= data.get("outcome", {})  # of a function's step
     panes = [*inputs, *_outputs(data.get("outputs", []))]
     panes += (pane(title, data[name]) for name, title in _DETAILS.items() if name in data)
@@ -85,7 +87,7 @@ def _failure(failure: Json) -> Iterator[Pane]:
 async def _inputs(log: Log, catalog: Catalog, chosen: Event) -> list[Pane]:
     """The log does not say where a run's items came from: that takes a replay of all before it."""
     earlier = await outline(log.database, chosen.stream, 1, min(chosen.seq - 1, _REPLAYED_EVENTS))
-    if chosen.seq <= _REPLAYED_EVENTS and sum(event.facts.get("size", 0) for event in earlier) <= _LOADED_BYTES:
+    if chosen.seq <= _REPLAYED_EVENTS and sum(map(_stored_size, earlier)) <= _LOADED_BYTES:
         is_copy = chosen.type == events.NodeReused.TYPE and chosen.facts["size"] <= _LOADED_BYTES
         history = await _read(log, chosen.stream, 1, chosen.seq if is_copy else chosen.seq - 1)
         if len(history[0].data) <= 2 * _LOADED_BYTES:
@@ -94,6 +96,11 @@ async def _inputs(log: Log, catalog: Catalog, chosen: Event) -> list[Pane]:
             sources = sources_from(json.loads(history[-1].data)["sources"]) if is_copy else step.sources if step else ()
             return [_items(f"Input from {each.node}", execution.items_at(each)) for each in sources if each]
     return [Pane("Input", note="What came before is too large to replay here. See the output of the node before.")]
+
+
+def _stored_size(event: Event) -> int:
+    size: int = event.facts.get("size", 0) - event.facts.get("shared", 0)
+    return max(size, 0)
 
 
 def _outputs(outputs: Outputs) -> list[Pane]:
