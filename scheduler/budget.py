@@ -8,7 +8,7 @@ holders end up with equal shares as units come back, and a small reserve is kept
 import asyncio
 import math
 from collections import Counter, deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
@@ -96,8 +96,7 @@ class Budget:
         )
 
     def _grant_one(self) -> bool:
-        """To whoever holds the least."""
-        for holder in sorted(self._waiting, key=self._held.__getitem__):
+        for holder in self._by_least_held() if self.used < self.capacity else ():
             requests = self._waiting[holder]
             amount, granted = requests[0]
             if granted.cancelled() or self._admits(holder, amount):
@@ -110,3 +109,8 @@ class Budget:
                     granted.set_result(None)
                 return True
         return False
+
+    def _by_least_held(self) -> Iterator[str]:
+        """Those that wait. Thousands may hold nothing, and the first of them is found without sorting the rest."""
+        yield from (holder for holder in self._waiting if holder not in self._held)
+        yield from sorted(filter(self._held.__contains__, self._waiting), key=self._held.__getitem__)

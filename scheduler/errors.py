@@ -9,6 +9,10 @@ class StoreUnavailable(Unavailable):
     """A blob store outside the database did not answer, or refused."""
 
 
+class Locked(Exception):
+    """A statement did not get a lock in the time that it was given, and changed nothing."""
+
+
 class Unsuitable(Exception):
     """This release cannot use the database as it is. The message tells a person what to do."""
 

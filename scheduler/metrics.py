@@ -1,6 +1,6 @@
 """What an operator watches of the log and its tasks. Labels are bounded: the log says which task it was."""
 
-from prometheus_client import Counter, Histogram
+from prometheus_client import Counter, Gauge, Histogram
 
 commit_seconds = Histogram(
     "onceward_commit_duration_seconds",
@@ -10,5 +10,6 @@ commit_seconds = Histogram(
 commit_appends = Histogram(
     "onceward_commit_appends", "Appends that shared one commit", buckets=[1, 2, 5, 10, 25, 50, 100, 250, 500]
 )
+lock_waits = Gauge("onceward_appends_waiting_for_locks", "Appends that need a lock which another transaction holds")
 takeovers = Counter("onceward_takeovers", "Tasks taken back from an owner whose lease ran out", ["kind"])
 pass_failures = Counter("onceward_pass_failures", "Background passes that failed, other than in an outage")

@@ -50,6 +50,7 @@ from scheduler.database import Database
 from scheduler.database.holders import Holders
 from scheduler.database.migrate import migrate
 from scheduler.database.outage import Outage
+from scheduler.log.probe import CommitProbe
 from scheduler.loops import Loop
 from scheduler.schedules import RUN, Dispatcher, Planner, dead_letter_run
 from scheduler.worker import Worker
@@ -83,6 +84,8 @@ class Instance(Services):
         self.budgets = budgets  # of the runtime's resources; each part that is built here appends its own
         self.open_files = open_files
         self.function_workers = function_workers
+        self.budgets += self.log.budgets
+        self.commit_probe = CommitProbe(self.log)
         self.stopping = asyncio.Event()
 
         works, wakeups = role != Role.WEBHOOK, self.wakeups

@@ -98,6 +98,7 @@ def _dependencies(instance: Instance) -> dict[str, Provide]:
         "retrier": instance.retrier,
         "workers": instance.function_workers,
         "readings": instance.readings,
+        "commit_probe": instance.commit_probe,
         "stopping": instance.stopping,
     }
     return {name: _provide(service) for name, service in services.items()}

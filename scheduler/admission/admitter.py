@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from scheduler.admission.tickets import ADMITTED, INHERITED, JOINED
 from scheduler.database import Row
 from scheduler.errors import Refused
-from scheduler.log import ADMISSION, Log
+from scheduler.log import ADMISSION, Log, Transaction
 from scheduler.loops import Loop
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
@@ -47,7 +47,7 @@ class Admitter:
             try:
                 async with self._log.transaction() as transaction:
                     chosen = await transaction.session.fetch("admission.admit", gates, _NUDGES_PER_GATE)
-                    if not chosen:
+                    if not (chosen := await _without_locked(transaction, chosen)):
                         return False
                     cancels = {row["stream"]: self._replaced(row) for row in chosen if row["replaced_by"]}
                     admitted = [_admitted(row) for row in chosen if row["stream"] not in cancels]
@@ -75,6 +75,18 @@ class Admitter:
     def _on_handled(self, event_types: set[str]) -> None:
         if event_types & {JOINED, INHERITED}:
             self.loop.wake()
+
+
+async def _without_locked(transaction: Transaction, chosen: list[Row]) -> list[Row]:
+    """A task that another transaction holds keeps its place in the queue, and gets its nudge back."""
+    moves = [Write(row["stream"], [], READY, needs_task=True) for row in chosen]
+    if not (moves and (locked := await transaction.try_lock(moves))):
+        return chosen
+    held = [row for row in chosen if row["stream"] in locked]
+    await transaction.session.execute(
+        "admission.nudge_again", [row["stream"] for row in held], [row["gate"] for row in held]
+    )
+    return [row for row in chosen if row["stream"] not in locked]
 
 
 def _admitted(row: Row) -> Write:

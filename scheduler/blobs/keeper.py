@@ -11,6 +11,7 @@ from uuid import UUID
 
 from scheduler.blobs import pieces
 from scheduler.blobs.stores import Stores
+from scheduler.budget import Budget
 from scheduler.database import Database, retry_on_outage
 from scheduler.errors import BadBlob, StoreUnavailable, Unavailable
 from scheduler.retention import POLL_SECONDS
@@ -35,17 +36,18 @@ class Blobs:
         stores: Stores | None = None,
     ) -> None:
         """New blobs go to the store at `address`, or else to Postgres."""
+        self.budget = Budget("connections for blobs", database.pool_share)
         self._database = database
         self.threshold = threshold
         self._address = address
         self._stores = stores or Stores()
 
-    async def set_aside(self, writes: Sequence[Write], retry_seconds: float) -> Sequence[Write]:
+    async def set_aside(self, writes: Sequence[Write], retry_seconds: float, holder: str = "") -> Sequence[Write]:
         """The same writes, with references in place of large data, which is durable by then."""
         for write in writes:
             for entry in write.entries:
                 if self._is_large(entry):
-                    return [await self._lighten(each, retry_seconds) for each in writes]
+                    return [await self._lighten(each, retry_seconds, holder) for each in writes]
         return writes
 
     async def abandon(self, refused: Sequence[Write]) -> None:
@@ -94,27 +96,30 @@ class Blobs:
     def _is_large(self, entry: Entry) -> bool:
         return max(len(entry.data), entry.size) > self.threshold and not entry.inline
 
-    async def _lighten(self, write: Write, retry_seconds: float) -> Write:
+    async def _lighten(self, write: Write, retry_seconds: float, holder: str) -> Write:
         entries = [
-            await self._refer(write.stream, entry, retry_seconds) if self._is_large(entry) else entry
+            await self._refer(write.stream, entry, retry_seconds, holder) if self._is_large(entry) else entry
             for entry in write.entries
         ]
         return replace(write, entries=entries)
 
-    async def _refer(self, stream: str, entry: Entry, retry_seconds: float) -> Entry:
+    async def _refer(self, stream: str, entry: Entry, retry_seconds: float, holder: str) -> Entry:
         cut = await asyncio.to_thread(pieces.cut, entry.data)
-        await retry_on_outage(functools.partial(self._put, stream, dict(cut)), retry_seconds)
+        await retry_on_outage(functools.partial(self._put, stream, dict(cut), holder), retry_seconds)
         reference = {_REFERENCE: [digest for digest, _ in cut], "bytes": len(entry.data)}
         return entry._replace(facts={**entry.facts, **reference}, data="null")
 
-    async def _put(self, stream: str, contents: dict[str, bytes]) -> None:
+    async def _put(self, stream: str, contents: dict[str, bytes], holder: str) -> None:
         for row in await self._database.fetch("blobs.reserve", stream, list(contents), self._address, GRACE):
             if not row["written"]:
                 content = contents[row["digest"]]
                 if self._address:
                     with self._stores.at(self._address) as store:
                         await store.put(row["id"].hex, content)
-                await self._database.fetch("blobs.fill", row["id"], self._address, None if self._address else content)
+                    await self._database.fetch("blobs.fill", row["id"], self._address, None)
+                else:
+                    async with self.budget.holding(holder):
+                        await self._database.fetch("blobs.fill", row["id"], None, content)
 
     async def _get(self, stream: str, digest: str) -> bytes:
         row = await self._database.fetchrow("blobs.find", stream, digest)

@@ -132,6 +132,7 @@ class Database:
     def __init__(self, url: str, pool_size: int = 10, lease_seconds: float = math.inf) -> None:
         # Silence must be noticed in time to connect anew and renew a lease.
         self.silence_seconds = min(max(lease_seconds / 3, _LEAST_SECONDS), _STATEMENT_SECONDS)
+        self.pool_share = max(1, pool_size // 4)  # for each kind of use that may keep its connection for long
         self._limits = TimeLimits(self.silence_seconds)
         self._connector = Connector(url, min(self.silence_seconds, _CONNECT_SECONDS))
         self._pool = asyncpg.create_pool(

@@ -5,15 +5,16 @@ import math
 import secrets
 from collections import defaultdict
 from collections.abc import AsyncIterator, Container, Iterable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 from scheduler.blobs import Blobs
+from scheduler.budget import Budget
 from scheduler.clock import Moment
 from scheduler.database import Database, Row, Session
 from scheduler.errors import Refused
 from scheduler.log import batch
-from scheduler.log.actors import attributed
-from scheduler.log.group_commit import GroupCommit
+from scheduler.log.actors import attributed, current_actor
+from scheduler.log.commit_queue import CommitQueue
 from scheduler.log.timed_commit import TimedCommit
 from scheduler.wakeups import Wakeups
 from scheduler.writes import Event, Write, kind_of
@@ -45,6 +46,11 @@ class Transaction:
         self.written += writes
         return refusals
 
+    async def try_lock(self, writes: Sequence[Write]) -> set[str]:
+        """Takes the locks that they need without waiting, and returns the streams of those that would have to."""
+        locked = await batch.try_lock(self.session, [batch.Append([write]) for write in writes])
+        return {writes[position].stream for position in locked}
+
     def skip_wakeups(self, streams: Container[str]) -> None:
         """Sends no wake-up for their writes, which have left nothing for another instance to do."""
         self.written = [write for write in self.written if write.stream not in streams]
@@ -56,19 +62,26 @@ class Log:
         self.blobs = blobs or Blobs(database)
         self.instance = instance
         self._wakeups = wakeups
-        self._group_commit = GroupCommit(database, instance)
+        self._commit_queue = CommitQueue(database, instance)
+        self._edits = Budget("connections for edits", database.pool_share)
+        self.budgets = [self._commit_queue.budget, self._edits, self.blobs.budget]
         self._timed_commit = TimedCommit(database, instance)
         self._append_ids = itertools.count(secrets.randbits(62))
 
-    async def append(self, *writes: Write, retry_seconds: float = math.inf, on: Moment | None = None) -> None:
+    async def append(
+        self, *writes: Write, holder: str = "", retry_seconds: float = math.inf, on: Moment | None = None
+    ) -> None:
         """Commits all of them, or raises `Refused`. Raises `Unavailable` once an outage outlasts `retry_seconds`.
 
-        Neither happens before the moment `on`, which should be close.
+        Neither happens before the moment `on`, which should be close. `holder` is whose share of the commit queue it
+        takes, if that is not the first write's subject.
         """
-        append = batch.Append(await self.blobs.set_aside(attributed(writes), retry_seconds), next(self._append_ids))
+        holder = holder or writes[0].subject or ""
+        lightened = await self.blobs.set_aside(attributed(writes), retry_seconds, holder)
+        append = batch.Append(lightened, next(self._append_ids))
         try:
             if not (on and await self._timed_commit.commits(append, on)):
-                await self._group_commit.submit(append, retry_seconds)
+                await self._commit_queue.commit(append, holder, retry_seconds)
         except Refused:
             await self.blobs.abandon(append.writes)
             raise
@@ -76,7 +89,9 @@ class Log:
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
-        async with self.database.transaction() as session:
+        """It keeps its connection while it waits for a lock, so those that people ask for get only part of the pool."""
+        actor = current_actor()
+        async with self._edits.holding(actor) if actor else nullcontext(), self.database.transaction() as session:
             transaction = Transaction(session, self.instance)
             yield transaction
         self._announce(transaction.written)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+import asyncpg
 import msgspec
 
 from scheduler.database import Session
-from scheduler.errors import Behind, Duplicate, Outdated, Overlapping, Refused, Stale
+from scheduler.errors import Behind, Duplicate, Locked, Outdated, Overlapping, Refused, Stale
 from scheduler.writes import Statement, Write
 
 _REFUSALS = {"stale": Stale, "behind": Behind, "outdated": Outdated}
@@ -21,6 +22,13 @@ class Append(NamedTuple):
 
     writes: Sequence[Write]
     id: int | None = None
+
+    def characters(self) -> int:
+        total = 0
+        for write in self.writes:
+            for entry in write.entries:
+                total += len(entry.data)
+        return total
 
 
 class Packer:
@@ -41,19 +49,19 @@ class Packer:
         names: list[str | None] = []
         for write in append.writes:
             names += write.stream, write.dedup_key, write.alone_at
-            for entry in write.entries:
-                self._characters += len(entry.data)
-        is_first = self._names.isdisjoint(names)
+        if is_first := self._names.isdisjoint(names):
+            self._characters += append.characters()
         self._names.update(filter(None, names))
         return is_first
 
 
 async def send(
-    session: Session, instance: str, appends: Sequence[Append], not_before: datetime | None = None
+    session: Session, instance: str, appends: Sequence[Append], lock_ms: int = 0, not_before: datetime | None = None
 ) -> dict[int, Refused]:
     """Returns the refusals by position. No two writes may share a stream, a dedup key or an `alone_at` gate.
 
     If any has a companion, the session must be a transaction. So must it with `not_before`, and commit no earlier.
+    Raises `Locked` after waiting `lock_ms` for a lock, unless that is 0.
     """
     writes: list[tuple[object, ...]] = []
     entries: list[tuple[object, ...]] = []
@@ -61,35 +69,47 @@ async def send(
     for position, append in enumerate(appends):
         append_id = append.id
         for write in append.writes:
-            writes.append(
-                (
-                    position,
-                    append_id,
-                    write.stream,
-                    write.needs_task,
-                    write.epoch,
-                    write.after_seq,
-                    write.dedup_key,
-                    write.alone_at,
-                    *(write.guard or (None, None)),
-                    write.subject,
-                    write.schedule_id,
-                    *(write.move or (None, None, None))[:3],
-                    len(write.entries),
-                )
-            )
+            writes.append(_conditions(position, append_id, write))
             for place, entry in enumerate(write.entries, 1):
                 facts = _encode_facts(entry.facts).decode()
                 entries.append((len(writes), place, entry.type, entry.version, entry.progress, facts, entry.data))
             append_id = None  # finding the first write is enough to recognise a retry
             if write.companion:
                 companions.append((position, write.companion))
-    unwritten = await session.fetch("log.append", instance, writes, entries, not_before)
-    for position, companion in companions:
-        if all(row["refused"] != position for row in unwritten):
-            await session.execute(companion.name, *companion.arguments)
+    try:
+        unwritten = await session.fetch("log.append", instance, writes, entries, not_before, lock_ms)
+        for position, companion in companions:
+            if all(row["refused"] != position for row in unwritten):
+                await session.execute(companion.name, *companion.arguments)
+    except asyncpg.LockNotAvailableError:
+        raise Locked from None
     return {
         position: _CONFLICTS[verdict](other_stream) if verdict in _CONFLICTS else _REFUSALS[verdict]()
         for position, verdict, other_stream in unwritten
         if verdict != "replayed"
     }
+
+
+async def try_lock(session: Session, appends: Sequence[Append]) -> set[int]:
+    """The positions of those that would have to wait for a lock. In a transaction, the others keep theirs."""
+    writes = [_conditions(position, None, write) for position, append in enumerate(appends) for write in append.writes]
+    return set(await session.fetchval("log.try_lock_appends", writes))
+
+
+def _conditions(position: int, append_id: int | None, write: Write) -> tuple[object, ...]:
+    """A value of the type onceward.write."""
+    return (
+        position,
+        append_id,
+        write.stream,
+        write.needs_task,
+        write.epoch,
+        write.after_seq,
+        write.dedup_key,
+        write.alone_at,
+        *(write.guard or (None, None)),
+        write.subject,
+        write.schedule_id,
+        *(write.move or (None, None, None))[:3],
+        len(write.entries),
+    )

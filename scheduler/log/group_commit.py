@@ -11,7 +11,7 @@ import asyncpg
 
 from scheduler import metrics
 from scheduler.database import Database, Session
-from scheduler.errors import Unavailable
+from scheduler.errors import Locked, Unavailable
 from scheduler.log import batch
 from scheduler.loops import backoff
 
@@ -38,7 +38,12 @@ class _Pending:
 
 
 class GroupCommit:
-    def __init__(self, database: Database, instance: str) -> None:
+    def __init__(self, database: Database, instance: str, lock_ms: int, *, isolates_locked: bool = False) -> None:
+        """A group that waits `lock_ms` for a lock gets `Locked`: all of it, or else only those that need the lock."""
+        self.outage: Unavailable | None = None  # why the appends in the queue are not being committed
+        self._lock_ms = lock_ms
+        self._isolates_locked = isolates_locked
+        self._held_over = 0  # how many at the head of the queue share a stream or a key with the last group
         self._database = database
         self._instance = instance
         self._queue: deque[_Pending] = deque()
@@ -64,11 +69,12 @@ class GroupCommit:
                     while self._queue or await self._wait_for_more():
                         group = self._take_group(self._group_size(len(group)))
                         await self._commit(session, group)
-                        outages = 0
+                        outages, self.outage = 0, None
             except Unavailable as error:
-                outages += 1
+                outages, self.outage = outages + 1, error
                 self._requeue_unexpired(group, error)
                 await asyncio.sleep(backoff(outages, first=0.02, longest=0.5))
+        self.outage = None
 
     async def _wait_for_more(self) -> bool:
         self._submitted.clear()
@@ -88,10 +94,11 @@ class GroupCommit:
         group: list[_Pending] = []
         later: list[_Pending] = []
         packer = batch.Packer()
-        while self._queue and len(group) + len(later) < most and not packer.is_full:
+        while self._queue and len(group) < most and not packer.is_full:
             pending = self._queue.popleft()
             (group if packer.add(pending.append) else later).append(pending)
         self._queue.extendleft(reversed(later))
+        self._held_over = len(later)
         return group
 
     async def _commit(self, session: Session, group: list[_Pending], races: int = 0) -> None:
@@ -99,12 +106,15 @@ class GroupCommit:
         one_statement = not any(write.companion for pending in group for write in pending.append.writes)
         try:
             async with nullcontext() if one_statement else session.transaction():
-                refusals = await batch.send(session, self._instance, [pending.append for pending in group])
+                appends = [pending.append for pending in group]
+                refusals = await batch.send(session, self._instance, appends, self._lock_ms)
         except Unavailable:
             raise
         except Exception as error:
             if isinstance(error, _RACES) and races < _MAX_RACES:
                 await self._commit(session, group, races + 1)
+            elif isinstance(error, Locked) and not self._isolates_locked:
+                self._turn_away(group)
             elif len(group) > 1:  # halve it until the bad value stands alone
                 await self._commit(session, group[: len(group) // 2])
                 await self._commit(session, group[len(group) // 2 :])
@@ -115,6 +125,12 @@ class GroupCommit:
             metrics.commit_appends.observe(len(group))
             for position, pending in enumerate(group):
                 pending.settle(refusals.get(position))
+
+    def _turn_away(self, group: list[_Pending]) -> None:
+        """Those that were held over go too, since each would make another group wait for the same lock."""
+        held_over, self._held_over = [self._queue.popleft() for _ in range(self._held_over)], 0
+        for pending in (*group, *held_over):
+            pending.settle(Locked())
 
     def _requeue_unexpired(self, group: list[_Pending], error: Unavailable) -> None:
         now, unsettled = time.monotonic(), [*group, *self._queue]

@@ -7,11 +7,12 @@ import structlog
 from scheduler import metrics
 from scheduler.clock import Moment
 from scheduler.database import Database
-from scheduler.errors import Unavailable
+from scheduler.errors import Locked, Unavailable
 from scheduler.log import batch
 
 _MIN_APPENDS = 8  # fewer are written in about the time of a commit
 _GATHER_SECONDS = 0.005
+_LOCK_MS = 20
 _LONGEST_HOLD = "500ms"  # this process may freeze, or its clock be set back, while the transaction has its locks
 
 _logger = structlog.get_logger()
@@ -46,7 +47,7 @@ class TimedCommit:
             try:
                 async with self._one_at_a_time:
                     return await self._commit_on(moment, list(filter(batch.Packer().add, group)))
-            except Unavailable:
+            except (Unavailable, Locked):
                 pass
             except Exception:
                 _logger.warning("runs could not be written ahead of their instant", exc_info=True)
@@ -56,7 +57,7 @@ class TimedCommit:
         async with self._database.transaction() as session:
             await session.execute("database.limit_idleness", _LONGEST_HOLD)
             # One statement, because a second would take its locks out of order.
-            refusals = await batch.send(session, self._instance, appends, not_before=moment.datetime())
+            refusals = await batch.send(session, self._instance, appends, _LOCK_MS, not_before=moment.datetime())
             await moment.comes()
         metrics.commit_appends.observe(len(appends))
         return {append.id for position, append in enumerate(appends) if position not in refusals}

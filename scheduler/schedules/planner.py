@@ -11,7 +11,7 @@ from itertools import islice
 import structlog
 
 from scheduler.clock import database_time
-from scheduler.database import Row
+from scheduler.database import Row, Session
 from scheduler.log import Log, Transaction
 from scheduler.loops import Loop
 from scheduler.schedules.changes import PLANNING, Changes
@@ -22,6 +22,7 @@ from scheduler.wakeups import Wakeups
 
 _BATCH = 200
 _POLL_SECONDS = 1.0
+_RETRY_SECONDS = 0.05
 # The same event loop fires the timers, so a pass lets them in often, and ends before its transaction grows old.
 _YIELD_SECONDS = 0.002
 _PASS_SECONDS = 0.05
@@ -33,6 +34,7 @@ class Planner:
     def __init__(self, log: Log, wakeups: Wakeups) -> None:
         self._log = log
         self._wanted: defaultdict[str, list[asyncio.Future[bool]]] = defaultdict(list)
+        self._passed_over: set[str] = set()  # another transaction holds a row of theirs, and a pass never waits
         self.loop = Loop("planner", self.one_pass)
         wakeups.subscribe(lambda topic: self.loop.wake() if topic == PLANNING else None)
 
@@ -44,37 +46,61 @@ class Planner:
         return await asyncio.shield(reviewed)
 
     async def one_pass(self) -> float:
-        if self._wanted:
+        if self._wanted.keys() - self._passed_over:
             await self._review_wanted()
         async with self._log.transaction() as transaction:
-            if rows := await transaction.session.fetch("schedules.lock_due", _BATCH):
+            if rows := await transaction.session.fetch("schedules.lock_due", _BATCH, list(self._passed_over)):
                 await self._plan(transaction, _in_service(rows), with_siblings=False)
-        return 0 if rows or self._wanted else _POLL_SECONDS
+        if rows or self._wanted.keys() - self._passed_over:
+            return 0
+        passed_over, self._passed_over = self._passed_over, set()
+        return _RETRY_SECONDS if passed_over else _POLL_SECONDS
 
     async def _review_wanted(self) -> None:
         """Who asks from here on gets a later pass, whose clock is not behind theirs."""
-        asked = {schedule_id: len(askers) for schedule_id, askers in islice(self._wanted.items(), _BATCH)}
+        ids = islice((schedule_id for schedule_id in self._wanted if schedule_id not in self._passed_over), _BATCH)
+        asked = {schedule_id: len(self._wanted[schedule_id]) for schedule_id in ids}
         async with self._log.transaction() as transaction:
-            schedules = _in_service(await transaction.session.fetch("schedules.lock_with_siblings", list(asked)))
+            schedules = await self._lock_with_siblings(transaction.session, list(asked))
             left = await self._plan(transaction, schedules, with_siblings=True)
         judged = {schedule.id for schedule in schedules if not schedule.problem}
-        for schedule_id in asked.keys() - left:
+        for schedule_id in asked.keys() - left - self._passed_over:
             askers, served = self._wanted.pop(schedule_id), asked[schedule_id]
             for reviewed in askers[:served]:
                 reviewed.set_result(schedule_id in judged)
             if askers[served:]:
                 self._wanted[schedule_id] = askers[served:]
 
+    async def _lock_with_siblings(self, session: Session, ids: list[str]) -> list[Schedule]:
+        wanted = await session.fetch("schedules.with_siblings", ids)
+        rows = await session.fetch("schedules.lock_unless_held", [row["id"] for row in wanted])
+        self._pass_over(map(Schedule.of, wanted), held={row["id"] for row in wanted} - {row["id"] for row in rows})
+        return [schedule for schedule in _in_service(rows) if schedule.id not in self._passed_over]
+
+    async def _pending_runs(self, changes: Changes, schedules: Sequence[Schedule]) -> dict[str, list[Pending]]:
+        """Those that are about to be judged are locked: a verdict must not rest on a late run that then starts."""
+        pending = await _runs_of(changes.session, "schedules.pending_runs", schedules)
+        groups = [group for group in _groups(schedules) if _is_to_be_judged(group, pending, changes.now)]
+        judged = [schedule for group in groups for schedule in group]
+        locked = await _runs_of(changes.session, "schedules.lock_runs_unless_held", judged)
+        self._pass_over(judged, held={key for key, runs in locked.items() if len(runs) < len(pending[key])})
+        return pending | locked
+
+    def _pass_over(self, schedules: Iterable[Schedule], held: set[str]) -> None:
+        for group in _groups(schedules) if held else ():
+            if any(schedule.id in held for schedule in group):
+                self._passed_over.update(schedule.id for schedule in group)
+
     async def _plan(self, transaction: Transaction, schedules: Sequence[Schedule], *, with_siblings: bool) -> set[str]:
         """Returns the ids of those that there was no time for."""
         changes = Changes(transaction, await database_time(transaction.session))
-        pending = await _pending_runs(changes, schedules)
-        groups = iter(_groups(schedules))
+        pending = await self._pending_runs(changes, schedules)
+        groups = (group for group in _groups(schedules) if group[0].id not in self._passed_over)
         began = yielded = time.monotonic()
         for group in groups:
             incomplete = _has_siblings(group[0]) and not with_siblings
             if incomplete and _is_to_be_judged(group, pending, changes.now):
-                self._wanted.setdefault(group[0].id, [])  # waiting for more rows while holding these could deadlock
+                self._wanted.setdefault(group[0].id, [])  # its siblings may not be among these
             else:
                 _plan_group(changes, group, pending)
             if time.monotonic() - began > _PASS_SECONDS:
@@ -90,23 +116,16 @@ def _in_service(rows: Iterable[Row]) -> list[Schedule]:
     return [Schedule.of(row) for row in rows if not row["quarantined_at"]]
 
 
-async def _pending_runs(changes: Changes, schedules: Sequence[Schedule]) -> dict[str, list[Pending]]:
-    """Those that are about to be judged are locked: a verdict must not rest on a late run that then starts."""
-    rows = await changes.session.fetch("schedules.pending_runs", [each.id for each in schedules])
-    pending = _by_schedule(schedules, (Pending.of(row["stream"]) for row in rows))
-    judged = [each for group in _groups(schedules) if _is_to_be_judged(group, pending, changes.now) for each in group]
-    return pending | _by_schedule(judged, await changes.lock_runs(judged))
-
-
 def _is_to_be_judged(group: Sequence[Schedule], pending: dict[str, list[Pending]], now: datetime) -> bool:
     with suppress(Exception):  # planning meets it again, and sets the group aside
         return any(is_late(schedule, pending[schedule.id], now) for schedule in group)
     return False
 
 
-def _by_schedule(schedules: Iterable[Schedule], runs: Iterable[Pending]) -> dict[str, list[Pending]]:
+async def _runs_of(session: Session, query: str, schedules: Sequence[Schedule]) -> dict[str, list[Pending]]:
     grouped: dict[str, list[Pending]] = {schedule.id: [] for schedule in schedules}
-    for run in runs:
+    for row in await session.fetch(query, list(grouped)) if grouped else ():
+        run = Pending.of(row["stream"])
         grouped[run.schedule_id].append(run)
     return grouped
 

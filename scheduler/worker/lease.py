@@ -1,7 +1,6 @@
 """An instance's ownership of one task, and the appends that it makes as the owner."""
 
 import asyncio
-import math
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
@@ -92,7 +91,7 @@ class Lease:
             write = Write(self.stream, entries, move, needs_task=True, epoch=self.epoch, after_seq=self.seq)
             self.ending = move is not None
             try:
-                await self._log.append(write, *also, on=on)
+                await self._log.append(write, *also, holder=self.allotment.holder, on=on)
             except Behind:
                 pass
             else:
@@ -112,11 +111,10 @@ class Lease:
             raise Stale
         return signals
 
-    async def end_claim(self, entry: Entry, move: Move, retry_seconds: float = math.inf) -> None:
+    async def end_claim(self, entry: Entry, move: Move) -> None:
         """Ends the claim without reading signals, which the next owner finds in the history."""
-        await self._log.append(
-            Write(self.stream, [entry], move, needs_task=True, epoch=self.epoch), retry_seconds=retry_seconds
-        )
+        write = Write(self.stream, [entry], move, needs_task=True, epoch=self.epoch)
+        await self._log.append(write, holder=self.allotment.holder)
         self.held = False
 
     async def release_until(self, moment: datetime) -> None:

@@ -98,7 +98,7 @@ class Supervisor:
         for task in cut_off.values():
             task.cancel()
         # What cannot be released now comes free when its lease ends.
-        releases = (lease.end_claim(RELEASED, READY, _RELEASE_RETRY_SECONDS) for lease in cut_off)
+        releases = (asyncio.wait_for(lease.end_claim(RELEASED, READY), _RELEASE_RETRY_SECONDS) for lease in cut_off)
         await asyncio.gather(*cut_off.values(), *releases, return_exceptions=True)
 
     def _trust(self, asked_at: float) -> float:

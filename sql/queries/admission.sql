@@ -8,6 +8,11 @@ select
 from unnest($1::text[]) gate, onceward.admit(gate, $2) chosen
 order by chosen.position
 
+-- name: nudge_again
+insert into onceward.nudges (gate, key)
+select t.gate, t.key from unnest($1::text[], $2::text[]) held (stream, gate),
+lateral (select gate, key from onceward.tickets where stream = held.stream and gate = held.gate limit 1) t
+
 -- name: lock_gate
 select pg_advisory_xact_lock(onceward.gate_lock($1))
 

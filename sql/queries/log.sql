@@ -1,5 +1,11 @@
 -- name: append
-select * from onceward.append($1, $2::onceward.write[], $3::onceward.entry[], $4)
+select * from onceward.append_or_time_out($1, $2::onceward.write[], $3::onceward.entry[], $4, $5)
+
+-- name: try_lock_appends
+select array(select onceward.try_lock_appends($1::onceward.write[]))
+
+-- name: rehearse_append
+select onceward.rehearse_append()
 
 -- name: read_stream
 select * from onceward.events where stream = $1 and seq > $2 order by seq

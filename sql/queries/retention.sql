@@ -5,7 +5,8 @@ set local idle_in_transaction_session_timeout = '5s';
 set local enable_seqscan = off;
 set local enable_bitmapscan = off;
 set local jit = off;
-lock onceward.tasks in row share mode
+lock onceward.tasks in row share mode;
+lock onceward.events, onceward.executions, onceward.labels, onceward.blobs in row exclusive mode
 
 -- name: lock_sweep
 select after_at, after_id from onceward.sweeps where age_class = $1 for update skip locked
@@ -49,7 +50,7 @@ lateral (select max(seq) as seq from onceward.events e where e.stream = old.stre
 order by old.at, old.id
 
 -- name: forget
-select onceward.forget($1, $2)
+select onceward.forget_unless_locked($1, $2)
 
 -- name: advance
 update onceward.sweeps set after_at = $2, after_id = $3 where age_class = $1

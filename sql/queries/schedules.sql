@@ -1,11 +1,11 @@
 -- name: lock_due
 select * from onceward.schedules
-where plan_at <= onceward.now()
+where plan_at <= onceward.now() and id not in (select unnest($2::text[]))
 order by plan_at
 limit $1
 for update skip locked
 
--- name: lock_with_siblings
+-- name: with_siblings
 -- Siblings are the other rules of the same owner.
 select * from onceward.schedules
 where id = any ($1::text[] || array(
@@ -14,8 +14,9 @@ where id = any ($1::text[] || array(
     lateral (select id from onceward.schedules where subject = given.subject and owner = given.owner offset 0) sibling
     where given.id = any ($1) and given.owner is not null
 ))
-order by id
-for update
+
+-- name: lock_unless_held
+select * from onceward.schedules where id = any ($1::text[]) order by id for update skip locked
 
 -- name: lock_owned
 select * from onceward.schedules where subject = $1 and owner is not null order by id for update
@@ -60,6 +61,9 @@ select stream from onceward.tasks where kind = 'run' and schedule_id = any ($1::
 
 -- name: lock_pending_runs
 select stream from onceward.tasks where kind = 'run' and schedule_id = any ($1::text[]) order by stream for update
+
+-- name: lock_runs_unless_held
+select stream from onceward.tasks where kind = 'run' and schedule_id = any ($1::text[]) order by stream for update skip locked
 
 -- name: lock_orphans
 -- Those of a trigger whose workflow is not published, and those of any kind whose workflow is deleted.

@@ -194,3 +194,16 @@ async def test_finding_a_batch_reads_only_the_batch(storage, analyzed):
 
     assert "events_by_age" in text
     assert most_rows(json.loads(text)[0]["Plan"]) <= 20
+
+
+async def test_a_stream_of_which_another_transaction_holds_a_row_is_left_for_the_next_round(storage):
+    await fill(storage, "old", 50)
+    await storage.later(2 * DAY)
+    await storage.connection.execute("begin; select from onceward.events where stream = 'job:old7' for share")
+    await storage.sweep()
+    await storage.connection.execute("commit")
+    assert await storage.streams() == {"job:old7"}
+    await storage.later(REVISIT_AFTER)
+    await storage.sweep()
+    await storage.sweep()
+    assert await storage.streams() == set()

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 
 import asyncpg
 import pytest
+from prometheus_client import REGISTRY
 
 from app.services import integrity
 from scheduler.database import Database
@@ -72,6 +73,15 @@ async def claim_due(log, kind, state, *, limit, ahead, lease_seconds):
     async with log.database.transaction() as session:
         due = await session.fetch("tasks.lock_due", kind, state, ahead, limit)
         return await claim_locked(session, log.instance, [task["stream"] for task in due], lease_seconds)
+
+
+async def until_waiting_for_locks(count=1):
+    """Appends of this process, which wait in memory."""
+
+    async def enough():
+        return REGISTRY.get_sample_value("onceward_appends_waiting_for_locks") == count
+
+    await soon(enough)
 
 
 def job(name, move=READY, **conditions):

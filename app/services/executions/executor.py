@@ -3,6 +3,7 @@
 import asyncio
 import functools
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -22,7 +23,9 @@ from engine.history.sharing import SharedValues
 from engine.history.state import Execution, fold
 from engine.model.errors import JournalFailed, UnknownEvent
 from engine.run.runner import Runner
+from scheduler.errors import Stale
 from scheduler.log import Log
+from scheduler.log.actors import attributed
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
 from scheduler.worker.lease import Lease
@@ -109,13 +112,17 @@ class Executor:
         await self._commit(Write.signal(execution_stream(execution_id), entry_of(events.CancelRequested())))
 
     async def cancel_all_of(self, workflow_id: str) -> None:
+        """Each in an append of its own, so that a task which another transaction holds keeps no other waiting."""
         cancel = entry_of(events.CancelRequested())
         rows = await self._log.database.fetch("executions.unfinished_of_workflow", workflow_id)
-        for start in range(0, len(rows), _CANCEL_BATCH):
-            async with self._log.transaction() as transaction:
-                await transaction.append_each(
-                    [Write.signal(row["stream"], cancel) for row in rows[start : start + _CANCEL_BATCH]]
-                )
+        signals = attributed([Write.signal(row["stream"], cancel) for row in rows])  # the tasks below act for nobody
+
+        async def send(signal: Write) -> None:
+            with suppress(Stale):
+                await self._log.append(signal, holder=workflow_id, retry_seconds=PATIENCE_SECONDS)
+
+        for start in range(0, len(signals), _CANCEL_BATCH):
+            await asyncio.gather(*map(send, signals[start : start + _CANCEL_BATCH]))
 
     async def _commit(self, write: Write) -> None:
         await self._log.append(write, retry_seconds=PATIENCE_SECONDS)

@@ -8,8 +8,7 @@ from litestar.di import NamedDependency
 from typing_extensions import TypedDict
 
 from app.platform.fields import doc
-from scheduler.database import Database
-from scheduler.errors import Unavailable
+from scheduler.log.probe import CommitProbe
 
 _PROBE_SECONDS = 2
 
@@ -25,12 +24,12 @@ async def alive() -> Health:
 
 
 @get("/healthz/readiness", also_answers=[503])
-async def ready(database: NamedDependency[Database], stopping: NamedDependency[asyncio.Event]) -> Response[Health]:
+async def ready(
+    commit_probe: NamedDependency[CommitProbe], stopping: NamedDependency[asyncio.Event]
+) -> Response[Health]:
     """Tell whether the instance can serve."""
     if stopping.is_set():
         return Response(Health(status="stopping"), status_code=503)
-    try:
-        await asyncio.wait_for(database.fetchval("database.now"), _PROBE_SECONDS)
-    except (Unavailable, TimeoutError):
+    if not await commit_probe.succeeds_within(_PROBE_SECONDS):
         return Response(Health(status="the database is unavailable"), status_code=503)
     return Response(Health(status="ok"))

@@ -101,7 +101,7 @@ class WaitingForms:
             called = ResumeCalled(call_id, FORM_METHOD, awaited.suffix, accepted.outputs[0][0], caller)
             write = Write.signal(history[0].stream, entry_of(called))
             write.after_seq = history[-1].seq  # so it loses to another person, and to the wait's limit
-            await self._log.append(write, retry_seconds=PATIENCE_SECONDS)
+            await self._log.append(write, holder=execution.workflow.id, retry_seconds=PATIENCE_SECONDS)
         return Answer(accepted.response, execution.id)
 
     def _context(self, execution: Execution, awaited: ResumeAwaited) -> CallContext:

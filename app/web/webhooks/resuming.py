@@ -101,7 +101,7 @@ class ResumeEndpoint:
         # Of two calls that saw the same log, one is written and the other looks again.
         write = Write.signal(stream, entry_of(called), f"resume:{execution_id}:{len(calls)}")
         write.after_seq = history[-1].seq if execution.attempt.awaited else None  # the wait's limit may be passing
-        await self._log.append(write, retry_seconds=PATIENCE_SECONDS)
+        await self._log.append(write, holder=execution.workflow.id, retry_seconds=PATIENCE_SECONDS)
         return answer
 
 

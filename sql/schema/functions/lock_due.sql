@@ -11,6 +11,7 @@ begin
         select t.stream::text, t.epoch, t.owner from onceward.tasks t
         where t.kind = p_kind collate "C" and t.state = p_state collate "C" and t.priority = levels.priority
           and t.due_at <= onceward.now() + make_interval(secs => p_ahead)
+          and (p_state = 'running' or onceward.try_lock_execution(t.stream))  -- a claim would wait for that row
         order by t.due_at
         limit p_limit
         for update skip locked

@@ -35,6 +35,9 @@ begin
         end if;
         for place in 1 .. share.tasks loop
             fetch candidates into candidate;
+            while found and not onceward.try_lock_execution(candidate) loop  -- the claim would wait for that row
+                fetch candidates into candidate;
+            end loop;
             exit when not found;
             if share.bytes is not null then
                 bytes := onceward.task_bytes(candidate);

@@ -232,3 +232,17 @@ async def test_racing_instances_never_exceed_a_limit_and_finish_everything(desk,
         await asyncio.gather(*loops, return_exceptions=True)
     assert most["overlap"] == 1
     assert 1 <= max(most["a"], most["b"]) <= 2
+
+
+@pytest.mark.parametrize("table", ["tasks", "tickets"])
+async def test_a_task_that_another_transaction_holds_keeps_its_turn_and_delays_no_other(desk, table):
+    await desk.limit(concurrency=2)
+    await desk.add("held", "second", "third")
+    await desk.add("elsewhere", gate="other")
+    async with desk.database.transaction() as outsider:
+        await outsider.run_script(f"select from onceward.{table} where stream = 'job:held' for update")
+        await desk.admitter.admit()
+        await desk.admitter.admit()
+        blocked = await desk.sql("select stream from onceward.tasks where state = 'blocked' order by 1")
+        assert [row["stream"] for row in blocked] == ["job:held", "job:third"]
+    assert await desk.through() == "elsewhere held second"

@@ -9,7 +9,7 @@ from scheduler.database.migrate import migrate
 from scheduler.errors import Behind, Duplicate, Outdated, Stale, Unavailable
 from scheduler.log import batch
 from scheduler.writes import DONE, Entry, Guard, Write
-from tests.support.scheduler import job, note
+from tests.support.scheduler import job, note, until_waiting_for_locks
 
 
 async def outcomes(*appends):
@@ -42,10 +42,9 @@ async def test_the_loser_of_a_race_for_a_key_learns_who_won_and_its_neighbours_a
         await transaction.append(job("winner", dedup_key="cause"))
         loser = asyncio.ensure_future(second.append(job("loser", dedup_key="cause")))
         neighbour = asyncio.ensure_future(second.append(job("neighbour")))
-        await world.someone_is_blocked()
+        await neighbour
     with pytest.raises(Duplicate) as refusal:
         await loser
-    await neighbour
     assert refusal.value.original_stream == "job:winner"
     assert [bool(await world.task(f"job:{name}")) for name in ("winner", "loser", "neighbour")] == [True, False, True]
 
@@ -96,7 +95,7 @@ async def test_an_append_that_relies_on_a_definition_waits_for_its_change_and_is
     async with publisher.transaction() as transaction:
         await transaction.append(note("definition", "withdrawn"))
         late = asyncio.ensure_future(caller.append(job("late", guard=Guard("note:definition", 1))))
-        await world.someone_is_blocked()
+        await until_waiting_for_locks()
     with pytest.raises(Outdated):
         await late
 

@@ -9,7 +9,7 @@ from scheduler.clock import Moment
 from scheduler.errors import Duplicate, Outdated, Unavailable
 from scheduler.log import timed_commit
 from scheduler.writes import Guard
-from tests.support.scheduler import job, note
+from tests.support.scheduler import job, note, until_waiting_for_locks
 from tests.support.waiting import soon
 
 INSTANT = datetime(2100, 1, 1, tzinfo=UTC)
@@ -93,7 +93,7 @@ async def test_a_change_of_definition_waits_for_those_that_rely_on_it(world, clo
     outcomes = append_all(log, clock, [job(n, guard=Guard("note:definition", 0)) for n in range(CROWD)])
     await clock.has_sleepers(1)
     change = asyncio.ensure_future(publisher.append(note("definition", "withdrawn")))
-    await world.someone_is_blocked()
+    await until_waiting_for_locks()
     clock.reached.set()
     await change
     assert await count_events(world) == CROWD + 1

@@ -11,8 +11,10 @@ from tests.support.reads import most_rows, rows_read
 
 ONE = "'{sch_c4ca4238a0b92382}'"
 QUERIES = [
-    ("schedules.lock_due", "200"),
-    ("schedules.lock_with_siblings", ONE),
+    ("schedules.lock_due", "200, '{}'"),
+    ("schedules.with_siblings", ONE),
+    ("schedules.lock_unless_held", ONE),
+    ("schedules.lock_runs_unless_held", ONE),
     ("schedules.lock_owned", "'workflow-1'"),
     ("schedules.lock_by_keys", "'{stored-7}'"),
     ("schedules.pending_runs", ONE),

@@ -6,10 +6,9 @@ from datetime import datetime
 import pytest
 from structlog.testing import capture_logs
 
+from scheduler.schedules import Planner
 from scheduler.writes import DONE, Entry, Move, Write
-from tests.support.postgres import WAITING_FOR_A_LOCK
 from tests.support.timeline import at, cron, once, second_of, trigger
-from tests.support.waiting import soon
 from tests.support.workflows import wait, webhook
 
 EVERY_TEN_SECONDS = cron("*/10 * * * * *")
@@ -63,11 +62,29 @@ async def test_a_late_run_that_starts_during_the_verdict_condemns_no_others(time
     async with timeline.desk.log.transaction() as slow_start:
         outcome = Entry("run.duplicate", {"instant": at(5), "started": "execution:1"})
         await slow_start.append(Write(oldest, [outcome], DONE, needs_task=True))
-        verdict = asyncio.create_task(timeline.plan())
-        await soon(lambda: timeline.connection.fetch(WAITING_FOR_A_LOCK))
-    await verdict
+        await timeline.plan()
     await timeline.live(20)
     assert (sorted(await timeline.started()), await timeline.missed()) == ([10, 15, 20], [])
+
+
+@pytest.mark.parametrize("table", ["tasks", "schedules"])
+async def test_a_row_that_another_transaction_holds_delays_the_verdict_on_its_schedule_alone(timeline, table):
+    held, free = [await timeline.create(EVERY_TEN_SECONDS, name, misfire="skip") for name in ("held", "free")]
+    await timeline.plan()
+    await timeline.move_to(600)
+    planner = Planner(timeline.desk.log, timeline.desk.wakeups)
+    column = "schedule_id" if table == "tasks" else "id"
+    await timeline.connection.execute(f"begin; select from onceward.{table} where {column} = '{held}' for update")
+    reviews = [asyncio.create_task(planner.review(each)) for each in (held, free)]
+    await asyncio.sleep(0)
+    while await planner.one_pass() == 0:
+        pass
+    assert [review.done() for review in reviews] == [False, True]
+    assert [bool(await timeline.facts("run.missed", each)) for each in (held, free)] == [False, True]
+    await timeline.connection.execute("commit")
+    await planner.one_pass()
+    assert await reviews[0]
+    assert await timeline.facts("run.missed", held) == await timeline.facts("run.missed", free)
 
 
 async def test_the_run_that_is_due_now_waits_for_the_catch_up(timeline):

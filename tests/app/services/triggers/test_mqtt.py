@@ -5,6 +5,7 @@ from app.services import integrity
 from app.services.triggers.listeners import MAX_EVENTS
 from tests.support.postgres import WAITING_FOR_A_LOCK
 from tests.support.programs import free_port
+from tests.support.scrape import metric
 from tests.support.servers import self_signed
 from tests.support.triggers import Watched, credential
 from tests.support.waiting import eventually
@@ -165,7 +166,7 @@ def test_a_kill_between_receipt_and_commit_loses_nothing(cluster, broker):
     blocker = cluster.wait(asyncpg.connect(cluster.database_url))
     cluster.wait(blocker.execute("begin; select from onceward.tasks where kind = 'trigger' for update"))
     broker.publish("orders/1", "precious")
-    eventually(lambda: cluster.rows(f"{WAITING_FOR_A_LOCK} and query like '%onceward.append%'"))
+    eventually(lambda: metric(first, "onceward_appends_waiting_for_locks"))
     first.kill()
     # Or its session would commit for the dead.
     cluster.rows(f"select pg_terminate_backend(pid, 30000) from ({WAITING_FOR_A_LOCK}) blocked")
