@@ -12,6 +12,7 @@ _FAMILIES = {
     "hooks": "changed settled retrying abandoned",
     "key": "created revoked",
     "listener": "opened held connected failed closed",
+    "message": "arrived",
     "node": "finished failed reused retrying",
     "poll": "empty superseded failed",
     "response": "streamed sent",
@@ -19,8 +20,11 @@ _FAMILIES = {
     "run": "planned started duplicate missed recalled",
     "schedule": "created updated deleted paused resumed quarantined restored set_aside",
     "static_data": "read saved updated changed",
+    "step": "started finished withdrawn",
+    "steps": "reopened",
     "task": "blocked admitted inherited prioritized claimed released expired failed dead requeued discarded",
     "wait": "started",
+    "worker": "lost",
     "workflow": "saved published unpublished paused resumed deleted",
 }
 TYPES = frozenset(f"{family}.{name}" for family, names in _FAMILIES.items() for name in names.split())
