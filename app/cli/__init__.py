@@ -17,6 +17,7 @@ from app.cli import (
     run,
     schedules,
     serve,
+    start,
     status,
     workflows,
 )
@@ -42,6 +43,7 @@ cli.command("import")(files.import_)
 cli.command()(files.export)
 for looking in (status.status, executions.executions, executions.show, events.events):
     cli.command(rich_help_panel="What happened")(looking)
+cli.command(rich_help_panel="Actions")(start.start)
 for acting in (actions.retry, actions.fork, actions.cancel, actions.requeue, actions.discard, actions.erase):
     cli.command(rich_help_panel="Actions")(acting)
 cli.command()(integrity.verify)

@@ -23,3 +23,7 @@ class Erased(Conflict):
 
 class Gone(Refusal):
     pass
+
+
+class Busy(Refusal):
+    """The same request may succeed in a moment."""

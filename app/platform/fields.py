@@ -27,6 +27,7 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema, ErrorDetails
 
 from app.platform.errors import BadInput
+from engine.model.messages import key_text
 from engine.model.values import Json, dump_json
 
 _SHOWN_LENGTH = 60
@@ -147,8 +148,15 @@ def read_time(text: Json) -> datetime:
     return moment.astimezone(UTC)
 
 
+def _read_key(given: Json) -> str:
+    if (text := key_text(given)) is None:
+        raise Expected("text or a number")
+    return text
+
+
 Text: TypeAlias = Annotated[str, AfterValidator(str.strip)]
 StorableText: TypeAlias = Annotated[str, Field(pattern=r"^[^\x00]*$"), expecting("text without NUL")]
+KeyText: TypeAlias = Annotated[str, BeforeValidator(_read_key, json_schema_input_type=str | float)]
 Time: TypeAlias = Annotated[datetime, BeforeValidator(read_time)]
 # For answers, which are plain JSON.
 TimeText: TypeAlias = Annotated[str, WithJsonSchema({"type": "string", "format": "date-time"})]

@@ -22,7 +22,9 @@ from app.services.credentials.keyring import Keyring
 from app.services.credentials.store import CredentialStore
 from app.services.executions.callers import Callers
 from app.services.executions.executor import Executor
-from app.services.executions.journal import entry_of
+from app.services.executions.journal import EXECUTION, entry_of
+from app.services.executions.results import Endings
+from app.services.executions.starting import Starter
 from app.services.functions.workers import Workers
 from app.services.presence import Presence
 from app.services.retention import retention_loops
@@ -44,6 +46,7 @@ from engine.http.lookups import Lookups
 from engine.model.credentials import Credentials
 from engine.sandbox import ScriptPool
 from scheduler.admission.admitter import Admitter
+from scheduler.admission.deferral import queue_deferred
 from scheduler.budget import Budget
 from scheduler.clock import DatabaseClock
 from scheduler.database import Database
@@ -99,6 +102,9 @@ class Instance(Services):
         self.executor.worker.queues = lambda: {queue_of(name): room for name, room in function_workers.room().items()}
         function_workers.on_room.append(self.executor.worker.wake)
         self.retrier = Retrier(self.log, self.catalog, self.executor)
+        self.starter = Starter(database, self.catalog, self.executor, clock, settings.timezone)
+        self.endings = Endings(self.log, wakeups, calls)
+        runtime.observers.after_workflow.add(self.endings.announce)
         runtime.observers.send_response.add(self.callers.deliver)
         runtime.observers.send_chunk.add(self.callers.announce)
         log_executions(runtime.observers)
@@ -110,9 +116,10 @@ class Instance(Services):
         self._loops += [*retention_loops(settings, self.log), *Holders(database).loops]
         self._presence = Presence(database, self.name, role.value, clock.datetime(), self.executor.worker.queues)
         function_workers.on_change.append(self._presence.loop.wake)
-        self._loops.append(self._presence.loop)
+        self._loops += [self._presence.loop, self.endings.loop]
         if works:
             self._loops.append(Admitter(self.log, wakeups, self.executor.worker, entry_of(CancelRequested())).loop)
+            self._loops.append(Loop("deferred executions", functools.partial(queue_deferred, self.log, EXECUTION)))
             self._add_schedules()
             self._workers.append(
                 trigger_worker(
@@ -141,6 +148,7 @@ class Instance(Services):
     async def stop(self) -> None:
         """Fails readiness, takes no more work, and finishes or hands over what is running."""
         self.stopping.set()
+        self.endings.dismiss_all()
         self.function_workers.drain()
         await asyncio.gather(*(worker.stop(self.settings.shutdown_seconds) for worker in self._workers))
 

@@ -95,6 +95,8 @@ def _dependencies(instance: Instance) -> dict[str, Provide]:
         "credentials": instance.credentials,
         "keys": instance.keys,
         "executor": instance.executor,
+        "starter": instance.starter,
+        "endings": instance.endings,
         "retrier": instance.retrier,
         "workers": instance.function_workers,
         "readings": instance.readings,

@@ -22,7 +22,7 @@ _FAMILIES = {
     "static_data": "read saved updated changed",
     "step": "started finished withdrawn",
     "steps": "reopened",
-    "task": "blocked admitted inherited prioritized claimed released expired failed dead requeued discarded",
+    "task": "deferred blocked admitted inherited prioritized claimed released expired failed dead requeued discarded",
     "wait": "started",
     "worker": "lost",
     "workflow": "saved published unpublished paused resumed deleted",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import structlog
 from litestar.exceptions import HTTPException, ValidationException
 
-from app.platform.errors import Conflict, Gone, NotFound, Refusal
+from app.platform.errors import Busy, Conflict, Gone, NotFound, Refusal
 from engine.model.errors import InvalidWorkflow
 from scheduler.errors import BadBlob, StoreUnavailable, Unavailable
 
@@ -21,6 +21,8 @@ class Failure(NamedTuple):
 
 def failure_of(method: str, error: Exception) -> Failure:
     match error:
+        case Busy():
+            return Failure(429, str(error), {"Retry-After": "1"})
         case Refusal() | InvalidWorkflow():
             return Failure(next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 400), str(error))
         case BadBlob():

@@ -1,12 +1,15 @@
 """What a new task must wait for, written into the append that creates it."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from scheduler.admission.tickets import INHERITED, JOINED
 from scheduler.database import Database
 from scheduler.tasks import PRIORITIZED
-from scheduler.writes import BLOCKED, READY, Entry, Event, Write
+from scheduler.writes import BLOCKED, READY, Entry, Event, Move, Write
+
+DEFERRED = "task.deferred"
 
 OverlapPolicy = Literal["allow", "skip", "queue", "replace"]
 
@@ -41,6 +44,12 @@ def block(write: Write, lane: Lane, overlap: Overlap | None = None, note: str = 
             write.alone_at = gate
     write.entries = [*write.entries, Entry(JOINED, facts, note)]
     write.move = BLOCKED
+
+
+def defer(write: Write, lane: Lane, until: datetime, note: str = "{}") -> None:
+    """The task has no ticket until then, so it stands in nobody's way, and meets the limits that hold at that time."""
+    write.entries = [*write.entries, Entry(DEFERRED, {"gate": lane.gate, "key": lane.key}, note)]
+    write.move = Move("blocked", at=until)
 
 
 async def inherit(database: Database, write: Write, gate: str, key: str | None, holders: Sequence[str]) -> bool:

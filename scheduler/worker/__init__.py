@@ -16,7 +16,7 @@ from scheduler.worker.lease import Lease
 from scheduler.worker.reaper import DeadLetter, Reaper
 from scheduler.worker.renewal import Renewal, renew
 from scheduler.worker.supervisor import Handler, Supervisor, Work
-from scheduler.writes import BLOCKED, READY, Move, Write
+from scheduler.writes import READY, Move, Write
 
 __all__ = ["Handler", "Worker"]
 
@@ -76,8 +76,9 @@ class Worker:
     async def open(self, write: Write, work: Work, commit: Callable[[Write], Awaitable[object]]) -> None:
         """Creates a task, due now unless it is blocked. If there is room it is born claimed, and `work` runs it."""
         holder = holder_of(write.entries[0].facts, write.subject)
-        if write.move is BLOCKED or not (allotment := self.spare_room(holder, bytes_of(write.entries))):
-            write.move = BLOCKED if write.move is BLOCKED else READY
+        blocked = write.move if write.move and write.move.state == "blocked" else None
+        if blocked or not (allotment := self.spare_room(holder, bytes_of(write.entries))):
+            write.move = blocked or READY
             await commit(write)
             return
         write.move = Move("running", after=self.lease_seconds)

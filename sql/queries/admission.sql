@@ -39,3 +39,27 @@ returning true
 
 -- name: permits_of
 select stream, gate, key, position from onceward.tickets where stream = any ($1::text[]) and held
+
+-- name: seconds_until_deferred
+select extract(epoch from min(next.due_at) - onceward.now())::float8
+from generate_series(10, -10, -1) levels (priority),
+lateral (
+    select due_at from onceward.tasks t
+    where kind = $1 and state = 'blocked' and t.priority = levels.priority and due_at is not null
+    order by due_at
+    limit 1
+) next
+
+-- name: lock_deferred
+-- Those whose time has come, each with the queue that it is to join.
+select due.stream, deferred.facts ->> 'gate' as gate, deferred.facts ->> 'key' as key
+from generate_series(10, -10, -1) levels (priority),
+lateral (
+    select stream from onceward.tasks t
+    where kind = $1 and state = 'blocked' and t.priority = levels.priority and due_at <= onceward.now()
+    order by due_at
+    limit $2
+    for update skip locked
+) due,
+lateral (select facts from onceward.events e where e.stream = due.stream and type = 'task.deferred' order by seq limit 1) deferred
+limit $2

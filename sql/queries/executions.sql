@@ -25,3 +25,10 @@ select exists (select from onceward.tasks where kind = 'execution' and (due_at i
 
 -- name: is_unfinished
 select exists (select from onceward.tasks where stream = $1)
+
+-- name: stopped_among
+select x.id from unnest($1::bigint[]) asked (id),
+lateral (select id from onceward.executions where id = asked.id and stopped_at is not null limit 1) x
+
+-- name: timed_out
+select onceward.timed_out($1)

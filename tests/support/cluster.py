@@ -97,8 +97,8 @@ class Server:
     def call(self, path="in", body=None, headers=None):
         return self.request("POST", f"/webhook/{path}", {} if body is None else body, headers)
 
-    def api(self, method, path, body=None):
-        return self.request(method, f"/api/v1{path}", body, {"x-n8n-api-key": API_KEY})
+    def api(self, method, path, body=None, headers=None):
+        return self.request(method, f"/api/v1{path}", body, {"x-n8n-api-key": API_KEY, **(headers or {})})
 
     def create(self, document):
         created = self.api("POST", "/workflows", document)
@@ -110,6 +110,15 @@ class Server:
         published = self.api("POST", f"/workflows/{workflow_id}/publish")
         assert published.status == 200, published.body
         return workflow_id
+
+    def begin(self, workflow_id, given=None, **terms):
+        """Starts the published version, and gives the execution's id."""
+        started = self.api("POST", f"/workflows/{workflow_id}/executions", {"input": given, **terms})
+        assert started.status == 202, started.body
+        return started.json["executionId"]
+
+    def result(self, execution_id):
+        return self.api("GET", f"/executions/{execution_id}/result?wait={DEADLINE_SECONDS - 10}").json
 
     def execution(self, execution_id, until=ENDED):
         """The execution with its data, once its status is one of `until`."""

@@ -70,6 +70,10 @@ def wait_for_call(name="Wait", **parameters):
     return node(name, "wait", {"resume": "webhook", "httpMethod": "POST", **parameters})
 
 
+def manual():
+    return node("Manual", "manualTrigger")
+
+
 def called():
     return node("Start", "executeWorkflowTrigger")
 

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from app.services.workflows.catalog import Published
 from engine.history import events
@@ -35,6 +36,8 @@ class Cause:
     headers: Mapping[str, str] | None = None  # the caller's, whose trace it continues
     trace: events.Trace | None = None
     tracestate: str | None = None
+    via: events.Via | None = None
+    not_before: datetime | None = None
 
     @property
     def awaited_by(self) -> Sequence[str]:
@@ -50,7 +53,7 @@ class Cause:
             self.mode,
             self.node,
             self.outputs,
-            now,
+            self.not_before.timestamp() if self.not_before else now,
             self.secret or secrets.token_hex(16),
             self.caller,
             self.parent,
@@ -61,5 +64,6 @@ class Cause:
             trace=self.trace,
             tracestate=self.tracestate,
             moves=moves_after(agenda, self.node, self.outputs, {}),
+            via=self.via,
         )
         return [created, events.ResponseSent(self.response)] if self.response else [created, *self.seed]

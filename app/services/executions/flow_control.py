@@ -37,13 +37,15 @@ class FlowControl:
             terms.prioritize(write, settings.priority)
         limited = settings.concurrency or settings.rate_limit or (overlap and overlap.policy != "allow")
         # Nothing refuses a retry's append if the workflow has changed meanwhile, so only the gate can tell.
-        if not (limited or published.paused or cause.retry_of):
+        if not (limited or published.paused or cause.retry_of or cause.not_before):
             return
         gate = workflow_stream(execution.workflow.id)
         template = settings.concurrency.key if settings.concurrency else None
         key, note = await self._key_of(execution, template) if template else (None, {})
         holders = [execution_stream(each) for each in cause.awaited_by]
-        if not (holders and await terms.inherit(self._database, write, gate, key, holders)):
+        if cause.not_before:
+            terms.defer(write, Lane(gate, key or ""), cause.not_before, dump_json(note))
+        elif not (holders and await terms.inherit(self._database, write, gate, key, holders)):
             terms.block(write, Lane(gate, key or ""), overlap, dump_json(note))
 
     async def _key_of(self, execution: Execution, template: str) -> tuple[str, dict[str, str]]:

@@ -29,6 +29,8 @@ def summary_of(history: Sequence[Event]) -> Summary:
     created = history[0]
     facts, execution_id = created.facts, int(execution_id_of(created.stream))
     summary = Summary(execution_id, facts["workflow_id"], facts["version_id"], facts["mode"], "new", created.at)
+    if created.task_state == "blocked":
+        summary = summary._replace(wait_till=created.task_due)
     for event in history:
         if event.task_state == "running":
             started_at = summary.started_at or event.at

@@ -58,7 +58,10 @@ def activation_of(workflow: Workflow, default_timezone: str, *, scheduled: bool 
     by_schedule = scheduled and any(nodes_of_kind(workflow, ManualTrigger))
     if not (problems or has_trigger or by_schedule or any(nodes_of_kind(workflow, CalledTrigger))):
         raise NoTrigger(
-            ["the workflow has no trigger that starts it by itself, such as a Webhook or a Schedule Trigger"]
+            [
+                "the workflow has no trigger that starts it by itself, such as a Webhook or a Schedule Trigger; "
+                "to start it on request, give it an Execute Workflow Trigger"
+            ]
         )
     if problems:
         raise InvalidWorkflow(problems)

@@ -15,6 +15,7 @@ from app.web.api import (
     keys,
     node_types,
     schedules,
+    starts,
     workflows,
 )
 from app.web.api.auth import api_key_guard, conceal_from_readers
@@ -26,6 +27,7 @@ PREFIX = "/api/v1"
 _CONTROLLERS = (
     workflows.Workflows,
     drafts.Drafts,
+    starts.Starts,
     executions.Executions,
     actions.Actions,
     credentials.Credentials,

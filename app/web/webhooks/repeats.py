@@ -1,9 +1,8 @@
 """Tells a repeat of a call from a new one. The key becomes the dedup key of the execution's first event."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
-from app.services.executions.dedup import dedup_prefix, digest
+from app.services.executions.dedup import dedup_prefix, digest, key_in
 from app.web.webhooks.call import Call
 from app.web.webhooks.routes import Target
 from engine.inbound.errors import CallRefused
@@ -32,12 +31,6 @@ def resume_prefix(key: str, method: str, suffix: str) -> str:
 
 def resume_id(prefix: str, request: WebhookRequest, accepted: Accepted) -> str:
     return prefix + digest([_holder(request), _fingerprint(request, accepted)])
-
-
-def key_in(headers: Mapping[str, str]) -> str:
-    """The header's specification quotes the key, and most clients do not."""
-    value = headers.get("idempotency-key", "")
-    return value[1:-1] if len(value) > 1 and value[0] == value[-1] == '"' else value
 
 
 def key_misused(execution_id: str) -> CallRefused:

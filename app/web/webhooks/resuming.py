@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from app.platform.errors import NotFound
 from app.services.executions.callers import Waiter
+from app.services.executions.dedup import key_in
 from app.services.executions.executor import PATIENCE_SECONDS
 from app.services.executions.journal import decode_all, entry_of, execution_id_of, execution_stream, replay
 from app.services.workflows.catalog import Catalog
@@ -16,7 +17,7 @@ from app.web.webhooks.answers import Answer
 from app.web.webhooks.call import Call, busy
 from app.web.webhooks.cors import cors_headers, method_meant
 from app.web.webhooks.intake import REDACTED, Intake
-from app.web.webhooks.repeats import key_in, key_misused, key_of_another, resume_id, resume_prefix
+from app.web.webhooks.repeats import key_misused, key_of_another, resume_id, resume_prefix
 from app.web.webhooks.retries import answer_to_repeat
 from engine.context.resuming import call_waiting_for
 from engine.context.runtime import Runtime

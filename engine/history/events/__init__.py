@@ -23,6 +23,7 @@ from engine.history.events.lifecycle import (
     TimedOut,
     Trace,
     Trial,
+    Via,
 )
 from engine.history.events.nodes import (
     Call,
@@ -113,6 +114,7 @@ __all__ = [
     "TimedOut",
     "Trace",
     "Trial",
+    "Via",
     "WaitStarted",
     "WorkerLost",
     "decode",

@@ -12,6 +12,7 @@ from engine.model.responses import Caller, Response
 from engine.model.values import Item, Json, Outputs
 
 Mode = Literal["webhook", "trigger", "integrated", "error", "retry", "manual"]
+Via = Literal["api", "command", "sql"]
 Ending = Literal["success", "error", "canceled"]
 
 
@@ -56,6 +57,7 @@ class ExecutionCreated(Referring):
         "workflow_id",
         "version_id",
         "mode",
+        "via",
         "node",
         "parent",
         "ancestry",
@@ -82,6 +84,7 @@ class ExecutionCreated(Referring):
     trace: Trace | None = None
     tracestate: str | None = None
     moves: list[Move] | None = None
+    via: Via | None = None  # how it was asked for, if no trigger fired
 
 
 class ExecutionSeeded(Referring):

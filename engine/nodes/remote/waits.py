@@ -7,9 +7,8 @@ from engine.context.node_context import NodeContext
 from engine.context.steps import Steps, mailbox_of
 from engine.history import events
 from engine.model.errors import FatalError, NodeError, Reason
-from engine.model.values import Item, Json
 from engine.nodes.remote import protocol
-from engine.nodes.remote.items import item_of, value_of
+from engine.nodes.remote.items import items_of, value_of
 from engine.nodes.triggers.execute_workflow import enter
 
 Ended = tuple[str, events.Outcome]  # a step's key, and its outcome
@@ -84,7 +83,7 @@ class Waits:
                 yield key, outcome
 
     async def _start_child(self, wait: protocol.Child) -> events.StartedChild | NodeError:
-        items, caller = _items_for(wait), self._context.workflow_id
+        items, caller = items_of(wait.input, for_function=wait.is_function), self._context.workflow_id
         call = ChildCall(wait.key, wait.name, lambda workflow: enter(workflow, caller, items), wait.awaited, wait.key)
         try:
             return await self._steps.start_child(call)
@@ -108,11 +107,3 @@ class Waits:
             return None
         items = outputs[0] if outputs else []
         return {"result": value_of(items) if wait.is_function else [item["json"] for item in items]}
-
-
-def _items_for(wait: protocol.Child) -> list[Item]:
-    """A workflow takes a list as so many items."""
-    given: Json = wait.input
-    if wait.is_function:
-        return [item_of(given)]
-    return [item_of(each) for each in (given if isinstance(given, list) and given else [given or {}])]

@@ -78,12 +78,17 @@ def enter(workflow: Workflow, caller_id: str, items: Sequence[Item]) -> tuple[st
     trigger = next((node for node in triggers if not node.disabled), None)
     if trigger is None:
         raise NodeError(f'the sub-workflow "{workflow.name}" has no Execute Workflow Trigger')
+    return trigger.name, as_declared(trigger, items)
+
+
+def as_declared(trigger: Node, items: Sequence[Item]) -> list[Item]:
+    """With the fields that the trigger lists, if it lists any."""
     declared = _TRIGGER.parameters(trigger).field_names()
     entered: list[Item] = []
     for index, item in enumerate(items):
         fields: Json = {name: fields_of(item).get(name) for name in declared} if declared else item["json"]
         entered.append(without_undefined({**item, "json": fields, "pairedItem": {"item": index}}))
-    return trigger.name, entered
+    return entered
 
 
 def without_undefined(item: Item) -> Item:

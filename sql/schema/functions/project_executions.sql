@@ -4,12 +4,15 @@ create or replace function onceward.project_executions() returns trigger
 language plpgsql set enable_hashjoin = off set enable_mergejoin = off
 as $$
 begin
-    insert into onceward.executions (id, workflow_id, version_id, mode, status, created_at, started_at, schedule_id)
+    insert into onceward.executions (
+        id, workflow_id, version_id, mode, status, created_at, started_at, wait_till, schedule_id
+    )
     select
         split_part(stream, ':', 2)::bigint, facts ->> 'workflow_id', (facts ->> 'version_id')::uuid, facts ->> 'mode',
         case task_state when 'running' then 'running' else 'new' end,
         at,
         case task_state when 'running' then at end,
+        case task_state when 'blocked' then task_due end,
         schedule_id
     from appended
     where type = 'execution.created';

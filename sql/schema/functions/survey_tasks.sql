@@ -23,7 +23,8 @@ as $$
         ('running', 'running', onceward.now(), 'infinity'),
         ('overdue', 'waiting', '-infinity', onceward.now() - p_overdue),
         ('queued', 'waiting', onceward.now() - p_overdue, onceward.now()),
-        ('sleeping', 'waiting', onceward.now(), 'infinity')
+        ('sleeping', 'waiting', onceward.now(), 'infinity'),
+        ('deferred', 'blocked', '-infinity', 'infinity')
     ),
     served as (select unnest(queues) from onceward.instances where seen_at > onceward.now() - p_overdue),
     sample as (

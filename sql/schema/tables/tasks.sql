@@ -20,7 +20,7 @@ create table onceward.tasks (
     vacuum_truncate = false
 );
 
--- A blocked task has no due time, so claims never step over one.
+-- A blocked task has no due time unless it is deferred, and then it lies in a range that claims never read.
 create index tasks_due on onceward.tasks (kind, state, priority, due_at) where due_at is not null;
 
 -- For claims, which step over a holder's backlog. The expression keeps its queries and those of tasks_due apart.

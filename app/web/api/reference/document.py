@@ -41,6 +41,7 @@ _REFUSALS = {
     409: "The present state does not allow it.",
     410: "The database has been restored since the cursor was given out.",
     413: "The body is too large.",
+    429: "Too many callers are waiting. Try again after Retry-After.",
     503: "The database or the blob store is unavailable. Try again after Retry-After.",
 }
 
