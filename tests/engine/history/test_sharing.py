@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from app.services.executions.journal import decode_all, entry_of, first_entries
+from engine.context.children import result_for_parent
 from engine.history import events
 from engine.history.limits import Limits, size_of
 from engine.history.seeding import seed_for_fork
@@ -126,6 +127,15 @@ async def test_a_fork_and_a_manual_execution_copy_each_value_once(runtime):
         assert sum(len(entry.data) for entry in entries) < 1.1 * SIZE
         decoded = decode_all(logged(entry, seq) for seq, entry in enumerate(entries, 1))
         assert replay(document, decoded) == replay(document, history)
+
+
+async def test_a_child_does_not_write_out_more_than_its_parent_could_take(runtime):
+    start = w.node("Start", "executeWorkflowTrigger", {"returnOutput": "allRuns"})
+    document = w.graph([start, *no_ops(1)], [("Start", "Pass 0")] * 3)
+    child, _ = await ran(runtime, document, [{"json": {"text": TEXT}}])
+    assert len(result_for_parent(child, "success", Limits()).outputs[0]) == 3
+    refused = result_for_parent(child, "success", Limits(max_output_bytes=2 * SIZE))
+    assert (refused.outputs, refused.error["details"]["limit"]) == ([], "max_output_bytes")
 
 
 def test_a_call_that_the_output_is_not_made_of_is_let_go():
