@@ -5,9 +5,9 @@ and each of its leaves is `[seq, *path]`: an event, and the way to the value in 
 inside a value that is referred to, so one step resolves each. `onceward.filled` does the same in SQL.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 from engine.model.errors import CorruptHistory
 from engine.model.values import Json
@@ -35,9 +35,22 @@ class Reference(NamedTuple):
 References: TypeAlias = dict[str | int, "References | Reference"]
 
 
-def hollowed(data: dict[str, Json], references: References) -> dict[str, Json]:
-    """The stored form of `data`. The events that it refers to must have their `seq`."""
-    return {**_replaced(data, references, lambda _: None), FIELD: _numbered(references)}
+class Sharing(NamedTuple):
+    """How a large event is to be stored."""
+
+    holder: Holder  # the event itself
+    sources: set[Holder]  # the other events that it refers to
+    references: References
+    hollow: dict[str, Json]  # its fields that have references, with null in their place
+
+    @classmethod
+    def of(cls, holder: Holder, sources: set[Holder], references: References, data: dict[str, Json]) -> Self:
+        hollow = {str(name): _replaced(data[str(name)], tree, lambda _: None) for name, tree in references.items()}
+        return cls(holder, sources, references, hollow)
+
+    def stored(self, data: dict[str, Json]) -> dict[str, Json]:
+        """The event and its sources must have their `seq`."""
+        return {**data, **self.hollow, FIELD: _numbered(self.references)}
 
 
 def filled(data: dict[str, Json], seq: int, earlier: Mapping[int, dict[str, Json]]) -> dict[str, Json]:
@@ -60,18 +73,6 @@ def filled(data: dict[str, Json], seq: int, earlier: Mapping[int, dict[str, Json
         raise CorruptHistory(f"event {seq} refers to a value that its stream does not hold") from None
     del whole[FIELD]
     return whole
-
-
-def holders_in(references: References) -> set[Holder]:
-    return {reference.holder for reference in _leaves(references)}
-
-
-def _leaves(references: References) -> Iterator[Reference]:
-    for below in references.values():
-        if isinstance(below, dict):
-            yield from _leaves(below)
-        else:
-            yield below
 
 
 def _replaced(value: Json, tree: Json, new: Callable[[Json], Json]) -> Json:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 from engine.history import events
-from engine.history.references import Holder, Path, Reference, References, holders_in
+from engine.history.references import Holder, Path, Reference, References, Sharing
 from engine.model.values import Json, pack_json
 
 SMALLEST_EVENT = 4096  # in bytes; a smaller one is stored as it is, and nothing refers to it
@@ -59,7 +59,7 @@ class SharedValues:
         size = event.size if isinstance(event, _RUNS) else _size_of_carried(event)
         shared = event if size < SMALLEST_EVENT else self._with_references(event, size)
         if self._calls and isinstance(event, _RUNS):
-            self._forget_calls(kept=holders_in(shared.references or {}))
+            self._forget_calls(kept=shared.sharing.sources if shared.sharing else ())
         return shared  # type: ignore[return-value]
 
     def bytes_to_search(self, size: int) -> int:
@@ -87,10 +87,13 @@ class SharedValues:
         found = {name: search.visit(getattr(event, name), (name,), -levels) for name, levels in event.CARRIES.items()}
         if isinstance(event, _CALLS):
             self._calls[holder] = search.added
-        shared = replace(event, holder=holder, **{name: each.value for name, each in found.items() if each})
-        if (saved := sum(each.saved for each in found.values() if each)) >= _SMALLEST_VALUE:
-            shared.references = {name: each.references for name, each in found.items() if each and each.references}
-            shared.shared, holder.stored = saved, size - saved
+        shared = replace(event, **{name: each.value for name, each in found.items() if each})
+        if (saved := sum(each.saved for each in found.values() if each)) < _SMALLEST_VALUE:
+            shared.sharing = Sharing(holder, set(), {}, {})
+            return shared
+        references: References = {name: each.references for name, each in found.items() if each and each.references}
+        shared.sharing = Sharing.of(holder, search.sources, references, vars(shared))
+        shared.shared, holder.stored = saved, size - saved
         return shared
 
     def _read_held(self) -> None:
@@ -150,7 +153,7 @@ class _Search:
         self._index = index
         self._holder = holder
         self._blob_threshold = blob_threshold
-        self._sources = {holder}
+        self.sources: set[Holder] = set()
         self._may_load = _MOST_LOADED * holder.size
 
     def visit(self, value: Json, path: Path, depth: int) -> _Found | None:
@@ -188,7 +191,7 @@ class _Search:
         same, saved, reusable = value, 0, 0
         references: References = {}
         for key, part in _parts_of(value, depth):
-            if found := self.visit(part, (*path, key), depth + 1):
+            if (depth >= 0 or key != "pairedItem") and (found := self.visit(part, (*path, key), depth + 1)):
                 if found.value is not part:
                     same = value.copy() if same is value else same
                     same[key] = found.value
@@ -202,11 +205,11 @@ class _Search:
 
     def _takes_source(self, source: Holder) -> bool:
         """A small event takes none that is in a blob, so that SQL can still read it."""
-        if source not in self._sources:
+        if source not in self.sources and source is not self._holder:
             if source.stored > self._may_load or self._holder.size <= self._blob_threshold < source.size:
                 return False
             self._may_load -= source.stored
-            self._sources.add(source)
+            self.sources.add(source)
         return True
 
     def _add(self, known: _Known) -> None:

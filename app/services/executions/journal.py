@@ -28,20 +28,18 @@ def entry_of(event: events.Event, seq: int = 0) -> Entry:
     """An event that has been shared needs the `seq` at which it is to stand."""
     facts, data = event.encode()
     version, size = event.VERSION, 0
-    holder, found = (event.holder, event.references) if isinstance(event, events.Referring) else (None, None)
-    if holder:
-        holder.seq = seq
-    if holder and found:
-        sources = references.holders_in(found)
-        facts[references.SOURCES] = sorted(each.seq for each in sources - {holder})
-        data = references.hollowed(data, found)
+    if sharing := event.sharing:
+        sharing.holder.seq = seq
+    if sharing and sharing.references:
+        facts[references.SOURCES] = sorted(each.seq for each in sharing.sources)
+        data = sharing.stored(data)
         # It is a blob if it would be one whole, or if a source is: the views resolve only what is small and at hand.
-        size = max(each.size for each in (holder, *sources))
+        size = max(each.size for each in (sharing.holder, *sharing.sources))
     elif isinstance(event, events.Referring):
         version -= 1
     text = pack_json(data).decode() if data else "{}"
-    if holder:
-        holder.size = max(holder.size, size, len(text))
+    if sharing:
+        sharing.holder.size = max(sharing.holder.size, size, len(text))
     cancels = isinstance(event, events.CancelRequested)
     return Entry(event.TYPE, facts, text, version, event.IS_RESULT, cancels, event.IS_INLINE, size)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from types import MappingProxyType
 from typing import Any, ClassVar, dataclass_transform
 
-from engine.history.references import Holder, References
+from engine.history.references import Sharing
 from engine.model.errors import CorruptHistory, UnknownEvent
 from engine.model.values import Json
 
@@ -23,6 +23,7 @@ class Event:
     IS_INLINE: ClassVar[bool] = False  # its data is small, and the log's own projections read it
     # The fields whose large values other events may refer to, each with how many levels of it are the event's own.
     CARRIES: ClassVar[Mapping[str, int]] = {}
+    sharing: Sharing | None = None  # no field: `SharedValues` sets it on a large event
     _OPTIONAL: ClassVar[tuple[str, ...]]
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
@@ -34,6 +35,8 @@ class Event:
     def encode(self) -> tuple[dict[str, Json], dict[str, Json]]:
         """The facts, and the rest. An optional field that is not set takes no room."""
         data = vars(self).copy()
+        if self.sharing:
+            del data["sharing"]
         for name in self._OPTIONAL:
             if data[name] is None:
                 del data[name]
@@ -44,16 +47,6 @@ class Referring(Event):
     """May be stored with references in place of large values. Without any, it is stored as the version before."""
 
     shared: int | None = field(default=None, kw_only=True)  # the bytes that its references save
-    # These two are not stored as they are: see engine/history/references.py.
-    holder: Holder | None = field(default=None, kw_only=True, compare=False, repr=False)
-    references: References | None = field(default=None, kw_only=True, compare=False, repr=False)
-
-    def encode(self) -> tuple[dict[str, Json], dict[str, Json]]:
-        facts, data = super().encode()
-        if self.holder:
-            del data["holder"]
-            data.pop("references", None)
-        return facts, data
 
 
 def versions() -> dict[str, int]:
