@@ -27,7 +27,9 @@ groups:
         annotations: {summary: "An execution has been blocked for over an hour."}
 
       - alert: OncewardRunsLate
-        expr: histogram_quantile(0.99, sum by (le) (rate(onceward_dispatch_lag_seconds_bucket[10m]))) > 1
+        expr: >-
+          histogram_quantile(0.99, sum by (le) (rate(onceward_dispatch_lag_seconds_bucket[10m]))) > 1
+          or max(onceward_dispatch_overdue_seconds) > 1
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "Scheduled runs start more than a second late."}

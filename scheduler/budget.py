@@ -3,6 +3,8 @@
 Nothing that is held is ever taken away, so fairness comes from headroom. A holder may grow only while it holds less
 than eight times what stays free, as packet switches share their buffers. Alone, it gets most of the budget. Several
 holders end up with equal shares as units come back, and a small reserve is kept for those that hold next to nothing.
+
+A holder named `workflow/part` is one of a workflow's many parts, which together must leave half of the reserve.
 """
 
 import asyncio
@@ -26,11 +28,13 @@ class Usage(NamedTuple):
 
 
 class Budget:
-    def __init__(self, name: str, capacity: int) -> None:
+    def __init__(self, name: str, capacity: int, *, overdraws: bool = False) -> None:
+        """If it `overdraws`, a holder of nothing gets one request of any size, until the budget is used up."""
         self.name = name
         self.capacity = capacity
         self.used = 0
         self.on_release: list[Callable[[], None]] = []  # for those who wait elsewhere, such as in the log
+        self._overdraws = overdraws
         self._reserve = int(capacity * _RESERVE)
         self.small_share = max(1, int(capacity * _SMALL_SHARE))
         self._held: Counter[str] = Counter()
@@ -40,10 +44,19 @@ class Budget:
         """How much more it may take now."""
         free, held = self.capacity - self.used, self._held[holder]
         share = math.ceil((_GROWTH * (free - self._reserve) - held) / (_GROWTH + 1))
-        return max(0, share, min(free, self.small_share - held))
+        within_reach = free - self._reserve // 2 if "/" in holder else free
+        return max(0, share, min(within_reach, self.small_share - held))
 
     def held_by(self, holder: str) -> int:
         return self._held[holder]
+
+    def waiting_of(self, holder: str) -> int:
+        return len(self._waiting.get(holder, ()))
+
+    def may_exceed(self, holder: str) -> bool:
+        """A request larger than any share would wait for ever, so it passes while the budget is nearly unused."""
+        limit = self.capacity if self._overdraws else min(max(self._reserve, 1), self.capacity)
+        return holder not in self._held and self.used < limit
 
     def try_take(self, holder: str, amount: int = 1) -> bool:
         if holder in self._waiting or not self._admits(holder, amount):
@@ -90,10 +103,7 @@ class Budget:
         return Usage(self.name, self.capacity, self.used, dict(self._held), waiting)
 
     def _admits(self, holder: str, amount: int) -> bool:
-        """A request larger than any share would wait for ever, so it passes while the budget is nearly unused."""
-        return amount <= self.room_for(holder) or (
-            holder not in self._held and self.used < max(self._reserve, 1) <= self.capacity
-        )
+        return amount <= self.room_for(holder) or self.may_exceed(holder)
 
     def _grant_one(self) -> bool:
         for holder in self._by_least_held() if self.used < self.capacity else ():

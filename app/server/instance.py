@@ -37,6 +37,7 @@ from app.services.telemetry.readings import Readings
 from app.services.triggers.handling import trigger_worker
 from app.services.triggers.polls import Polls
 from app.web.webhooks.backlog import Backlog
+from app.web.webhooks.bodies import BodyLimits
 from engine.context.runtime import Runtime
 from engine.context.workers import queue_of
 from engine.expressions import Evaluator
@@ -56,6 +57,7 @@ from scheduler.database.outage import Outage
 from scheduler.log.probe import CommitProbe
 from scheduler.loops import Loop
 from scheduler.schedules import RUN, Dispatcher, Planner, dead_letter_run
+from scheduler.schedules.lateness import Lateness
 from scheduler.worker import Worker
 from scheduler.worker.heartbeat import Heartbeat
 from scheduler.worker.lease import confirm_ownership
@@ -96,8 +98,19 @@ class Instance(Services):
         budgets.append(calls)
         self.callers = Callers(self.log, wakeups, settings.webhook_timeout_seconds, calls)
         self.backlog = Backlog(database, settings.max_backlog)
+        self.body_limits = BodyLimits(settings.max_body_bytes)
+        budgets.append(self.body_limits.budget)
+        self.lateness = Lateness(database, clock)
         self.executor = Executor(
-            self.log, wakeups, self.catalog, self.execution_ids, self.callers, runtime, settings, default_queue=works
+            self.log,
+            wakeups,
+            self.catalog,
+            self.execution_ids,
+            self.callers,
+            runtime,
+            self.lateness,
+            settings,
+            default_queue=works,
         )
         self.executor.worker.queues = lambda: {queue_of(name): room for name, room in function_workers.room().items()}
         function_workers.on_room.append(self.executor.worker.wake)
@@ -116,7 +129,7 @@ class Instance(Services):
         self._loops += [*retention_loops(settings, self.log), *Holders(database).loops]
         self._presence = Presence(database, self.name, role.value, clock.datetime(), self.executor.worker.queues)
         function_workers.on_change.append(self._presence.loop.wake)
-        self._loops += [self._presence.loop, self.endings.loop]
+        self._loops += [self._presence.loop, self.endings.loop, self.lateness.loop]
         if works:
             self._loops.append(Admitter(self.log, wakeups, self.executor.worker, entry_of(CancelRequested())).loop)
             self._loops.append(Loop("deferred executions", functools.partial(queue_deferred, self.log, EXECUTION)))
@@ -156,8 +169,15 @@ class Instance(Services):
         wakeups, runtime = self.wakeups, self.runtime
         planner = Planner(self.log, wakeups)
         starts = ScheduledStarts(self.executor, self.catalog, self.settings.timezone)
+        self.budgets.append(starts.budget)
         polls = Polls(
-            starts.prepare, self.database, self.executor, self.catalog, runtime, self.settings.poll_timeout_seconds
+            starts.prepare,
+            self.database,
+            self.executor,
+            self.catalog,
+            runtime,
+            self.lateness,
+            self.settings.poll_timeout_seconds,
         )
         dispatch = deferring_unknown_events(Dispatcher(self.database, self.clock, planner, polls.prepare).handle)
         lease, ahead = self.settings.lease_seconds, self.settings.claim_ahead_seconds

@@ -32,7 +32,7 @@ def web_app(instance: Instance, metrics_port: int | None = None) -> ASGIApp:
     if instance.role == Role.WORKER:
         return routed
     settings = instance.settings
-    return with_webhooks(routed, _endpoints(instance), instance.callers, settings.max_callers, settings.max_body_bytes)
+    return with_webhooks(routed, _endpoints(instance), instance.callers, settings.max_callers, instance.body_limits)
 
 
 def routed_app(instance: Instance, metrics_port: int | None = None) -> Litestar:

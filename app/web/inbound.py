@@ -10,7 +10,8 @@ from app.services.executions.callers import Callers, Waiter
 from app.web.failures import failure_of
 from app.web.forms.presenting import FormEndpoint, as_page
 from app.web.webhooks.answers import Answer, refusal, send_answer
-from app.web.webhooks.call import BodyLimits, Call, busy
+from app.web.webhooks.bodies import BodyLimits
+from app.web.webhooks.call import Call, busy
 from engine.inbound.errors import CallRefused
 from engine.model.errors import NodeError
 from engine.model.text import decode_header
@@ -21,10 +22,9 @@ Endpoint: TypeAlias = Callable[[Call, Waiter], Awaitable[Answer]]
 
 
 def with_webhooks(
-    other_paths: ASGIApp, endpoints: Mapping[str, Endpoint], callers: Callers, max_callers: int, max_body_bytes: int
+    other_paths: ASGIApp, endpoints: Mapping[str, Endpoint], callers: Callers, max_callers: int, limits: BodyLimits
 ) -> ASGIApp:
     """`endpoints` are keyed by the first segment of the path, such as `/webhook/`."""
-    limits = BodyLimits(max_body_bytes)
     forms = {prefix for prefix, endpoint in endpoints.items() if isinstance(endpoint, FormEndpoint)}
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,19 +1,16 @@
 """Starts runs. Each is claimed a little early, prepared, and let go by a timer."""
 
 import asyncio
-import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeAlias
 
-import structlog
-
 from scheduler.admission import OverlapPolicy
 from scheduler.clock import DatabaseClock, Moment, format_instant
 from scheduler.database import Database
-from scheduler.schedules import metrics, runs
+from scheduler.schedules import runs
 from scheduler.schedules.planner import Planner
 from scheduler.schedules.runs import Pending, Reason
 from scheduler.schedules.timetable import Gap
@@ -23,10 +20,6 @@ from scheduler.writes import DONE, Entry, Event, Write
 
 # Runs that share an instant take turns at one thread, so each gets as far as its commit beforehand.
 _HEAD_START_SECONDS = 0.08
-_LATE_DISPATCH_SECONDS = 2.0
-_WARNING_PAUSE_SECONDS = 60
-
-_logger = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +67,6 @@ class Dispatcher:
         self._clock = clock
         self._planner = planner
         self._prepare = prepare
-        self._warned_at = -math.inf
 
     async def handle(self, lease: Lease, history: list[Event]) -> None:
         """The handler of run tasks."""
@@ -104,8 +96,6 @@ class Dispatcher:
                 return None
             start = start_first if run is series[0] else await self._prepare(run)
             await start()
-        if task.occasion is None:
-            self._note_lag(task, self._clock.now() - due.timestamp())
         return None
 
     async def _sleep_until(self, moment: float, lease: Lease) -> None:
@@ -131,12 +121,6 @@ class Dispatcher:
         if (is_late or others_may_be) and await self._planner.review(run.schedule_id):
             return True
         return not is_late
-
-    def _note_lag(self, task: Pending, seconds: float) -> None:
-        metrics.dispatch_lag.observe(seconds)
-        if seconds > _LATE_DISPATCH_SECONDS and self._clock.now() - self._warned_at > _WARNING_PAUSE_SECONDS:
-            self._warned_at = self._clock.now()
-            _logger.warning("runs are starting late", schedule=task.schedule_id, seconds=round(seconds, 1))
 
 
 def _is_suspect(history: list[Event]) -> bool:

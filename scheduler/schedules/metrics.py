@@ -16,7 +16,7 @@ for _reason in get_args(Reason):
 
 dispatch_lag = Histogram(
     "onceward_dispatch_lag_seconds",
-    "From the moment a run is due until its execution is in the log",
+    "From the moment a run is due until its first node begins",
     buckets=[0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 1, 5, 15, 60],
 )
 

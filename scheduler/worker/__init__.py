@@ -49,7 +49,7 @@ class Worker:
         self.queues: Callable[[], Mapping[str, int]] = dict  # those that it serves, and how many more tasks each takes
         dead_letter = dead_letter or log.append
         self._capacity = capacity = Capacity(
-            Budget(f"{kind} slots", slots), Budget(f"{kind} memory", memory) if memory else None
+            Budget(f"{kind} slots", slots), Budget(f"{kind} memory", memory, overdraws=True) if memory else None
         )
         self.budgets = [budget for budget in (capacity.slots, capacity.memory) if budget]
         self._supervisor = supervisor = Supervisor(log, handler, capacity, lease_seconds, dead_letter, strict=strict)
@@ -73,14 +73,14 @@ class Worker:
         """Call it when a queue has more room."""
         self._claimer.loop.wake()
 
-    async def open(self, write: Write, work: Work, commit: Callable[[Write], Awaitable[object]]) -> None:
-        """Creates a task, due now unless it is blocked. If there is room it is born claimed, and `work` runs it."""
+    async def open(self, write: Write, work: Work, commit: Callable[[Write], Awaitable[object]]) -> bool:
+        """Creates a task, due now unless it is blocked. True if there was room: it is born claimed, and `work` runs."""
         holder = holder_of(write.entries[0].facts, write.subject)
         blocked = write.move if write.move and write.move.state == "blocked" else None
         if blocked or not (allotment := self.spare_room(holder, bytes_of(write.entries))):
             write.move = blocked or READY
             await commit(write)
-            return
+            return False
         write.move = Move("running", after=self.lease_seconds)
         asked_at = time.monotonic()
         try:
@@ -89,6 +89,7 @@ class Worker:
             allotment.release()
             raise
         self._supervisor.run_new(write, allotment, asked_at, work)
+        return True
 
     def spare_room(self, holder: str, size: int) -> Allotment | None:
         """Sets aside room that no due task is waiting for, until the caller releases it."""

@@ -35,8 +35,7 @@ class Capacity:
         return max(memory.room_for(holder) // sharers, memory.small_share - memory.held_by(holder))
 
     def may_exceed(self, holder: str) -> bool:
-        """Whether it may take one task of any size, which could otherwise wait for ever."""
-        return self.free_bytes > 0 and not (self.memory and self.memory.held_by(holder))
+        return self.memory is not None and self.memory.may_exceed(holder)
 
     @property
     def free_bytes(self) -> int:

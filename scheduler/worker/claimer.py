@@ -64,7 +64,8 @@ class Claimer:
         queues = [queue for queue, room in self._queues().items() if room > 0]
         if not self._supervisor.accepting or not (queues or self._default_queue):
             return _POLL_SECONDS
-        if time.monotonic() >= self._outlook.good_until:
+        is_kept = time.monotonic() < self._outlook.good_until
+        if not is_kept:
             await self._look(queues)
         outlook = self._outlook
         # Claiming a little later than `ahead` allows lets one claim take all that falls due meanwhile.
@@ -85,9 +86,9 @@ class Claimer:
             self._empty_claims = 0 if claimed else self._empty_claims + 1
             return 0 if claimed else backoff(self._empty_claims, first=0.02, longest=0.1)
         self._empty_claims = 0
-        # A wake-up that came while the outlook was kept has not been looked into.
-        kept_for = outlook.good_until - time.monotonic() if outlook.good_until > -math.inf else math.inf
-        return max(0, min(pause, kept_for, _POLL_SECONDS))
+        if is_kept:  # so what woke this pass has not been looked into
+            pause = min(pause, outlook.good_until - time.monotonic())
+        return max(0, min(pause, _POLL_SECONDS))
 
     async def _look(self, queues: Sequence[str]) -> None:
         ahead = await self._ahead_for_burst() if self._ahead else 0

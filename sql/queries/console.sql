@@ -61,15 +61,17 @@ order by moment
 
 -- name: lateness
 -- The worst of the last $4 scheduled executions of each period. A run in its turn is due after its jitter.
+-- The wait for a first worker counts, and the time at a gate before it does not.
 select (
-    select max(extract(epoch from run.at - coalesce(
+    select max(extract(epoch from run.at + coalesce(x.started_at - queued.at, '0') - coalesce(
         (select task_due from onceward.events where stream = run.stream and seq = 1 and run.stream !~ ':late-'),
         (run.facts ->> 'instant')::timestamptz
     )))::float8
     from (
         select range.* from unnest($3::text[]) s (standing),
         lateral (
-            select id, schedule_id, created_at from onceward.executions x
+            select id, schedule_id, created_at, coalesce(started_at, stopped_at, onceward.now()) as started_at
+            from onceward.executions x
             where x.standing = any (array[s.standing]) and x.mode = 'trigger'
               and created_at >= start and created_at < start + $2::interval
             order by x.standing desc, created_at desc limit $4
@@ -86,6 +88,10 @@ select (
         ) near
         where facts ->> 'started' = created.stream limit 1
     ) run
+    left join lateral (
+        select at from (select at, seq, task_state from onceward.events e where e.stream = created.stream order by seq limit 8) early
+        where task_state = 'waiting' and at <= x.started_at order by seq limit 1
+    ) queued on true
     where run.stream !~ ':(backfill|manual)-'
 ) as seconds
 from unnest($1::timestamptz[]) start

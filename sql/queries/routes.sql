@@ -21,18 +21,21 @@ delete from onceward.webhook_routes where workflow_id = $1
 select facts ->> 'fingerprint' from onceward.events where stream = $1 and seq = 1
 
 -- name: backlog
--- Whether $1 executions wait for a worker, and which of the workflows hold that many back. No count goes past $1.
+-- Whether each workflow has $1 executions that wait for a worker, or that its gate holds back. No count goes past $1.
 select
+    id,
     exists (
-        select from onceward.tasks
-        where kind = 'execution' and state = 'waiting' and due_at <= onceward.now()
-          and priority = any (array(select generate_series(-10, 10)::smallint))
-        offset $1::integer - 1
-    ) as is_full,
-    array(
-        select id from unnest($2::text[]) called (id)
-        where exists (select from onceward.tickets where gate = 'workflow:' || id and not held offset $1 - 1)
-    ) as full_workflows
+        select from generate_series(10, -10, -1) levels (priority), lateral (
+            select from onceward.tasks t
+            where kind = 'execution' and coalesce(holder, subject, '') = id collate "C" and t.priority = levels.priority
+              and case when state = 'waiting' then due_at end <= onceward.now()
+            order by case when state = 'waiting' then due_at end
+            limit $1::integer
+        ) due
+        offset $1 - 1
+    ) as lacks_workers,
+    exists (select from onceward.tickets where gate = 'workflow:' || id and not held offset $1 - 1) as is_held_back
+from unnest($2::text[]) called (id)
 
 -- name: retries
 -- The streams of an execution's retries and forks, and of theirs, oldest first. Their dedup keys name what they repeat.

@@ -166,3 +166,10 @@ group by w.id
 -- The recurrence is searched as text, since Postgres refuses to look into JSON that holds a NUL.
 select * from onceward.schedules
 where origin > start_at and next_at is not null and quarantined_at is null and recurrence::text ~ '"(every|second)"'
+
+-- name: longest_unstarted
+-- Of the executions that runs have created, the one that has waited longest for its first worker.
+select schedule_id, greatest(0, extract(epoch from onceward.now() - due_at))::float8 as seconds from onceward.tasks
+where kind = 'execution' and state = 'waiting' and epoch = 0 and schedule_id is not null
+order by due_at
+limit 1

@@ -38,6 +38,8 @@ class Cause:
     tracestate: str | None = None
     via: events.Via | None = None
     not_before: datetime | None = None
+    holder: str | None = None  # whose share of a worker it uses, if not its workflow's
+    due: float | None = None  # from when on it is late
 
     @property
     def awaited_by(self) -> Sequence[str]:

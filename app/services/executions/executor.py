@@ -26,6 +26,8 @@ from engine.run.runner import Runner
 from scheduler.errors import Stale
 from scheduler.log import Log
 from scheduler.log.actors import attributed
+from scheduler.schedules.lateness import DUE, Lateness
+from scheduler.tasks import HOLDER
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
 from scheduler.worker.lease import Lease
@@ -52,6 +54,7 @@ class Executor:
         ids: ExecutionIds,
         callers: Callers,
         runtime: Runtime,
+        lateness: Lateness,
         settings: Settings,
         *,
         default_queue: bool,
@@ -60,6 +63,7 @@ class Executor:
         self._catalog = catalog
         self._callers = callers
         self._runtime = runtime
+        self._lateness = lateness
         self._shutdown_seconds = settings.shutdown_seconds
         self._flow_control = FlowControl(log.database, catalog, runtime)
         self.ids = ids
@@ -91,9 +95,13 @@ class Executor:
             listener(cause)
         history = cause.first_events(max(self._runtime.clock.now(), not_before))
         values = SharedValues(self._log.blobs.threshold)
+        entries = first_entries(history, values)
+        if cause.holder or cause.due:
+            facts = {name: value for name, value in ((HOLDER, cause.holder), (DUE, cause.due)) if value}
+            entries[0] = entries[0]._replace(facts={**entries[0].facts, **facts})
         write = Write(
             execution_stream(execution_id),
-            first_entries(history, values),
+            entries,
             after_seq=0,
             dedup_key=cause.dedup_key,
             guard=cause.published.still_current,
@@ -105,7 +113,8 @@ class Executor:
         cause, write, execution, values = prepared
         await self._flow_control.impose(write, execution, cause)
         run = functools.partial(self._run, execution, values)
-        await self.worker.open(write, run, commit or self._commit)
+        if await self.worker.open(write, run, commit or self._commit) and cause.due:
+            self._lateness.note_start(write.schedule_id, cause.due)
 
     async def cancel(self, execution_id: int) -> None:
         """Raises `Stale` if it has ended."""
@@ -130,6 +139,8 @@ class Executor:
     async def _resume(self, lease: Lease, history: list[Event]) -> None:
         values = SharedValues(self._log.blobs.threshold)
         execution = await replay(self._catalog, history, values)
+        if lease.epoch == 1:
+            self._lateness.note_first_claim(history)
         history.clear()  # or its text would stay in memory beside the data
         await self._run(execution, values, lease)
 

@@ -9,15 +9,17 @@ from app.services.executions.executor import Executor, Prepared
 from app.services.schedules.targets import HTTP_WORKFLOW, first_run_of
 from app.services.workflows.catalog import Catalog, Published
 from engine.model.values import Json
+from engine.nodes.network.scheduled_call import holder_of_call
 from scheduler.admission import Overlap
+from scheduler.budget import Budget
 from scheduler.clock import format_instant
 from scheduler.errors import Duplicate, Outdated, Overlapping
 from scheduler.schedules import Run, Start
 
 _CAPACITY = 2000
 # A burst goes in waves, so that short executions have ended, and freed their slots, when the next wave needs them.
-# The first wave is as large as one timed commit can be.
-_AT_ONCE = 200
+# One workflow's share of this is as large as one timed commit can be.
+_AT_ONCE = 236
 
 
 class ScheduledStarts:
@@ -29,15 +31,16 @@ class ScheduledStarts:
         self._timezone = timezone
         self._published: dict[str, Published] = {}
         self._loading = asyncio.Lock()
-        self._starting = asyncio.Semaphore(_AT_ONCE)
+        self.budget = Budget("scheduled starts", _AT_ONCE)
 
     async def prepare(self, run: Run) -> Start:
         return functools.partial(self._start, run, await self._prepared(run, distrusted=None))
 
     async def _start(self, run: Run, prepared: Prepared | None) -> None:
-        async with self._starting:
+        workflow_id = prepared.cause.published.workflow.id if prepared else _workflow_of(json.loads(run.target))
+        async with self.budget.holding(workflow_id):
             # The cached version may be too old to have the node that the run starts at.
-            prepared = prepared or await self._prepared(run, self._published.get(_workflow_of(json.loads(run.target))))
+            prepared = prepared or await self._prepared(run, self._published.get(workflow_id))
             while prepared:
                 try:
                     return await self._executor.open(prepared, run.start)
@@ -79,7 +82,10 @@ class ScheduledStarts:
         # The dedup key makes an instant start once, even if the trigger's rules change or several of them match it.
         owner = f"{target['workflowId']}:{target['nodeId']}" if "nodeId" in target else run.schedule_id
         dedup_key = None if run.occasion == "manual" else f"{owner}:{format_instant(run.instant)}"
-        return Cause(published, "trigger", *first_run, dedup_key=dedup_key, overlap=Overlap(run.overlap, owner))
+        cause = Cause(published, "trigger", *first_run, dedup_key=dedup_key, overlap=Overlap(run.overlap, owner))
+        cause.due = run.due.timestamp if run.occasion is None else None
+        cause.holder = holder_of_call(HTTP_WORKFLOW, target["http"]["url"]) if "http" in target else None
+        return cause
 
 
 def _workflow_of(target: Json) -> str:

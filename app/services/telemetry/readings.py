@@ -71,6 +71,7 @@ async def cluster_gauges(database: Database) -> list[Gauge]:
         due = await session.fetch("telemetry.backlog", TASK_KINDS, COUNT_LIMIT)
         (blocked,) = await session.fetch("telemetry.blocked", COUNT_LIMIT)
         dead = await session.fetch("telemetry.dead_letters", TASK_KINDS, COUNT_LIMIT)
+        unstarted = await session.fetchrow("schedules.longest_unstarted")
         (snapshot,) = await session.fetch("telemetry.oldest_snapshot")
     backlog = Gauge("onceward_backlog", "Tasks that are due or blocked, and not running", labels=["kind", "state"])
     age = Gauge("onceward_backlog_age_seconds", "For how long the oldest has been so", labels=["kind", "state"])
@@ -84,6 +85,11 @@ async def cluster_gauges(database: Database) -> list[Gauge]:
         backlog,
         age,
         dead_letters,
+        Gauge(
+            "onceward_dispatch_overdue_seconds",
+            "The longest that a scheduled execution has been waiting for its first worker",
+            unstarted["seconds"] if unstarted else 0,
+        ),
         Gauge("onceward_oldest_snapshot_age_seconds", "The oldest transaction that holds back vacuum", snapshot[0]),
         Gauge("onceward_oldest_snapshot_transactions", "Transactions begun since the oldest snapshot", snapshot[1]),
     ]

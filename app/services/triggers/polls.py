@@ -23,6 +23,7 @@ from scheduler.database import Database
 from scheduler.errors import Outdated, Overlapping
 from scheduler.schedules import Run, Start
 from scheduler.schedules.dispatch import Prepare
+from scheduler.schedules.lateness import Lateness
 from scheduler.writes import Entry
 
 
@@ -42,6 +43,7 @@ class Polls:
         executor: Executor,
         catalog: Catalog,
         runtime: Runtime,
+        lateness: Lateness,
         timeout: float,
     ) -> None:
         self._others = others
@@ -49,6 +51,7 @@ class Polls:
         self._executor = executor
         self._catalog = catalog
         self._runtime = runtime
+        self._lateness = lateness
         self._timeout = timeout
 
     async def prepare(self, run: Run) -> Start:
@@ -57,6 +60,8 @@ class Polls:
 
     async def _start(self, run: Run, target: Json) -> None:
         await run.due.comes()
+        if run.occasion is None:
+            self._lateness.note_start(run.schedule_id, run.due.timestamp)
         if not (poller := await self._find(target)):
             return await run.miss("unpublished")
         workflow_id, facts = target["workflowId"], {"node": poller.node.name}

@@ -75,7 +75,7 @@ class WaitingForms:
         execution = await replay(self._catalog, history)
         shown = _forms_shown(execution, history, pages_only)
         guards = _guards(execution, shown[-1] if shown else None)
-        request = await self._intake.admit(call, guards, "")
+        request = await self._intake.admit(call, execution.workflow.id, guards, "")
         request.is_test = execution.created.trial is not None
         submission = await submission_in(request, guards)
         is_over = has_ended(execution, history)

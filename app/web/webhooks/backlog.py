@@ -1,4 +1,4 @@
-"""Turns calls away while too many executions wait to start. It counts once a second, and only while calls come."""
+"""Turns a workflow's calls away while too many of its executions wait to start. It counts once a second."""
 
 from app.web.webhooks.call import busy
 from scheduler.database import Database
@@ -12,21 +12,22 @@ class Backlog:
         self._database = database
         self._limit = limit
         self._called: set[str] = set()
-        self._is_full = False
-        self._full_workflows: frozenset[str] = frozenset()
+        self._lacking_workers: set[str] = set()
+        self._held_back: set[str] = set()
         self.loop = Loop("backlog count", self._count)
 
     def check(self, workflow_id: str) -> None:
-        """What one workflow's own limits hold back counts against that workflow alone."""
         self._called.add(workflow_id)
-        if self._is_full:
-            raise busy(503, f"{self._limit:,} or more executions are waiting for a worker.")
-        if workflow_id in self._full_workflows:
+        if workflow_id in self._lacking_workers:
+            raise busy(503, f"{self._limit:,} or more executions of this workflow are waiting for a worker.")
+        if workflow_id in self._held_back:
             raise busy(429, f"{self._limit:,} or more executions of this workflow are waiting to start.")
 
     async def _count(self) -> float:
-        workflows, self._called = self._called | self._full_workflows, set()
-        if workflows or self._is_full:
-            (row,) = await self._database.fetch("routes.backlog", self._limit, list(workflows))
-            self._is_full, self._full_workflows = row["is_full"], frozenset(row["full_workflows"])
+        """Only for the workflows that are being called or refused."""
+        workflows, self._called = self._called | self._lacking_workers | self._held_back, set()
+        if workflows:
+            rows = await self._database.fetch("routes.backlog", self._limit, list(workflows))
+            self._lacking_workers = {row["id"] for row in rows if row["lacks_workers"]}
+            self._held_back = {row["id"] for row in rows if row["is_held_back"]}
         return _COUNT_SECONDS

@@ -3,14 +3,12 @@
 import asyncio
 from typing import TYPE_CHECKING
 
+from app.web.webhooks.bodies import BodyLimits, BodyRoom, TooManyWaiting
 from engine.http.compression import Corrupt, TooLarge, decompress
 from engine.inbound.errors import CallRefused
 
 if TYPE_CHECKING:  # commands load this too, and have no use for the web framework
     from litestar.types import HTTPScope, Receive
-
-_SMALL_BODY_BYTES = 64 * 1024
-_LARGEST_BODIES_HELD = 16
 
 
 class RefusedByInstance(CallRefused):
@@ -19,14 +17,6 @@ class RefusedByInstance(CallRefused):
 
 def busy(status: int, message: str) -> RefusedByInstance:
     return RefusedByInstance(status, message, {"retry-after": "5"})
-
-
-class BodyLimits:
-    """The most that one body may have, and the room that is left for the large bodies of all calls together."""
-
-    def __init__(self, max_bytes: int) -> None:
-        self.max_bytes = max_bytes
-        self.room = _LARGEST_BODIES_HELD * max_bytes
 
 
 class Call:
@@ -43,35 +33,44 @@ class Call:
         self._receive = receive
         self._limits = limits
         self._body: bytes | None = None
-        self._held = 0
+        self._room: BodyRoom | None = None
 
-    async def body(self) -> bytes:
-        """Decompressed. Nothing is read until this is first asked for."""
+    async def body(self, workflow_id: str) -> bytes:
+        """Decompressed. Nothing is read until this is first asked for, or while the workflow has no room for it."""
         if self._body is None:
-            body = await self._read()
-            if body and (encoding := self.headers.get("content-encoding")):
-                body = await asyncio.to_thread(self._decompressed, body, encoding)
-                self._hold(len(body))
+            self._room = room = BodyRoom(self._limits.budget, workflow_id)
+            try:
+                body = await self._read(room)
+                if body and (encoding := self.headers.get("content-encoding")):
+                    await room.grow(self._limits.max_bytes, self._limits.max_bytes)
+                    body = await asyncio.to_thread(self._decompressed, body, encoding)
+            except TooManyWaiting:
+                raise busy(503, "This instance is reading too many large bodies for this workflow.") from None
+            room.shrink(len(body))
             self._body = body
         return self._body
 
     def release_body(self) -> None:
-        self._limits.room += self._held
-        self._body, self._held = b"", 0
+        if self._room:
+            self._room.shrink(0)
+        self._body = b""
 
     async def until_gone(self) -> None:
         while (await self._receive())["type"] != "http.disconnect":
             pass
 
-    async def _read(self) -> bytes:
-        self._check_size(int(self.headers.get("content-length", 0)))
+    async def _read(self, room: BodyRoom) -> bytes:
+        self._check_size(declared := int(self.headers.get("content-length", 0)))
+        is_known = declared and "content-encoding" not in self.headers
+        final_size = declared if is_known else self._limits.max_bytes
         chunks, size = [], 0
         while True:
             message = await self._receive()
             if message["type"] != "http.request":
                 raise RefusedByInstance(400, "The caller left before its body had arrived.")
             chunks.append(message["body"])
-            self._hold(size := size + len(chunks[-1]))
+            self._check_size(size := size + len(chunks[-1]))
+            await room.grow(size, final_size)
             if not message["more_body"]:
                 return b"".join(chunks)
 
@@ -89,11 +88,3 @@ class Call:
 
     def _too_large(self) -> RefusedByInstance:
         return RefusedByInstance(413, f"The body is larger than the limit of {self._limits.max_bytes:,} bytes.")
-
-    def _hold(self, size: int) -> None:
-        self._check_size(size)
-        if size > _SMALL_BODY_BYTES:
-            if size - self._held > self._limits.room:
-                raise busy(503, "This instance is reading too many large bodies at once.")
-            self._limits.room -= size - self._held
-            self._held = size

@@ -79,7 +79,7 @@ class WebhookEndpoint:
         self._backlog.check(workflow.id)
         if not waiter.count_against(workflow.id):
             raise busy(503, "This workflow has its share of the calls that the instance can serve at once.")
-        request = await self._intake.admit(call, target.receiver.guards, self._base_url)
+        request = await self._intake.admit(call, workflow.id, target.receiver.guards, self._base_url)
         request.is_test = target.test is not None
         execution_id = target.test.execution_id if target.test else await self._executor.ids.next()
         secret = secrets.token_hex(16)

@@ -32,7 +32,7 @@ class Intake:
         self._runtime = runtime
         self._trusted_proxies = trusted_proxies
 
-    async def admit(self, call: Call, guards: Guards, base_url: str) -> WebhookRequest:
+    async def admit(self, call: Call, workflow_id: str, guards: Guards, base_url: str) -> WebhookRequest:
         """Raises CallRefused. It may be asked again about the same call, under other guards."""
         headers, claims = call.headers, None
         if guards.networks:
@@ -42,7 +42,7 @@ class Intake:
         if guards.authentication:
             secret_header, claims = authenticate(await self._credential(guards.authentication), headers)
             headers = headers | {secret_header: REDACTED}
-        body = await call.body()
+        body = await call.body(workflow_id)
         if signing := guards.signing:
             secret = (await self._credential(signing.credential)).data.get("hmacSecret", "")
             signatures.SCHEMES[signing.scheme](secret, call.headers, body, self._runtime.clock.now())

@@ -81,7 +81,7 @@ class ResumeEndpoint:
         call.answer_headers |= cors_headers(call.method, call.headers, receiver.guards.origins, [point.method])
         if call.method == "OPTIONS":
             return Answer(respond_empty(204))
-        request = await self._intake.admit(call, receiver.guards, self._base_url)
+        request = await self._intake.admit(call, workflow.id, receiver.guards, self._base_url)
         context = CallContext(self._runtime, workflow, point.node, execution_id, execution.created.secret, execution)
         accepted = await receiver.accept(request, context)
         if not accepted.outputs:

@@ -59,7 +59,7 @@ class ScheduledCall(NodeType[Parameters]):
         call = cast(Call, context.items[0]["json"])
         request = request_of(call)
         send, tries = functools.partial(_send, context, call), 0
-        holder = urlsplit(call["url"]).netloc.rpartition("@")[2]  # all such schedules are one workflow
+        holder = holder_of_call(str(context.workflow_id), call["url"])
         while True:
             tries += 1
             result = await context.call(f"try-{tries}", request, send, slot="call", keyed=True, holder=holder)
@@ -128,3 +128,8 @@ def _is_transient(result: Json) -> bool:
 
 
 NODE_TYPES = [ScheduledCall()]
+
+
+def holder_of_call(workflow_id: str, url: str) -> str:
+    """All such schedules are one workflow, so each host has a share of its own in a budget."""
+    return f"{workflow_id}/{urlsplit(url).netloc.rpartition('@')[2]}"

@@ -8,6 +8,9 @@ create index tasks_of_holder on onceward.tasks (
 create index tasks_of_queue on onceward.tasks (queue, coalesce(holder, subject, ''), priority, queued_at)
 where queue is not null;
 
+create index tasks_unstarted on onceward.tasks (due_at)
+where kind = 'execution' and state = 'waiting' and epoch = 0 and schedule_id is not null;
+
 \ir ../../schema/types/share.sql
 \ir ../../schema/functions/task_bytes.sql
 \ir ../../schema/functions/find_demand.sql

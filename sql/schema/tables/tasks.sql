@@ -36,6 +36,10 @@ create index tasks_of_schedule on onceward.tasks (schedule_id) where kind = 'run
 -- Among these are the executions that are between two owners. Those that have yet to start, however many, are not.
 create index tasks_begun on onceward.tasks (due_at) where kind = 'execution' and state = 'waiting' and epoch > 0;
 
+-- Scheduled executions that wait for their first worker, and so are late.
+create index tasks_unstarted on onceward.tasks (due_at)
+where kind = 'execution' and state = 'waiting' and epoch = 0 and schedule_id is not null;
+
 -- Keeps a metrics scrape cheap however many tasks there are. A task that just runs gets no entry.
 create index tasks_dead on onceward.tasks (kind, stream) where state = 'dead';
 

@@ -4,9 +4,12 @@ import asyncio
 from datetime import datetime
 
 import pytest
+from prometheus_client import REGISTRY
 from structlog.testing import capture_logs
 
+from app.services.telemetry.readings import cluster_gauges
 from scheduler.schedules import Planner
+from scheduler.worker.capacity import Capacity
 from scheduler.writes import DONE, Entry, Move, Write
 from tests.support.timeline import at, cron, once, second_of, trigger
 from tests.support.workflows import wait, webhook
@@ -172,6 +175,33 @@ async def test_late_dispatch_and_clock_skew_are_warned_of_once(timeline):
         "runs are starting late",
         "the database's clock differs from this machine's",
     ]
+
+
+async def test_a_run_is_late_until_its_first_node_begins(timeline, monkeypatch):
+    async def overdue():
+        gauges = {gauge.name: gauge for gauge in await cluster_gauges(timeline.desk.database)}
+        return gauges["onceward_dispatch_overdue_seconds"].samples[0].value
+
+    def lag():
+        return REGISTRY.get_sample_value("onceward_dispatch_lag_seconds_sum")
+
+    await timeline.create(once(10))
+    await timeline.move_to(10)
+    before = lag()
+    with monkeypatch.context() as full:
+        full.setattr(Capacity, "try_allot", lambda *_: None)
+        full.setattr(Capacity, "has_room_for", lambda capacity, _: capacity.memory is None)  # only for runs
+        async with timeline.serving():
+            await timeline.until_started(1)
+    await timeline.move_to(87)
+    with capture_logs() as lines:
+        await timeline.desk.lateness.watch()
+    assert ([(line["event"], line["seconds"]) for line in lines], await overdue()) == (
+        [("runs are starting late", 77)],
+        77,
+    )
+    await timeline.live(87)
+    assert (lag() - before > 77, await overdue()) == (True, 0)
 
 
 async def test_a_run_that_overlaps_is_missed(timeline):

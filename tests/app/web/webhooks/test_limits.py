@@ -1,3 +1,4 @@
+import asyncio
 import gzip
 import http.client
 import socket
@@ -7,7 +8,8 @@ from contextlib import ExitStack
 import brotli
 import pytest
 
-from app.web.webhooks.call import BodyLimits, Call, RefusedByInstance
+from app.web.webhooks import bodies
+from app.web.webhooks.call import Call, RefusedByInstance
 from engine.http.compression import zstd
 from tests.support.waiting import DEADLINE_SECONDS, eventually
 from tests.support.workflows import chain, http_post, webhook
@@ -77,23 +79,30 @@ def test_a_broken_encoding_is_named(server, encoding, body, status):
     assert (refusal.status, encoding in refusal.json["message"]) == (status, True)
 
 
-async def test_large_bodies_that_are_being_served_crowd_out_only_other_large_ones():
-    limits = BodyLimits(LIMIT)
+async def test_large_bodies_wait_for_room_behind_those_of_their_own_workflow_alone(monkeypatch):
+    monkeypatch.setattr(bodies, "_MOST_WAITING", 1)
+    limits = bodies.BodyLimits(LIMIT)
 
-    async def read(size):
+    async def read(workflow_id, size):
         async def receive():
             return {"type": "http.request", "body": b"a" * size, "more_body": False}
 
         call = Call({"method": "POST", "query_string": b"", "client": None, "headers": []}, receive, "in", limits)
-        assert len(await call.body()) == size
+        assert len(await call.body(workflow_id)) == size
         return call
 
-    held = [await read(LIMIT) for _ in range(16)]
+    held = [await read("hog", LIMIT) for _ in range(3)]
+    waiting = asyncio.create_task(read("hog", LIMIT))
+    await asyncio.sleep(0)
     with pytest.raises(RefusedByInstance, match="too many large bodies"):
-        await read(LIMIT)
-    await read(1000)
+        await read("hog", LIMIT)
+    await read("hog", 1000)
+    (await read("other", LIMIT)).release_body()
+    assert limits.budget.usage().waiting == {"hog": 1}
     held[0].release_body()
-    await read(LIMIT)
+    for call in (await waiting, *held):
+        call.release_body()
+    assert limits.budget.used == 0
 
 
 def test_callers_past_their_workflows_share_are_turned_away_until_others_leave(server, recording_upstream):
@@ -157,6 +166,8 @@ def test_with_no_worker_slow_senders_time_out_the_backlog_fills_and_a_caller_kee
 
     refusal = eventually(lambda: (reply := front.call("queue")).status != 200 and reply)
     assert (refusal.status, refusal.headers["retry-after"]) == (503, "5")
+    front.publish(chain(webhook("other", "onReceived")))
+    assert front.call("other").status == 200
     cluster.start("--role", "worker")
     assert waiting.result().status == 200
     eventually(lambda: front.call("queue").status == 200)

@@ -1,0 +1,153 @@
+"""How a worker divides its slots and its memory among holders."""
+
+import asyncio
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+from scheduler.admission import terms
+from scheduler.worker import outlook
+from scheduler.writes import DONE, READY, Entry, Write
+from tests.support.holder import RESULT, holder
+from tests.support.waiting import soon
+
+MB = 10**6
+
+
+def job_of(subject, name, size=2, priority=0, **facts):
+    entry = Entry("job.created", facts, '"' + "-" * (size - 2) + '"')
+    write = Write(f"job:{subject}-{name}", [entry], READY, after_seq=0, subject=subject)
+    if priority:
+        terms.prioritize(write, priority)
+    return write
+
+
+def jobs_of(subject, count, **options):
+    return [job_of(subject, number, **options) for number in range(count)]
+
+
+def held(owner):
+    return [budget.usage().holders for budget in owner.worker.budgets]
+
+
+async def fill(owner):
+    while await owner.worker.claim() == 0:
+        pass
+    return held(owner)[0]
+
+
+async def test_a_holder_that_hangs_leaves_slots_for_others_whether_they_are_born_claimed_or_claimed_later(
+    world, monkeypatch
+):
+    monkeypatch.setattr(outlook, "_SHORTEST_LIFE_SECONDS", 0)
+    monkeypatch.setattr(outlook, "_LIFE_PER_COST", 0)
+    a = await holder(world, slots=100)
+    await a.log.append(*jobs_of("hog", 600, priority=10))
+    assert await fill(a) == {"hog": 85}
+    assert not await a.worker.open(job_of("hog", "new"), a.hold, a.log.append)
+    assert await a.worker.open(job_of("greeting", "new"), a.hold, a.log.append)
+    await a.log.append(job_of("tick", "due", priority=-10))
+    assert await fill(a) == {"hog": 85, "greeting": 1, "tick": 1}
+
+
+async def test_backlogs_get_equal_shares_however_old_they_are(world):
+    a = await holder(world, slots=100)
+    for subject in "abc":
+        await a.log.append(*jobs_of(subject, 300))
+    assert set((await fill(a)).values()) <= {30, 31}
+
+
+async def test_holders_take_turns_at_the_only_slot(world):
+    order = []
+
+    async def finish(lease, history):
+        order.append(history[0].subject)
+        await lease.append([RESULT], DONE)
+
+    peer = await world.peer()
+    for subject in "ab":
+        await peer.log.append(*jobs_of(subject, 3))
+    world.run(*peer.worker(finish, slots=1).loops)
+    await soon(lambda: world.sql.fetchval("select not exists (select from onceward.tasks)"))
+    assert "".join(order) == "ababab"
+
+
+async def test_the_parts_of_one_workflow_have_shares_of_their_own_and_leave_room_for_other_workflows(world):
+    a = await holder(world, slots=100)
+    await a.log.append(*(job_of("urls", number, holder=f"urls/host-{number}") for number in range(150)))
+    assert Counter((await fill(a)).values()) == {1: 98}
+    assert await a.worker.open(job_of("greeting", "new"), a.hold, a.log.append)
+
+
+async def test_large_tasks_are_claimed_only_while_they_fit_in_memory(world):
+    a = await holder(world, slots=100, memory=4 * MB)
+    await a.log.append(*jobs_of("large", 8, size=MB), *jobs_of("inline", 1, size=100_000))
+    await a.worker.claim()
+    assert await fill(a) == {"large": 3, "inline": 1}
+    assert not await a.worker.open(job_of("large", "new", MB), a.hold, a.log.append)
+    assert await a.worker.open(job_of("greeting", "new"), a.hold, a.log.append)
+
+
+async def test_a_task_larger_than_the_budget_runs_and_keeps_no_small_one_out(world):
+    a = await holder(world, slots=100, memory=2 * MB)
+    await a.log.append(*jobs_of("huge", 2, size=3 * MB))
+    assert await fill(a) == {"huge": 1}
+    await a.log.append(job_of("small", 0), job_of("also huge", 0, size=3 * MB))
+    assert await fill(a) == {"huge": 1, "small": 1}
+
+
+async def test_a_task_that_grows_is_charged_until_it_ends(world):
+    a = await holder(world, slots=100, memory=MB)
+    await a.log.append(job_of("w", 0))
+    (lease,) = await a.claim()
+    await lease.append([Entry("job.result", data=f'"{"-" * MB}"')])
+    await a.log.append(job_of("w", 1))
+    assert await a.claim() == []
+    a.let_go.set()
+    await a.until_idle()
+    assert held(a) == [{}, {}]
+
+
+async def test_tasks_that_wake_together_stay_within_the_slots(world):
+    alarm, running, most = asyncio.Event(), set(), 0
+
+    async def nap(lease, history):
+        nonlocal most
+        async with lease.idle():
+            await alarm.wait()
+        running.add(lease)
+        most = max(most, len(running))
+        await lease.append([RESULT], DONE)
+        running.remove(lease)
+
+    peer = await world.peer()
+    await peer.log.append(*jobs_of("w", 40))
+    world.run(*peer.worker(nap, slots=4).loops)
+    await soon(lambda: world.sql.fetchval("select every(state = 'running') from onceward.tasks"))
+    alarm.set()
+    await soon(lambda: world.sql.fetchval("select not exists (select from onceward.tasks)"))
+    assert most == 4
+
+
+async def test_a_stop_ends_the_wait_for_a_slot(world):
+    a = await holder(world, slots=1)
+    await a.log.append(*jobs_of("w", 2))
+    (first,) = await a.claim()
+    first.allotment.lend_slot()
+    await a.claim()
+    waiting = asyncio.create_task(first.allotment.take_slot())
+    stopping = asyncio.create_task(a.worker.stop(60))
+    await waiting
+    assert not stopping.done()
+    a.let_go.set()
+    await stopping
+    assert held(a) == [{}]
+
+
+async def test_a_task_that_leaves_memory_does_not_sleep_through_a_signal_that_it_had_not_read(world):
+    a = await holder(world)
+    await a.log.append(*jobs_of("w", 2))
+    leases = await a.claim()
+    await a.log.append(Write.signal("job:w-1", Entry("job.signal")))
+    for lease in leases:
+        await lease.release_until(datetime.now(UTC) + timedelta(hours=1))
+    assert [lease.stream for lease in await a.claim()] == ["job:w-1"]
