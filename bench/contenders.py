@@ -15,6 +15,8 @@ from bench.workloads import Workload
 from tests.support.cluster import API_KEY
 from tests.support.postgres import query
 
+SUCCEEDED = "select id from onceward.executions where id = any ($1::text[]::bigint[]) and status = 'success'"
+
 _PUBLISH_SECONDS = 30
 _LOOK_AGAIN_SECONDS = 0.5
 
@@ -123,10 +125,9 @@ def stored_by_id(database_url, statement):
 
 @contextmanager
 def onceward(cluster, servers, workload, name="Onceward", **settings):
-    succeeded = "select id from onceward.executions where id = any ($1::text[]::bigint[]) and status = 'success'"
     with Api(servers[0].url, API_KEY).published(workload, **settings) as (_, path):
         urls, pids = [server.url + path for server in servers], tuple(server.process.pid for server in servers)
-        yield Contender(name, workload, urls, stored_by_id(cluster.database_url, succeeded), pids, cluster.database_url)
+        yield Contender(name, workload, urls, stored_by_id(cluster.database_url, SUCCEEDED), pids, cluster.database_url)
 
 
 @contextmanager

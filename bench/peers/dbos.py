@@ -1,4 +1,4 @@
-"""DBOS, as a server of durable HTTP steps and as the worker of a queue. Its program is programs/dbos_app.py."""
+"""DBOS, as a server of durable steps and as the worker of a queue. Its program is programs/dbos_app.py."""
 
 import subprocess
 from contextlib import contextmanager
@@ -31,13 +31,13 @@ _DONE = """
 
 
 @contextmanager
-def serving(stage, workload, upstream_url):
+def serving(stage, workload, upstream_url="http://unused.invalid", path="/"):
     python = stage.python_with("dbos")
     with (
         fresh_database(stage.postgres_url) as database_url,
         processes.serving([python, _PROGRAM, "serve", database_url, upstream_url]) as (url, pid),
     ):
-        contender = Contender("DBOS", workload, [f"{url}/"], stored_by_id(database_url, _SUCCEEDED))
+        contender = Contender("DBOS", workload, [url + path], stored_by_id(database_url, _SUCCEEDED))
         closed_loop(contender.urls, workload, callers=1, calls=1)  # is answered once it has started
         yield contender._replace(pids=(pid,), database_url=database_url)
 

@@ -54,9 +54,13 @@ def local(cluster, tmp_path):
         local.stop()
 
 
-def test_the_cluster_serves_through_a_kill_and_a_restart_and_leaves_nothing(local, cluster, recording_upstream):
+def test_the_cluster_serves_through_a_kill_and_a_restart_and_leaves_nothing(
+    local, cluster, recording_upstream, workers
+):
     check_that_calls_pass_unchanged(local)
     check_that_streams_are_not_held_back(local, recording_upstream)
+    workers.start("shop", local)
+    assert local.call("bill", {"id": "before"}).json["order"] == "before"
 
     os.kill(int(local.said(r"worker-1 is process (\d+), .*")), signal.SIGKILL)
     local.said("worker-1 is replaced")
@@ -67,6 +71,7 @@ def test_the_cluster_serves_through_a_kill_and_a_restart_and_leaves_nothing(loca
     local.said("webhook-1 is replaced")
     restarted.set()
     assert greetings.result() == {200}
+    assert local.call("bill", {"id": "after"}).json["order"] == "after"
 
     # The worker's successor is starting now, and must be stopped too.
     children = psutil.Process(local.process.pid).children(recursive=True)

@@ -38,10 +38,21 @@ async def three_steps(body):
     return await post(await post(await post(body)))
 
 
+@DBOS.step()
+async def nothing(value):
+    return value
+
+
+@DBOS.workflow()
+async def three_empty_steps(body):
+    return {"name": await nothing(await nothing(await nothing(body["name"])))}
+
+
 async def handle(request):
     body = await request.json()
     with SetWorkflowID(body["name"]):
-        return web.json_response(await three_steps(body), headers={"x-execution-id": body["name"]})
+        workflow = three_empty_steps if request.path == "/empty" else three_steps
+        return web.json_response(await workflow(body), headers={"x-execution-id": body["name"]})
 
 
 async def serve(upstream_url, descriptor):
