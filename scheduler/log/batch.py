@@ -63,13 +63,13 @@ async def send(
     If any has a companion, the session must be a transaction. So must it with `not_before`, and commit no earlier.
     Raises `Locked` after waiting `lock_ms` for a lock, unless that is 0.
     """
-    writes: list[tuple[object, ...]] = []
-    entries: list[tuple[object, ...]] = []
+    writes: list[dict[str, object]] = []
+    entries: list[tuple[object, ...]] = []  # each an onceward.entry; there are many, and tuples encode faster
     companions: list[tuple[int, Statement]] = []
     for position, append in enumerate(appends):
         append_id = append.id
         for write in append.writes:
-            writes.append(_conditions(position, append_id, write))
+            writes.append(_write_fields(position, append_id, write))
             for place, entry in enumerate(write.entries, 1):
                 facts = _encode_facts(entry.facts).decode()
                 entries.append((len(writes), place, entry.type, entry.version, entry.progress, facts, entry.data))
@@ -92,24 +92,29 @@ async def send(
 
 async def try_lock(session: Session, appends: Sequence[Append]) -> set[int]:
     """The positions of those that would have to wait for a lock. In a transaction, the others keep theirs."""
-    writes = [_conditions(position, None, write) for position, append in enumerate(appends) for write in append.writes]
+    writes = [
+        _write_fields(position, None, write) for position, append in enumerate(appends) for write in append.writes
+    ]
     return set(await session.fetchval("log.try_lock_appends", writes))
 
 
-def _conditions(position: int, append_id: int | None, write: Write) -> tuple[object, ...]:
-    """A value of the type onceward.write."""
-    return (
-        position,
-        append_id,
-        write.stream,
-        write.needs_task,
-        write.epoch,
-        write.after_seq,
-        write.dedup_key,
-        write.alone_at,
-        *(write.guard or (None, None)),
-        write.subject,
-        write.schedule_id,
-        *(write.move or (None, None, None))[:3],
-        len(write.entries),
-    )
+def _write_fields(append: int, append_id: int | None, write: Write) -> dict[str, object]:
+    """A value of the type onceward.write. A field that is left out is null."""
+    fields: dict[str, object] = {
+        "append": append,
+        "append_id": append_id,
+        "stream": write.stream,
+        "needs_task": write.needs_task,
+        "epoch": write.epoch,
+        "after_seq": write.after_seq,
+        "dedup_key": write.dedup_key,
+        "alone_at": write.alone_at,
+        "subject": write.subject,
+        "schedule_id": write.schedule_id,
+        "entry_count": len(write.entries),
+    }
+    if guard := write.guard:
+        fields["guard"], fields["guard_seq"] = guard.stream, guard.seq
+    if move := write.move:
+        fields["task_state"], fields["task_at"], fields["task_in"] = move.state, move.at, move.after
+    return fields

@@ -138,6 +138,7 @@ async def _read_batch(session: Session, position: Position, limit: int, only: Fi
     return Page([Event.of(row) for row in rows], positions, positions[-1] if len(rows) == limit else position.at_end())
 
 
-def _search(only: Filter, position: Position) -> tuple[object, ...]:
+def _search(only: Filter, position: Position) -> dict[str, object]:
+    """As the type `onceward.search`."""
     patterns = [each.replace("_", r"\_").replace("*", "%") for each in only.types]
-    return (*only[:3], patterns or None, only.since, only.until, position.seen, position.reading)
+    return {**only._asdict(), "types": patterns or None, "seen": position.seen, "reading": position.reading}

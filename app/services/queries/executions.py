@@ -196,18 +196,26 @@ def _described(
     }
 
 
-def _for_sql(only: Filter) -> tuple[object, ...]:
-    """As the type `onceward.execution_filter`."""
-    statuses = list({"canceled" if status == TIMED_OUT else status for status in only.statuses})
-    period, any_time = (only.since, only.until), (None, None)
-    created, stopped = (any_time, period) if set(only.statuses) <= set(STOPPED_SHORT) else (period, any_time)
+def _for_sql(only: Filter) -> dict[str, object]:
+    """As the type `onceward.execution_filter`. A field that is left out is null."""
+    moment = "stopped" if set(only.statuses) <= set(STOPPED_SHORT) else "created"
     keys, values = zip(*only.labels, strict=True) if only.labels else (None, None)
     key = only.idempotency_key
-    return (
-        *(statuses, "canceled" not in only.statuses, only.modes, only.workflow_id, only.schedule_id),
-        *(*created, only.started_since, only.started_until, *stopped),
-        *(keys, values, key and readable(key), key and dedup_prefix(key)),
-    )
+    return {
+        "statuses": list({"canceled" if status == TIMED_OUT else status for status in only.statuses}),
+        "only_timeouts": "canceled" not in only.statuses,
+        "modes": only.modes,
+        "workflow_id": only.workflow_id,
+        "schedule_id": only.schedule_id,
+        f"{moment}_since": only.since,
+        f"{moment}_until": only.until,
+        "started_since": only.started_since,
+        "started_until": only.started_until,
+        "label_keys": keys,
+        "label_values": values,
+        "sent_key": key and readable(key),
+        "dedup_prefix": key and dedup_prefix(key),
+    }
 
 
 def _label(text: str) -> tuple[str | None, str]:
