@@ -3,12 +3,11 @@
 import asyncio
 import time
 from collections.abc import Collection
-from typing import Any, cast
+from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
-from app.server.corking import CorkedTransport
 from engine.model.values import dump_json
 
 MAX_HEAD_BYTES = 64 * 1024
@@ -44,8 +43,6 @@ class GuardedProtocol(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._head_bytes = None
         super().on_headers_complete()
-        if self.cycle and self.scope["method"] != "HEAD":  # no body would follow
-            self.cycle.transport = cast(asyncio.Transport, CorkedTransport(self.transport, self.loop))
 
     def data_received(self, data: bytes) -> None:
         if self._head_bytes is not None:

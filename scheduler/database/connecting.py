@@ -23,7 +23,10 @@ _decode_json = msgspec.json.Decoder().decode
 
 class _PooledConnection(asyncpg.Connection):
     async def _introspect_types(self, *args: object) -> object:
-        """asyncpg turns a setting off and on again around this look-up, and both must reach the same session."""
+        """asyncpg turns `jit` off and on again around this look-up, and has no public way to keep it from that.
+
+        Outside a transaction the two would reach different sessions, and leave `jit` off for the pooler's other users.
+        """
         async with nullcontext() if self.is_in_transaction() else self.transaction():
             return await super()._introspect_types(*args)  # type: ignore[misc]
 

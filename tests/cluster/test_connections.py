@@ -75,6 +75,17 @@ def test_a_plain_role_needs_only_the_address_of_pgbouncer(postgres, pooler, name
         assert cluster.wait(state_left_in_sessions(pooler, name)) == {(0, "on", 0)}
 
 
+async def test_looking_up_a_type_leaves_no_setting_behind_in_a_poolers_sessions(postgres, pooler, name):
+    await asyncio.to_thread(postgres.query, f"alter database {name} set jit = on")
+    url = f"postgres://{LOGIN}@127.0.0.1:{pooler.port}/{name}"
+    async with Database(url) as database:
+        await migrate(database)
+        async with database.transaction(), database.transaction(), database.transaction():
+            pass  # the pooler now has three sessions, so three statements in a row each reach another
+        assert await database.fetch("log.append", "test", [], [], None, 0) == []
+    assert await state_left_in_sessions(pooler, name) == {(0, "on", 0)}
+
+
 async def state_left_in_sessions(pooler, name):
     connection = await asyncpg.connect(
         host="127.0.0.1", port=pooler.port, user="plain", database=name, statement_cache_size=0
