@@ -35,6 +35,11 @@ def test_a_bad_input_is_refused_with_its_fields_name(server, shop):
     assert (reply.status, "amount" in reply.json["message"], shop.marks("o2")) == (422, True, [])
 
 
+def test_a_single_parameter_may_come_under_its_name(server, shop):
+    assert [server.call("squares", body).json for body in ([2], {"numbers": [2]})] == [4, 4]
+    assert "numbers: Input should be" in server.call("squares", {"numbers": 2}).json["message"]
+
+
 def test_an_unchanged_function_makes_no_new_version(server, shop):
     before = server.api("GET", "/workflows/bill").json
     shop.start("shop", server).stop()

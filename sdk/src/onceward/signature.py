@@ -36,10 +36,21 @@ class Signature:
         ):
             return {}
         try:
-            value = decode(given, self.input)
+            if len(self._parameters) > 1:
+                return dict(decode(given, self.input))
+            return {self._parameters[0].name: self._only_argument(given)}
         except ValueError as error:
             raise BadInput(f"the input is refused: {error}") from None
-        return {self._parameters[0].name: value} if len(self._parameters) == 1 else dict(value)
+
+    def _only_argument(self, given: Json) -> Any:
+        """It may also come under its name, as several would."""
+        name = self._parameters[0].name
+        try:
+            return decode(given, self.input, name)
+        except ValueError:
+            if not (isinstance(given, dict) and given.keys() == {name}):
+                raise
+        return decode(given[name], self.input, name)
 
     def describe(self) -> dict[str, Json]:
         return {"inputSchema": self.input.json_schema(), "outputSchema": self.result.json_schema(mode="serialization")}

@@ -61,19 +61,18 @@ def encode(value: object, adapter: TypeAdapter[Any], max_bytes: float = math.inf
     return plain
 
 
-def decode(stored: Json, adapter: TypeAdapter[Any]) -> Any:
+def decode(stored: Json, adapter: TypeAdapter[Any], name: str = "") -> Any:
     """From JSON text, so that a strict model takes a date as text, and each reader gets a copy of its own."""
     try:
         return adapter.validate_json(json.dumps(stored))
     except ValidationError as error:
-        raise ValueError(problems_in(error)) from None
+        raise ValueError(problems_in(error, name)) from None
 
 
-def problems_in(error: ValidationError) -> str:
-    """Names each field and its fault, and quotes no value."""
-    return "; ".join(
-        f"{'.'.join(map(str, each['loc']))}: {each['msg']}" if each["loc"] else each["msg"] for each in error.errors()
-    )
+def problems_in(error: ValidationError, whole: str = "") -> str:
+    """Names each field and its fault, and quotes no value. `whole` names the value that has those fields."""
+    faults = ((".".join(map(str, each["loc"])) or whole, each["msg"]) for each in error.errors())
+    return "; ".join(f"{field}: {fault}" if field else fault for field, fault in faults)
 
 
 def digest_of(*request: object) -> str:
