@@ -16,6 +16,7 @@ from app.cli import (
     nodes,
     run,
     schedules,
+    send,
     serve,
     start,
     status,
@@ -44,6 +45,7 @@ cli.command()(files.export)
 for looking in (status.status, executions.executions, executions.show, events.events):
     cli.command(rich_help_panel="What happened")(looking)
 cli.command(rich_help_panel="Actions")(start.start)
+cli.command(rich_help_panel="Actions")(send.send)
 for acting in (actions.retry, actions.fork, actions.cancel, actions.requeue, actions.discard, actions.erase):
     cli.command(rich_help_panel="Actions")(acting)
 cli.command()(integrity.verify)

@@ -74,7 +74,7 @@ def run(
     raise typer.Exit(0 if execution.ending == "success" else 1)
 
 
-def read_input(given: str | None) -> Json:
+def read_input(given: str | None, option: str = "--input") -> Json:
     if given is None:
         return None
     if given.startswith("@"):
@@ -82,7 +82,7 @@ def read_input(given: str | None) -> Json:
     try:
         return parse_json(given)
     except ValueError as error:
-        raise BadInput(f"--input: not valid JSON: {error}; to read a file, write @FILE") from None
+        raise BadInput(f"{option}: not valid JSON: {error}; to read a file, write @FILE") from None
 
 
 def _runnable(file: Path, children: list[Path]) -> list[WorkflowFile]:

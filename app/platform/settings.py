@@ -117,10 +117,12 @@ class Settings(BaseSettings):
     env_allow: Annotated[tuple[str, ...], NoDecode, _LISTED] = ()
     """The environment variables that `$env` can read. What a workflow does with them is logged, so keep secrets in
     credentials."""
+    message_lifetime: Annotated[Age, Field(ge=timedelta(seconds=1))] = timedelta(days=7)
+    """How long a message waits for an execution to take it."""
     retain_succeeded: Age = timedelta(days=7)
-    """How long successful executions and the runs of schedules are kept after their end."""
+    """How long successful executions, messages and the runs of schedules are kept after their end."""
     retain_failed: Age = timedelta(days=30)
-    """How long failed and cancelled executions are kept after their end."""
+    """How long failed and cancelled executions, and refused requests from SQL, are kept after their end."""
     retain_history: Annotated[Age, Field(ge=timedelta(days=1))] = timedelta(days=30)
     """How long finished schedules, deleted workflows, and the events of workflows, schedules and credentials are
     kept."""

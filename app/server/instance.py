@@ -26,11 +26,13 @@ from app.services.executions.journal import EXECUTION, entry_of
 from app.services.executions.results import Endings
 from app.services.executions.starting import Starter
 from app.services.functions.workers import Workers
+from app.services.messages.courier import Courier
 from app.services.presence import Presence
 from app.services.retention import retention_loops
 from app.services.schedules.starts import ScheduledStarts
 from app.services.schedules.upgrading import upgrade_schedules
 from app.services.schedules.upkeep import upkeep_loops
+from app.services.sql_requests import SqlRequests
 from app.services.telemetry.counts import count_executions
 from app.services.telemetry.export import exporting
 from app.services.telemetry.readings import Readings
@@ -116,6 +118,9 @@ class Instance(Services):
         function_workers.on_room.append(self.executor.worker.wake)
         self.retrier = Retrier(self.log, self.catalog, self.executor)
         self.starter = Starter(database, self.catalog, self.executor, clock, settings.timezone)
+        self.courier = Courier(
+            self.log, wakeups, settings.message_lifetime, settings.lease_seconds, default_queue=works
+        )
         self.endings = Endings(self.log, wakeups, calls)
         runtime.observers.after_workflow.add(self.endings.announce)
         runtime.observers.send_response.add(self.callers.deliver)
@@ -133,6 +138,8 @@ class Instance(Services):
         if works:
             self._loops.append(Admitter(self.log, wakeups, self.executor.worker, entry_of(CancelRequested())).loop)
             self._loops.append(Loop("deferred executions", functools.partial(queue_deferred, self.log, EXECUTION)))
+            self._loops.append(SqlRequests(self.log, self.starter).loop)
+            self._workers.append(self.courier.worker)
             self._add_schedules()
             self._workers.append(
                 trigger_worker(

@@ -96,6 +96,7 @@ def _dependencies(instance: Instance) -> dict[str, Provide]:
         "keys": instance.keys,
         "executor": instance.executor,
         "starter": instance.starter,
+        "courier": instance.courier,
         "endings": instance.endings,
         "retrier": instance.retrier,
         "workers": instance.function_workers,

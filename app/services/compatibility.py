@@ -9,7 +9,7 @@ from scheduler.worker.lease import Lease
 from scheduler.worker.reaper import RELEASED
 from scheduler.writes import Event, Move
 
-_OTHER_TASKS = ("run.", "poll.", "listener.", "hook.", "hooks.")
+_OTHER_TASKS = ("run.", "poll.", "listener.", "hook.", "hooks.", "message.")
 # The newest version of each type that this release reads in the stream of a task.
 KNOWN = events.versions() | {name: 1 for name in TYPES if name.startswith(_OTHER_TASKS)}
 

@@ -12,7 +12,7 @@ _FAMILIES = {
     "hooks": "changed settled retrying abandoned",
     "key": "created revoked",
     "listener": "opened held connected failed closed",
-    "message": "arrived",
+    "message": "sent offered arrived taken expired erased",
     "node": "finished failed reused retrying",
     "poll": "empty superseded failed",
     "response": "streamed sent",

@@ -11,6 +11,8 @@ from app.platform.errors import Erased, NotFound
 from app.services.executions.journal import ERASED, EXECUTION, is_erased, replay
 from app.services.executions.labels import Label, labels_of
 from app.services.executions.summary import Summary, summary_of
+from app.services.messages.rows import KeptMessage, Waiter, kept_message_of, waiters_of
+from app.services.messages.streams import message_stream
 from app.services.workflows.catalog import Catalog
 from engine.model.errors import CorruptHistory
 from scheduler.admission.tickets import Ticket, tickets_of
@@ -21,7 +23,7 @@ from scheduler.log import read_everything
 from scheduler.tasks import Task, task_of
 from scheduler.writes import Event, kind_of
 
-_Derived: TypeAlias = Task | Ticket | Summary | Label
+_Derived: TypeAlias = Task | Ticket | Summary | Label | KeptMessage | Waiter
 Progress: TypeAlias = Callable[[int], None]  # is told how many events have been read
 _EVENTS_PER_CHUNK = 2000
 _EVENTS_PER_REPLAY = 20_000
@@ -92,12 +94,16 @@ async def _compare_tables(session: Session, chunk: list[list[Event]]) -> list[st
         (Summary(**row) for row in await session.fetch("integrity.executions", ids)),
         (Ticket(**row) for row in await session.fetch("integrity.tickets", streams)),
         (Label(**row) for row in await session.fetch("integrity.labels", ids)),
+        (KeptMessage(**row) for row in await session.fetch("integrity.messages", streams)),
+        (Waiter(**row) for row in await session.fetch("integrity.waiters", streams)),
     )
     replayed = _by_name(
         (task for history in chunk if (task := task_of(history))),
         summaries,
         (ticket for history in chunk for ticket in tickets_of(history)),
         (label for history in chunk for label in labels_of(history)),
+        (message for history in chunk if (message := kept_message_of(history))),
+        (waiter for history in chunk for waiter in waiters_of(history)),
     )
     return [
         f"{name} {difference}"
@@ -107,7 +113,12 @@ async def _compare_tables(session: Session, chunk: list[list[Event]]) -> list[st
 
 
 def _by_name(
-    tasks: Iterable[Task], summaries: Iterable[Summary], tickets: Iterable[Ticket], labels: Iterable[Label]
+    tasks: Iterable[Task],
+    summaries: Iterable[Summary],
+    tickets: Iterable[Ticket],
+    labels: Iterable[Label],
+    messages: Iterable[KeptMessage],
+    waiters: Iterable[Waiter],
 ) -> dict[str, _Derived]:
     """Each row under the words that a report has for it."""
     return {
@@ -115,6 +126,8 @@ def _by_name(
         **{f"{EXECUTION}:{summary.id}: its row in executions": summary for summary in summaries},
         **{f"{ticket.stream}: its ticket for {ticket.gate}": ticket for ticket in tickets},
         **{f"{EXECUTION}:{label.execution_id}: its label {label.key!r}": label for label in labels},
+        **{f"{message_stream(message.id)}: its row in messages": message for message in messages},
+        **{f"{waiter.stream}: its wait at step {waiter.step}": waiter for waiter in waiters},
     }
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from app.platform.errors import BadInput
 from app.platform.settings import Settings
 from app.services.executions.erasure import erase_unsaved
+from app.services.sql_requests import remove_refused
 from scheduler.blobs import Blobs, S3Account, Stores
 from scheduler.database import Database
 from scheduler.log import Log
@@ -35,6 +36,7 @@ def retention_loops(settings: Settings, log: Log) -> list[Loop]:
         Loop("retention of failures", functools.partial(sweep, database, "failed", settings.retain_failed)),
         Loop("retention of history", functools.partial(sweep, database, "history", settings.retain_history)),
         Loop("retention of definitions", functools.partial(remove_definitions, database, settings.retain_history)),
+        Loop("retention of requests", functools.partial(remove_refused, database, settings.retain_failed)),
         Loop("erasure", functools.partial(erase_unsaved, log)),
         Loop("blob collector", log.blobs.collect),
     ]

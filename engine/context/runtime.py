@@ -14,6 +14,7 @@ from engine.history.sharing import SharedValues
 from engine.history.state import Execution
 from engine.http import HttpClient
 from engine.model.credentials import Credentials, FixedCredentials
+from engine.model.messages import Message
 from engine.model.values import Json, Outputs
 from engine.model.workflow import Workflow
 from engine.sandbox import ScriptPool
@@ -63,6 +64,9 @@ class Callee(Protocol):
 
 class WaitingMessage(Protocol):
     @property
+    def id(self) -> str: ...
+
+    @property
     def data(self) -> Json: ...
 
     async def take(self, events: Sequence[Event], /) -> Sequence[Event]:
@@ -93,7 +97,13 @@ class Journal(Protocol):
     ) -> Sequence[Event]:
         """`append`, with the new value. Raises Contended unless the scope is still at `revision`."""
 
+    async def filled_mailboxes(self, mailboxes: Sequence[str]) -> list[str]:
+        """Those that hold a message, in the order of their oldest."""
+
     async def oldest_message(self, mailbox: str) -> WaitingMessage | None: ...
+
+    async def send_message(self, message: Message, events: Sequence[Event], /) -> Sequence[Event]:
+        """`append`, with the message."""
 
     async def callee(self, workflow_id: str, follows: str | None = None) -> Callee | None:
         """None if no such workflow is published. `follows` is the execution that an earlier try started."""

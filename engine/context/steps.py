@@ -3,21 +3,19 @@
 Nothing here blocks, so a node can wait for many things at once.
 """
 
-import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 
 from engine.context import children
 from engine.context.effects import LONG_WAIT_SECONDS, Effects
+from engine.context.inbox import Inbox
 from engine.history import events
 from engine.history.derived import idempotency_key
 from engine.history.limits import size_of
 from engine.model.errors import Reason, Suspended
+from engine.model.messages import Message
 from engine.model.values import Outputs
-
-
-def mailbox_of(name: str, key: str) -> str:
-    """A key is users' data, so only a digest of it is where SQL can read it."""
-    return hashlib.sha256(f"{len(name)}:{name}{key}".encode(errors="surrogatepass")).hexdigest()[:32]
 
 
 class Steps:
@@ -25,7 +23,7 @@ class Steps:
         self._effects = effects
         self._execution = effects.execution
         self._node = node
-        self._looked_at: dict[str, int] = {}  # by mailbox, how many messages had arrived when it was found empty
+        self._inbox = Inbox(effects, self._receipt)
 
     @property
     def records(self) -> Mapping[str, events.StepRecord]:
@@ -55,7 +53,13 @@ class Steps:
         self._record(self._ending(key, name, kind, outcome))
 
     def withdraw(self, key: str) -> None:
-        self._record(events.StepWithdrawn(self._node, key))
+        self._inbox.forget(key)
+        self._record(events.StepWithdrawn(self._node, key, self._execution.attempt.started_steps[key].mailbox))
+
+    def stop_receiving(self) -> None:
+        """For a node that ends while some of its steps wait for messages."""
+        for started in self._execution.attempt.receiving:
+            self.withdraw(started.key)
 
     def reopen(self, keys: Iterable[str]) -> None:
         if listed := list(keys):
@@ -73,18 +77,20 @@ class Steps:
         if self._effects.recorder.buffered:
             self._effects.recorder.commit_soon()
 
-    async def take_message(self, started: events.StepStarted) -> events.Outcome | None:
-        """Finishes the step with the oldest message in its mailbox, if there is one."""
-        assert started.mailbox
-        while (arrivals := self._execution.messages_arrived) != self._looked_at.get(started.mailbox):
-            await self.commit()  # so that a message which comes after this look finds the wait on record
-            if (message := await self._effects.journal.oldest_message(started.mailbox)) is None:
-                self._looked_at[started.mailbox] = arrivals
-                continue
-            ending = self._ending(started.key, started.name, "receive", {"result": message.data})
-            if await self._effects.recorder.propose(ending, message.take):
-                return ending.outcome
-        return None
+    def take_messages(self, waiting: Collection[events.StepStarted], now: float) -> AsyncIterator[events.StepFinished]:
+        return self._inbox.take(waiting, now)
+
+    def time_out(self, started: events.StepStarted) -> events.Outcome:
+        """Ends a wait for a message."""
+        self._record(finished := self._receipt(started, {"error": {"message": "no message came in time"}}))
+        return finished.outcome
+
+    async def send(self, key: str, message: Message) -> None:
+        """The message is committed together with the step's end."""
+        self._effects.limits.check_progress(self._execution)
+        finished = self._ending(key, message.mailbox.name, "send", {"result": None})
+        while not await self._effects.recorder.propose(finished, partial(self._effects.journal.send_message, message)):
+            pass
 
     async def start_child(self, call: children.ChildCall) -> events.StartedChild:
         return await children.start(self._effects, self._node, call)
@@ -109,6 +115,12 @@ class Steps:
     def _record(self, event: events.Event) -> None:
         self._effects.limits.check_progress(self._execution)
         self._effects.recorder.record(event)
+
+    def _receipt(
+        self, started: events.StepStarted, outcome: events.Outcome, message_id: str | None = None
+    ) -> events.StepFinished:
+        finished = self._ending(started.key, started.name, "receive", outcome)
+        return replace(finished, mailbox=started.mailbox, message=message_id)
 
     def _ending(self, key: str, name: str, kind: events.StepKind, outcome: events.Outcome) -> events.StepFinished:
         return events.StepFinished(self._node, key, name, kind, outcome, size_of(outcome), "error" in outcome or None)

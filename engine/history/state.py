@@ -64,6 +64,11 @@ class Attempt:
     started_steps: dict[str, events.StepStarted] = field(default_factory=dict)
     workers_lost: int = 0  # since a step last finished
 
+    @property
+    def receiving(self) -> list[events.StepStarted]:
+        """The steps that still wait for a message."""
+        return [each for key, each in self.started_steps.items() if each.mailbox and key not in self.steps]
+
 
 @dataclass(slots=True)
 class Execution:
@@ -81,7 +86,7 @@ class Execution:
     resume_calls: dict[str, events.ResumeCalled] = field(default_factory=dict)  # not taken yet
     child_reports: dict[str, events.ChildWaiting | events.ChildFinished] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
-    messages_arrived: int = 0
+    woken_steps: set[str] = field(default_factory=set)  # no other message wakes these until they wait again
     signal_count: int = 0  # of those that may end a wait
     runs_at_rest: int = 1  # how many it began with, or had when it last left memory to wait
     event_count: int = 1
@@ -207,7 +212,7 @@ class Execution:
                 self.size += event.size
                 self.signal_count += 1
             case events.MessageArrived():
-                self.messages_arrived += 1
+                self.woken_steps.add(event.key)
                 self.signal_count += 1
             case _:
                 self._apply_to_attempt(event)
@@ -259,6 +264,7 @@ class Execution:
         match event:
             case events.StepStarted(key=key):
                 attempt.started_steps[key] = event
+                self.woken_steps.discard(key)
                 if event.kind in ("child", "sleep"):  # a later try goes on with these, and does not begin them anew
                     attempt.steps[key] = {"key": key, "name": event.name, "kind": event.kind, "until": event.until}
             case events.StepFinished(key=key):

@@ -22,6 +22,7 @@ where stream = $1 and seq = 1
 -- name: any_can_go_on
 -- Without help from outside, which a dead letter and a wait with no limit both need.
 select exists (select from onceward.tasks where kind = 'execution' and (due_at is not null or state = 'blocked'))
+    or exists (select from onceward.tasks where kind = 'message' and (state = 'running' or due_at <= onceward.now()))
 
 -- name: is_unfinished
 select exists (select from onceward.tasks where stream = $1)

@@ -4,7 +4,8 @@
 begin; set local application_name = 'onceward-rebuild'; lock onceward.tasks, onceward.executions in exclusive mode
 
 -- name: empty_derived_tables
-delete from onceward.tasks; delete from onceward.tickets; delete from onceward.executions; delete from onceward.labels
+delete from onceward.tasks; delete from onceward.tickets; delete from onceward.executions; delete from onceward.labels;
+delete from onceward.messages; delete from onceward.waiters
 
 -- name: tasks
 select stream, state, due_at, epoch, owner, subject, schedule_id, priority, holder, queue, queued_at
@@ -22,6 +23,13 @@ where id = any ($1::bigint[])
 -- name: labels
 select execution_id, key, value, created_at, seq from onceward.labels where execution_id = any ($1::bigint[])
 
+-- name: messages
+select id, mailbox from onceward.messages
+where id = any (array(select split_part(stream, ':', 2)::bigint from unnest($1::text[]) stream where starts_with(stream, 'message:')))
+
+-- name: waiters
+select stream, step, mailbox, position from onceward.waiters where stream = any ($1::text[])
+
 -- name: rows_without_events
 select 'tasks' as source, stream from onceward.tasks t
 where not exists (select from onceward.events e where e.stream = t.stream)
@@ -32,6 +40,12 @@ union all
 select 'executions', 'execution:' || id from onceward.executions x
 where not exists (select from onceward.events e where e.stream = 'execution:' || x.id)
 union all
+select 'messages', 'message:' || id from onceward.messages m
+where not exists (select from onceward.events e where e.stream = 'message:' || m.id)
+union all
+select distinct 'waiters', stream from onceward.waiters w
+where not exists (select from onceward.events e where e.stream = w.stream)
+union all
 select distinct 'labels', 'execution:' || execution_id from onceward.labels l
 where not exists (select from onceward.events e where e.stream = 'execution:' || l.execution_id)
 
@@ -40,6 +54,8 @@ where not exists (select from onceward.events e where e.stream = 'execution:' ||
 create unlogged table onceward.replayed_tasks (like onceward.events);
 create trigger project_tasks after insert on onceward.replayed_tasks
 referencing new table as appended for each statement execute function onceward.project_tasks();
+create trigger project_mailboxes after insert on onceward.replayed_tasks
+for each row when (new.facts ? 'mailbox') execute function onceward.project_mailboxes();
 
 create unlogged table onceward.replayed_executions (like onceward.events);
 create trigger project_executions after insert on onceward.replayed_executions

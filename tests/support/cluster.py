@@ -117,6 +117,11 @@ class Server:
         assert started.status == 202, started.body
         return started.json["executionId"]
 
+    def send(self, name, key="", data=None):
+        sent = self.api("POST", "/messages", {"name": name, "key": key, "data": data})
+        assert sent.status == 202, sent.body
+        return sent.json["messageId"]
+
     def result(self, execution_id):
         return self.api("GET", f"/executions/{execution_id}/result?wait={DEADLINE_SECONDS - 10}").json
 
@@ -209,6 +214,11 @@ class Cluster:
 
     def wait_for_event(self, execution_id, event_type):
         eventually(lambda: event_type in self.event_types(execution_id))
+
+    def wait_for_waiters(self, execution_id, count=1):
+        """Until so many of its steps wait for a message."""
+        query = "select count(*) from onceward.waiters where stream = $1"
+        eventually(lambda: self.column(query, f"execution:{execution_id}") == [count])
 
     def advance_clock(self, seconds):
         self._seconds_ahead += seconds

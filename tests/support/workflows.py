@@ -74,6 +74,14 @@ def manual():
     return node("Manual", "manualTrigger")
 
 
+def send_message(name, key="", **parameters):
+    return node("Send", "", {"name": name, "key": key, **parameters}, type="onceward.sendMessage")
+
+
+def wait_for_message(name, key="", **parameters):
+    return node("Receive", "", {"name": name, "key": key, **parameters}, type="onceward.waitForMessage")
+
+
 def called():
     return node("Start", "executeWorkflowTrigger")
 

@@ -1,16 +1,18 @@
 """Stores a running execution's events under its lease, each batch with whatever else must commit beside it."""
 
 import functools
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 from app.services.executions.cause import Cause
 from app.services.executions.discarding import discarding_if_dead
 from app.services.executions.journal import decode_all, entry_of, execution_stream
 from app.services.executions.relatives import Commit, ParentNotice, Relatives
 from app.services.executions.retries import Chain
+from app.services.messages.streams import sending, taking
 from app.services.static_data import Stored, static_write
 from app.services.workflows.catalog import Published
 from engine.context.children import result_for_parent
@@ -20,10 +22,11 @@ from engine.history.limits import Limits
 from engine.history.sharing import SharedValues
 from engine.history.state import Execution
 from engine.model.errors import Contended
-from engine.model.values import Json
+from engine.model.messages import Message
+from engine.model.values import Json, unpack_json
 from engine.model.workflow import Workflow
 from engine.nodes.triggers.error import FailureReport
-from scheduler.database import Database, retry_on_outage
+from scheduler.database import Database, Row, retry_on_outage
 from scheduler.errors import Duplicate, Outdated, Stale
 from scheduler.worker.lease import Lease
 from scheduler.writes import DONE, Entry, Event, Move, Write
@@ -77,8 +80,21 @@ class LeaseJournal:
     ) -> list[events.Event]:
         return await self._signals_of(self._committer(batch)([self._static_write(scope, value, revision)]))
 
-    async def oldest_message(self, mailbox: str) -> None:
+    async def filled_mailboxes(self, mailboxes: Sequence[str]) -> list[str]:
+        return [row["mailbox"] for row in await self._ask("messages.filled_mailboxes", mailboxes)]
+
+    async def oldest_message(self, mailbox: str) -> "_WaitingMessage | None":
+        for message_id, stored in await self._ask("messages.oldest", mailbox):
+            take = functools.partial(self._take_message, message_id, mailbox)
+            return _WaitingMessage(str(message_id), unpack_json(stored)["data"], take)
         return None
+
+    async def send_message(self, message: Message, batch: Sequence[events.Event]) -> list[events.Event]:
+        commit = self._committer(batch)
+        ((message_id,),) = await self._ask("messages.next_id")
+        write = sending(message_id, message, sender=self._lease.stream)
+        write.subject = self._execution.workflow.id
+        return await self._signals_of(commit([write]))
 
     async def callee(self, workflow_id: str, follows: str | None = None) -> "_Callee | None":
         if (published := await self._relatives.published(workflow_id)) is None:
@@ -113,6 +129,17 @@ class LeaseJournal:
             if not callee.follows or await self._relatives.chain_from(callee.follows) == chain:
                 raise
             raise Contended from None  # someone has just retried, requeued or discarded the earlier child
+
+    async def _take_message(self, message_id: int, mailbox: str, batch: Sequence[events.Event]) -> list[events.Event]:
+        try:
+            return await self._signals_of(self._committer(batch)([taking(message_id, mailbox, self._lease.stream)]))
+        except Stale:
+            if await self._ask("messages.kept", message_id):  # so it is this execution's own lease that is gone
+                raise
+            raise Contended from None
+
+    async def _ask(self, query: str, *arguments: object) -> list[Row]:
+        return await retry_on_outage(lambda: self._database.fetch(query, *arguments))
 
     def _committer(self, batch: Sequence[events.Event]) -> Commit:
         """Reads the state at once, while it is still the state that the batch leads to."""
@@ -152,6 +179,12 @@ class LeaseJournal:
 
     def _static_write(self, scope: str, value: dict[str, Json], revision: int | None = None) -> Write:
         return static_write(self._execution.workflow.id, scope, value, self._lease.stream, revision)
+
+
+class _WaitingMessage(NamedTuple):
+    id: str
+    data: Json
+    take: Callable[[Sequence[events.Event]], Coroutine[Any, Any, Sequence[events.Event]]]
 
 
 @dataclass(frozen=True)

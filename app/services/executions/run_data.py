@@ -21,7 +21,7 @@ def result_data(execution: Execution) -> Json:
 def _unfinished_run(execution: Execution, pending: PendingRun) -> Json:
     """Of the node at which it waits or was stopped. As in n8n, one that waits shows its input, also after a stop."""
     attempt, before = execution.attempt, execution.runs[-1]
-    waits = attempt.waits or attempt.awaited or execution.awaited_children
+    waits = attempt.waits or attempt.awaited or execution.awaited_children or attempt.receiving
     if not (waits or attempt.not_before or execution.canceled):
         return None
     outputs = [passed_on(execution.items_at(pending.sources[0]))] if waits else []

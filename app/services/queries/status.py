@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from app.services.executions.journal import EXECUTION, execution_id_of
+from app.services.messages.streams import MESSAGE
 from app.services.presence import BEAT
 from app.services.trigger_tasks import TRIGGER
 from engine.model.values import Json
@@ -13,14 +14,14 @@ from scheduler.database import Database, Row
 from scheduler.database.holders import old_snapshot
 from scheduler.schedules.runs import RUN
 
-TASK_KINDS = (EXECUTION, RUN, TRIGGER)
+TASK_KINDS = (EXECUTION, RUN, TRIGGER, MESSAGE)
 COUNTED = 10_000  # the most tasks counted for each reason, so that a huge backlog is still reported quickly
 
 _SILENT_AFTER = 4 * BEAT
 _OVERDUE_AFTER = timedelta(seconds=30)
 _SNAPSHOT_OLD_AFTER = timedelta(minutes=15)
 _FAILURES_WITHIN = timedelta(hours=24)
-_MOST_SCHEDULES = 20
+_MOST_LISTED = 20
 
 # The reasons why a task is not making progress, worst first, and whether each is a problem.
 STUCK = {
@@ -32,7 +33,7 @@ STUCK = {
     "crowded": ("the workers that have its function are busy", False),
     "paused": ("its workflow is paused", False),
     "limited": ("waits its turn under a limit", False),
-    "awaiting": ("waits for a call or a sub-workflow", False),
+    "awaiting": ("waits for a call, a message or a sub-workflow", False),
 }
 
 
@@ -54,10 +55,11 @@ async def status(database: Database) -> dict[str, Json]:
     async with database.session() as session:
         now = await database_time(session)
         backlog = await session.fetch("overview.backlog", TASK_KINDS, _OVERDUE_AFTER, COUNTED)
-        troubled = await session.fetch("overview.schedules_in_trouble", _MOST_SCHEDULES)
+        troubled = await session.fetch("overview.schedules_in_trouble", _MOST_LISTED)
         unplanned_since = await session.fetchval("overview.planning_overdue_since", _OVERDUE_AFTER)
         failures = await session.fetchval("overview.failures", [now - _FAILURES_WITHIN], [now], ["error"], COUNTED)
     problems = [f'The schedule "{row["name"]}" cannot run: {row["problem"]}' for row in troubled]
+    problems += await _request_problems(database)
     if holder := await old_snapshot(database, _SNAPSHOT_OLD_AFTER):
         who = f"process {holder['pid']} of the role {holder['role']} ({holder['application'] or 'no name'})"
         problems.append(f"An old transaction holds back vacuum, which slows claims: {who}.")
@@ -80,6 +82,15 @@ async def status(database: Database) -> dict[str, Json]:
         "countsAreCut": failures == COUNTED or any(row["is_more"] for row in backlog if row["kind"] == EXECUTION),
         "stuck": stuck,
     }
+
+
+async def _request_problems(database: Database) -> list[str]:
+    """Of `onceward.start` and `onceward.send`."""
+    problems = []
+    for workflow_id, cause, count in await database.fetch("requests.refused", _FAILURES_WITHIN, COUNTED, _MOST_LISTED):
+        what = f"start {workflow_id}" if workflow_id else "send a message"
+        problems.append(f"{count:,} of the requests from SQL to {what} failed, and are in onceward.requests: {cause}")
+    return problems
 
 
 def _stuck(backlog: list[Row]) -> Iterator[dict[str, Json]]:

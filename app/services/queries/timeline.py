@@ -59,6 +59,7 @@ _SENTENCES = {
     "worker.lost": "CRASH: the worker {worker} went away",
     "message.arrived": "a message arrived",
     "response.sent": "the caller was answered",
+    "task.deferred": "put off until its time",
     "task.blocked": "queued at {gate}",
     "task.admitted": "its turn came at {gate}",
     "task.claimed": "claimed",
@@ -74,6 +75,7 @@ _STEP_SENTENCES = {  # for a step's start, its end, and its failure
     "value": ("asks for {name}", "recorded {name}", "{name} failed"),
     "sleep": ('"{name}" sleeps until {until}', '"{name}" woke up', '"{name}" failed'),
     "receive": ('waits for a message "{name}", until {until}', 'took a message "{name}"', 'no message "{name}" came'),
+    "send": ('sends a message "{name}"', 'sent a message "{name}"', 'the message "{name}" was not sent'),
     "child": ('calls "{name}"', 'has the answer of "{name}"', 'the call of "{name}" failed'),
 }
 

@@ -5,7 +5,7 @@ from typing import Literal, NotRequired, TypedDict
 from engine.history.events.base import Event
 from engine.model.values import Json
 
-StepKind = Literal["step", "value", "sleep", "receive", "child"]
+StepKind = Literal["step", "value", "sleep", "receive", "send", "child"]
 
 
 class Outcome(TypedDict, total=False):
@@ -22,7 +22,10 @@ class StepRecord(TypedDict):
 
 
 class StepStarted(Event):
-    """A wait has begun, or a step is taking a while. Quick steps have only their end on record."""
+    """A wait has begun, or a step is taking a while. Quick steps have only their end on record.
+
+    A wait for a message repeats this if it was woken for one that another has taken.
+    """
 
     TYPE = "step.started"
     FACTS = ("node", "key", "name", "kind", "until", "mailbox")
@@ -37,7 +40,7 @@ class StepStarted(Event):
 
 class StepFinished(Event):
     TYPE = "step.finished"
-    FACTS = ("node", "key", "name", "kind", "size", "failed")
+    FACTS = ("node", "key", "name", "kind", "size", "failed", "mailbox", "message")
     IS_RESULT = True
 
     node: str
@@ -47,16 +50,19 @@ class StepFinished(Event):
     outcome: Outcome
     size: int
     failed: bool | None = None
+    mailbox: str | None = None  # at which it waited
+    message: str | None = None  # the id of the one that it took
 
 
 class StepWithdrawn(Event):
     """The code no longer waits for this, since something else came first."""
 
     TYPE = "step.withdrawn"
-    FACTS = ("node", "key")
+    FACTS = ("node", "key", "mailbox")
 
     node: str
     key: str
+    mailbox: str | None = None
 
 
 class StepsReopened(Event):
@@ -80,9 +86,10 @@ class WorkerLost(Event):
 
 
 class MessageArrived(Event):
-    """A signal: a mailbox that the execution waits at holds a message, which another may yet take."""
+    """A signal: the mailbox that a step waits at holds a message, which another may yet take."""
 
     TYPE = "message.arrived"
-    FACTS = ("mailbox",)
+    FACTS = ("mailbox", "key")
 
     mailbox: str
+    key: str  # the step's

@@ -12,6 +12,7 @@ from engine.context.node_context import NodeContext
 from engine.context.steps import Steps
 from engine.context.workers import Channel
 from engine.model.errors import NodeError
+from engine.model.messages import Message
 from engine.model.values import Json
 from engine.nodes.remote import protocol
 from engine.nodes.remote.waits import Ended, Waits
@@ -39,9 +40,11 @@ async def run_remotely(
             channel.close()
         match ending:
             case protocol.Failed():
+                steps.stop_receiving()
                 steps.reopen(ending.reopen)
                 return ending
             case protocol.Returned():
+                steps.stop_receiving()
                 return ending
             case Waits():
                 await steps.rest(ending.soonest, ending.reason, before_long_wait)
@@ -100,6 +103,9 @@ class _Conversation:
             case protocol.Sleep() | protocol.Receive() | protocol.Child() if not self._steps.is_finished(message.key):
                 self._settled = None
                 await self._waits.add(message)
+            case protocol.Send() if not self._steps.is_finished(message.key):
+                await self._steps.send(message.key, Message.of(message.name, message.message_key, message.data))
+                self._ended.append((message.key, {"result": None}))
             case protocol.Withdraw():
                 self._waits.withdraw(message.key)
             case protocol.Label():

@@ -72,6 +72,15 @@ class Receive(_AboutStep):
     seconds: Seconds | None
 
 
+class Send(_AboutStep):
+    message_key: str
+    data: Any
+
+    def __post_init__(self) -> None:
+        if is_too_deep(self.data):
+            raise ValueError("a message's data is not too deep")
+
+
 class Child(_AboutStep):
     """`name` is the id of the workflow to start."""
 
@@ -115,7 +124,7 @@ class Released(AboutRun):
 
 Wait: TypeAlias = Sleep | Receive | Child
 Ending: TypeAlias = Returned | Failed | Released
-Message: TypeAlias = Hello | Drain | Began | Finished | Wait | Withdraw | Label | Settled | Ending
+Message: TypeAlias = Hello | Drain | Began | Finished | Wait | Send | Withdraw | Label | Settled | Ending
 
 _decoder = msgspec.json.Decoder(list[Message])
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from engine.context.children import ChildCall
 from engine.context.node_context import NodeContext
-from engine.context.steps import Steps, mailbox_of
+from engine.context.steps import Steps
 from engine.history import events
 from engine.model.errors import FatalError, NodeError, Reason
+from engine.model.messages import Mailbox
 from engine.nodes.remote import protocol
 from engine.nodes.remote.items import items_of, value_of
 from engine.nodes.triggers.execute_workflow import enter
@@ -42,8 +43,9 @@ class Waits:
                     key, name, "sleep", now + max(seconds, 0) if until is None else until
                 )
             case protocol.Receive(seconds=limit):
+                mailbox = Mailbox.of(name, wait.message_key)
                 until = None if limit is None else now + max(limit, 0)
-                self._receives[key] = self._steps.start(key, name, "receive", until, mailbox_of(name, wait.message_key))
+                self._receives[key] = self._steps.start(key, name, "receive", until, mailbox.digest)
             case protocol.Child():
                 self._steps.start(key, name, "child")
                 self._children[key] = wait, await self._start_child(wait)
@@ -55,25 +57,24 @@ class Waits:
 
     async def end_some(self) -> list[Ended]:
         """A message ends alone, because the code may no longer want the next once it has seen this one."""
-        for key, started in self._receives.items():
-            if outcome := await self._steps.take_message(started):
-                del self._receives[key]
-                return [(key, outcome)]
-        return [*self._end_children(), *self._end_timers()]
+        now = self._context.now()
+        if self._receives and (taken := await anext(self._steps.take_messages(self._receives.values(), now), None)):
+            del self._receives[taken.key]
+            return [(taken.key, taken.outcome)]
+        return [*self._end_children(), *self._end_timers(now)]
 
     def _timed(self) -> list[events.StepStarted]:
         return [*self._sleeps.values(), *self._receives.values()]
 
-    def _end_timers(self) -> Iterator[Ended]:
-        now = self._context.now()
+    def _end_timers(self, now: float) -> Iterator[Ended]:
         due = [(each.until, each.key, each) for each in self._timed() if each.until is not None and each.until <= now]
         for _, key, started in sorted(due):
-            del (self._sleeps if key in self._sleeps else self._receives)[key]
-            outcome: events.Outcome = (
-                {"error": {"message": "no message came in time"}} if started.mailbox else {"result": None}
-            )
-            self._steps.finish(key, started.name, started.kind, outcome)
-            yield key, outcome
+            if self._receives.pop(key, None):
+                yield key, self._steps.time_out(started)
+            else:
+                del self._sleeps[key]
+                self._steps.finish(key, started.name, "sleep", {"result": None})
+                yield key, {"result": None}
 
     def _end_children(self) -> Iterator[Ended]:
         for key, (wait, child) in list(self._children.items()):

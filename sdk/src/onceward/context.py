@@ -15,7 +15,7 @@ from onceward.protocol import Kind, Message, Outcome
 from onceward.run import Run
 from onceward.steps import Step, run_step, running_step
 from onceward.tracing import span_of
-from onceward.values import Duration, Json, adapter_for, annotations_of, decode, encode, seconds_in
+from onceward.values import Duration, Json, adapter_for, annotations_of, decode, encode, key_text, seconds_in
 
 if TYPE_CHECKING:
     from onceward.app import Function
@@ -24,6 +24,7 @@ _Result = TypeVar("_Result")
 _Arguments = TypeVarTuple("_Arguments")
 
 _LONGEST_NAME = 200
+_MAX_MESSAGE_BYTES = 2**20
 
 
 class Context:
@@ -116,10 +117,19 @@ class Context:
     async def receive(self, name: str, *, key: object = "", timeout: Duration | None = None, as_type: Any = Any) -> Any:
         """Takes one message with this name and key, and gives its data, or raises `ReceiveTimeout`."""
         seconds = None if timeout is None else seconds_in(timeout)
-        _, outcome = await self._wait("receive", name, str(key), message_key=str(key), seconds=seconds)
+        _, outcome = await self._wait("receive", name, key_text(key), message_key=key_text(key), seconds=seconds)
         if "error" in outcome:
             raise ReceiveTimeout(f'no message "{name}" came in time')
         return decode(outcome["result"], adapter_for(as_type))
+
+    async def send(self, name: str, data: object = None, *, key: object = "") -> None:
+        """Sends a message exactly once. It is kept until an execution takes it, or it expires."""
+        text = key_text(key)
+        try:
+            plain = encode(data, adapter_for(Any), _MAX_MESSAGE_BYTES - len(text.encode()))
+        except ValueError as error:
+            raise ValueError(f'the message "{name}" cannot be stored: {error}') from None
+        await self._wait("send", name, [text, data], message_key=text, data=plain)
 
     @overload
     async def call(self, target: "Function[_Result]", input: object = ..., /) -> _Result: ...

@@ -9,7 +9,7 @@ From the server:
     stop      drop the run at once
 From the worker:
     began, finished    a step of its own is taking a while; one has ended
-    sleep, receive, child, withdraw    it waits for something that the server does; it no longer does
+    sleep, receive, send, child, withdraw    it waits for something that the server does; it no longer does
     label     the execution gets labels
     settled   the function has acted on the first `seen` outcomes; unless it is `busy`, it only waits
     returned, failed, released    the run is over
@@ -24,7 +24,7 @@ from onceward.values import Json
 VERSION = 1
 
 Message: TypeAlias = dict[str, Json]
-Kind = Literal["step", "value", "sleep", "receive", "child"]
+Kind = Literal["step", "value", "sleep", "receive", "send", "child"]
 
 
 class Outcome(TypedDict, total=False):

@@ -26,6 +26,13 @@ def seconds_in(duration: Duration) -> float:
     return seconds
 
 
+def key_text(key: object) -> str:
+    """A number is the same key as its text, so 42, 42.0 and "42" are one."""
+    if key is None or isinstance(key, bool | bytes | Mapping | Set | list | tuple):
+        raise TypeError(f"a key must be text, a number or an id such as a UUID, not {type(key).__name__}")
+    return str(int(key) if isinstance(key, float) and key.is_integer() else key).strip()
+
+
 @functools.lru_cache(maxsize=1024)
 def adapter_for(annotation: Any) -> TypeAdapter[Any]:
     try:

@@ -4,7 +4,7 @@ declare
     last onceward.events;
 begin
     select * into last from onceward.events where stream = old.stream order by seq desc limit 1;
-    if last.type <> 'execution.erased' then
+    if last.type not in ('execution.erased', 'message.erased') then
         raise exception '% has not been erased', old.stream using errcode = 'insufficient_privilege';
     end if;
     new := old;

@@ -1,5 +1,5 @@
--- Empties the data of finished executions' events. The events stay, with their facts and dedup keys. It skips a stream
--- that has not ended, or has been erased or removed.
+-- Empties the data of finished executions' events, and of the messages that they took. The events stay, with their facts
+-- and dedup keys. It skips a stream that has not ended, or has been erased or removed.
 create or replace function onceward.erase(p_instance text, p_streams text[], p_facts jsonb[]) returns void
 language plpgsql set enable_hashjoin = off set enable_mergejoin = off set enable_seqscan = off set jit = off
 as $$
@@ -20,6 +20,17 @@ begin
         returning stream
     )
     select array_agg(stream) into erased from noted;
+
+    with noted as (
+        insert into onceward.events (at, instance, stream, seq, epoch, subject, type, version, progress, facts, data)
+        select onceward.now(), p_instance, last.stream, last.seq + 1, last.epoch, last.subject, 'message.erased', 1, false, '{}', '{}'
+        from onceward.events step,
+        lateral (select stream from onceward.events where stream = 'message:' || (step.facts ->> 'message') and seq = 1 for update) first,
+        lateral (select * from onceward.events e where e.stream = first.stream order by seq desc limit 1) last
+        where step.stream = any (erased) and step.facts ? 'message'
+        returning stream
+    )
+    select erased || array_agg(stream) into erased from noted;
 
     perform set_config('onceward.erasing', 'on', true);
     update onceward.events set data = '{}' where stream = any (erased) and data::text <> '{}';

@@ -22,7 +22,8 @@ begin
                    coalesce(max(seq) filter (where task_state = 'done') over (partition by stream), 0) as last_done
             from onceward.events
             where stream > p_after and stream <= last_stream
-              and (task_state is not null or starts_with(type, 'task.') or starts_with(type, 'execution.'))
+              and (task_state is not null or starts_with(type, 'task.') or starts_with(type, 'execution.')
+                   or facts ? 'mailbox')
         ) projected
         group by n
         order by n
