@@ -1,4 +1,3 @@
--- This comes first because it takes the strongest lock on the log. Raising a weaker one would deadlock with appends.
 drop trigger project_tickets on onceward.events;
 drop function onceward.project_tickets;
 
