@@ -1,4 +1,4 @@
-"""The loop that every background duty runs in."""
+"""The loop that every background job runs in."""
 
 import asyncio
 import random

@@ -16,13 +16,13 @@ _BATCH_EVENTS = 20_000
 
 
 async def sweep(database: Database, age_class: AgeClass, age: timedelta) -> float:
-    """One batch. The position moves past what is spared, so no pile of such streams holds up the rest."""
+    """One batch. The position moves past streams that must stay, so that many of them do not hold up the rest."""
     async with database.transaction("retention.begin", slow=True) as session:
         position = await session.fetchrow("retention.lock_sweep", age_class)
         if position is None:  # another instance is at it
             return POLL_SECONDS
         found = await session.fetch("retention.next_batch", age_class, *position, age, KEY_LIFETIME, _BATCH)
-        # The numbers of a stream that never finishes say nothing about how many events it still has.
+        # The `seq` of a stream that never finishes says nothing about how many events it still has.
         batch = found if age_class == "history" else _within_budget(found)
         if batch:
             up_to = {row["stream"]: row["up_to"] for row in batch if row["up_to"]}

@@ -1,8 +1,8 @@
-"""Hints between instances that there is something to look at. Any may be lost: polling is the guarantee.
+"""Messages between instances that there is something to look at. Any may be lost: polling is the guarantee.
 
-NOTIFY holds a server-wide lock through its commit, so hints are merged and sent apart from the writes they announce.
-LISTEN needs a session of its own, so behind a pooler they pass through a small table instead. Instances that read
-it say so now and then, and direct ones write to it for as long as they hear that.
+NOTIFY holds a server-wide lock through its commit, so wake-ups are merged and sent after the writes they announce.
+LISTEN needs a session of its own, so behind a pooler they pass through the table onceward.hints instead. Instances
+that read it announce this regularly, and those with a direct connection also write to it while they hear that.
 """
 
 import asyncio
@@ -40,7 +40,7 @@ class Wakeups:
         self._listeners.append(listener)
 
     def serve(self, topic: str, loop: Loop) -> None:
-        """For work that any one instance can do. This one does it, so it keeps its own hints to itself."""
+        """For work that any one instance can do. This one does it, so it does not wake the others for it."""
         self._served.add(topic)
         self.subscribe(lambda sent: loop.wake() if sent == topic else None)
 

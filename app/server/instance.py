@@ -53,9 +53,9 @@ from scheduler.admission.deferral import queue_deferred
 from scheduler.budget import Budget
 from scheduler.clock import DatabaseClock
 from scheduler.database import Database
-from scheduler.database.holders import Holders
 from scheduler.database.migrate import migrate
 from scheduler.database.outage import Outage
+from scheduler.database.watchdog import Watchdog
 from scheduler.log.probe import CommitProbe
 from scheduler.loops import Loop
 from scheduler.schedules import RUN, Dispatcher, Planner, dead_letter_run
@@ -131,7 +131,7 @@ class Instance(Services):
         self._works, self._workers = works, [self.executor.worker]
         self._outage = Outage(clock.sync)
         self._loops = [Loop("clock", self._outage.watch), *wakeups.loops, *self.callers.loops, self.backlog.loop]
-        self._loops += [*retention_loops(settings, self.log), *Holders(database).loops]
+        self._loops += [*retention_loops(settings, self.log), *Watchdog(database).loops]
         self._presence = Presence(database, self.name, role.value, clock.datetime(), self.executor.worker.queues)
         function_workers.on_change.append(self._presence.loop.wake)
         self._loops += [self._presence.loop, self.endings.loop, self.lateness.loop]

@@ -30,7 +30,7 @@ class Admitter:
         worker.after_handler.append(self._on_handled)
 
     async def admit(self) -> float:
-        """Gives a turn to each gate at which something has changed."""
+        """Admits tasks at each gate at which something has changed."""
         pause, after = _POLL_SECONDS, ""
         while True:
             gates = await self._log.database.fetch("admission.nudged_gates", after, _GATES_PER_COMMIT)

@@ -25,4 +25,4 @@ async def set_paused(transaction: Transaction, gate: str, paused: bool) -> bool:
 
 async def _lock(transaction: Transaction, gate: str) -> None:
     await transaction.session.execute("admission.lock_gate", gate)
-    transaction.hints.add(ADMISSION)
+    transaction.wakeups.add(ADMISSION)

@@ -1,4 +1,4 @@
-"""Sets large data aside before its event is written, brings it back, and removes it after its stream."""
+"""Moves large data into blobs before its event is written, loads it again, and removes it after its stream."""
 
 import asyncio
 import functools
@@ -42,16 +42,16 @@ class Blobs:
         self._address = address
         self._stores = stores or Stores()
 
-    async def set_aside(self, writes: Sequence[Write], retry_seconds: float, holder: str = "") -> Sequence[Write]:
+    async def offload(self, writes: Sequence[Write], retry_seconds: float, holder: str = "") -> Sequence[Write]:
         """The same writes, with references in place of large data, which is durable by then."""
         for write in writes:
             for entry in write.entries:
                 if self._is_large(entry):
-                    return [await self._lighten(each, retry_seconds, holder) for each in writes]
+                    return [await self._offload_write(each, retry_seconds, holder) for each in writes]
         return writes
 
     async def abandon(self, refused: Sequence[Write]) -> None:
-        """Has their blobs looked at soon: a repeated call must not leave a copy of data that has been erased."""
+        """Has their blobs collected soon: a repeated call must not leave a copy of data that has been erased."""
         if streams := [write.stream for write in refused if any(_REFERENCE in each.facts for each in write.entries)]:
             with suppress(Unavailable):
                 await self._database.fetch("blobs.check_soon", streams, REFUSED_GRACE)
@@ -72,7 +72,7 @@ class Blobs:
     async def load_retrying(
         self, events: Sequence[Event], idle: Callable[[], AbstractAsyncContextManager[None]]
     ) -> list[Event]:
-        """Sits out an outage while `idle`, so that it costs a task no attempt and other work no slot."""
+        """Waits out an outage inside `idle`, so that it costs a task no attempt and other work no slot."""
         with suppress(Unavailable):
             return await self.load(events)
         async with idle():
@@ -96,14 +96,14 @@ class Blobs:
     def _is_large(self, entry: Entry) -> bool:
         return max(len(entry.data), entry.size) > self.threshold and not entry.inline
 
-    async def _lighten(self, write: Write, retry_seconds: float, holder: str) -> Write:
+    async def _offload_write(self, write: Write, retry_seconds: float, holder: str) -> Write:
         entries = [
-            await self._refer(write.stream, entry, retry_seconds, holder) if self._is_large(entry) else entry
+            await self._offload_entry(write.stream, entry, retry_seconds, holder) if self._is_large(entry) else entry
             for entry in write.entries
         ]
         return replace(write, entries=entries)
 
-    async def _refer(self, stream: str, entry: Entry, retry_seconds: float, holder: str) -> Entry:
+    async def _offload_entry(self, stream: str, entry: Entry, retry_seconds: float, holder: str) -> Entry:
         cut = await asyncio.to_thread(pieces.cut, entry.data)
         await retry_on_outage(functools.partial(self._put, stream, dict(cut), holder), retry_seconds)
         reference = {_REFERENCE: [digest for digest, _ in cut], "bytes": len(entry.data)}

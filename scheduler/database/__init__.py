@@ -52,7 +52,7 @@ class TimeLimits:
         self._extended[statement] = min(2 * too_short, _STATEMENT_SECONDS), time.monotonic()
 
     def note_answer(self, statement: str, began: float) -> None:
-        """A quick one ends the extension, but not before the slow use of that statement can have been tried again."""
+        """A quick answer ends the extension, but only once the call that timed out has had time to be tried again."""
         if statement in self._extended:
             _, raised_at = self._extended[statement]
             if time.monotonic() - began < self._usual < began - raised_at:
@@ -113,7 +113,7 @@ class Session:
             if limits and seconds and isinstance(error, TimeoutError):
                 self.timed_out = True
                 limits.extend(statement, seconds)
-            # A connection that has gone silent would hang the pool's polite clean-up too.
+            # A connection that has gone silent would also hang the pool's graceful close.
             with suppress(asyncpg.InterfaceError):
                 self._connection.terminate()
             raise Unavailable(reason_of(error)) from error
@@ -173,7 +173,7 @@ class Database:
         try:
             yield session
         finally:
-            if session.timed_out:  # the others took the same way, and each would cost as long to find out
+            if session.timed_out:  # the pool's other connections are probably dead too, and each would time out
                 await self._pool.expire_connections()
             with suppress(*_OUTAGES):
                 await self._pool.release(connection, timeout=_CONNECT_SECONDS)

@@ -44,7 +44,7 @@ class Connector:
         return self._hosts[0] in self._poolers
 
     async def connect(self, *_: object, **__: object) -> "Connection":
-        """Each host gets a short head start and not a turn, so a silent one holds up none that is listed after it."""
+        """Tries the hosts in order, each a moment after the last, so that a silent one does not hold up the others."""
         untried, reasons = list(self._hosts), {}
         attempts: dict[asyncio.Task[Connection], Host] = {}
         try:
@@ -88,7 +88,7 @@ class Connector:
                 (session,) = await (await connection.prepare(sql.query("database.session"), name="")).fetch()
             if session["read_only"]:
                 raise Unavailable("it is a standby, or read-only")
-            # A pooler greets with a process id of its own making.
+            # A pooler reports a made-up process id when a client connects.
             if expects_pooler or session["pid"] == connection.get_server_pid():
                 await connection.set_type_codec("jsonb", schema="pg_catalog", encoder=json.dumps, decoder=_decode_json)
                 if not expects_pooler:

@@ -14,7 +14,7 @@ _logger = structlog.get_logger()
 
 class Outage:
     def __init__(self, probe: Callable[[], Awaitable[float]], now: Callable[[], float] = time.monotonic) -> None:
-        """`probe` is a pass that asks the database often, whatever else goes on."""
+        """`probe` is a loop's pass that queries the database regularly."""
         self._probe = probe
         self._now = now
         self._since: float | None = None

@@ -28,7 +28,7 @@ class Transaction:
     def __init__(self, session: Session, instance: str) -> None:
         self.session = session
         self.written: list[Write] = []
-        self.hints: set[str] = set()  # wake-ups to send after the commit
+        self.wakeups: set[str] = set()  # topics to send after the commit
         self._instance = instance
 
     async def append(self, *writes: Write) -> None:
@@ -38,7 +38,7 @@ class Transaction:
         self.written += writes
 
     async def append_each(self, writes: Sequence[Write]) -> dict[int, Refused]:
-        """Writes each on its own terms, and returns the refusals by position."""
+        """Writes each whose own conditions hold, and returns the refusals by position."""
         if not writes:
             return {}
         appends = [batch.Append([write]) for write in attributed(writes)]
@@ -73,11 +73,11 @@ class Log:
     ) -> None:
         """Commits all of them, or raises `Refused`. Raises `Unavailable` once an outage outlasts `retry_seconds`.
 
-        Neither happens before the moment `on`, which should be close. `holder` is whose share of the commit queue it
-        takes, if that is not the first write's subject.
+        With `on`, neither happens before that moment, which should be near. `holder` is whose share of the commit
+        queue it takes, if that is not the first write's subject.
         """
         holder = holder or writes[0].subject or ""
-        lightened = await self.blobs.set_aside(attributed(writes), retry_seconds, holder)
+        lightened = await self.blobs.offload(attributed(writes), retry_seconds, holder)
         append = batch.Append(lightened, next(self._append_ids))
         try:
             if not (on and await self._timed_commit.commits(append, on)):
@@ -95,7 +95,7 @@ class Log:
             transaction = Transaction(session, self.instance)
             yield transaction
         self._announce(transaction.written)
-        for topic in transaction.hints:
+        for topic in transaction.wakeups:
             self._wakeups.send(topic)
 
     async def read(self, stream: str, after_seq: int = 0) -> list[Event]:

@@ -45,21 +45,21 @@ class Changes:
     async def add(self, schedules: Sequence[Schedule]) -> set[str]:
         """Returns the ids of those whose name was free."""
         for schedule in schedules:
-            self._set_agenda(schedule)
+            self._set_plan_at(schedule)
         rows = await self.session.fetch("schedules.insert_if_absent", [schedule.row() for schedule in schedules])
         added = {row["id"] for row in rows}
         self._writes += (
             _noted(each, [_described("schedule.created", each)], 0) for each in schedules if each.id in added
         )
-        self._transaction.hints.add(PLANNING)
+        self._transaction.wakeups.add(PLANNING)
         return added
 
     async def redefine(self, schedule: Schedule, definition: Definition) -> None:
-        """It keeps its place unless its instants change. A run whose instant has come starts as it was planned."""
+        """It keeps `next_at` unless its instants change. A run whose instant has come starts as it was planned."""
         await self._redefine(schedule, definition, same_series=definition.same_series(schedule.definition))
 
     async def realign(self, schedule: Schedule) -> None:
-        """Counts its periods from its start date. It keeps its place if that gives the instants that it has."""
+        """Counts its periods from its start date. It keeps `next_at` if that gives the instants that it has."""
         timetable = schedule.definition.timetable
         schedule.origin = timetable.origin(self.now)
         same_series = schedule.next_at is not None and timetable.includes(schedule.next_at, schedule.origin)
@@ -82,10 +82,10 @@ class Changes:
         schedule.revision += 1
         await self.session.execute("schedules.redefine", schedule.row())
         self._note(schedule, _described("schedule.updated", schedule))
-        self._transaction.hints.add(PLANNING)
+        self._transaction.wakeups.add(PLANNING)
 
-    async def remove(self, schedules: Sequence[Schedule], spare: Callable[[Pending], bool] = lambda _: False) -> None:
-        await self._withdraw([run for run in await self.lock_runs(schedules) if not spare(run)], "withdrawn")
+    async def remove(self, schedules: Sequence[Schedule], keep: Callable[[Pending], bool] = lambda _: False) -> None:
+        await self._withdraw([run for run in await self.lock_runs(schedules) if not keep(run)], "withdrawn")
         for schedule in schedules:
             self._note(schedule, *planning.abandon(schedule, self.now))
             self._note(schedule, _described("schedule.deleted", schedule))
@@ -93,20 +93,20 @@ class Changes:
 
     async def pause(self, schedule: Schedule) -> None:
         if not schedule.paused:
-            await self._halt([schedule], "paused")
+            await self._stop_runs([schedule], "paused")
             schedule.paused = True
             self._note(schedule, Entry("schedule.paused"))
 
     def resume(self, schedule: Schedule) -> None:
         if schedule.paused:
-            with suppress(Exception):  # if it cannot be planned, its lateness policy decides them once it can
+            with suppress(Exception):  # if it cannot be planned, its misfire policy decides them once it can
                 self.follow(schedule, planning.pass_over_pause(schedule, self.now))
             schedule.paused = False
             self._note(schedule, Entry("schedule.resumed"))
-            self._transaction.hints.add(PLANNING)
+            self._transaction.wakeups.add(PLANNING)
 
     async def quarantine(self, schedules: Sequence[Schedule]) -> None:
-        await self._halt(schedules, "unpublished")
+        await self._stop_runs(schedules, "unpublished")
         for schedule in schedules:
             schedule.quarantined_at = self.now
             self._note(schedule, Entry("schedule.quarantined"))
@@ -116,11 +116,11 @@ class Changes:
         schedule.problem = problem
 
     def restore(self, schedule: Schedule) -> None:
-        """Its lateness policy decides the instants that came meanwhile."""
+        """Its misfire policy decides the instants that came meanwhile."""
         schedule.problem = schedule.quarantined_at = None
         self._note(schedule, Entry("schedule.restored"))
 
-    def start_out_of_turn(self, schedule: Schedule, instants: Sequence[datetime], occasion: Occasion) -> None:
+    def start_extra_runs(self, schedule: Schedule, instants: Sequence[datetime], occasion: Occasion) -> None:
         self._writes.append(runs.plan_series(schedule, instants, occasion, due=self.now))
 
     def follow(self, schedule: Schedule, plan: Plan) -> None:
@@ -131,12 +131,12 @@ class Changes:
     async def save(self) -> None:
         if kept := [schedule for schedule in self._touched.values() if schedule.id not in self._removed]:
             for schedule in kept:
-                self._set_agenda(schedule)
+                self._set_plan_at(schedule)
             await self.session.execute("schedules.advance", [s.id for s in kept], [s.progress() for s in kept])
         if self._removed:
             await self.session.execute("schedules.delete", list(self._removed))
         writes = [*self._writes, *await self._noted_writes()]
-        # A run that has started meanwhile, or is planned already, is refused, and rightly.
+        # A run that has started meanwhile, or is planned already, is refused, as it should be.
         refusals = await self._transaction.append_each(writes)
         if behind := [refusal for refusal in refusals.values() if isinstance(refusal, Behind)]:
             raise behind[0]
@@ -146,13 +146,13 @@ class Changes:
         self._notes[schedule.id] += entries
 
     async def _noted_writes(self) -> list[Write]:
-        """The rows' locks guard their streams. Saying where each ends spares a second lock for each."""
+        """The rows' locks protect their streams. With `after_seq`, an append takes no advisory lock as well."""
         noted = [self._touched[schedule_id] for schedule_id, entries in self._notes.items() if entries]
         rows = await self.session.fetch("schedules.stream_lengths", [each.stream for each in noted]) if noted else []
         lengths = {row["stream"]: row["seq"] for row in rows}
         return [_noted(schedule, self._notes[schedule.id], lengths[schedule.stream]) for schedule in noted]
 
-    def _set_agenda(self, schedule: Schedule) -> None:
+    def _set_plan_at(self, schedule: Schedule) -> None:
         next_at = schedule.next_at
         schedule.finished_at = None if next_at else schedule.finished_at or self.now
         if next_at is None or schedule.quarantined_at:
@@ -164,7 +164,7 @@ class Changes:
         else:  # half the window, so that a frequent schedule is planned in batches
             schedule.plan_at = max(next_at, self.now) - WINDOW / 2
 
-    async def _halt(self, schedules: Sequence[Schedule], reason: Reason) -> None:
+    async def _stop_runs(self, schedules: Sequence[Schedule], reason: Reason) -> None:
         """Nothing more starts. Instants that have not come yet are decided when they do."""
         by_id, due = {schedule.id: schedule for schedule in schedules}, []
         for run in await self.lock_runs(schedules):
@@ -191,7 +191,7 @@ class Changes:
 async def reconcile(
     transaction: Transaction, subject: str, rules: Mapping[str, Sequence[Definition]], now: datetime
 ) -> None:
-    """Makes `rules`, by owner, the subject's. One whose instants are unchanged keeps its place; any other is new."""
+    """Makes `rules`, by owner, the subject's. One whose instants are unchanged is kept; any other is new."""
     changes = Changes(transaction, now)
     stored, new = await changes.lock("schedules.lock_owned", subject), []
     await changes.lock_runs(stored)  # all at once, which keeps the order of locks
@@ -206,7 +206,7 @@ async def reconcile(
                 await changes.redefine(same, definition)
     # A change of rules must not lose an instant that has already come.
     replaced = {schedule.id for schedule in stored if schedule.owner in rules}
-    await changes.remove(stored, spare=lambda run: run.schedule_id in replaced and run.instant <= now)
+    await changes.remove(stored, keep=lambda run: run.schedule_id in replaced and run.instant <= now)
     if new:
         await changes.add(new)
     await changes.save()

@@ -10,9 +10,9 @@ from scheduler.writes import DONE, Write
 
 
 async def dead_letter_run(log: Log, death: Write) -> None:
-    """It is missed, and leaves no dead letter: an instant has one outcome, and a backfill starts it after all.
+    """Records the run as missed, with no dead letter: an instant has one outcome. A backfill can start it.
 
-    So is the rest of a series, whose runs have the same target and would crash in turn.
+    The same goes for the rest of a series, whose runs have the same target and would crash in turn.
     """
     history = await retry_on_outage(lambda: log.read_without_data(death.stream))
     if not (instants := runs.remaining(history)):
@@ -20,5 +20,5 @@ async def dead_letter_run(log: Log, death: Write) -> None:
     entries = [*death.entries, *runs.miss(death.stream, instants, "crashed").entries]
     try:
         await log.append(replace(death, entries=entries, move=DONE, after_seq=history[-1].seq))
-    except Behind:  # its owner has got somewhere after all
+    except Behind:  # its owner has made progress after all
         raise Stale from None

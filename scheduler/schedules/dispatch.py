@@ -1,4 +1,4 @@
-"""Starts runs. Each is claimed a little early, prepared, and let go by a timer."""
+"""Starts runs. Each is claimed a little early, prepared, and started by a timer."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -18,7 +18,7 @@ from scheduler.schedules.turns import Turns
 from scheduler.worker.lease import Lease
 from scheduler.writes import DONE, Entry, Event, Write
 
-# Runs that share an instant take turns at one thread, so each gets as far as its commit beforehand.
+# Runs that share an instant also share one thread, so each does all but its commit this much earlier.
 _HEAD_START_SECONDS = 0.08
 
 
@@ -28,10 +28,10 @@ class Run:
 
     schedule_id: str
     instant: datetime
-    occasion: str | None  # None for a run in its turn
+    occasion: str | None  # None for a regular run
     target: str
     overlap: OverlapPolicy
-    due: Moment  # comes before anything that others could see
+    due: Moment  # nothing of the run may be visible before this
     _lease: Lease
     _is_last: bool
 
@@ -86,7 +86,7 @@ class Dispatcher:
         if planned.facts["misfire"] == "catch_up" and task.in_sequence:
             alone = planned.facts.get("oldest") == planned.facts["instant"]
             if not alone and not await self._turns.has_come(task):
-                if _is_suspect(history):  # an instance runs one at a time, and the run ahead may be one too
+                if _is_suspect(history):  # an instance runs one suspect at a time, and the run ahead may be one too
                     return None
                 async with lease.idle():
                     while not lease.stopping.is_set and not await self._turns.comes_soon(task):
@@ -101,15 +101,15 @@ class Dispatcher:
     async def _sleep_until(self, moment: float, lease: Lease) -> None:
         """Ends early if the instance stops, so that another has the run in time."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(None) as nap:
-                lease.stopping.on_set(lambda: None if nap.expired() else nap.reschedule(0))
+            async with asyncio.timeout(None) as sleep:
+                lease.stopping.on_set(lambda: None if sleep.expired() else sleep.reschedule(0))
                 await self._clock.sleep_until(moment)
-        lease.stopping.close()  # the nap is over, and cannot be ended again
+        lease.stopping.close()  # the sleep is over, and cannot be ended again
 
     async def _may_start(self, run: Run, planned: Event, *, claimed_late: bool) -> bool:
-        """A run that may be part of an outage is judged together with the rest of it.
+        """A run that may be part of an outage is decided together with the outage's other runs.
 
-        The planner ends the tasks that it judges, so that whatever this one then writes is refused. One that it leaves
+        The planner ends the tasks that it decides, so that whatever this one then writes is refused. One that it leaves
         is within the grace period as that is now, which may be longer than when the run was planned.
         """
         cutoff = self._clock.now() - planned.facts["tolerance"]
@@ -124,5 +124,5 @@ class Dispatcher:
 
 
 def _is_suspect(history: list[Event]) -> bool:
-    """Whether the claim that ends this history took the task as one."""
+    """Whether the task was a suspect when the last claim took it."""
     return [event.task_state for event in history if event.task_state][-2] == "suspect"

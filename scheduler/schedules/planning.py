@@ -1,7 +1,7 @@
-"""What to write for a schedule now: its coming runs, and the verdict on those that are late. Pure.
+"""What to write for a schedule now: its coming runs, and the decision on those that are late. Pure.
 
 An outage leaves overdue instants of two sorts: those that were planned before it, and those that never were. They are
-judged together, once, by whoever holds the schedule's row.
+decided together, once, by whoever holds the schedule's row.
 """
 
 from collections.abc import Mapping, Sequence
@@ -62,7 +62,7 @@ def abandon(schedule: Schedule, now: datetime) -> list[Entry]:
 def _plan(schedule: Schedule, pending: Sequence[Pending], now: datetime, keep: int | None) -> Plan:
     if schedule.paused:
         return pass_over_pause(schedule, now)
-    plan = Plan(schedule.next_at) if keep is None else _judge(schedule, pending, now, keep)
+    plan = Plan(schedule.next_at) if keep is None else _apply_misfire_policy(schedule, pending, now, keep)
     if plan.next_at is None:
         return plan
     others = [*pending, *(Pending.of(write.stream) for write in plan.writes)]
@@ -77,7 +77,7 @@ def _plan(schedule: Schedule, pending: Sequence[Pending], now: datetime, keep: i
     return plan
 
 
-def _judge(schedule: Schedule, pending: Sequence[Pending], now: datetime, keep: int) -> Plan:
+def _apply_misfire_policy(schedule: Schedule, pending: Sequence[Pending], now: datetime, keep: int) -> Plan:
     """Of all overdue instants the newest `keep` get a run."""
     reason: Reason = "limit" if schedule.definition.misfire == "catch_up" else "late"
     gap, unplanned, next_at = schedule.definition.timetable.pass_over(schedule.next_at, now - schedule.jitter, keep)

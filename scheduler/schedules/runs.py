@@ -1,7 +1,7 @@
 """The events of runs.
 
-A run's stream is `run:<schedule>:<revision>:<instant>`. Runs that are started out of turn (after an outage, by a
-backfill, by hand) share one stream and one task, which is what keeps them in order: it holds a `run.planned` for each,
+A run's stream is `run:<schedule>:<revision>:<instant>`. Extra runs (those started after an outage, by a
+backfill or by hand) share one stream and one task, which keeps them in order: it holds a `run.planned` for each,
 and then an outcome for each.
 """
 
@@ -27,13 +27,13 @@ class Pending(NamedTuple):
 
     stream: str
     schedule_id: str
-    occasion: str | None  # None for a run in its turn
+    occasion: str | None  # None for a regular run
     instant: datetime  # the first, if there are several
 
     @classmethod
     def of(cls, stream: str) -> Self:
-        _, schedule_id, edition, instant = stream.split(":", 3)
-        occasion = None if edition.isdigit() else edition.partition("-")[0]
+        _, schedule_id, variant, instant = stream.split(":", 3)
+        occasion = None if variant.isdigit() else variant.partition("-")[0]
         return cls(stream, schedule_id, occasion, datetime.fromisoformat(instant))
 
     @property
@@ -75,11 +75,11 @@ def recall(run: Pending) -> Write:
 
 
 def _planned(
-    schedule: Schedule, edition: str, instants: Sequence[datetime], due: datetime, facts: dict[str, object]
+    schedule: Schedule, variant: str, instants: Sequence[datetime], due: datetime, facts: dict[str, object]
 ) -> Write:
     definition = schedule.definition
     first, *others = map(format_instant, instants)
-    stream = f"{RUN}:{schedule.id}:{edition}:{first}"
+    stream = f"{RUN}:{schedule.id}:{variant}:{first}"
     facts = {"instant": first, "misfire": definition.misfire, "overlap": definition.overlap, **facts}
     entries = [Entry("run.planned", facts, definition.target)]
     entries += (Entry("run.planned", {"instant": instant}) for instant in others)

@@ -17,7 +17,7 @@ update onceward.blobs set check_at = onceward.now() + $2::interval
 where id = any (array(select id from onceward.blobs where stream = any ($1::text[]) for update skip locked))
 
 -- name: check_due
--- Lets go of those whose stream is gone, or never came to be. If they are still here after $2, they come up again.
+-- Detaches those whose stream is gone, or was never written. If they are still here after $2, they come up again.
 with due as (
     select id, (select true from onceward.events e where e.stream = b.stream limit 1) as needed
     from onceward.blobs b

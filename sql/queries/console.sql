@@ -60,7 +60,7 @@ from unnest($1::timestamptz[]) moment
 order by moment
 
 -- name: lateness
--- The worst of the last $4 scheduled executions of each period. A run in its turn is due after its jitter.
+-- The worst of the last $4 scheduled executions of each period. A regular run is due after its jitter.
 -- The wait for a first worker counts, and the time at a gate before it does not.
 select (
     select max(extract(epoch from run.at + coalesce(x.started_at - queued.at, '0') - coalesce(

@@ -12,7 +12,7 @@ select asker, (answer).* from onceward.answers($1, $2, $3)
 select * from onceward.events where stream = $1 and seq = 1 and not facts ? 'erased'
 
 -- name: whereabouts
--- All that is read of a dead letter, since its data may be what kills.
+-- All that is read of a dead letter, since its data may be what crashes the instance.
 select facts, (
     select e.facts ->> 'node' from onceward.events e where e.stream = $1 and e.facts ? 'node' order by e.seq desc limit 1
 ) as last_node

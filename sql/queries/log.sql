@@ -20,7 +20,7 @@ select * from onceward.events where stream = any ($1::text[]) order by stream, s
 select * from onceward.events order by stream, seq
 
 -- name: read_stream_without_data
--- A dead letter's data may be what kills.
+-- A dead letter's data may be what crashes the instance.
 select id, stream, seq, type, version, at, instance, epoch, dedup_key, subject, schedule_id, task_state, task_due,
        facts, '{}' as data
 from onceward.events where stream = $1 order by seq

@@ -92,7 +92,7 @@ for update of s skip locked
 select * from onceward.schedules where quarantined_at < $1 order by quarantined_at limit $2 for update skip locked
 
 -- name: list
--- Also serves one schedule, by $1. A run's stream ends with its instant, and has a revision before that if it is in turn.
+-- Also serves one schedule, by $1. A run's stream ends with its instant, and has a revision before that if it is a regular run.
 select s.*, judged.status, pending.instant as pending_instant,
        last_run.facts as last_run, last_run.status as last_status, last_miss.facts as last_miss
 from onceward.schedules s

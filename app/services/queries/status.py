@@ -11,7 +11,7 @@ from app.services.trigger_tasks import TRIGGER
 from engine.model.values import Json
 from scheduler.clock import database_time, format_instant
 from scheduler.database import Database, Row
-from scheduler.database.holders import old_snapshot
+from scheduler.database.watchdog import old_snapshot
 from scheduler.schedules.runs import RUN
 
 TASK_KINDS = (EXECUTION, RUN, TRIGGER, MESSAGE)

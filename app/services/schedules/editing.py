@@ -160,7 +160,7 @@ class ScheduleEditor:
     async def run_now(self, key: str) -> ExtraRun:
         async with self._changing() as changes:
             schedule, instant = await _lock_startable(changes, key), to_millisecond(changes.now)
-            changes.start_out_of_turn(schedule, [instant], "manual")
+            changes.start_extra_runs(schedule, [instant], "manual")
         return {"scheduleId": schedule.id, "instant": format_instant(instant)}
 
     async def backfill(self, key: str, asked: Backfill) -> Backfilled:
@@ -186,7 +186,7 @@ class ScheduleEditor:
                 risk = "may have been removed by retention, and would run again"
                 raise BadInput(f"from: executions before {known_since} {risk}; force the backfill to accept that")
             if instants:
-                changes.start_out_of_turn(schedule, instants, "backfill")
+                changes.start_extra_runs(schedule, instants, "backfill")
         return {"scheduleId": schedule.id, "instants": [format_instant(instant) for instant in instants]}
 
     @asynccontextmanager

@@ -42,7 +42,7 @@ async def reconcile_listeners(transaction: Transaction, workflow_id: str, nodes:
     for stream, state in await transaction.session.fetch("triggers.lock_tasks", prefix_of(workflow_id, "listener")):
         if state == "dead" or not wanted.pop(stream[: stream.rindex(":") + 1], None):
             writes.append(Write(stream, [Entry("listener.closed")], DONE, needs_task=True))
-            transaction.hints.add(stream)
+            transaction.wakeups.add(stream)
     writes += (new_listener_task(workflow_id, node) for node in wanted.values())
     if writes:
         await transaction.append(*writes)
@@ -54,5 +54,5 @@ async def poll_at_once(transaction: Transaction, workflow: Workflow) -> None:
         changes = Changes(transaction, await database_time(transaction.session))
         one_for_each = {each.owner: each for each in await changes.lock("schedules.lock_owned", workflow.id)}
         for key in keys:
-            changes.start_out_of_turn(one_for_each[key], [to_millisecond(changes.now)], "manual")
+            changes.start_extra_runs(one_for_each[key], [to_millisecond(changes.now)], "manual")
         await changes.save()

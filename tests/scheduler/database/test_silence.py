@@ -11,7 +11,7 @@ from structlog.testing import capture_logs
 
 from app.services.queries import status
 from scheduler.database import Database, TimeLimits, retry_on_outage
-from scheduler.database.holders import Holders
+from scheduler.database.watchdog import Watchdog
 from scheduler.errors import Unavailable
 from scheduler.log import Log
 from scheduler.wakeups import Wakeups
@@ -112,7 +112,7 @@ async def test_a_peer_ends_the_transaction_of_a_frozen_instance_and_no_other(wor
         assert await claim(other.log) == []
 
         async def evict_and_claim():
-            await retry_on_outage(Holders(database).evict_silent)
+            await retry_on_outage(Watchdog(database).evict_silent)
             return await claim(other.log)
 
         assert [each.stream for each in await soon(evict_and_claim)] == ["job:locked"]
@@ -126,7 +126,7 @@ async def test_a_held_snapshot_is_named_and_claims_go_on_and_are_cheap_again_aft
         plan = await world.sql.fetchval(f"explain (analyze, buffers, format json) {DUE}")
         return sum(json.loads(plan)[0]["Plan"][f"Shared {how} Blocks"] for how in ("Hit", "Read"))
 
-    monkeypatch.setattr("scheduler.database.holders._WARN_AFTER", timedelta(0))
+    monkeypatch.setattr("scheduler.database.watchdog._WARN_AFTER", timedelta(0))
     monkeypatch.setattr(status, "_SNAPSHOT_OLD_AFTER", timedelta(0))
     peer, backup = await world.peer(), await world.connect()
     await world.sql.execute("set enable_seqscan = off; set enable_bitmapscan = off")
@@ -141,7 +141,7 @@ async def test_a_held_snapshot_is_named_and_claims_go_on_and_are_cheap_again_aft
 
     async def is_named():  # other tests' transactions on this server may be older for a while
         with capture_logs() as lines:
-            await Holders(peer.database).warn_of_snapshot()
+            await Watchdog(peer.database).warn_of_snapshot()
         problems = " ".join((await status.status(peer.database))["problems"])
         return [line["application"] for line in lines] == ["backup"] and f"{backup.get_server_pid()} of" in problems
 

@@ -157,7 +157,7 @@ async def test_a_removal_that_was_given_up_is_not_forgotten(timeline):
             for tries in range(MAX_TRIES):
                 await timeline.move_to(3601 * tries)
                 async with instance.log.transaction() as transaction:
-                    transaction.hints.add("trigger")
+                    transaction.wakeups.add("trigger")
                 await soon(timeline.is_idle)
         assert (await count("hook.failed"), await count("hooks.abandoned")) == (MAX_TRIES, 1)
         github.is_down = False

@@ -1,4 +1,4 @@
-"""Sessions that hold back everyone else: our own that have fallen silent, and anyone's old snapshot."""
+"""Ends our own sessions that hold locks and have gone silent, and warns of old snapshots, which hold back vacuum."""
 
 from datetime import timedelta
 
@@ -15,7 +15,7 @@ _TRANSACTIONS_A_SECOND = 1000
 _logger = structlog.get_logger()
 
 
-class Holders:
+class Watchdog:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._reported: int | None = None
