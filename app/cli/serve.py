@@ -36,9 +36,14 @@ def serve(
         list[Path] | None, typer.Option(help="Publish the workflows in this file or folder. Repeatable.")
     ] = None,
     examples: Annotated[bool, typer.Option("--examples", help="Publish the examples that come with Onceward.")] = False,
+    processes: Annotated[
+        int, typer.Option(min=1, help="Run this many supervised instances behind the port, to use as many cores.")
+    ] = 1,
 ) -> None:
     """Run an instance."""
     from app.server import serving as server  # no other command has to wait for the web framework to load
+    from app.server.group.messages import Plan
+    from app.server.group.supervisor import supervise
 
     given = read_settings()
     configure_logs(given.log_level)
@@ -50,17 +55,12 @@ def serve(
         with_database(given) as settings,
     ):
         settings = settings.model_copy(update={"public_url": settings.public_url or server.url_of(listener)})
-        uvloop.run(
-            server.serve(
-                settings,
-                role,
-                listener,
-                metrics_listener,
-                files,
-                local_user(),
-                functools.partial(_welcome, given, settings.public_url, role),
-            )
-        )
+        welcome = functools.partial(_welcome, given, settings.public_url, role)
+        if processes == 1:
+            uvloop.run(server.serve(settings, role, listener, metrics_listener, files, local_user(), welcome))
+        else:
+            plan = Plan(settings, role, processes, metrics_port, local_user())
+            uvloop.run(supervise(plan, [each for each in (listener, metrics_listener) if each], files, welcome))
 
 
 def _welcome(given: Settings, url: str, role: Role, activations: list[Activation]) -> None:

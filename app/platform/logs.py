@@ -33,8 +33,11 @@ class _StandardError:
     debug = info = warning = error = exception = critical = msg
 
 
-def configure_logs(level: str) -> None:
+def configure_logs(level: str, instance: str | None = None) -> None:
+    """Processes that share standard error each name their `instance` in every line."""
     stamps: list[Processor] = [structlog.processors.add_log_level, structlog.processors.TimeStamper("iso"), _add_ids]
+    if instance:
+        stamps.append(lambda _logger, _method, line: {"instance": instance, **line})
     rendering: list[Processor] = (
         [structlog.dev.ConsoleRenderer(exception_formatter=_print_traceback, repr_native_str=True)]
         if sys.stderr.isatty()

@@ -54,7 +54,8 @@ class Settings(BaseSettings):
     database_url: str = Field(default="", repr=False)
     """The URL of Postgres. Without it, Onceward runs its own embedded Postgres."""
     database_pool_size: int = Field(default=10, ge=2)
-    """The connections in an instance's pool. An instance holds two more outside it."""
+    """The connections in an instance's pool. An instance holds two more outside it. With `--processes`, the processes
+    [divide it](processes.md#database-connections)."""
     data_dir: Path = Field(default_factory=_default_data_dir)
     """Where the embedded Postgres keeps its data and the generated keys. By default it is `onceward` in
     `$XDG_DATA_HOME`, or `~/.local/share/onceward`."""

@@ -73,9 +73,14 @@ class Role(StrEnum):
     WORKER = "worker"  # runs executions and serves only its health and metrics
 
 
+def instance_name(pid: int) -> str:
+    return f"{socket.gethostname()}-{pid}-{secrets.token_hex(2)}"
+
+
 class Instance(Services):
     def __init__(
         self,
+        name: str,
         settings: Settings,
         role: Role,
         database: Database,
@@ -84,9 +89,11 @@ class Instance(Services):
         budgets: list[Budget],
         open_files: OpenFiles,
         function_workers: Workers,
+        processes: int,
     ) -> None:
-        super().__init__(f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}", settings, database, clock)
+        super().__init__(name, settings, database, clock)
         self.role = role
+        self._processes = processes
         self.runtime = runtime
         self.budgets = budgets  # of the runtime's resources; each part that is built here appends its own
         self.open_files = open_files
@@ -154,7 +161,7 @@ class Instance(Services):
     async def working(self) -> AsyncIterator[None]:
         if self._works:
             await upgrade_schedules(self.log, self.catalog)
-        async with Heartbeat(self.settings.database_url, self._workers).beating():
+        async with Heartbeat(self.settings.database_url, self._workers, processes=self._processes).beating():
             tasks = [asyncio.create_task(loop.run(self._outage.is_on)) for loop in self._loops]
             try:
                 yield
@@ -206,8 +213,10 @@ class Instance(Services):
 
 @asynccontextmanager
 async def open_instance(
-    settings: Settings, role: Role, credentials: Credentials | None = None
+    settings: Settings, role: Role, credentials: Credentials | None = None, *, name: str = "", processes: int = 1
 ) -> AsyncIterator[Instance]:
+    """A member of a group is given its `name`, and how many `processes` share the database's connections."""
+    name = name or instance_name(os.getpid())
     open_files = divide(raise_limit(), settings.database_pool_size)
     async with AsyncExitStack() as stack:
         database = Database(settings.database_url, settings.database_pool_size, settings.lease_seconds)
@@ -236,6 +245,8 @@ async def open_instance(
             workers=function_workers,
             public_url=settings.public_url,
         )
-        instance = Instance(settings, role, database, clock, runtime, budgets, open_files, function_workers)
+        instance = Instance(
+            name, settings, role, database, clock, runtime, budgets, open_files, function_workers, processes
+        )
         async with exporting(instance.name, instance.executor, runtime, instance.readings):
             yield instance

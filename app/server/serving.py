@@ -5,8 +5,8 @@ import functools
 import gc
 import signal
 import socket
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import cast
 
 import structlog
@@ -33,13 +33,53 @@ _GC_ALLOCATIONS = 50_000
 _logger = structlog.get_logger()
 
 
-class _HttpServer(uvicorn.Server):
+class HttpServer(uvicorn.Server):
+    def __init__(self, instance: Instance, metrics_port: int | None) -> None:
+        self._protocol = functools.partial(GuardedProtocol, instance.open_files.incoming)
+        config = uvicorn.Config(
+            web_app(instance, metrics_port),
+            http=cast(type[asyncio.Protocol], self._protocol),
+            ws=WorkerSocketProtocol,
+            ws_max_size=MAX_FRAME_BYTES,
+            ws_per_message_deflate=False,
+            ws_ping_timeout=_SILENT_WORKER_SECONDS,
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            backlog=_BACKLOG,
+            timeout_graceful_shutdown=int(instance.settings.shutdown_seconds) + 3,
+        )
+        super().__init__(config)
+        self.before_shutdown: list[Callable[[], None]] = []
+        self._adopting: set[asyncio.Task[None]] = set()
+
+    @property
+    def open_connections(self) -> int:
+        return len(self.server_state.connections) + len(self._adopting)
+
+    def adopt(self, connection: socket.socket) -> None:
+        """Serves a connection that another process has accepted."""
+        self._adopting.add(task := asyncio.create_task(self._connect(connection)))
+        task.add_done_callback(self._adopting.discard)
+
+    async def _connect(self, connection: socket.socket) -> None:
+        protocol = functools.partial(self._protocol, config=self.config, server_state=self.server_state, app_state={})
+        try:
+            await asyncio.get_running_loop().connect_accepted_socket(protocol, connection)
+        except OSError:  # the caller has gone already
+            connection.close()
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Leaves signals to `serve`, which drains the instance before it stops uvicorn."""
+        """Leaves signals to the caller, since the instance drains before uvicorn stops."""
         yield
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for callback in self.before_shutdown:
+            callback()
+        await asyncio.gather(*self._adopting)
         asyncio.get_running_loop().call_later(_STREAM_GRACE_SECONDS, self._drop_event_streams)
         await super().shutdown(sockets)
 
@@ -66,6 +106,10 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
+def port_of(listener: socket.socket | None) -> int | None:
+    return listener.getsockname()[1] if listener else None
+
+
 async def serve(
     settings: Settings,
     role: Role,
@@ -76,41 +120,43 @@ async def serve(
     on_ready: Callable[[list[Activation]], None],
 ) -> None:
     async with open_instance(settings, role) as instance:
-        await check_keys(instance.database, instance.keyring)
-        with acting_as(started_by):
-            activations = await publish_all(instance.editor, files)
-        config = uvicorn.Config(
-            web_app(instance, metrics_listener.getsockname()[1] if metrics_listener else None),
-            http=cast(type[asyncio.Protocol], functools.partial(GuardedProtocol, instance.open_files.incoming)),
-            ws=WorkerSocketProtocol,
-            ws_max_size=MAX_FRAME_BYTES,
-            ws_per_message_deflate=False,
-            ws_ping_timeout=_SILENT_WORKER_SECONDS,
-            lifespan="off",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            backlog=_BACKLOG,
-            timeout_graceful_shutdown=int(settings.shutdown_seconds) + 3,
-        )
-        server, told_to_stop = _HttpServer(config), asyncio.Event()
-        sweep = functools.partial(close_stalled, server.server_state.connections, settings.request_timeout_seconds)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, told_to_stop.set)
-        tune_collector()
-        async with instance.working(), asyncio.TaskGroup() as group:
-            serving = group.create_task(server.serve([each for each in (listener, metrics_listener) if each]))
-            watching = group.create_task(Loop("connection sweep", sweep).run())
+        activations = await prepare(instance, files, started_by)
+        server = HttpServer(instance, port_of(metrics_listener))
+        told_to_stop, hurry = asyncio.Event(), asyncio.Event()
+        on_stop_signal(lambda: (hurry if told_to_stop.is_set() else told_to_stop).set())
+        async with running(instance, server, [each for each in (listener, metrics_listener) if each], hurry):
             _logger.info("ready", url=url_of(listener), instance=instance.name, role=role.value)
             on_ready(activations)
             await told_to_stop.wait()
-            _logger.info("stopping")
-            told_to_stop.clear()
-            await _drain(instance, told_to_stop)
-            server.should_exit = True
-            await _wind_down(instance, serving)
-            watching.cancel()
+
+
+async def prepare(instance: Instance, files: Sequence[WorkflowFile], started_by: str) -> list[Activation]:
+    await check_keys(instance.database, instance.keyring)
+    with acting_as(started_by):
+        return await publish_all(instance.editor, files)
+
+
+def on_stop_signal(handle: Callable[[], None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, handle)
+
+
+@asynccontextmanager
+async def running(
+    instance: Instance, server: HttpServer, listeners: list[socket.socket], hurry: asyncio.Event
+) -> AsyncIterator[None]:
+    """Works and serves during the block. It then drains until that is over or `hurry` is set, and winds down."""
+    sweep = functools.partial(close_stalled, server.server_state.connections, instance.settings.request_timeout_seconds)
+    tune_collector()
+    async with instance.working(), asyncio.TaskGroup() as group:
+        serving = group.create_task(server.serve(listeners))
+        watching = group.create_task(Loop("connection sweep", sweep).run())
+        yield
+        _logger.info("stopping")
+        await _drain(instance, hurry)
+        server.should_exit = True
+        await _wind_down(instance, serving)
+        watching.cancel()
     _logger.info("stopped")
 
 
@@ -119,11 +165,11 @@ def tune_collector() -> None:
     gc.set_threshold(_GC_ALLOCATIONS)
 
 
-async def _drain(instance: Instance, told_again: asyncio.Event) -> None:
+async def _drain(instance: Instance, hurry: asyncio.Event) -> None:
     """Fails the readiness check but keeps serving, since a proxy takes a while to send its traffic elsewhere."""
     instance.stopping.set()
     with suppress(TimeoutError):
-        await asyncio.wait_for(told_again.wait(), instance.settings.drain_seconds)
+        await asyncio.wait_for(hurry.wait(), instance.settings.drain_seconds)
     if instance.role is Role.WORKER:  # no proxy sends it calls, so it serves health and metrics until its work ends
         await instance.stop()
 

@@ -27,7 +27,11 @@ _logger = structlog.get_logger()
 class Heartbeat:
     """An event loop that is busy keeps its leases. One that has stood still for `hang_seconds` loses them."""
 
-    def __init__(self, database_url: str, workers: Sequence[Worker], hang_seconds: float = HANG_SECONDS) -> None:
+    def __init__(
+        self, database_url: str, workers: Sequence[Worker], hang_seconds: float = HANG_SECONDS, processes: int = 1
+    ) -> None:
+        """So many `processes` share the spare connections."""
+        self._connections = max(_CONNECTIONS // processes, 2)
         self._database_url = database_url
         self._workers = workers
         self._lease_seconds = min(worker.lease_seconds for worker in workers)
@@ -48,7 +52,7 @@ class Heartbeat:
             await asyncio.to_thread(thread.join)
 
     async def _beat_until(self, stop: Future[None]) -> None:
-        database = Database(self._database_url, _CONNECTIONS, self._lease_seconds)
+        database = Database(self._database_url, self._connections, self._lease_seconds)
         async with database, asyncio.TaskGroup() as group:
             keeping = group.create_task(self._keep_beating(database))
             await asyncio.wrap_future(stop)

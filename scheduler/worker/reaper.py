@@ -23,6 +23,7 @@ RELEASED = Entry("task.released", progress=True)
 
 _BATCH = 500
 _POLL_SECONDS = 0.5
+_EXPIRY_PAUSES = (0, 0.5, 1.5)
 _STARTUP_GRACE_SECONDS = 0.3  # a little more than a heartbeat takes to try again
 _UNLOCKED_GRACE_SECONDS = 1.5  # from the last pass that found a task locked, until its owner must have renewed it
 _DEAD_LETTER_SECONDS = 2
@@ -46,6 +47,17 @@ async def count_crashes(source: Database | Session, streams: Sequence[str], stri
     """The counts that `after_crash` takes. Unless `strict`, progress excuses any number of crashes."""
     rows = await source.fetch("tasks.count_crashes", streams)
     return {row["stream"]: (row["without_progress"], row["in_a_row"] if strict else 0) for row in rows}
+
+
+async def expire_leases(database_url: str, owner: str, kinds: Sequence[str]) -> None:
+    """Lets reapers take an owner's tasks now. The owner must be dead, since a live one trusts its leases.
+
+    It looks more than once, because Postgres may still be running the owner's last statements.
+    """
+    for pause in _EXPIRY_PAUSES:
+        await asyncio.sleep(pause)
+        async with Database(database_url) as database:
+            await database.fetch("tasks.expire_leases_of", owner, kinds)
 
 
 class Reaper:

@@ -109,3 +109,6 @@ select * from (
 where make_interval(secs => seconds) > $1 or transactions > $2
 order by transactions desc, seconds desc nulls last
 limit 1
+
+-- name: connections_allowed
+select current_setting('max_connections')::integer - current_setting('superuser_reserved_connections')::integer

@@ -91,3 +91,12 @@ lateral (
     limit 1
 ) due
 limit 1
+
+-- name: expire_leases_of
+-- Uses tasks_due. A locked row is passed over, so that this can deadlock with no append.
+update onceward.tasks set due_at = onceward.now()
+where stream = any (array(
+    select stream from onceward.tasks
+    where kind = any ($2::text[]) and state = 'running' and due_at > onceward.now() and owner = $1
+    for update skip locked
+))

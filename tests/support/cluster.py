@@ -75,14 +75,18 @@ class Server:
 
     def wait_until_ready(self):
         def announced():
-            assert self.process.poll() is None, self._log_file.read_text()
+            assert self.process.poll() is None, self.output
             return self.logged("ready")
 
         (ready,) = eventually(announced)
-        self.url, self.name = ready["url"], ready["instance"]
+        self.url, self.name = ready["url"], ready.get("instance")  # a supervisor is no instance
+
+    @property
+    def output(self):
+        return self._log_file.read_text()
 
     def logged(self, event=None):
-        lines = [json.loads(line) for line in self._log_file.read_text().split("\n")[:-1] if line.startswith("{")]
+        lines = [json.loads(line) for line in self.output.split("\n")[:-1] if line.startswith("{")]
         return [line for line in lines if event in (None, line["event"])]
 
     def request(self, method, path, body=None, headers=None):

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 
 from prometheus_client import REGISTRY, Metric
@@ -30,12 +30,19 @@ class Readings:
         self._workers = workers
         self._reading: asyncio.Task[list[Gauge]] | None = None
         self._read_at = -math.inf
+        self.of_group: Callable[[], Awaitable[list[Metric]]] | None = None  # adds up `own` of all its processes
 
-    async def take(self) -> list[Metric]:
+    async def take(self, *, whole_group: bool = False) -> list[Metric]:
         """If the database does not answer in time, its gauges are left out: an old value would pass for a new one."""
         shared = await self._shared_gauges()
         up = Gauge("onceward_database_up", "Whether the database answered this reading", bool(shared))
-        return [*map(_without_created_series, REGISTRY.collect()), *self._own_gauges(), up, *shared]
+        skew = self._clock.now() - time.time()
+        ahead = Gauge("onceward_clock_skew_seconds", "How far the database's clock is ahead of this machine's", skew)
+        own = await self.of_group() if whole_group and self.of_group else self.own()
+        return [*own, ahead, up, *shared]
+
+    def own(self) -> list[Metric]:
+        return [*map(_without_created_series, REGISTRY.collect()), *self._own_gauges()]
 
     def _own_gauges(self) -> Iterator[Gauge]:
         slots = Gauge("onceward_slots", "Tasks that this instance can run at once", labels=["kind"])
@@ -44,8 +51,6 @@ class Readings:
             slots.add_metric([worker.kind], worker.slots)
             in_use.add_metric([worker.kind], worker.slots_in_use)
         yield from (slots, in_use)
-        skew = self._clock.now() - time.time()
-        yield Gauge("onceward_clock_skew_seconds", "How far the database's clock is ahead of this machine's", skew)
 
     async def _shared_gauges(self) -> list[Gauge]:
         """Anyone may scrape, so all scrapes share one query of the database, and its result is reused for a second."""

@@ -17,6 +17,6 @@ async def scrape(readings: NamedDependency[Readings], request: AnyRequest) -> Re
     _, port = request.scope["server"] or ("", None)
     if request.app.state.metrics_port not in (None, port):
         raise NotFoundException
-    families = await readings.take()
+    families = await readings.take(whole_group=True)
     text = generate_latest(SimpleNamespace(collect=lambda: families))
     return Response(text, headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
