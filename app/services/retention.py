@@ -10,6 +10,7 @@ from app.services.executions.erasure import erase_unsaved
 from app.services.sql_requests import remove_refused
 from scheduler.blobs import Blobs, S3Account, Stores
 from scheduler.database import Database
+from scheduler.database.indexes import tend_indexes
 from scheduler.log import Log
 from scheduler.loops import Loop
 from scheduler.retention import POLL_SECONDS, sweep
@@ -39,6 +40,7 @@ def retention_loops(settings: Settings, log: Log) -> list[Loop]:
         Loop("retention of requests", functools.partial(remove_refused, database, settings.retain_failed)),
         Loop("erasure", functools.partial(erase_unsaved, log)),
         Loop("blob collector", log.blobs.collect),
+        Loop("index upkeep", functools.partial(tend_indexes, database)),
     ]
 
 

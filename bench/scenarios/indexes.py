@@ -12,7 +12,7 @@ from scheduler.database import Session
 from scheduler.log import batch
 from scheduler.writes import DONE, Entry, Move, Write
 
-_SEARCH_INDEXES = ("events_by_subject", "events_by_time", "executions_by_standing")
+_SEARCH_INDEXES = ("events_by_range", "events_by_time", "executions_by_standing")
 _PARTIAL_INDEXES = ("events_by_schedule", "events_by_idempotency_key", "executions_of_schedule")
 _CALLERS = 32
 _FACTS = {"workflow_id": "hello", "version_id": str(uuid.uuid4()), "mode": "webhook", "node": "Webhook"}

@@ -61,8 +61,6 @@ def _numbers(phase):
 
 
 def _summary(samples):
-    """Postgres may keep the space that the snapshot made it take, so tables are flat on either side, not across it."""
-
     def values(phase, figure):
         return [samples[number][figure] for number in _numbers(phase)]
 
@@ -78,5 +76,5 @@ def _summary(samples):
         change("Postgres CPU ms each", "at the end", "before"),
         change("memory MB", "at the end", "before", at_most=1.1),
         change("executions stored", "at the end", "before", at_most=1.25),
-        change("tables MB", "at the end", "after", at_most=1.05),
+        change("tables MB", "at the end", "before", at_most=1.5),
     ]

@@ -184,6 +184,15 @@ class Database:
             yield session
 
     @asynccontextmanager
+    async def outside_pool(self) -> AsyncIterator[Session]:
+        """A connection of its own, for a statement that may take hours."""
+        connection = await self._connector.connect()
+        try:
+            yield Session(connection, None)
+        finally:
+            connection.terminate()
+
+    @asynccontextmanager
     async def listening(self, channel: str, on_message: Callable[[str], None]) -> AsyncIterator[Session]:
         """A connection of its own, outside the pool."""
         connection = await self._connector.connect()

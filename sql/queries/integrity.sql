@@ -1,7 +1,10 @@
 -- name: begin_rebuild
 -- Appends lock tasks before they insert events. Readers go on; writers wait.
 -- Under another name it is not evicted while it folds a long stream.
-begin; set local application_name = 'onceward-rebuild'; lock onceward.tasks, onceward.executions in exclusive mode
+-- The weaker lock waits for work on an index, and lets writers go on meanwhile.
+begin; set local application_name = 'onceward-rebuild';
+lock onceward.tasks, onceward.executions, onceward.tickets, onceward.labels in share update exclusive mode;
+lock onceward.tasks, onceward.executions in exclusive mode
 
 -- name: empty_derived_tables
 delete from onceward.tasks; delete from onceward.tickets; delete from onceward.executions; delete from onceward.labels;

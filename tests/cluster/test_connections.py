@@ -8,11 +8,12 @@ from contextlib import closing
 import asyncpg
 import pytest
 
-from scheduler.database import Database
+from scheduler.database import Database, indexes
 from scheduler.database.migrate import migrate
 from scheduler.errors import Unavailable, Unsuitable
 from scheduler.wakeups import Wakeups
 from tests.support.cluster import Cluster, last_output
+from tests.support.indexes import bloat, bytes_of
 from tests.support.own_postgres import own_site
 from tests.support.programs import free_port
 from tests.support.servers import self_signed
@@ -84,6 +85,16 @@ async def test_looking_up_a_type_leaves_no_setting_behind_in_a_poolers_sessions(
             pass  # the pooler now has three sessions, so three statements in a row each reach another
         assert await database.fetch("log.append", "test", [], [], None, 0) == []
     assert await state_left_in_sessions(pooler, name) == {(0, "on", 0)}
+async def test_a_plain_role_rebuilds_a_bloated_index_through_pgbouncer(postgres, pooler, name, monkeypatch):
+    monkeypatch.setattr(indexes, "_LEAST_WASTE", 100_000)
+    async with Database(f"postgres://{LOGIN}@127.0.0.1:{pooler.port}/{name}") as pooled:
+        await migrate(pooled)
+        connection = await asyncpg.connect(f"postgres://plain:p%40ss@127.0.0.1:{postgres.port}/{name}")
+        await bloat(connection)
+        bloated = await bytes_of(connection)
+        await indexes.tend_indexes(pooled)
+        assert await bytes_of(connection) < bloated / 10
+        await connection.close()
 
 
 async def state_left_in_sessions(pooler, name):

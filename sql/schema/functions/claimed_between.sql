@@ -7,6 +7,7 @@ returns table (id bigint) language sql stable as $$
     lateral (
         select stream from onceward.events e
         where e.type = any (array[range.type]) and coalesce(e.subject, '') = range.owner and e.id between ids.low and ids.high
-        order by e.type, e.id offset 0
+          and e.id >> 8 between ids.low >> 8 and ids.high >> 8
+        order by e.type offset 0
     ) claim
 $$;

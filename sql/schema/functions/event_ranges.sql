@@ -1,5 +1,5 @@
 -- The ranges (see tables/events.sql) that a filter names. `owner` is a subject or a schedule, and `p_types` are patterns
--- for LIKE. It skips along events_by_subject from one type, and one subject, to the next.
+-- for LIKE. It skips along events_by_range from one type, and one subject, to the next.
 create or replace function onceward.event_ranges(p_types text[], p_subject text, p_schedule_id text)
 returns table (type text, owner text) language sql stable as $$
     with recursive types (type) as (

@@ -21,10 +21,23 @@ declare
           and ($1.until is null or e.at < $1.until)
     $sql$;
     by_id constant text := format('select array(%s order by e.id %s limit $4)', matching, direction);
+    -- A log that release 0.1.0 began is indexed by single ids until onceward.index_replacements is through.
+    in_blocks constant boolean := p.schedule_id is null
+        and exists (select from pg_index where indexrelid = to_regclass('onceward.events_by_range') and indisvalid);
+    -- The first ids of a range, which end with a whole block and are then sorted. The count is left to fill in.
     -- With a plain `=` for the type, the primary key would give the order too.
     of_range constant text := format(
-        '%1$s and e.type = any (array[range.type]) and %2$s = range.owner order by e.type %3$s, e.id %3$s',
-        matching, case when p.schedule_id is null then $sql$coalesce(e.subject, '')$sql$ else 'e.schedule_id' end, direction
+        $sql$
+            select id from (
+                %1$s and e.type = any (array[range.type]) and %2$s = range.owner and %3$s
+                order by e.type %5$s, %4$s %5$s fetch first (%%1$s) rows with ties
+            ) blocks order by id %5$s limit %%1$s
+        $sql$,
+        matching,
+        case when p.schedule_id is null then $sql$coalesce(e.subject, '')$sql$ else 'e.schedule_id' end,
+        case when in_blocks then 'e.id >> 8 between $2 >> 8 and $3 >> 8' else 'true' end,
+        case when in_blocks then 'e.id >> 8' else 'e.id' end,
+        direction
     );
     ids bigint[];
     head record;
@@ -67,10 +80,10 @@ begin
         select *, array_agg(two[1]) over (order by two[1] %2$s rows between unbounded preceding and unbounded following) firsts
         from (
             select * from onceward.event_ranges($1.types, $1.subject, $1.schedule_id) range,
-            lateral (select array(%1$s limit 2) as two offset 0) peek
+            lateral (select array(%1$s) as two offset 0) peek
             where two <> '{}' order by two[1] %2$s limit $4
         ) heads
-    $sql$, of_range, direction) using p, p_low, p_high, p_limit loop
+    $sql$, format(of_range, 2), direction) using p, p_low, p_high, p_limit loop
         ids := coalesce(ids, head.firsts);
         if cardinality(ids) = p_limit then
             if p_last then p_low := ids[p_limit]; else p_high := ids[p_limit]; end if;
@@ -78,8 +91,8 @@ begin
         if head.two[2] between p_low and p_high then
             execute format(
                 'select array(select unnest($5) as id union '
-                'select e.id from (select $6 as type, $7 as owner) range, lateral (%s limit $4) e order by id %s limit $4)',
-                of_range, direction
+                'select e.id from (select $6 as type, $7 as owner) range, lateral (%s) e order by id %s limit $4)',
+                format(of_range, '$4'), direction
             ) into ids using p, p_low, p_high, p_limit, ids,
                 head.type::text collate "default", head.owner::text collate "default";
         end if;

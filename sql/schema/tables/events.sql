@@ -32,7 +32,8 @@ where epoch is null or task_state = 'done';
 
 -- A range is the events of one type that belong to one subject, or to one schedule, in the order of their ids. Every
 -- filter is a merge of ranges, so one index serves a type, a subject and both, however rare their events are.
-create index events_by_subject on onceward.events (type, coalesce(subject, ''), id);
+-- A range's events within a block of 256 ids share one entry, which makes the index a fraction of the size.
+create index events_by_range on onceward.events (type, coalesce(subject, ''), (id >> 8));
 
 create index events_by_schedule on onceward.events (type, schedule_id, id) where schedule_id is not null;
 
