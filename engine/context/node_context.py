@@ -244,7 +244,7 @@ class NodeContext:
         return self._effects.is_handing_over
 
     def label_now(self, labels: Mapping[str, str]) -> None:
-        """For a node that runs for long. Code that is run again repeats its labels, which then change nothing."""
+        """Records them without waiting for the end of the try, for a node that runs for long."""
         for key, value in labels.items():
             self.labels.set(key, value)
         if self.labels.current != self._execution.labels:

@@ -3,14 +3,15 @@
 import asyncio
 from collections import Counter
 from datetime import timedelta
+from types import SimpleNamespace
 
 from onceward import App, Context, ReceiveTimeout, StepFailed, current_step
 from onceward.connection import Connection, Orphans
 
 from app.services.functions.workers import Workers
 from engine.context.runtime import Progress, Runtime
-from engine.context.steps import mailbox_of
 from engine.history import events
+from engine.model.messages import Mailbox
 from engine.model.workflow import parse_workflow
 from engine.nodes.remote import protocol
 from tests.support.engine import JumpingClock, MemoryJournal, created, finish
@@ -43,6 +44,7 @@ async def everything(ctx: Context):
         await ctx.step("hopeless", fail_until, 9)
     except StepFailed:
         await ctx.step("instead", work, "instead")
+    ctx.label(stage="resting")
     await ctx.sleep("rest", timedelta(days=1))
     parcels = [await ctx.receive("parcel", key=7), await ctx.receive("parcel", key=7)]
     verdict = await ctx.first(yes=ctx.receive("yes"), no=ctx.receive("no"), late=ctx.sleep("late", 3600))
@@ -76,12 +78,12 @@ class World(MemoryJournal):
         taken = [each.outcome.get("result") for each in self.history if isinstance(each, events.StepFinished)]
         return [message for message in MESSAGES if message[2] not in taken]
 
-    async def oldest_message(self, mailbox):
-        self.data = next((data for name, key, data in self.untaken() if mailbox_of(name, key) == mailbox), None)
-        return self if self.data else None
+    async def filled_mailboxes(self, mailboxes):
+        return [each for each in mailboxes if await self.oldest_message(each)]
 
-    async def take(self, batch):
-        return await self.append(batch)
+    async def oldest_message(self, mailbox):
+        found = (data for name, key, data in self.untaken() if Mailbox.of(name, key).digest == mailbox)
+        return next((SimpleNamespace(id=data, data=data, sent_at=0, take=self.append) for data in found), None)
 
     async def callee(self, workflow_id, follows=None):
         self.execution_id = str(1 + sum(isinstance(event, events.ChildStarted) for event in self.history))
@@ -143,5 +145,6 @@ async def test_it_ends_alike_and_repeats_no_finished_step_wherever_its_log_is_cu
         assert execution.runs[-1].outputs[0][0]["json"] == {"$value": EXPECTED}, count
         assert finished_steps(world.history) == finished_steps(whole.history), count
         assert len(ran) == 10 - finished_steps(kept).total(), count
+        assert sum(isinstance(event, events.ExecutionLabeled) for event in world.history) == 2, count
         assert world.untaken() == [("no", "", "nay")], count
         assert sum(isinstance(event, events.ChildStarted) for event in world.history) == 2, count

@@ -161,7 +161,7 @@ class Context:
 
     def label(self, **labels: str | float) -> None:
         """Gives the execution labels, by which operators find it."""
-        self._run.send({"type": "label", "labels": {name: str(value) for name, value in labels.items()}})
+        self._run.label({name: str(value) for name, value in labels.items()})
 
     async def now(self) -> datetime:
         return datetime.fromisoformat(await self._value("now()", datetime.now(UTC).isoformat()))

@@ -54,8 +54,9 @@ class Run:
         self._unhandled: list[list[str]] = []  # those of the failures since the function last began anything
         self._working: set[str] = set()  # its own steps, until the server has recorded them
         self._waits: set[str] = set()
-        self._seen = 0
-        self._moves = 0
+        self._labels: dict[str, str] = {}  # not sent yet
+        self._seen = 0  # outcomes from the server
+        self._moves = 0  # by the function
         self._stirred = asyncio.Event()
         self._is_pausing = self._is_over = False
         self._mismatch: StepMismatch | None = None
@@ -81,7 +82,7 @@ class Run:
         self._working.discard(key)
         self._waits.discard(key)
         heapq.heappush(self._ready, (self._history.length + self._seen, key, outcome))
-        self._stir()
+        self._stirred.set()
 
     def pause(self) -> None:
         self._is_pausing = True
@@ -122,9 +123,10 @@ class Run:
         finally:
             del self._open[key]
 
-    def send(self, message: Message) -> None:
-        self._check_is_live()
-        self._link.send(message)
+    def label(self, labels: dict[str, str]) -> None:
+        """They are sent once the replay has caught up, so that a label does not go through its old values again."""
+        self._labels |= labels
+        self._stir()
 
     def failed(self, failure: StepFailed, keys: list[str]) -> StepFailed:
         self._failures[failure] = keys
@@ -159,7 +161,11 @@ class Run:
             is_ending = function.done() or self._is_pausing or self._mismatch
             if self._ready:
                 self._hand_over(*heapq.heappop(self._ready)[1:])
-            elif is_ending and not self._working:
+                continue
+            if self._labels:
+                self._link.send({"type": "label", "labels": self._labels})
+                self._labels = {}
+            if is_ending and not self._working:
                 return
             elif self._doubts and not is_ending:
                 await self._judge_doubts()
@@ -171,9 +177,9 @@ class Run:
     async def _settle(self, function: asyncio.Task[Json]) -> None:
         quiet = 0
         while quiet < _SETTLING_TURNS and not function.done():
-            moves = self._moves - self._seen
+            moves = self._moves
             await asyncio.sleep(0)
-            quiet = quiet + 1 if moves == self._moves - self._seen else 0
+            quiet = quiet + 1 if moves == self._moves else 0
 
     def _hand_over(self, key: str, outcome: Outcome) -> None:
         if (request := self._open.get(key)) and not request.answer.done():
