@@ -81,7 +81,7 @@ groups:
         annotations: {summary: "The clocks of Postgres and an instance differ."}
 
       - alert: OncewardSlotsFull
-        expr: sum by (kind) (onceward_slots_in_use) / sum by (kind) (onceward_slots) > 0.9
+        expr: sum by (kind) (onceward_slots_in_use) / sum by (kind) (onceward_slots) > 0.8  # one workflow gets 0.84
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "Nearly every slot is in use."}

@@ -98,7 +98,7 @@ class Settings(BaseSettings):
     max_callers: int = Field(default=10_000, ge=1)
     """How many webhook calls an instance holds at once."""
     max_backlog: int = Field(default=100_000, ge=1, le=10**9)
-    """How many executions may wait for a worker, or behind one workflow's limits, before webhook calls are refused."""
+    """How many of a workflow's executions may wait for a worker, or behind its limits, before its calls are refused."""
     trusted_proxies: Annotated[tuple[IPvAnyNetwork, ...], NoDecode, _LISTED] = ()
     """The addresses and ranges of the proxies whose `X-Forwarded-For` is believed."""
     max_body_bytes: int = Field(default=16 * 2**20, ge=1)

@@ -8,13 +8,13 @@ from scheduler.budget import Budget
 from scheduler.writes import Entry, Event
 
 # onceward.task_bytes has these too.
-_TASK_BYTES = 8192  # what a task costs apart from its data
+TASK_BYTES = 8192  # what a task costs apart from its data
 _UNMEASURED_BLOB_BYTES = 16 * 2**20  # release 0.1.0 did not note a blob's size
 
 
 def bytes_of(history: Iterable[Event | Entry]) -> int:
     """What a task counts for in the budget of memory: the length of its data as JSON, wherever that is stored."""
-    return _TASK_BYTES + sum(
+    return TASK_BYTES + sum(
         each.facts.get("bytes", _UNMEASURED_BLOB_BYTES) if "blobs" in each.facts else len(each.data) for each in history
     )
 
@@ -43,7 +43,7 @@ class Capacity:
 
     def has_room_for(self, holder: str) -> bool:
         room = self.bytes_for(holder)
-        return bool(self.slots.room_for(holder)) and (room is None or room >= _TASK_BYTES or self.may_exceed(holder))
+        return bool(self.slots.room_for(holder)) and (room is None or room >= TASK_BYTES or self.may_exceed(holder))
 
 
 class Allotment:

@@ -15,12 +15,12 @@ import structlog
 from scheduler.database import retry_on_outage
 from scheduler.errors import Stale, Unavailable
 from scheduler.log import Log
-from scheduler.worker.capacity import Allotment, Capacity, bytes_of
+from scheduler.worker.capacity import TASK_BYTES, Allotment, Capacity, bytes_of
 from scheduler.worker.claims import Claim
 from scheduler.worker.lease import TRUSTED_FRACTION, Lease, current_lease
 from scheduler.worker.reaper import RELEASED, DeadLetter, after_crash, count_crashes
 from scheduler.worker.renewal import Renewal
-from scheduler.writes import READY, Entry, Event, Write
+from scheduler.writes import READY, Event, Write
 
 # A handler that returns without having moved its task hands it to the next instance. The history is its own, to empty
 # once it has been read.
@@ -107,7 +107,7 @@ class Supervisor:
     async def _resume(self, history: list[Event], lease: Lease) -> None:
         types = {event.type for event in history}
         history[:] = await self._log.blobs.load_retrying(history, lease.idle)
-        lease.allotment.resize(bytes_of(Entry(event.type, data=event.data) for event in history))
+        lease.allotment.resize(TASK_BYTES + sum(len(event.data) for event in history))
         await self._handler(lease, history)
         for listener in self.after_handler:
             listener(types)
