@@ -210,6 +210,23 @@ def transactions(r):
     r.cluster.execute("drop sequence public.tries")
 
 
+def messages(r):
+    """One is taken and erased, one expires, and one is left to wait."""
+    workflow_id = r.server.publish(w.chain(w.called(), w.wait_for_message("paid", "1"), w.send_message("done"), END))
+    execution_id = r.server.begin(workflow_id, key="once")
+    r.server.execution(execution_id, until=["waiting"])
+    r.cluster.execute("select onceward.send('paid', '1', '{}')")
+    r.server.result(execution_id)
+    r.api("DELETE", f"/executions/{execution_id}")
+    r.api("POST", f"/executions/{r.server.begin(workflow_id, at='2100-01-31T00:00:00Z')}/stop")
+    r.server.stop()
+    r.server = r.cluster.start(message_lifetime="1s")
+    r.server.send("unwanted")
+    r.until("message.expired")
+    r.restart()
+    r.server.send("kept")
+
+
 def dead_letters(r):
     r.cluster.execute(_POISON)
     discarded, _ = (r.start(name, w.node("Poison", "noOp"), END) for name in ("discarded", "dead"))
@@ -281,7 +298,7 @@ def main():
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="onceward-test-")))
         cluster = stack.enter_context(fresh_cluster(stack.enter_context(embedded_postgres(folder)), folder))
         recording = Recording(cluster, stack.enter_context(closing(RecordingUpstream())), stack, folder)
-        finished = hooks, polls, schedules, finished_executions, transactions, dead_letters, keys
+        finished = hooks, polls, schedules, finished_executions, transactions, messages, dead_letters, keys
         for part in (*finished, listeners, unfinished_work):
             print(part.__name__.replace("_", " "), flush=True)
             part(recording)

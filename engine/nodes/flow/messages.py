@@ -78,7 +78,7 @@ class WaitForMessage(NodeType[WaitParameters]):
             wanted[index] = Mailbox.of(given.name, given.key), until
             return []
 
-        (received,) = await for_each_item(context, read)  # so a bad item fails before any message is taken
+        (failed,) = await for_each_item(context, read)  # so a bad item fails before any message is taken
         ended = steps.records
         await _wait_for(
             context,
@@ -88,13 +88,13 @@ class WaitForMessage(NodeType[WaitParameters]):
                 if str(index) not in ended
             ],
         )
-        ended, timed_out = steps.records, []
+        ended, received, timed_out = steps.records, [], []
         for index in wanted:
             if "result" in (outcome := ended[str(index)]["outcome"]):
                 received.append(paired(item_of(outcome["result"]), index))
             else:
                 timed_out.append(paired(context.items[index], index))
-        return [sorted(received, key=lambda item: item["pairedItem"]["item"]), timed_out]
+        return [[*received, *failed], timed_out]
 
 
 async def _wait_for(context: NodeContext, waiting: list[StepStarted]) -> None:

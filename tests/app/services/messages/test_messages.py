@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.cluster import onceward
+from tests.support.crashes import crash_before_commit
 from tests.support.waiting import eventually
 from tests.support.workflows import (
     call_workflow,
@@ -132,6 +133,27 @@ def test_a_waiter_that_cannot_come_does_not_keep_the_message_from_the_next(serve
     shared_cluster.wait_for_waiters(stranded)
     server.send("parcel", "k", {"n": 2})
     assert server.result(stranded)["result"] == [{"n": 2}]
+
+
+def test_kill_9_before_each_commit_loses_no_message_and_doubles_none(cluster):
+    server = cluster.start()
+    workflow_id = server.publish(chain(called(), wait_for_message("in"), send_message("out")))
+    server.send("in", data={"seq": 0})
+    server.result(server.begin(workflow_id))
+    commits = cluster.column(
+        "select max(seq) from onceward.events where starts_with(stream, 'execution:') group by txn::text order by 1"
+    )
+    assert len(commits) == 4
+
+    for seq in commits[:-1]:
+        server.send("in", data={"seq": seq})
+        with crash_before_commit(cluster, server, after_seq=seq):
+            cluster.background(server.begin, workflow_id)
+        (execution_id,) = cluster.column("select id from onceward.executions where status = 'running'")
+        server = cluster.start()
+        assert server.result(execution_id)["result"] == [{"seq": seq}]
+    collector = server.publish(chain(called(), wait_for_message("out", timeout=0)))
+    assert server.result(server.begin(collector, [{}] * 9))["result"] == [{"seq": seq} for seq in (0, *commits[:-1])]
 
 
 def test_an_early_message_rests_for_its_lifetime_then_expires_and_is_removed(cluster):
