@@ -69,7 +69,7 @@ def test_what_is_stuck_shows_with_its_age(cluster, monkeypatch):
     assert metric(server, "onceward_dead_letters", kind="execution") == 1
 
     monkeypatch.setattr(readings, "COUNT_LIMIT", 2)
-    backlog, age, *_ = cluster.on_database(readings.survey)
+    backlog, age, *_ = cluster.on_database(readings.cluster_gauges)
     assert [each.value for each in backlog.samples if each.value] == [2, 2]
     assert [each.value >= 1000 for each in age.samples if each.value] == [True, True]
 
@@ -83,7 +83,7 @@ def test_an_open_snapshot_shows(cluster):
     cluster.execute("begin isolation level repeatable read; select 1")
     cluster.on_database(spend_transactions)
     (held,) = cluster.column("select extract(epoch from clock_timestamp() - now())::float8")
-    *_, seconds, transactions = cluster.on_database(readings.survey)
+    *_, seconds, transactions = cluster.on_database(readings.cluster_gauges)
     assert seconds.samples[0].value >= held > 0
     assert transactions.samples[0].value >= 5
 
