@@ -4,7 +4,7 @@ import asyncio
 import functools
 import math
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
@@ -78,6 +78,10 @@ class Session:
 
     async def execute(self, name: str, *args: object) -> None:
         await self._ask(self._connection.execute, sql.query(name), *args)
+
+    async def execute_many(self, name: str, rows: list[Sequence[object]]) -> None:
+        """Once for each row of arguments, in one round trip."""
+        await self._ask(self._connection.executemany, sql.query(name), rows)
 
     async def run_script(self, script: str) -> None:
         await self._ask(self._connection.execute, script)

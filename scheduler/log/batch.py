@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import asyncpg
@@ -78,9 +80,10 @@ async def send(
                 companions.append((position, write.companion))
     try:
         unwritten = await session.fetch("log.append", instance, writes, entries, not_before, lock_ms)
-        for position, companion in companions:
-            if all(row["refused"] != position for row in unwritten):
-                await session.execute(companion.name, *companion.arguments)
+        skipped = {row["refused"] for row in unwritten}
+        due = (companion for position, companion in companions if position not in skipped)
+        for name, alike in groupby(due, attrgetter("name")):
+            await session.execute_many(name, [each.arguments for each in alike])
     except asyncpg.LockNotAvailableError:
         raise Locked from None
     return {
