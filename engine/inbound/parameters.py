@@ -29,7 +29,7 @@ class Header(Parameters):
 
 
 class HeaderOptions(Parameters):
-    response_headers = Rows("Headers to add to the answer.", Header, under="entries").lenient()
+    response_headers = Rows("Headers to add to the answer.", Header, under="entries", strict=False)
 
     def headers(self) -> dict[str, str]:
         """A value cannot add a header of its own or change how the body is framed."""

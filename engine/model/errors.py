@@ -1,9 +1,9 @@
 """What can go wrong in the engine, sorted by what happens next."""
 
 from collections.abc import Iterable
-from typing import Literal, NotRequired, TypedDict
+from typing import ClassVar, Literal, NotRequired, TypedDict
 
-from engine.model.problems import Problem
+from engine.model.problems import Kind, Problem
 from engine.model.values import Json
 
 Reason = Literal["wait", "retry", "child", "worker"]  # for which an execution leaves memory
@@ -34,16 +34,26 @@ class InvalidWorkflow(Exception):
 class NodeError(Exception):
     """A node cannot do its work. Its retry and error settings decide what follows."""
 
+    KIND: ClassVar[Kind] = "invalid"  # when a check finds it
+
     def __init__(self, message: str, **details: Json) -> None:
         super().__init__(message)
         self.failure: Failure = {"message": message, "details": details} if details else {"message": message}
 
     def as_problem(self, node: str | None = None) -> Problem:
-        return Problem("unsupported" if isinstance(self, Unsupported) else "invalid", str(self), node)
+        return Problem(self.KIND, str(self), node)
 
 
 class Unsupported(NodeError):
     """n8n can do this, and Onceward cannot."""
+
+    KIND = "unsupported"
+
+
+class LikelyMistake(NodeError):
+    """What a node type's `problems` yields for a warning."""
+
+    KIND = "warning"
 
 
 class FatalError(NodeError):

@@ -113,7 +113,7 @@ def _parameter(parameter: Parameter[Any], when: list[dict[str, list[Json]]]) -> 
         "kind": parameter.KIND,
         "description": parameter.about,
         "default": parameter.default,
-        "required": parameter.required,
+        "required": bool(parameter.required),
         "takesExpression": not parameter.fixed,
         "when": [] if {} in when else when,
         "choices": list(choice.choices) if isinstance(choice, Choice) else [],

@@ -4,7 +4,7 @@ import copy
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypedDict, TypeVar, Unpack, overload
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
 from pydantic.alias_generators import to_camel
 
@@ -60,16 +60,17 @@ def _in_words(condition: Condition) -> str:
 class Traits(TypedDict, total=False):
     name: str  # in the JSON, if it is not the attribute's name in camel case
     when: When  # otherwise it is left out, since exports keep what other modes left behind
-    required: bool  # blank or unreadable, it keeps the workflow from being published
-    may_be_empty: bool  # a required one must be filled in, but its expression may give nothing
-    nullable: bool  # a written null is its value, and does not stand for the default
+    # It must not be blank, or the workflow cannot be published. "as written" lets an expression give a blank.
+    required: bool | Literal["as written"]
+    strict: bool  # a written value that does not fit keeps the workflow from being published, and is no mere warning
+    keeps_null: bool  # a written null is its value, and does not stand for the default
     fixed: bool  # it is needed before any item exists, so it cannot be an expression
     verbatim: bool  # the node evaluates it by itself, if at all
 
 
 class Parameter(Generic[_Value]):
     KIND: ClassVar[str]
-    STRICT = False  # a written value that does not fit keeps the workflow from being published
+    STRICT: ClassVar[bool] = False  # the default of the trait
 
     def __init__(self, about: str, default: Json, **traits: Unpack[Traits]) -> None:
         self.about = about
@@ -77,20 +78,15 @@ class Parameter(Generic[_Value]):
         self.name = traits.get("name", "")
         self.when = traits.get("when", When())
         self.required = traits.get("required", False)
-        self.may_be_empty = traits.get("may_be_empty", False)
-        self.nullable = traits.get("nullable", False)
         self.fixed = traits.get("fixed", False)
+        self.strict = traits.get("strict", bool(self.STRICT or self.required or self.fixed))
+        self.keeps_null = traits.get("keeps_null", False)
         self.verbatim = traits.get("verbatim", False)
         self.is_optional = False
 
     def optional(self) -> "Parameter[_Value | None]":
         """Reads as None when it is left out or blank."""
         self.default, self.is_optional = None, True
-        return self
-
-    def lenient(self) -> Self:
-        """A written value that does not fit fails only a run that reaches it, even if the kind is strict."""
-        self.STRICT = False
         return self
 
     def with_default(self, default: Json) -> Self:
@@ -126,7 +122,7 @@ class Parameter(Generic[_Value]):
         if (self.is_optional or self.required) and value in (None, ""):
             if not self.required:
                 return None
-            if not (self.may_be_empty and (parameters.is_resolved or written == "=")):
+            if not (self.required == "as written" and (parameters.is_resolved or written == "=")):
                 raise self.misfit(parameters, "must not be empty")
         return self.read(value, parameters)
 
@@ -179,7 +175,7 @@ class Parameters:
         """Those that are in use, with their expressions still in them. Null stands for the default."""
         used = cls(dict(json) if cls.TAKES_ANY else {}, is_resolved=False)
         for name, parameter in cls.DECLARED.items():
-            is_given = name in json and (json[name] is not None or parameter.default is None or parameter.nullable)
+            is_given = name in json and (json[name] is not None or parameter.default is None or parameter.keeps_null)
             if is_given and used.uses(parameter):
                 kept = parameter.in_use(json[name])
                 used.json[name] = Verbatim(kept) if parameter.verbatim else kept

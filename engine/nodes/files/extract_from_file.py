@@ -54,7 +54,9 @@ class ExtractOptions(Parameters):
     max_row_count = _Count("For `csv`, the most rows to read.")
     skip_records_with_errors = Group("For `csv`, what to do about malformed rows.", SkippingOption)
     strip_bom = Flag("For `text`, leaves out a byte order mark.", True, name="stripBOM")
-    keep_source = Choice("For all but `csv`, what the item keeps of its input.", "json", "binary", "both").optional()
+    keep_source = Choice(
+        "For all but `csv`, what the item keeps of its input.", "json", "binary", "both", strict=False
+    ).optional()
 
 
 class ExtractParameters(Parameters):
@@ -86,7 +88,7 @@ class ExtractFromFile(ItemwiseNode[ExtractParameters]):
         content = content_of(item, source)
         if operation == "csv":
             return [{"json": record} for record in _csv_reader(options).read(decode_text(content, options.encoding))]
-        keep = options.keep_source
+        keep = options.json.get("keepSource")  # any other value keeps nothing
         made: Item = {"json": item["json"].copy() if keep in ("json", "both") else {}}
         set_field(made["json"], parameters.destination_key, _value(operation, content, options))
         if files := {key: file for key, file in item["binary"].items() if key != source or keep in ("binary", "both")}:

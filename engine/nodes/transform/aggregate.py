@@ -31,7 +31,7 @@ class AggregateOptions(Parameters):
 class AggregateParameters(Parameters):
     aggregate = Choice("Whether to make a list of each named field, or one list of the items.", _FIELDS, _WHOLE_ITEMS)
     fields_to_aggregate = Rows(
-        "The fields to gather.", AggregatedField, "fieldToAggregate", when=aggregate.is_(_FIELDS)
+        "The fields to gather.", AggregatedField, "fieldToAggregate", when=aggregate.is_(_FIELDS), strict=False
     )
     destination_field_name = Text("The name of the list.", "data", when=aggregate.is_(_WHOLE_ITEMS))
     include = Choice(

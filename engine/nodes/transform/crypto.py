@@ -58,7 +58,7 @@ class Version2(Parameters):
     )
     _digests = action.is_("hash", "hmac", "sign")
 
-    data_property_name = Text("The field that takes the result.", "data", required=True, may_be_empty=True)
+    data_property_name = Text("The field that takes the result.", "data", required="as written")
     binary_data = Flag("Works on a file of the item instead of `value`. The new item has no files.", when=_digests)
     binary_property_name = Text("The name of that file.", "data", when=binary_data.is_(True))
     value = Anything("The text to work on, which must be filled in.", "", when=binary_data.is_(False))
@@ -73,9 +73,9 @@ class Version2(Parameters):
 
 class Version1(Version2):
     type = Version2.type.with_default("MD5")
-    secret = Text("The key of the HMAC.", when=Version2.action.is_("hmac"), required=True, may_be_empty=True)
+    secret = Text("The key of the HMAC.", when=Version2.action.is_("hmac"), required="as written")
     private_key = Text(
-        "An RSA or elliptic-curve key in PEM form.", when=Version2.action.is_("sign"), required=True, may_be_empty=True
+        "An RSA or elliptic-curve key in PEM form.", when=Version2.action.is_("sign"), required="as written"
     )
 
 

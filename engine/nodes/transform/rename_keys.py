@@ -23,8 +23,8 @@ class PatternOptions(Parameters):
 class Replacement(Parameters):
     IGNORED = ("regExNotice",)
 
-    search_regex = Anything("A JavaScript regular expression to look for in each key.", "", nullable=True)
-    replace_regex = Anything("What replaces its first match. `$1` stands for the first group.", "", nullable=True)
+    search_regex = Anything("A JavaScript regular expression to look for in each key.", "", keeps_null=True)
+    replace_regex = Anything("What replaces its first match. `$1` stands for the first group.", "", keeps_null=True)
     options = Options(PatternOptions, fixed=True)
 
 
@@ -33,7 +33,7 @@ class RenameOptions(Parameters):
 
 
 class RenameKeysParameters(Parameters):
-    keys = Rows("The fields to rename by name.", Renaming, "key")
+    keys = Rows("The fields to rename by name.", Renaming, "key", strict=False)
     additional_options = Options(RenameOptions, fixed=True)
 
 

@@ -16,7 +16,7 @@ from engine.model.workflow import Node, Workflow
 
 
 class SortField(Parameters):
-    field_name = Text("The field to sort by. `a.b` names a nested one.", required=True, may_be_empty=True)
+    field_name = Text("The field to sort by. `a.b` names a nested one.", required="as written")
     order = Choice("Whether the smallest or the largest value comes first.", "ascending", "descending")
 
 

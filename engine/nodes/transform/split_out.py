@@ -35,7 +35,7 @@ class SplitOutParameters(Parameters):
             "Which other fields each new item gets. With `noOtherFields`, one list and no destination, an element "
             "that is an object becomes the item itself. A blank keeps no other fields, and never does that.",
             *("noOtherFields", "allOtherFields", "selectedOtherFields"),
-            nullable=True,
+            keeps_null=True,
         )
         .optional()
         .with_default("noOtherFields")

@@ -25,6 +25,7 @@ class EntryParametersV1(Parameters):
         "lastRunOnly",
         "allRuns",
         fixed=True,
+        strict=False,
     )
 
     def field_names(self) -> list[str]:

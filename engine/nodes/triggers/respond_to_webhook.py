@@ -35,7 +35,8 @@ class RespondParameters(Parameters):
         "Whether it takes the item's first file, or the one named in `inputFieldName`.",
         *("automatically", "set"),
         when=respond_with.is_("binary"),
-    ).lenient()
+        strict=False,
+    )
     input_field_name = Text("The name of the item's file.", "data", when=response_data_source.is_("set"))
     enable_response_output = Flag(
         "Adds a second output, which gives the answer. Version 1.3 always has it.", verbatim=True

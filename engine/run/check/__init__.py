@@ -1,6 +1,6 @@
 """Whether a workflow can run here. Nothing unsupported is ever skipped in silence."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from engine.model.errors import NodeError
@@ -8,6 +8,7 @@ from engine.model.parameters import DependsOnItem
 from engine.model.problems import Problem
 from engine.model.workflow import Node, Workflow
 from engine.nodes.registry import node_type_of
+from engine.run.check.keys import misspelt_credential_types
 from engine.run.check.parameters import parameter_problems
 from engine.run.check.saving import saving_problems
 
@@ -35,9 +36,15 @@ def is_timezone(name: str) -> bool:
     return True
 
 
-def _problems_of_node(node: Node, workflow: Workflow) -> Iterator[Problem]:
+def _problems_of_node(node: Node, workflow: Workflow) -> Iterable[Problem]:
+    """A node type's own check may meet a value that was already warned of. Its verdict then replaces the warning."""
+    return {problem.message: problem for problem in _findings(node, workflow)}.values()
+
+
+def _findings(node: Node, workflow: Workflow) -> Iterator[Problem]:
     try:
         node_type = node_type_of(node)
+        yield from misspelt_credential_types(node, node_type.CREDENTIALS)
         found = list(parameter_problems(node_type.parameters(node), node.parameters))
         yield from found
         if not any(problem.prevents_running for problem in found):

@@ -41,6 +41,13 @@ def misspelt_keys(document: dict[str, Json], workflow: Workflow) -> Iterator[Pro
                 yield Problem("warning", f'"{key}" is no setting of a node, and is ignored{meant}', node.name)
 
 
+def misspelt_credential_types(node: Node, known: Collection[str]) -> Iterator[Problem]:
+    """Exports keep the credentials of other modes, so only a near miss counts."""
+    for name in node.credentials:
+        if name not in known and (meant := nearest(name, set(known) - node.credentials.keys(), closely=True)):
+            yield Problem("warning", f'"credentials.{name}" is no type of credential here; did you mean "{meant}"?')
+
+
 def _unknown(written: dict[str, Json], known: Collection[str], ignored: Collection[str]) -> Iterator[tuple[str, str]]:
     for key, value in written.items():
         if key not in known and key not in ignored and value not in (None, "", {}, []):

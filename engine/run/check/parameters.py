@@ -128,12 +128,11 @@ def _misread(parameter: Parameter[Any], level: _Level) -> Iterator[Problem]:
         value = parameter.__get__(level.used)
     except DependsOnItem as error:
         if parameter.fixed:
-            yield Problem("unsupported", str(error))
+            yield Problem("unsupported" if parameter.strict else "warning", str(error))
         return
     except NodeError as error:
-        # Any other value that does not fit fails only a run that reaches it, which some never do.
-        is_decisive = parameter.required or parameter.fixed or parameter.STRICT
-        yield error.as_problem() if is_decisive else Problem("warning", str(error))
+        # It fails only a run that reaches it, which some never do.
+        yield error.as_problem() if parameter.strict else Problem("warning", str(error))
         return
     path = level.used.path_of(parameter.name)
     if isinstance(parameter, Flag) and value and _is_text_other_than_true(written):

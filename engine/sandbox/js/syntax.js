@@ -24,6 +24,8 @@ export function parseExpression(code) {
 }
 
 export function invalidExpression(code, error) {
+  // Code that ends in a brace was never closed, since that brace would have been the first of the two.
+  if (code.endsWith("}")) return `invalid expression {{${code.slice(0, SHOWN_CHARACTERS)}: it must end with "}}"`;
   return `invalid expression {{${code.slice(0, SHOWN_CHARACTERS)}}}: ${error.message}`;
 }
 

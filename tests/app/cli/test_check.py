@@ -69,6 +69,16 @@ MISTAKES = {
         VALUE + ": invalid expression {{ {a: {b: 1}}: Unexpected end of input; "
         '"}}" ends an expression wherever it stands, so write "} }" inside one',
     ),
+    "one closing brace": (
+        with_value("={{ $json.a }"),
+        "Charge",
+        VALUE + ': invalid expression {{ $json.a }: it must end with "}}"',
+    ),
+    "no scheme": (
+        after_webhook(charge({"url": "shop.test/charge"})),
+        "Charge",
+        '"url" must start with "http://" or "https://" and a host, not "shop.test/charge"',
+    ),
     "braces in text": (
         with_value("={{ 'a}}' }}"),
         "Charge",

@@ -111,7 +111,7 @@ class Strictness(Parameters):
 class Conditions(Parameters):
     conditions = Rows("The conditions.", Condition)
     combinator = Choice("Whether all of them must hold, or one.", "and", "or", fixed=True)
-    options = Group("How values are compared.", Strictness)
+    options = Group("How values are compared.", Strictness, strict=False)
 
 
 def problems(group: Conditions, written: Json) -> Iterator[NodeError]:

@@ -6,12 +6,7 @@ from typing import Self
 
 from engine.context.itemwise import cooperatively
 from engine.context.node_context import NodeContext
-from engine.model.parameters import (
-    Choice,
-    Flag,
-    Group,
-    Parameters,
-)
+from engine.model.parameters import Choice, Flag, Group, Parameters
 from engine.model.values import Binary, Item, Json
 
 _PREFERENCES = ("preferLast", "addSuffix", *(f"preferInput{number}" for number in range(1, 11)))
@@ -21,13 +16,14 @@ class ClashRule(Parameters):
     resolve_clash = Choice(
         "Whose value wins: by default the last input's, or the first's under `enrichInput2`. `addSuffix` keeps all.",
         *_PREFERENCES,
-    )
-    merge_mode = Choice("Whether nested objects are merged too.", "deepMerge", "shallowMerge")
+        strict=False,
+    ).optional()
+    merge_mode = Choice("Whether nested objects are merged too.", "deepMerge", "shallowMerge", strict=False)
     override_empty = Flag("Lets no null or empty text replace a value.")
 
 
 class ClashHandling(Parameters):
-    values = Group("The rule.", ClashRule)
+    values = Group("The rule.", ClashRule, strict=False)
 
 
 @dataclass(frozen=True)
@@ -41,7 +37,7 @@ class Clashes:
     @classmethod
     def read(cls, handling: ClashHandling, default: str = "preferLast", keep_unsuffixed: bool = False) -> Self:
         rule = handling.values
-        preference = rule.resolve_clash if "resolveClash" in rule.json else default
+        preference = rule.resolve_clash or default
         number = preference.removeprefix("preferInput")
         return cls(
             preferred=int(number) - 1 if number.isdigit() else None,

@@ -2,29 +2,20 @@
 
 from typing import TypeAlias
 
-from engine.model.parameters import (
-    Choice,
-    Flag,
-    Group,
-    Integer,
-    Names,
-    Options,
-    Parameters,
-    Rows,
-    Text,
-    When,
-)
+from engine.model.parameters import Choice, Flag, Group, Integer, Names, Options, Parameters, Rows, Text, When
 from engine.nodes.flow.merge.clashes import ClashHandling
 
 
 class MergeOptions(Parameters):
     IGNORED = ("emptyQueryResult", "queryParameters")  # left behind by the SQL mode
 
-    clash_handling = Group("What happens to a field that several items have.", ClashHandling)
+    clash_handling = Group("What happens to a field that several items have.", ClashHandling, strict=False)
     disable_dot_notation = Flag("Takes a dot in a field's name as part of the name.")
     fuzzy_compare = Flag('Lets values of different types match, such as 3 and "3".')
     include_unpaired = Flag("By position, also keeps the items that have no partner.")
-    multiple_matches = Choice("Whether an item is combined with all its matches, or the first.", "all", "first")
+    multiple_matches = Choice(
+        "Whether an item is combined with all its matches, or the first.", "all", "first", strict=False
+    )
 
 
 class FieldPair(Parameters):
@@ -66,10 +57,14 @@ class Merge2(_AnyMerge):
     combine_by = Choice(
         _HOW, "mergeByFields", "mergeByPosition", "multiplex", name="combinationMode", fixed=True, when=_COMBINES
     )
-    merge_by_fields = Rows("The fields to match.", FieldPair, under="values", when=combine_by.is_("mergeByFields"))
+    merge_by_fields = Rows(
+        "The fields to match.", FieldPair, under="values", when=combine_by.is_("mergeByFields"), strict=False
+    )
     join_mode = _join_mode(merge_by_fields.when)
     output_data_from = _output_data_from(join_mode)
-    output = Choice("The input to pass on, or one empty item.", "input1", "input2", "empty", when=_CHOOSES)
+    output = Choice(
+        "The input to pass on, or one empty item.", "input1", "input2", "empty", when=_CHOOSES, strict=False
+    )
 
 
 class Merge3(_AnyMerge):
@@ -81,7 +76,7 @@ class Merge3(_AnyMerge):
     ).optional()
     advanced = Flag("The fields to match have other names in each input.", when=combine_by.is_("combineByFields"))
     fields_to_match_string = Names("The fields to match.", when=advanced.is_(False))
-    merge_by_fields = Rows("The fields to match.", FieldPair, under="values", when=advanced.is_(True))
+    merge_by_fields = Rows("The fields to match.", FieldPair, under="values", when=advanced.is_(True), strict=False)
     join_mode = _join_mode(advanced.when)
     output_data_from = _output_data_from(join_mode)
     output = Choice("Whether to pass an input on, or one empty item.", "specifiedInput", "empty", when=_CHOOSES)

@@ -7,11 +7,7 @@ from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType, versions
 from engine.model.fields import get_field
 from engine.model.javascript import UNDEFINED, to_string
-from engine.model.parameters import (
-    Choice,
-    Parameters,
-    Text,
-)
+from engine.model.parameters import Choice, Parameters, Text
 from engine.model.values import Item, Outputs
 from engine.nodes.flow.merge.clashes import Clashes, combined, numbered_inputs
 
@@ -34,16 +30,17 @@ class Merge1(Parameters):
         fixed=True,
     )
     _by_key = mode.is_("keepKeyMatches", "mergeByKey", "removeKeyMatches")
-    property_name1 = Text("The key's field in the first input.", required=True, when=_by_key)
-    property_name2 = Text("The key's field in the second input.", required=True, when=_by_key)
-    join = Choice("Whose length the output has.", "left", "inner", "outer", when=mode.is_("mergeByIndex"))
-    output = Choice("The input to pass on.", "input1", "input2", when=mode.is_("passThrough"))
+    property_name1 = Text("The key's field in the first input.", required="as written", when=_by_key)
+    property_name2 = Text("The key's field in the second input.", required="as written", when=_by_key)
+    join = Choice("Whose length the output has.", "left", "inner", "outer", when=mode.is_("mergeByIndex"), strict=False)
+    output = Choice("The input to pass on.", "input1", "input2", when=mode.is_("passThrough"), strict=False)
     overwrite = Choice(
         "Which values of the first input the second replaces.",
         "always",
         "blank",
         "undefined",
         when=mode.is_("mergeByKey"),
+        strict=False,
     )
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType, versions
 from engine.expressions.template import Template, take_apart
-from engine.model.errors import FatalError, NodeError
+from engine.model.errors import FatalError, LikelyMistake, NodeError, Unsupported
+from engine.model.parameters import DependsOnItem
 from engine.model.values import Item, Json, Outputs, paired
 from engine.model.workflow import Node, Workflow, per_node
 from engine.nodes.network.http_request.answers import CallFailed, check_status, items_of
@@ -17,7 +18,7 @@ from engine.nodes.network.http_request.legacy import Version1, Version2, upgrade
 from engine.nodes.network.http_request.pagination import fetch_pages
 from engine.nodes.network.http_request.parameters import Batch, Pages, Version3, Version4
 from engine.nodes.network.http_request.pool import run_each
-from engine.nodes.network.http_request.spec import RequestSpec, spec_of
+from engine.nodes.network.http_request.spec import RequestSpec, checked_url, spec_of
 
 MAX_CALLS_IN_FLIGHT = 50
 _ERROR_DETAILS_FROM = 4.5
@@ -51,8 +52,12 @@ class HttpRequest(NodeType[Version2 | Version4]):
         self._plan_of = per_node(lambda node: _plan(self.parameters(node)))
 
     def problems(self, node: Node, workflow: Workflow) -> Iterable[NodeError]:
-        self._plan_of(node).written.refuse_client_certificates()
-        return ()
+        try:
+            written = self._plan_of(node).written
+        except DependsOnItem as error:
+            raise Unsupported(str(error)) from None
+        written.refuse_client_certificates()
+        yield from _likely_mistakes(node, written)
 
     async def execute(self, context: NodeContext) -> Outputs:
         plan = self._plan_of(context.node)
@@ -95,6 +100,16 @@ def _plan(parameters: Version2 | Version4) -> _Plan:
     pages = written.options.pagination.pagination
     pages = pages if pages and pages.pagination_mode != "off" else None
     return _Plan(written, take_apart(written.json), parameters.credential_type, pages, volatile_payload(written, pages))
+
+
+def _likely_mistakes(node: Node, written: Version4) -> Iterator[LikelyMistake]:
+    if not isinstance((node.parameters.get("options") or {}).get("pagination") or {}, dict):
+        yield LikelyMistake('"options.pagination" is no object, so it is ignored and only one page is fetched')
+    try:
+        checked_url(written.url, '"url"')
+    except NodeError as error:
+        if not isinstance(error, DependsOnItem):
+            yield LikelyMistake(str(error))
 
 
 async def _specs(

@@ -19,7 +19,9 @@ _CREDENTIAL_TYPES = {
 class _Options(CallOptions):
     batch_size = Batch.batch_size.with_default(1)
     batch_interval = Batch.batch_interval.with_default(0)
-    body_content_type = Choice("The kind of body.", "json", "raw", "form-urlencoded", "multipart-form-data", fixed=True)
+    body_content_type = Choice(
+        "The kind of body.", "json", "raw", "form-urlencoded", "multipart-form-data", fixed=True, strict=False
+    )
     body_content_custom_mime_type = Text("The body's `Content-Type`.")
     follow_redirect = Flag("Follows the redirects of a GET or HEAD request.", True)
     follow_all_redirects = Flag("Follows redirects whatever the method.")

@@ -64,8 +64,8 @@ def named_values(pairs: Iterable[Pair]) -> Iterator[tuple[str, Json]]:
 
 class BodyField(Pair):
     parameter_type = Choice(
-        "Whether a multipart form's part is text or a file.", "formData", "formBinaryData"
-    ).lenient()
+        "Whether a multipart form's part is text or a file.", "formData", "formBinaryData", strict=False
+    )
     input_data_field_name = Text("The item's binary field that holds that file.")
 
 
@@ -211,12 +211,19 @@ class Pages(Parameters):
 
 
 class _PagesSection(Parameters):
-    pagination = Options(Pages, verbatim=True).optional()
+    pagination = Group("How to go from page to page.", Pages, verbatim=True).optional()
+
+
+class _Pagination(Group[_PagesSection]):
+    """Anything but an object turns no pages. The node's check warns of that."""
+
+    def in_use(self, value: Json) -> Json:
+        return super().in_use(value) if isinstance(value, dict) else {}
 
 
 class NodeOptions(CallOptions, RequestOptions):
     batching = Group("Makes the calls in batches, with a pause between them.", _BatchSection, fixed=True)
-    pagination = Group(
+    pagination = _Pagination(
         "Fetches page after page. Its expressions can read `$response`, `$request` and `$pageCount`.",
         _PagesSection,
         fixed=True,

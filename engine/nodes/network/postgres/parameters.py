@@ -42,7 +42,7 @@ class PostgresOptions(Parameters):
         verbatim=True,
     )
     output_columns = Names("The columns to give back. By default, all.")
-    large_numbers_output = Choice("How to give a `bigint` or a `numeric`.", "text", "numbers").lenient()
+    large_numbers_output = Choice("How to give a `bigint` or a `numeric`.", "text", "numbers", strict=False)
     replace_empty_strings = Flag("Writes null in the place of an empty text.")
     skip_on_conflict = Flag("Leaves out a row whose insertion would break a unique constraint.")
     cascade = Flag("Also truncates or drops what depends on the table.")
@@ -55,13 +55,13 @@ class PostgresOptions(Parameters):
 
 class _Condition(Parameters):
     column = Text("The column to test.")
-    condition = Choice("The test.", "equal", "!=", "LIKE", ">", "<", ">=", "<=", *NULL_TESTS).lenient()
+    condition = Choice("The test.", "equal", "!=", "LIKE", ">", "<", ">=", "<=", *NULL_TESTS, strict=False)
     value = Anything("What to compare the column with.", "")
 
 
 class _SortRule(Parameters):
     column = Text("The column to sort by.")
-    direction = Choice("Ascending or descending.", "ASC", "DESC").lenient()
+    direction = Choice("Ascending or descending.", "ASC", "DESC", strict=False)
 
 
 class PostgresParameters(Parameters):
@@ -87,9 +87,9 @@ class PostgresParameters(Parameters):
     )
     restart_sequences = Flag("Also resets the table's own sequences.", when=delete_command.is_("truncate"))
     _filters = operation.is_("select") | delete_command.is_("delete")
-    where = Rows("The conditions that a row must meet.", _Condition, "values", when=_filters).lenient()
-    combine_conditions = Choice("Whether all of them must hold, or any.", "AND", "OR", when=_filters).lenient()
-    sort = Rows("The order of the rows.", _SortRule, "values", when=operation.is_("select")).lenient()
+    where = Rows("The conditions that a row must meet.", _Condition, "values", when=_filters, strict=False)
+    combine_conditions = Choice("Whether all of them must hold, or any.", "AND", "OR", when=_filters, strict=False)
+    sort = Rows("The order of the rows.", _SortRule, "values", when=operation.is_("select"), strict=False)
     return_all = Flag("Gives all rows, however many.", when=operation.is_("select"))
     limit = _Limit("How many rows to give at most.", 50, when=return_all.is_(False))
     options = Options(PostgresOptions, fixed=True)
@@ -168,10 +168,12 @@ class _ColumnValue(Parameters):
 
 
 class Version2(PostgresParameters):
-    data_mode = Choice(_MAPPING, "autoMapInputData", "defineBelow", when=_WRITES).lenient()
+    data_mode = Choice(_MAPPING, "autoMapInputData", "defineBelow", when=_WRITES, strict=False)
     column_to_match_on = Names("The column that finds the row.", when=_MATCHES)
     value_to_match_on = Anything("That column's value.", "", when=_MATCHES & data_mode.is_("defineBelow"))
-    values_to_send = Rows("The values to write.", _ColumnValue, "values", when=data_mode.is_("defineBelow")).lenient()
+    values_to_send = Rows(
+        "The values to write.", _ColumnValue, "values", when=data_mode.is_("defineBelow"), strict=False
+    )
 
     def row_to_write(self, fields: dict[str, Json]) -> tuple[dict[str, Json], list[str]]:
         keys = self.column_to_match_on
@@ -184,13 +186,13 @@ class Version2(PostgresParameters):
 class _Columns(Parameters):
     IGNORED = ("schema", "attemptToConvertTypes", "convertFieldsToString", "ignoreTypeMismatchErrors")
 
-    mapping_mode = Choice(_MAPPING, "defineBelow", "autoMapInputData").lenient()
+    mapping_mode = Choice(_MAPPING, "defineBelow", "autoMapInputData", strict=False)
     value = Anything("An object with a value for each column.", when=mapping_mode.is_("defineBelow"))
     matching_columns = Names("The columns that find the row to update.")
 
 
 class Version22(PostgresParameters):
-    columns = Group("What to write.", _Columns, when=_WRITES).lenient()
+    columns = Group("What to write.", _Columns, when=_WRITES, strict=False)
 
     def row_to_write(self, fields: dict[str, Json]) -> tuple[dict[str, Json], list[str]]:
         if (columns := self.columns).mapping_mode == "defineBelow":

@@ -10,7 +10,7 @@ class _Source(Script):
     """Never an expression, even with a `=` in front."""
 
     def __init__(self, about: str, default: str = "") -> None:
-        super().__init__(about, default, fixed=True, verbatim=True, nullable=True)
+        super().__init__(about, default, fixed=True, verbatim=True, keeps_null=True)
 
     def read(self, value: Json, parameters: Parameters) -> str:
         if not isinstance(value, str):
@@ -33,7 +33,7 @@ class Code1(Parameters):
         "The script, which may use `await`. For all items, it reads `$input.all()` and returns a list of objects. "
         "For each item, it reads `$json` and returns one object."
     )
-    options = Group("Settings for the script's HTTP calls.", CallOptions)
+    options = Group("Settings for the script's HTTP calls.", CallOptions, strict=False)
 
 
 class Code2(Code1):

@@ -27,7 +27,7 @@ class Version1(Parameters):
     action = Choice("Whether to write the date in a format, or to move it.", "format", "calculate", fixed=True)
     _formats, _calculates = action.is_("format"), action.is_("calculate")
 
-    value = Anything(f"The date, {_AS_WRITTEN}", "", required=True, may_be_empty=True)
+    value = Anything(f"The date, {_AS_WRITTEN}", "", required="as written")
     data_property_name = Text("The field that takes the result.", "data")
     custom = Flag("Makes a blank `toFormat` stand for ISO 8601 instead of `MM/DD/YYYY`.", when=_formats)
     to_format = Text("The format of the result in the tokens of Moment.js, such as `YYYY-MM-DD`.", when=_formats)
@@ -52,8 +52,8 @@ class Version2(Parameters):
     _moves, _compares = operation.is_("addToDate", "subtractFromDate"), operation.is_("getTimeBetweenDates")
 
     include_time = Flag("If this is off, the time is the start of the day.", True, when=operation.is_("getCurrentDate"))
-    magnitude = Anything(f"The date to move, {_AS_WRITTEN}", "", when=_moves, required=True, may_be_empty=True)
-    time_unit = Text(_TIME_UNIT, "days", when=_moves, required=True, may_be_empty=True)
+    magnitude = Anything(f"The date to move, {_AS_WRITTEN}", "", when=_moves, required="as written")
+    time_unit = Text(_TIME_UNIT, "days", when=_moves, required="as written")
     duration = Anything(_DURATION, 0, when=_moves)
     date = Anything(f"The date, {_AS_WRITTEN}", "", when=operation.is_("formatDate", "roundDate", "extractDate"))
     format = Text("The format in Luxon's tokens, or `custom`.", "MM/dd/yyyy", when=operation.is_("formatDate"))

@@ -7,19 +7,25 @@ from engine.context.node_type import NodeType, versions
 from engine.context.scripts import Call, Scripts, script
 from engine.model.comparisons import is_absent
 from engine.model.conversion import TYPES, as_json, as_text, convert, wrong_type
-from engine.model.errors import NodeError
+from engine.model.errors import LikelyMistake, NodeError
 from engine.model.fields import get_field, last_step, remove_field, set_field
 from engine.model.javascript import to_string
 from engine.model.parameters import DependsOnItem
 from engine.model.values import Item, Json, Outputs, fields_of
 from engine.model.workflow import Node, Workflow, per_node
 from engine.nodes.transform.edit_fields.loose_json import read_loose_object
-from engine.nodes.transform.edit_fields.parameters import Assignment, Field, Values, Version1, Version3, Version33
+from engine.nodes.transform.edit_fields.parameters import (
+    FIELD_LISTS,
+    Assignment,
+    Field,
+    Values,
+    Version1,
+    Version3,
+    Version33,
+)
 
 _AnyVersion: TypeAlias = Version1 | Version3 | Version33
 _Fields: TypeAlias = Iterable[tuple[str, Json]]
-
-_FIELD_LISTS = ("values", "fields", "assignments")  # each version reads one of them
 
 
 class _Settings(NamedTuple):
@@ -44,11 +50,17 @@ class EditFields(NodeType[_AnyVersion]):
         self._fixed_settings = per_node(lambda node: _settings_if_fixed(node.type_version, self.parameters(node)))
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[NodeError]:
-        own = next(name for name in _FIELD_LISTS if name in self.parameters(node).DECLARED)
-        filled = [name for name in _FIELD_LISTS if _has_rows(node.parameters.get(name))]
-        if own not in filled and not _is_raw(node):
-            for name in filled:
-                yield NodeError(f'version {node.type_version:g} reads its fields from "{own}", not from "{name}"')
+        if _is_raw(node):
+            return
+        parameters = self.parameters(node)
+        own = next(name for name in FIELD_LISTS if name in parameters.DECLARED)
+        filled = [name for name in FIELD_LISTS if _has_rows(node.parameters.get(name))]
+        error = LikelyMistake if own in filled else NodeError
+        for name in filled:
+            if name != own:
+                yield error(f'version {node.type_version:g} reads its fields from "{own}", not from "{name}"')
+        if node.type_version >= 3 and not isinstance(node.parameters.get(own), dict):
+            getattr(parameters, own)  # raises for a bare list, where a bad row is only warned of
 
     async def execute(self, context: NodeContext) -> Outputs:
         node, version = context.node, context.node.type_version

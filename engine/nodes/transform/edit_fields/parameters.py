@@ -4,6 +4,8 @@ from engine.model.conversion import TYPES, as_text
 from engine.model.parameters import Anything, Choice, Flag, Group, Names, Options, Parameters, Rows, Text
 from engine.model.values import Json
 
+FIELD_LISTS = ("values", "fields", "assignments")  # each version reads one, and the node's check judges the others
+
 _NAME = "The field's name. `a.b[0]` names a nested one. A row without a name is skipped."
 _VALUE = "The field's value."
 
@@ -22,23 +24,25 @@ class BooleanValue(Parameters):
 
 class NumberValue(Parameters):
     name = BooleanValue.name
-    value = Anything("The field's value. Version 2 turns text into a number where it can.", 0, nullable=True)
+    value = Anything("The field's value. Version 2 turns text into a number where it can.", 0, keeps_null=True)
 
 
 class StringValue(Parameters):
     name = BooleanValue.name
-    value = Anything("The field's value. One that an expression gives keeps its type.", "", nullable=True)
+    value = Anything("The field's value. One that an expression gives keeps its type.", "", keeps_null=True)
 
 
 class Values(Parameters):
-    boolean = Rows("Fields that are true or false.", BooleanValue)
-    number = Rows("Fields that hold numbers.", NumberValue)
-    string = Rows("Fields that hold text.", StringValue)
+    boolean = Rows("Fields that are true or false.", BooleanValue, strict=False)
+    number = Rows("Fields that hold numbers.", NumberValue, strict=False)
+    string = Rows("Fields that hold text.", StringValue, strict=False)
 
 
 class Version1(Parameters):
+    IGNORED = FIELD_LISTS
+
     keep_only_set = Flag("Drops the item's old fields and its files.")
-    values = Group("The fields to set, by type.", Values)
+    values = Group("The fields to set, by type.", Values, strict=False)
     options = Options(EditOptions, fixed=True)
 
 
@@ -49,25 +53,24 @@ class Field(Parameters):
         *("stringValue", "numberValue", "booleanValue", "arrayValue", "objectValue"),
         fixed=True,
     )
-    string_value = Anything("The text.", "", when=type.is_("stringValue"), nullable=True)
-    number_value = Anything("The number.", "", when=type.is_("numberValue"), nullable=True)
-    boolean_value = Anything("`true` or `false`.", "true", when=type.is_("booleanValue"), nullable=True)
-    array_value = Anything("The list, or its JSON.", "", when=type.is_("arrayValue"), nullable=True)
-    object_value = Anything("The object, or its JSON.", "{}", when=type.is_("objectValue"), nullable=True)
+    string_value = Anything("The text.", "", when=type.is_("stringValue"), keeps_null=True)
+    number_value = Anything("The number.", "", when=type.is_("numberValue"), keeps_null=True)
+    boolean_value = Anything("`true` or `false`.", "true", when=type.is_("booleanValue"), keeps_null=True)
+    array_value = Anything("The list, or its JSON.", "", when=type.is_("arrayValue"), keeps_null=True)
+    object_value = Anything("The object, or its JSON.", "{}", when=type.is_("objectValue"), keeps_null=True)
 
 
 class Version3(Parameters):
-    IGNORED = ("duplicateItem", "duplicateCount")  # they act only on test runs in n8n's editor
+    IGNORED = (*FIELD_LISTS, "duplicateItem", "duplicateCount")  # these two act only on test runs in n8n's editor
 
     mode = Choice("Whether the new fields are listed one by one, or given as one object.", "manual", "raw", fixed=True)
     json_output = Anything(
         "The new fields, as an object or its JSON. Values of expressions go into that text as JSON.",
         {"my_field_1": "value", "my_field_2": 1},
         when=mode.is_("raw"),
-        required=True,
-        may_be_empty=True,
+        required="as written",
     )
-    fields = Rows("The fields to set.", Field, "values", when=mode.is_("manual"), fixed=True)
+    fields = Rows("The fields to set.", Field, "values", when=mode.is_("manual"), strict=False)
     include = Choice("Which of the item's old fields to keep.", "all", "none", "selected", "except")
     include_fields = Names("The old fields to keep. A nested one moves to the top.", when=include.is_("selected"))
     exclude_fields = Names("The old fields to drop.", when=include.is_("except"))
@@ -94,7 +97,7 @@ class Assignment(Parameters):
         "The type that the value is converted to. `dateTime` gives ISO 8601 text, and `any` converts nothing.",
         *(*TYPES, "dateTime", "any"),
         unsupported=("binary", "form-fields", "jwt", "options", "string-alphanumeric", "time", "url"),
-        nullable=True,
+        keeps_null=True,
     )
 
 
@@ -103,7 +106,7 @@ class Version33(Parameters):
 
     mode = Version3.mode
     json_output = Version3.json_output
-    assignments = Rows("The fields to set.", Assignment, "assignments", when=mode.is_("manual"), fixed=True)
+    assignments = Rows("The fields to set.", Assignment, "assignments", when=mode.is_("manual"), strict=False)
     include_other_fields = Flag("Keeps the item's old fields, or those that `include` selects.")
     include = Choice(Version3.include.about, *Version3.include.choices, when=include_other_fields.is_(True))
     include_fields = Version3.include_fields

@@ -22,7 +22,9 @@ class Version1Options(Parameters):
 
 
 class Version2Options(Version1Options):
-    scope = Choice("Whether the history is this node's own, or shared in the workflow.", "node", "workflow").lenient()
+    scope = Choice(
+        "Whether the history is this node's own, or shared in the workflow.", "node", "workflow", strict=False
+    )
     history_size = Integer("How many of the values that were seen last are remembered.", 10_000, least=1)
 
 

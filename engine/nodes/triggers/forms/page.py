@@ -25,6 +25,8 @@ class PageOptions(FormOptions, Heading):
 
 class PageParameters(WaitLimit, FormParameters, _Operation):
     define_form = FormParameters.define_form.only(_Operation.operation.is_("page"))
+    form_title = Text("Takes the place of `options.formTitle`, though not in n8n.", when=define_form.when)
+    form_description = Text("Takes the place of `options.formDescription`, though not in n8n.", when=define_form.when)
     options = Options(PageOptions, fixed=True)
     limit_wait_time = WaitLimit.limit_wait_time.only(_Operation.operation.is_("page"))
     respond_with = Choice(
@@ -57,7 +59,7 @@ class FormPage(NodeType[PageParameters]):
         parameters = await self.resolve_once(context)
         if parameters.operation == "page":
             until = parameters.deadline(context.now(), context.timezone)
-            return await await_form(context, parameters, parameters.options, until)
+            return await await_form(context, parameters, Heading(parameters.options.json | parameters.json), until)
         ending = _ending(parameters)
         context.note = {"ending": ending}  # for a person who comes back to the page
         context.respond(ending_page(ending))

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from tests.support.cluster import last_output
-from tests.support.forms import NAME, Page, executions_of, show, submit, trigger
+from tests.support.forms import NAME, Page, executions_of, form_page, show, submit, trigger
 from tests.support.waiting import eventually
 from tests.support.workflows import chain, edit_fields, node, webhook
 
@@ -224,3 +224,13 @@ def test_an_approval_sits_for_weeks_and_takes_one_answer(cluster):
     cluster.advance_clock(86400)
     assert last_output(server.execution(execution_id))[0]["Decision"] == "ab"[statuses.index(200)]
     assert show(server, link).status == 410
+
+
+def test_a_page_takes_its_heading_from_beside_its_options_too(server):
+    page = form_page("Age")
+    page["parameters"] |= {"formTitle": "Almost done", "options": {"formDescription": "One more."}}
+    server.publish(chain(trigger("headed"), page))
+    sent = submit(server, "/form/headed", (0, "Ada"))
+    shown = Page(show(server, sent.headers["location"])).text
+    assert "Almost done" in shown
+    assert "One more." in shown
