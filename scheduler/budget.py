@@ -73,6 +73,10 @@ class Budget:
         try:
             await granted
         except asyncio.CancelledError:
+            if (amount, granted) in (requests := self._waiting.get(holder, deque())):
+                requests.remove((amount, granted))
+                if not requests:
+                    del self._waiting[holder]
             self.release(holder, 0 if granted.cancelled() else amount)
             raise
 

@@ -48,6 +48,7 @@ from engine.http import AddressGuard, HttpClient
 from engine.http.lookups import Lookups
 from engine.model.credentials import Credentials
 from engine.sandbox import ScriptPool
+from engine.threads import Threads
 from scheduler.admission.admitter import Admitter
 from scheduler.admission.deferral import queue_deferred
 from scheduler.budget import Budget
@@ -65,6 +66,7 @@ from scheduler.worker.heartbeat import Heartbeat
 from scheduler.worker.lease import confirm_ownership
 
 _RUN_SLOTS = 20_000
+_COMPUTING_THREADS = 4  # they take turns with the event loop, so more would slow that down
 
 
 class Role(StrEnum):
@@ -226,7 +228,8 @@ async def open_instance(
         await clock.sync()
         connections, lookups = Budget("connections", open_files.outgoing), Budget("name lookups", LOOKUP_THREADS)
         sandboxes = Budget("sandbox processes", SANDBOX_PROCESSES)
-        budgets = [connections, lookups, sandboxes]
+        threads = Budget("computing threads", _COMPUTING_THREADS)
+        budgets = [connections, lookups, sandboxes, threads]
         evaluator = Evaluator(environment=settings.workflow_environment, timezone=settings.timezone, budget=sandboxes)
         await stack.enter_async_context(evaluator)
         guard = AddressGuard(settings.outgoing_allow, settings.outgoing_deny, confirm_ownership, Lookups(lookups))
@@ -240,6 +243,7 @@ async def open_instance(
             http,
             settings.timezone,
             scripts=await stack.enter_async_context(ScriptPool(settings.script_limits, settings.timezone, sandboxes)),
+            threads=Threads(threads),
             credentials=credentials,
             limits=settings.limits,
             workers=function_workers,

@@ -5,6 +5,7 @@ import functools
 import gc
 import signal
 import socket
+import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import cast
@@ -30,6 +31,9 @@ _STREAM_GRACE_SECONDS = 2
 _SILENT_WORKER_SECONDS = 20  # after a ping, which comes as often
 # By default the garbage collector runs every 700 allocations, which is slow with thousands of tasks in flight.
 _GC_ALLOCATIONS = 50_000
+_GC_ROUNDS = (1, 50)  # for the older generations. Everything stops for a collection, so the middle one is kept small.
+# How long the event loop waits, after each system call, for a thread that computes. The default is 5 ms.
+_THREAD_SWITCH_SECONDS = 0.0005
 _logger = structlog.get_logger()
 
 
@@ -148,6 +152,7 @@ async def running(
     """Works and serves during the block. It then drains until that is over or `hurry` is set, and winds down."""
     sweep = functools.partial(close_stalled, server.server_state.connections, instance.settings.request_timeout_seconds)
     tune_collector()
+    sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
     async with instance.working(), asyncio.TaskGroup() as group:
         serving = group.create_task(server.serve(listeners))
         watching = group.create_task(Loop("connection sweep", sweep).run())
@@ -162,7 +167,7 @@ async def running(
 
 def tune_collector() -> None:
     gc.freeze()  # all that is loaded by now stays, so the collector need not walk it again
-    gc.set_threshold(_GC_ALLOCATIONS)
+    gc.set_threshold(_GC_ALLOCATIONS, *_GC_ROUNDS)
 
 
 async def _drain(instance: Instance, hurry: asyncio.Event) -> None:

@@ -1,6 +1,5 @@
 """An item's files, as bytes and as text."""
 
-import base64
 import codecs
 import decimal
 import mimetypes
@@ -14,7 +13,7 @@ import webencodings
 from engine.model.conversion import as_text, shown
 from engine.model.errors import NodeError, Unsupported
 from engine.model.text import decode, is_charset
-from engine.model.values import Binary, Item, Json, file_size
+from engine.model.values import Binary, Item, Json, file_size, from_base64, to_base64
 
 BOM = "\ufeff"
 _UNREADABLE = "\N{REPLACEMENT CHARACTER}"
@@ -53,7 +52,7 @@ def new_file(content: bytes, name: str = "", mime_type: str = "") -> Binary:
     mime_type = mime_type or _TYPES.types_map[True].get(path.suffix.lower()) or filetype.guess_mime(content) or ""
     suffix = path.suffix or _TYPES.guess_extension(mime_type) or ""
     file: Binary = {
-        "data": base64.b64encode(content).decode(),
+        "data": to_base64(content),
         "mimeType": mime_type or "text/plain",
         "fileName": path.name or f"file{suffix}",
     }
@@ -83,7 +82,7 @@ def content_of(item: Item, name: Json) -> bytes:
     file = files.get(as_text(name).strip())
     if file is None:
         raise NodeError(f"the item has no file named {shown(name)} (it has: {', '.join(files) or 'none'})")
-    return base64.b64decode(file["data"])
+    return from_base64(file["data"])
 
 
 def codec_of(encoding: Json) -> str:

@@ -1,8 +1,8 @@
 """Nodes that treat each input item on its own."""
 
-import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import Callable, Iterable
+from itertools import starmap
 from typing import TypeVar
 
 from engine.context.node_context import NodeContext
@@ -12,26 +12,32 @@ from engine.model.errors import NodeError
 from engine.model.parameters import Parameters
 from engine.model.values import Item, Json, Outputs
 from engine.model.workflow import Node
+from engine.threads import collect
 
 _Value = TypeVar("_Value")
 _Declared = TypeVar("_Declared", bound=Parameters)
 
-_ITEMS_PER_YIELD = 100
 
+async def for_each_item(
+    context: NodeContext, make: Callable[[int, Item], Iterable[Item]], *, is_shallow: bool = False
+) -> Outputs:
+    """`make` gives new items for one input item. They are paired with it, and a failure is that item's alone.
 
-async def for_each_item(context: NodeContext, make: Callable[[int, Item], Iterable[Item]]) -> Outputs:
-    """`make` gives new items for one input item. They are paired with it, and a failure is that item's alone."""
+    It may be called in a thread. If it `is_shallow`, it is quick even on a large item.
+    """
     output: list[Item] = []
-    for index, item in enumerate(context.items):
-        await _yield_to_event_loop(index)
+
+    def add(index: int, item: Item) -> None:
         try:
             made = list(make(index, item))
         except NodeError as error:
-            output += context.fail_item(index, error)
-            continue
+            output.extend(context.fail_item(index, error))
+            return
         for each in made:
             each["pairedItem"] = {"item": index}
-        output += made
+        output.extend(made)
+
+    await collect(starmap(add, enumerate(context.items)), None if is_shallow else context.items)
     return [output]
 
 
@@ -40,25 +46,9 @@ async def planned(
 ) -> list[Callable[[], _Value]]:
     """Collects the sandbox calls of all items from `plan`, runs them in batches, and gives a result reader for each."""
     scripts = Scripts(context)
-    plans = []
-    for index in range(len(context.items)):
-        await _yield_to_event_loop(index)
-        plans.append(deferred(plan, index, scripts))
+    plans = await collect(deferred(plan, index, scripts) for index in range(len(context.items)))
     await scripts.run()
     return plans
-
-
-async def _yield_to_event_loop(index: int) -> None:
-    """Keeps a long input from holding up other executions, heartbeats and cancellation."""
-    if index % _ITEMS_PER_YIELD == _ITEMS_PER_YIELD - 1:
-        await asyncio.sleep(0)
-
-
-async def cooperatively(values: Iterable[_Value]) -> AsyncIterator[_Value]:
-    """Iterates, and lets other tasks run now and then."""
-    for index, value in enumerate(values):
-        await _yield_to_event_loop(index)
-        yield value
 
 
 def with_json(item: Item, fields: dict[str, Json]) -> Item:

@@ -1,5 +1,6 @@
 """What a node type is: its description, and its behaviour. An instance serves all nodes of the type at once."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Generic, Protocol, TypeVar, Unpack
@@ -9,8 +10,9 @@ from engine.expressions import Options, Resolved
 from engine.expressions.template import take_apart
 from engine.model.errors import NodeError
 from engine.model.parameters import Parameters
-from engine.model.values import Json, Outputs, passed_on
+from engine.model.values import Json, Outputs, paired
 from engine.model.workflow import Node, Workflow, per_node
+from engine.threads import collect
 
 Declared = TypeVar("Declared", bound=Parameters, covariant=True)
 
@@ -89,7 +91,7 @@ class NodeType(Generic[Declared]):
         return 0
 
     async def execute(self, context: NodeContext) -> Outputs:
-        return [passed_on(context.items)]
+        return [await collect(map(paired, context.items, itertools.count()))]
 
 
 class WorkflowCaller(ABC):

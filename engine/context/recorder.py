@@ -1,7 +1,8 @@
 """Applies events at once, and commits them when something outside is about to depend on them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeAlias, TypeVar
 
 from engine.context.observers import Observers
@@ -26,6 +27,7 @@ class Recorder:
         self._signals_expected = False
         self._signals_received = 0
         self._closing = False
+        self._held = False
         self._flusher: asyncio.Task[Any] | None = None
 
     @property
@@ -45,6 +47,16 @@ class Recorder:
         if self._flusher is None or self._flusher.done():
             return self._start(self._flush())
         return self._flusher
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Begins no commit meanwhile, so that what is in the buffer goes together with what is recorded just after."""
+        self._held = True
+        try:
+            yield
+        finally:
+            self._held = False
+            self.commit_soon()
 
     async def propose(self, event: Event, append: Append | None = None) -> bool:
         """For an event that holds only if nothing has changed: it is applied after its commit, and not before.
@@ -85,7 +97,7 @@ class Recorder:
         return accepted
 
     async def _flush(self) -> None:
-        while (self._buffer or self._signals_expected) and not self._closing:
+        while (self._buffer or self._signals_expected) and not (self._closing or self._held):
             await self._append(self._journal.append)
 
     async def _append(self, append: Append, unapplied: Sequence[Event] = ()) -> bool:

@@ -18,6 +18,7 @@ from engine.model.messages import Message
 from engine.model.values import Json, Outputs
 from engine.model.workflow import Workflow
 from engine.sandbox import ScriptPool
+from engine.threads import Threads
 
 
 class Clock(Protocol):
@@ -118,6 +119,7 @@ class Runtime:
     http: HttpClient
     timezone: str = "UTC"
     scripts: ScriptPool = field(default_factory=ScriptPool)
+    threads: Threads = field(default_factory=Threads)
     observers: Observers = field(default_factory=Observers)
     credentials: Credentials = field(default_factory=FixedCredentials)
     limits: Limits = field(default_factory=Limits)

@@ -5,18 +5,15 @@ In the event loop's own pool, two lookups that hang would hold up all others, an
 
 import asyncio
 import socket
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
 from contextvars import ContextVar
-from typing import Literal, TypeAlias, TypeVar
+from typing import Literal, TypeAlias
 
 from engine.http.timeouts import timeouts_paused
 from engine.model.budget import UNLIMITED, Budget
+from engine.threads import in_own_thread
 
 _KEPT_SECONDS = 10
 
-_T = TypeVar("_T")
 Reuse: TypeAlias = Literal["nothing", "addresses", "failures too"]  # of a lookup that has ended a moment ago
 
 connection_holder = ContextVar("connection_holder", default="")  # whose call this task is making
@@ -56,24 +53,6 @@ class Lookups:
     def _forget(self, host: str, lookup: asyncio.Future[list[str]]) -> None:
         if self._recent.get(host) is lookup:
             del self._recent[host]
-
-
-def in_own_thread(blocking: Callable[[], _T]) -> asyncio.Future[_T]:
-    """For a call that may hang on the network. It takes no place in a pool, and does not delay the process's exit."""
-    outcome = Future[_T]()
-    outcome.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            outcome.set_result(blocking())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    try:
-        threading.Thread(target=run, daemon=True).start()
-    except RuntimeError as error:
-        outcome.set_exception(OSError(str(error)))
-    return asyncio.wrap_future(outcome)
 
 
 def _resolve(host: str) -> list[str]:

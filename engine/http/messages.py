@@ -1,13 +1,12 @@
 """Requests and their results as plain JSON, which is how the log keeps them."""
 
-import base64
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NotRequired, TypedDict
 
 from engine.http.headers import charset
 from engine.model.text import decode, xml_label
-from engine.model.values import Json
+from engine.model.values import Json, from_base64, to_base64
 
 
 class Content(TypedDict, total=False):
@@ -56,11 +55,11 @@ def content_of(data: bytes) -> Content:
     try:
         return {"body": data.decode()}
     except UnicodeDecodeError:
-        return {"base64": base64.b64encode(data).decode()}
+        return {"base64": to_base64(data)}
 
 
 def bytes_of(content: Content) -> bytes:
-    return base64.b64decode(content["base64"]) if "base64" in content else utf8(content.get("body", ""))
+    return from_base64(content["base64"]) if "base64" in content else utf8(content.get("body", ""))
 
 
 def text_of_answer(answer: Answer) -> str:

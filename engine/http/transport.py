@@ -1,6 +1,5 @@
 """One request and its answer on the wire, straight to the server or through the operator's proxy."""
 
-import asyncio
 import errno
 import functools
 import os
@@ -22,6 +21,7 @@ from engine.http.proxies import BadProxy, Proxies, Proxy
 from engine.http.redaction import MARK
 from engine.model.text import decode_header
 from engine.model.values import Json
+from engine.threads import compute, compute_on
 
 _MAX_HEADERS = 1000
 _MAX_HEADER_BYTES = 64 * 2**10
@@ -71,7 +71,7 @@ class Transport:
                     body = body.replace(value.partition(" ")[2].encode(), MARK.encode())
                 reason = decode_header((response.reason or "").encode(errors="surrogateescape"))
                 head = {"status": response.status, "reason": reason, "headers": _headers(response.raw_headers)}
-                return cast(Answer, {**head, **content_of(body)})
+                return cast(Answer, {**head, **await compute_on(body, content_of, body)})
         except TooLarge:
             limit = self._max_response_bytes
             raise Failed("ERR_TOO_LARGE", f"the answer is over the limit of {limit:,} bytes") from None
@@ -102,7 +102,7 @@ class Transport:
                 raise TooLarge
         encoding = ",".join(response.headers.getall("content-encoding", ()))
         if encoding and len(body) > _DECOMPRESSED_INLINE_BYTES:
-            return await asyncio.to_thread(decompress, bytes(body), encoding, self._max_response_bytes)
+            return await compute(decompress, bytes(body), encoding, self._max_response_bytes)
         return decompress(bytes(body), encoding, self._max_response_bytes)
 
 

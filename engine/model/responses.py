@@ -7,7 +7,7 @@ from typing import Literal, NotRequired, TypedDict
 from engine.model.errors import NodeError
 from engine.model.fields import get_field
 from engine.model.javascript import UNDEFINED
-from engine.model.values import Binary, Item, Json, dump_json
+from engine.model.values import Binary, Item, Json, dump_json, dump_large_json
 
 JSON_TYPE = "application/json; charset=utf-8"
 HTML_TYPE = "text/html; charset=utf-8"
@@ -42,7 +42,7 @@ def is_streaming(caller: Caller | None) -> bool:
 
 def respond(value: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     """Text goes out as HTML and everything else as JSON, unless the headers name a type. All is UTF-8."""
-    content_type, body = (HTML_TYPE, value) if isinstance(value, str) else (JSON_TYPE, dump_json(value))
+    content_type, body = (HTML_TYPE, value) if isinstance(value, str) else (JSON_TYPE, dump_large_json(value))
     headers = {"content-type": content_type, **(headers or {})}
     if headers["content-type"] != content_type:
         headers["content-type"] = _in_utf8(headers["content-type"] or content_type)

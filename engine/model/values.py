@@ -4,17 +4,24 @@ Values are plain JSON and are never changed in place, so nodes share them freely
 hold lone surrogates, which only the standard library's codec keeps.
 """
 
+import base64
+import binascii
 import json
 import math
 from _json import encode_basestring, make_encoder
-from collections.abc import Sequence
-from typing import Any, NoReturn, NotRequired, TypeAlias, TypedDict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, AnyStr, NoReturn, NotRequired, TypeAlias, TypedDict
 
 import msgspec
 
 Json: TypeAlias = Any
 
 MAX_NESTING = 200
+LARGE_BYTES = 256 * 1024
+
+_LARGE_VALUES = 10_000
+_PIECE_VALUES = 1000
+_BASE64_PIECE_BYTES = 3 * 2**17
 
 
 class Pairing(TypedDict):
@@ -53,6 +60,21 @@ def file_size(file: Binary) -> int:
     return len(file["data"].rstrip("=")) * 3 // 4
 
 
+def to_base64(content: bytes) -> str:
+    """In pieces, between which other threads can run."""
+    starts = range(0, len(content), _BASE64_PIECE_BYTES)
+    return "".join(base64.b64encode(content[start : start + _BASE64_PIECE_BYTES]).decode() for start in starts)
+
+
+def from_base64(text: str) -> bytes:
+    """In pieces too, unless line breaks or the like keep it from being cut."""
+    step = _BASE64_PIECE_BYTES // 3 * 4
+    try:
+        return b"".join(binascii.a2b_base64(text[at : at + step], strict_mode=True) for at in range(0, len(text), step))
+    except binascii.Error:
+        return base64.b64decode(text)
+
+
 def paired(item: Item, index: int) -> Item:
     """The same item, marked as made from input item `index`."""
     return {**item, "pairedItem": {"item": index}}
@@ -84,10 +106,51 @@ def unpack_json(packed: str | bytes) -> Json:
         return json.loads(packed)
 
 
+def dump_large_json(value: Json) -> str:
+    """`dump_json` in pieces, between which other threads can run."""
+    return "".join(_pieces(value, dump_json, str)) if is_large(value) else dump_json(value)
+
+
+def pack_large_json(value: Json) -> bytes:
+    """`pack_json` in pieces, between which other threads can run."""
+    return b"".join(_pieces(value, pack_json, str.encode)) if is_large(value) else pack_json(value)
+
+
+def _pieces(
+    value: Json, encode: Callable[[Json], AnyStr], mark: Callable[[str], AnyStr], room: int = _PIECE_VALUES
+) -> Iterator[AnyStr]:
+    """Cuts long lists and texts. It looks for them in about `room` values at each level, and writes the rest whole."""
+    step = LARGE_BYTES if isinstance(value, str) else _PIECE_VALUES
+    if isinstance(value, str | list) and len(value) > step:
+        opening, between, closing = map(mark, ('"', "", '"') if isinstance(value, str) else ("[", ",", "]"))
+        for start in range(0, len(value), step):
+            yield between if start else opening
+            yield encode(value[start : start + step])[1:-1]
+        yield closing
+    elif isinstance(value, list) and 0 < len(value) <= room:
+        for place, each in enumerate(value):
+            yield mark("," if place else "[")
+            yield from _pieces(each, encode, mark, room // len(value))
+        yield mark("]")
+    elif isinstance(value, dict) and 0 < len(value) <= room:
+        for place, (name, each) in enumerate(value.items()):
+            yield mark("," if place else "{") + encode({name: 0})[1:-2]
+            yield from _pieces(each, encode, mark, room)
+        yield mark("}")
+    else:
+        yield encode(value)
+
+
+def unpack_large_json(packed: str | bytes) -> Json:
+    """`unpack_json`, during which other threads can run."""
+    return json.loads(packed, object_hook=_same)
+
+
 def parse_json(text: str | bytes) -> Json:
     """Reads JSON from outside, with numbers as JavaScript would write them back. Raises ValueError."""
+    hook = _same if len(text) > LARGE_BYTES else None
     try:
-        value = json.loads(text, parse_float=_number, parse_constant=_refuse_constant)
+        value = json.loads(text, parse_float=_number, parse_constant=_refuse_constant, object_hook=hook)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
     if len(text) > 2 * MAX_NESTING and is_too_deep(value):
@@ -102,6 +165,22 @@ def json_or_text(text: str) -> Json:
         return text
 
 
+def is_large(data: Json) -> bool:
+    """Whether going through it may take more than a few milliseconds. It looks no further than it must."""
+    values, characters = [data], 0
+    for value in values:
+        kind = type(value)
+        if kind is str:
+            characters += len(value)
+        elif kind is dict or kind is list:
+            if len(values) + len(value) > _LARGE_VALUES:
+                return True
+            values += value.values() if kind is dict else value
+        elif kind is bytes:
+            characters += len(value)
+    return characters > LARGE_BYTES
+
+
 def is_too_deep(value: Json, most: int = MAX_NESTING) -> bool:
     level = [value]
     for _ in range(most + 1):
@@ -110,6 +189,11 @@ def is_too_deep(value: Json, most: int = MAX_NESTING) -> bool:
             return False
         level = [child for each in containers for child in (each.values() if isinstance(each, dict) else each)]
     return True
+
+
+def _same(fields: dict[str, Json]) -> dict[str, Json]:
+    """A call back into Python, at which the parser lets other threads run."""
+    return fields
 
 
 def _number(literal: str) -> float | None:

@@ -1,7 +1,7 @@
 """One run of one node, under its settings for retries and errors."""
 
-import asyncio
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import structlog
 
@@ -14,11 +14,13 @@ from engine.history.agenda import PendingRun
 from engine.history.retrying import moment_asked_for
 from engine.history.trial import StandIns
 from engine.model.errors import Failure, Halt, NodeError
-from engine.model.values import Item, Json, Outputs, fields_of, passed_on
+from engine.model.values import LARGE_BYTES, Item, Json, Outputs, fields_of, is_large, passed_on
 from engine.nodes.registry import node_type_of
 from engine.run.order import moves_after
+from engine.threads import compute
 
-_SEARCHED_ON_THE_LOOP = 512 * 1024
+_Given = TypeVar("_Given")
+_Made = TypeVar("_Made")
 
 _logger = structlog.get_logger()
 
@@ -46,18 +48,25 @@ async def run_node(
             outputs, note, tolerated, given = _Outcome(found.outputs, given=found.given)
         else:
             outputs, note, tolerated, given = await _try_node(pending, effects, runtime, memo)
-        size = runtime.limits.measure(outputs)
+        measure, is_small = runtime.limits.measure, not is_large(outputs)
+        size = measure(outputs) if is_small else await _uncommitted(effects, measure, outputs)
         seconds = round(clock.now() - started_at, 6)
         moves = moves_after(execution.agenda, node.name, outputs, execution.runs_by_node)
         finished = events.NodeFinished(node.name, started_at, seconds, outputs, size, note, tolerated, given, moves)
         values = effects.journal.values
-        is_quick = values.bytes_to_search(size) < _SEARCHED_ON_THE_LOOP
-        event = finished = values.share(finished) if is_quick else await asyncio.to_thread(values.share, finished)
+        is_quick = is_small and values.bytes_to_search(size) < LARGE_BYTES
+        event = finished = values.share(finished) if is_quick else await _uncommitted(effects, values.share, finished)
         runtime.limits.check_total(execution.size + size - (finished.shared or 0))
     except NodeError as error:
         event = events.NodeFailed(node.name, started_at, round(clock.now() - started_at, 6), error.failure)
     effects.recorder.record(event)
     runtime.observers.after_node(execution, execution.runs[-1])
+
+
+async def _uncommitted(effects: Effects, work: Callable[[_Given], _Made], given: _Given) -> _Made:
+    """Computes while no commit begins, since a node's last events must not be committed without its outcome."""
+    with effects.recorder.held():
+        return await compute(work, given)
 
 
 async def _try_node(pending: PendingRun, effects: Effects, runtime: Runtime, memo: Memo) -> _Outcome:

@@ -12,6 +12,7 @@ from engine.history.trial import StandIns
 from engine.model.errors import HandedOver, OutOfTime, Suspended
 from engine.model.responses import respond, respond_failed
 from engine.run.node_run import run_node
+from engine.threads import compute_on
 
 # A long stretch of pure nodes commits now and then, which also lets other executions and signals in.
 _MAX_BUFFERED_EVENTS = 64
@@ -37,6 +38,7 @@ class Runner:
         If it was handed over to make room in memory, returns the moment until which it has nothing to do.
         """
         execution = self._execution
+        self._runtime.threads.use_for(execution.workflow.id)
         self._runtime.observers.before_workflow(execution)
         try:
             if (seconds := execution.workflow.settings.execution_timeout) > 0 and execution.deadline is None:
@@ -78,7 +80,7 @@ class Runner:
                 self._recorder.record(events.TimedOut())
         finally:
             self._interruption = None
-        return self._ending()
+        return await self._ending()
 
     async def _run_nodes(self) -> None:
         execution, committed_size = self._execution, self._execution.size
@@ -101,14 +103,14 @@ class Runner:
         )
         return [*answers, events.ExecutionWaiting(until, suspended.reason, suspended.queue)]
 
-    def _ending(self) -> list[events.Event]:
+    async def _ending(self) -> list[events.Event]:
         """No caller is left waiting for an execution that is over."""
         execution, outputs = self._execution, self._execution.last_run.outputs
+        items = outputs[0] if outputs else []
+        answers = await compute_on(items, last_answer, execution, items) if execution.caller else []
         status: events.Ending = "canceled" if execution.canceled else "error" if execution.error else "success"
         if status != "success" and execution.caller:
-            answers: list[events.Event] = [events.ResponseSent(respond_failed(), execution.caller.get("call"))]
-        else:
-            answers = last_answer(execution, outputs[0] if outputs else [])
+            answers = [events.ResponseSent(respond_failed(), execution.caller.get("call"))]
         if execution.resume_calls:
             answers += (
                 events.ResponseSent(_NEVER_WAITED, each.call) for each in execution.resume_calls.values() if each.caller

@@ -8,8 +8,9 @@ from typing import Self
 
 from engine.model.budget import UNLIMITED, Budget
 from engine.model.errors import HandedOver, NodeError
-from engine.model.values import MAX_NESTING, Json, pack_json, unpack_json
+from engine.model.values import MAX_NESTING, Json, is_large, pack_json, pack_large_json, unpack_json, unpack_large_json
 from engine.sandbox.process import Answerer, Crashed, Displaced, Limits, Process, Request
+from engine.threads import compute
 
 _TICK_SECONDS = 0.05
 _SLOW_SECONDS = 0.5
@@ -61,13 +62,14 @@ class Pool:
         self, request: Json, answer: Answerer, owner: str = "", on_delay: Callable[[float], None] = lambda _: None
     ) -> Json:
         """`on_delay` is told of seconds that the request, while it ran, has spent waiting for a core."""
-        submit = functools.partial(self._submit, pack_json(request), Request(answer, owner, on_delay))
+        line = await compute(pack_large_json, request) if is_large(request) else pack_json(request)
+        submit = functools.partial(self._submit, line, Request(answer, owner, on_delay))
         try:
             result = await submit()
         except Crashed:
             result = await submit()
         try:
-            return unpack_json(result)
+            return await compute(unpack_large_json, result) if is_large(result) else unpack_json(result)
         except RecursionError:
             raise NodeError(f"JavaScript gave a result nested more than {MAX_NESTING} levels deep") from None
         except ValueError:

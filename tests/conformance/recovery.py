@@ -6,6 +6,7 @@ static data, sub-workflows' results, resume calls and cancels.
 
 import asyncio
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
 
@@ -110,6 +111,9 @@ class Survivor(MemoryJournal):
         if signal := self._due_signal():
             await self._be_interrupted(signal)
         self._moment = max(self._moment, moment)
+
+    def connection(self, holder, wait):
+        return nullcontext()
 
     async def send(self, request, secrets=None):
         (key,) = (key for key, each in self.execution.attempt.calls.items() if each["request"] is request)

@@ -40,6 +40,7 @@ class Cause:
     not_before: datetime | None = None
     holder: str | None = None  # whose share of a worker it uses, if not its workflow's
     due: float | None = None  # from when on it is late
+    may_be_large: bool = True  # if not, nobody needs to look through `outputs` to know
 
     @property
     def awaited_by(self) -> Sequence[str]:

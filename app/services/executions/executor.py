@@ -22,7 +22,9 @@ from engine.history import events
 from engine.history.sharing import SharedValues
 from engine.history.state import Execution, fold
 from engine.model.errors import JournalFailed, UnknownEvent
+from engine.model.values import Json, is_large, pack_json, pack_large_json
 from engine.run.runner import Runner
+from engine.threads import compute
 from scheduler.errors import Stale
 from scheduler.log import Log
 from scheduler.log.actors import attributed
@@ -86,16 +88,22 @@ class Executor:
         self, execution_id: str, cause: Cause, commit: Callable[[Write], Awaitable[None]] | None = None
     ) -> None:
         """Returns once the execution is in the log. Raises `Outdated` if its version is no longer the published one."""
-        await self.open(self.prepare(execution_id, cause), commit)
+        if cause.may_be_large and is_large(cause.outputs):
+            prepared = await compute(self.prepare, execution_id, cause, 0, pack_large_json)
+        else:
+            prepared = self.prepare(execution_id, cause)
+        await self.open(prepared, commit)
 
-    def prepare(self, execution_id: str, cause: Cause, not_before: float = 0) -> Prepared:
+    def prepare(
+        self, execution_id: str, cause: Cause, not_before: float = 0, pack: Callable[[Json], bytes] = pack_json
+    ) -> Prepared:
         """The part of `start` that changes nothing, and so can be done ahead of time."""
         workflow = cause.published.workflow
         for listener in self.before_start:
             listener(cause)
         history = cause.first_events(max(self._runtime.clock.now(), not_before))
         values = SharedValues(self._log.blobs.threshold)
-        entries = first_entries(history, values)
+        entries = first_entries(history, values, pack)
         if cause.holder or cause.due:
             facts = {name: value for name, value in ((HOLDER, cause.holder), (DUE, cause.due)) if value}
             entries[0] = entries[0]._replace(facts={**entries[0].facts, **facts})

@@ -1,6 +1,6 @@
 """The engine's events as entries of the log, and back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from app.platform.errors import Erased, NotFound
 from app.services.workflows.catalog import Catalog
@@ -8,12 +8,15 @@ from engine.history import events, references
 from engine.history.sharing import SharedValues
 from engine.history.state import Execution, fold
 from engine.model.errors import CorruptHistory
-from engine.model.values import Json, pack_json, unpack_json
+from engine.model.values import LARGE_BYTES, Json, pack_json, unpack_json, unpack_large_json
+from engine.threads import compute
 from scheduler.log import Log
 from scheduler.writes import Entry, Event
 
 EXECUTION = "execution"  # the kind of task
 ERASED = "execution.erased"  # the only event that follows an end
+
+_LONG_HISTORY = 500
 
 
 def execution_stream(execution_id: int | str) -> str:
@@ -24,7 +27,7 @@ def execution_id_of(stream: str) -> str:
     return stream.removeprefix(f"{EXECUTION}:")
 
 
-def entry_of(event: events.Event, seq: int = 0) -> Entry:
+def entry_of(event: events.Event, seq: int = 0, pack: Callable[[Json], bytes] = pack_json) -> Entry:
     """An event that has been shared needs the `seq` at which it is to stand."""
     facts, data = event.encode()
     version, size = event.VERSION, 0
@@ -37,21 +40,23 @@ def entry_of(event: events.Event, seq: int = 0) -> Entry:
         size = max(each.size for each in (sharing.holder, *sharing.sources))
     elif isinstance(event, events.Referring):
         version -= 1
-    text = pack_json(data).decode() if data else "{}"
+    text = pack(data).decode() if data else "{}"
     if sharing:
         sharing.holder.size = max(sharing.holder.size, size, len(text))
     cancels = isinstance(event, events.CancelRequested)
     return Entry(event.TYPE, facts, text, version, event.IS_RESULT, cancels, event.IS_INLINE, size)
 
 
-def first_entries(history: list[events.Event], values: SharedValues) -> list[Entry]:
+def first_entries(
+    history: list[events.Event], values: SharedValues, pack: Callable[[Json], bytes] = pack_json
+) -> list[Entry]:
     """For the events that open a stream. Each in `history` is replaced by the one to apply."""
     entries = []
     for place, event in enumerate(history):
         # A trigger's output is new, so it is not searched while its caller waits.
         is_new = isinstance(event, events.ExecutionCreated) and not event.trial
         history[place] = event if is_new else values.share(event)
-        entries.append(entry_of(history[place], place + 1))
+        entries.append(entry_of(history[place], place + 1, pack))
         if is_new:
             values.hold(event, 1, len(entries[0].data))
     return entries
@@ -70,7 +75,7 @@ def decode_all(history: Iterable[Event], values: SharedValues | None = None) -> 
             continue
         if "erased" in event.facts:
             raise Erased(f"the data of execution {execution_id_of(event.stream)} has been erased")
-        stored = unpack_json(event.data)
+        stored = (unpack_large_json if len(event.data) > LARGE_BYTES else unpack_json)(event.data)
         earlier[event.seq] = data = references.filled(stored, event.seq, earlier)
         decoded.append(events.decode(event.type, event.version, event.facts | data))
         if values:
@@ -94,4 +99,9 @@ async def replay(catalog: Catalog, history: Sequence[Event], values: SharedValue
     if "version_id" not in first.facts:
         raise CorruptHistory(f"{first.stream} does not begin by naming its workflow's version")
     workflow = await catalog.version(first.facts["version_id"])
-    return fold(execution_id_of(first.stream), workflow, decode_all(history, values))
+
+    def folded() -> Execution:
+        return fold(execution_id_of(first.stream), workflow, decode_all(history, values))
+
+    is_long = len(history) > _LONG_HISTORY or sum(len(event.data) for event in history) > LARGE_BYTES
+    return await compute(folded) if is_long else folded()

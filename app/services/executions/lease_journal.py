@@ -23,13 +23,14 @@ from engine.history.sharing import SharedValues
 from engine.history.state import Execution
 from engine.model.errors import Contended
 from engine.model.messages import Message
-from engine.model.values import Json, unpack_json
+from engine.model.values import LARGE_BYTES, Json, pack_large_json, unpack_json
 from engine.model.workflow import Workflow
 from engine.nodes.triggers.error import FailureReport
+from engine.threads import compute
 from scheduler.database import Database, Row, retry_on_outage
 from scheduler.errors import Duplicate, Outdated, Stale
 from scheduler.worker.lease import Lease
-from scheduler.writes import DONE, Entry, Event, Move, Write
+from scheduler.writes import DONE, Event, Move, Write
 
 
 class _Signalled(Exception):
@@ -52,6 +53,7 @@ class LeaseJournal:
         self.values = values
         self._limits = limits
         self._execution = execution
+        self._committed_size = execution.size
         self._lease = lease
         self._database = database
         self._relatives = relatives
@@ -151,12 +153,19 @@ class LeaseJournal:
         if move is DONE and execution.attempt.children:
             cancel = entry_of(events.CancelRequested())
             also += (Write.signal(execution_stream(child), cancel) for child in execution.awaited_children)
-        entries = [entry_of(event, seq) for seq, event in enumerate(batch, self._lease.seq + 1)]
-        return functools.partial(self._commit, entries, move, also)
+        return functools.partial(self._commit, batch, execution.size, move, also)
 
-    async def _commit(self, entries: list[Entry], move: Move | None, also: list[Write], more: Sequence[Write]) -> None:
+    async def _commit(
+        self, batch: Sequence[events.Event], size: int, move: Move | None, also: list[Write], more: Sequence[Write]
+    ) -> None:
+        numbered = enumerate(batch, self._lease.seq + 1)
+        if size - self._committed_size > LARGE_BYTES:
+            entries = await compute(lambda: [entry_of(event, seq, pack_large_json) for seq, event in numbered])
+        else:
+            entries = [entry_of(event, seq) for seq, event in numbered]
         if signals := await self._lease.append(entries, move, [*also, *more]):
             raise _Signalled(signals)
+        self._committed_size = size
 
     async def _signals_of(self, commit: Awaitable[None]) -> list[events.Event]:
         try:

@@ -91,6 +91,7 @@ class Polls:
 
     async def _poll(self, poller: _Poller, state: dict[str, Json]) -> Polled:
         context = TriggerContext(poller.published.workflow, poller.node, self._runtime)
+        self._runtime.threads.use_for(context.workflow.id)
         try:
             async with context.connection(), call_timeout(self._timeout):
                 return await poller.trigger.poll(context, state)

@@ -1,11 +1,11 @@
 """One HTTP call as it arrives. This is the hot path, so it speaks ASGI directly."""
 
-import asyncio
 from typing import TYPE_CHECKING
 
 from app.web.webhooks.bodies import BodyLimits, BodyRoom, TooManyWaiting
 from engine.http.compression import Corrupt, TooLarge, decompress
 from engine.inbound.errors import CallRefused
+from engine.threads import compute
 
 if TYPE_CHECKING:  # commands load this too, and have no use for the web framework
     from litestar.types import HTTPScope, Receive
@@ -43,7 +43,7 @@ class Call:
                 body = await self._read(room)
                 if body and (encoding := self.headers.get("content-encoding")):
                     await room.grow(self._limits.max_bytes, self._limits.max_bytes)
-                    body = await asyncio.to_thread(self._decompressed, body, encoding)
+                    body = await compute(self._decompressed, body, encoding)
             except TooManyWaiting:
                 raise busy(503, "This instance is reading too many large bodies for this workflow.") from None
             room.shrink(len(body))

@@ -32,6 +32,8 @@ from scheduler.writes import Event
 
 WEBHOOK_PATH = "/webhook/"
 
+_SMALL_BODY_BYTES = 16 * 1024
+
 
 class WebhookEndpoint:
     def __init__(
@@ -98,6 +100,7 @@ class WebhookEndpoint:
 
         cause = Cause(target.published, "webhook", target.node, accepted.outputs, accepted.caller, accepted.response)
         cause.secret, cause.headers, streams = secret, request.headers, is_streaming(accepted.caller)
+        cause.may_be_large = len(request.body) > _SMALL_BODY_BYTES
         if target.test:
             cause.mode, cause.trial = "manual", target.test.trial
         elif identity:

@@ -34,6 +34,7 @@ class Intake:
 
     async def admit(self, call: Call, workflow_id: str, guards: Guards, base_url: str) -> WebhookRequest:
         """Raises CallRefused. It may be asked again about the same call, under other guards."""
+        self._runtime.threads.use_for(workflow_id)
         headers, claims = call.headers, None
         if guards.networks:
             check_address(sender_of(call.peer, headers.get("x-forwarded-for"), self._trusted_proxies), guards.networks)

@@ -1,6 +1,5 @@
 """One request to a form, whether it starts an execution or resumes one."""
 
-import asyncio
 from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -20,6 +19,7 @@ from engine.inbound.guards import Guards
 from engine.inbound.receiver import Accepted, WebhookRequest
 from engine.model.responses import Caller, Response
 from engine.model.workflow import Node, Workflow
+from engine.threads import compute
 
 FORM_NODE = "n8n-nodes-base.form"
 
@@ -35,7 +35,7 @@ async def submission_in(request: WebhookRequest, guards: Guards) -> Submission |
     # A browser sends a remembered password along with whatever another site makes it post.
     if guards.authentication and request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
         raise CallRefused(403, "This form can be sent only from its own page.")
-    return await asyncio.to_thread(read_submission, request)
+    return await compute(read_submission, request)
 
 
 def mode_of(node: Node, workflow: Workflow) -> str:

@@ -1,7 +1,7 @@
 import base64
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from engine.context.binary import BOM, codec_of, encode_text, new_file
 from engine.context.itemwise import for_each_item, made_from
@@ -18,9 +18,10 @@ from engine.model.parameters import (
     Parameters,
     Text,
 )
-from engine.model.values import Binary, Item, Json, Outputs, dump_json
+from engine.model.values import Binary, Item, Json, Outputs, dump_large_json
 from engine.model.workflow import Node, Workflow
 from engine.nodes.files.tables import Delimiter, write_csv
+from engine.threads import compute_on
 
 _DATA_URL = re.compile(r"data:([^;,]*)[^,]{0,200};base64,")
 
@@ -63,10 +64,13 @@ class ConvertToFile(NodeType[ConvertParameters]):
     async def execute(self, context: NodeContext) -> Outputs:
         written = self.parameters(context.node)
         if written.operation in ("csv", "toJson") and written.mode == "once":
-            whole = _converted(await self.resolve_once(context), [item["json"] for item in context.items])
-            return [[made_from(range(len(context.items)), {}) | whole]]
+            return [[await compute_on(context.items, _as_one_file, await self.resolve_once(context), context.items)]]
         resolved = await self.resolve(context)
         return await for_each_item(context, lambda index, item: [_converted(resolved[index], item["json"])])
+
+
+def _as_one_file(parameters: ConvertParameters, items: Sequence[Item]) -> Item:
+    return made_from(range(len(items)), {}) | _converted(parameters, [item["json"] for item in items])
 
 
 def _converted(parameters: ConvertParameters, source: Json) -> Item:
@@ -75,7 +79,7 @@ def _converted(parameters: ConvertParameters, source: Json) -> Item:
         text = BOM + write_csv(source, options.delimiter, options.header_row)  # without the mark, Excel garbles accents
         file = new_file(encode_text(text), options.file_name or "File.csv")
     elif parameters.operation == "toJson":
-        text = json.dumps(source, indent=2, ensure_ascii=False) if options.format else dump_json(source)
+        text = json.dumps(source, indent=2, ensure_ascii=False) if options.format else dump_large_json(source)
         file = new_file(_encoded(text, options), options.file_name, "application/json")
     else:
         file = _from_field(parameters.operation, source, parameters.source_property, options)
@@ -89,7 +93,7 @@ def _from_field(operation: str, fields: dict[str, Json], field: str, options: Co
     if operation == "toBinary" and options.data_is_base64:
         return _from_base64(value, field, name, mime_type)
     is_json = value is None or isinstance(value, dict | list)
-    content = _encoded(dump_json(value) if is_json else as_text(value), options)
+    content = _encoded(dump_large_json(value) if is_json else as_text(value), options)
     if operation == "toText":
         return new_file(content, name or "file.txt", "application/json" if is_json else "text/plain")
     return new_file(content, name, mime_type or ("application/json" if is_json else ""))

@@ -1,7 +1,6 @@
 """CSV text as items."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from engine.model.values import Json
 _DELIMITERS = ",;\t|"
 _SAMPLE_CHARACTERS = 2**16
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?=[\r\n]|\Z)', re.IGNORECASE)  # Excel's way to name the delimiter
+_LINE = re.compile(r"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")
 _QUOTED = r'"((?:[^"]++|"")*+)"'
 _QUOTED_CELL = re.compile(rf"(?<![^{_DELIMITERS}\r\n ]){_QUOTED}")
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
@@ -45,11 +45,11 @@ class CsvReader:
         """The rows that are as wide as the first."""
         sep_line = _SEP_LINE.match(text)
         first_line = max(self.first_line, 2 if sep_line else 1)
-        text = "".join(islice(io.StringIO(text, newline=""), first_line - 1, None))
+        text = text[sum(map(len, islice(_lines(text), first_line - 1))) :]
         sample = _sample_of(text)
         delimiter = sep_line[1] if sep_line else self._delimiter_in(sample)
         reader = csv.reader(
-            io.StringIO(_requoted(text, delimiter) if self.relaxes_quotes else text, newline=""),
+            _lines(_requoted(text, delimiter) if self.relaxes_quotes else text),
             delimiter=delimiter,
             skipinitialspace=self.has_header and _is_spaced(sample[0], delimiter),
             strict=True,
@@ -88,6 +88,11 @@ class CsvReader:
                     raise NodeError(f"two columns {f'are named {shown(name)}' if name else 'have no name'} ({_ADVICE})")
                 record[name] = cell
         return record
+
+
+def _lines(text: str) -> Iterator[str]:
+    """With their ends. `io.StringIO` would copy the text, at four bytes for each character."""
+    return (line[0] for line in _LINE.finditer(text))
 
 
 def _sample_of(text: str) -> list[str]:

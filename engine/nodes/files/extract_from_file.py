@@ -1,4 +1,3 @@
-import base64
 import codecs
 import math
 from collections.abc import Iterable
@@ -18,7 +17,7 @@ from engine.model.parameters import (
     Parameters,
     Text,
 )
-from engine.model.values import Item, Json, parse_json
+from engine.model.values import Item, Json, parse_json, to_base64
 from engine.model.workflow import Node, Workflow
 from engine.nodes.files.csv_reader import CsvReader
 from engine.nodes.files.tables import Delimiter
@@ -98,7 +97,7 @@ class ExtractFromFile(ItemwiseNode[ExtractParameters]):
 
 def _value(operation: str, content: bytes, options: ExtractOptions) -> Json:
     if operation == "binaryToPropery":
-        return base64.b64encode(content).decode()
+        return to_base64(content)
     text = decode_text(content, options.encoding)
     if operation == "text":
         return BOM + text if not options.strip_bom and content.startswith(_MARKS) else text

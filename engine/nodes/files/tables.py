@@ -1,7 +1,7 @@
 """Items as CSV text."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from engine.model.conversion import as_text, shown
 from engine.model.errors import NodeError, Unsupported
@@ -26,8 +26,8 @@ class Delimiter(Text):
         return delimiter
 
 
-def write_csv(records: Iterable[dict[str, Json]], delimiter: str, has_header: bool) -> str:
-    flat = [dict(_flattened(record)) for record in records]
+def write_csv(records: Sequence[dict[str, Json]], delimiter: str, has_header: bool) -> str:
+    flat = [_flat(record) for record in records]
     columns = list({name: None for record in flat for name in record})
     if len(flat) * len(columns) > MAX_CELLS:
         raise NodeError(f"{len(flat):,} rows of {len(columns):,} columns are past the limit of {MAX_CELLS:,} cells")
@@ -40,6 +40,12 @@ def write_csv(records: Iterable[dict[str, Json]], delimiter: str, has_header: bo
     text = "\n".join([line(columns)] * has_header + [line(map(record.get, columns)) for record in flat])
     # Excel takes a file that starts with a bare ID for another format.
     return f'"ID"{text[2:]}' if has_header and columns[:1] == ["ID"] else text
+
+
+def _flat(record: Json) -> dict[str, Json]:
+    """Most records are flat already, and copies of them all would double the memory."""
+    is_flat = isinstance(record, dict) and not any(isinstance(value, dict | list) for value in record.values())
+    return record if is_flat else dict(_flattened(record))
 
 
 def _flattened(container: Json, prefix: str = "") -> Iterator[tuple[str, Json]]:

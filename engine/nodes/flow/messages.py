@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from engine.context.itemwise import cooperatively, for_each_item
+from engine.context.itemwise import for_each_item
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType, versions
 from engine.context.wait_limits import UNIT_SECONDS, Amount, seconds_of
@@ -37,7 +37,7 @@ class SendMessage(NodeType[SendParameters]):
 
     async def execute(self, context: NodeContext) -> Outputs:
         resolved, sent, output = await self.resolve(context), context.steps.records, list[Item]()
-        async for index, item in cooperatively(enumerate(context.items)):
+        for index, item in enumerate(context.items):
             try:
                 if str(index) not in sent:
                     given = resolved[index]

@@ -10,6 +10,7 @@ from engine.model.errors import NodeError
 from engine.model.fields import get_field, last_step, set_field
 from engine.model.parameters import Choice, Flag, Names, Options, Parameters, Rows, Text, is_blank
 from engine.model.values import Binary, Item, Json, Outputs
+from engine.threads import compute_on
 
 _FIELDS, _WHOLE_ITEMS = "aggregateIndividualFields", "aggregateAllItemData"
 
@@ -64,12 +65,15 @@ class Aggregate(NodeType[AggregateParameters]):
     VERSIONS = versions(AggregateParameters, 1)
 
     async def execute(self, context: NodeContext) -> Outputs:
-        parameters = await self.resolve_once(context)
-        item = (_whole_items if parameters.aggregate == _WHOLE_ITEMS else _fields)(context.items, parameters)
-        options = parameters.options
-        if options.include_binaries and (files := _files(context.items, options.keep_only_unique)):
-            item["binary"] = files
-        return [[item]]
+        return [[await compute_on(context.items, _aggregated, context.items, await self.resolve_once(context))]]
+
+
+def _aggregated(items: Sequence[Item], parameters: AggregateParameters) -> Item:
+    item = (_whole_items if parameters.aggregate == _WHOLE_ITEMS else _fields)(items, parameters)
+    options = parameters.options
+    if options.include_binaries and (files := _files(items, options.keep_only_unique)):
+        item["binary"] = files
+    return item
 
 
 def _whole_items(items: Sequence[Item], parameters: AggregateParameters) -> Item:

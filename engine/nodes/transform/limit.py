@@ -6,6 +6,7 @@ from engine.model.conversion import convert
 from engine.model.javascript import UNDEFINED
 from engine.model.parameters import Choice, Integer, Parameters
 from engine.model.values import Json, Outputs, paired
+from engine.threads import collect
 
 
 class _Count(Integer):
@@ -33,7 +34,7 @@ class Limit(NodeType[LimitParameters]):
         parameters, total = await self.resolve_once(context, keep_undefined=True), len(context.items)
         count = min(total, parameters.max_items)
         start = 0 if parameters.keep == "firstItems" else total - count
-        return [[paired(context.items[index], index) for index in range(start, start + count)]]
+        return [await collect(paired(context.items[index], index) for index in range(start, start + count))]
 
 
 NODE_TYPES = [Limit()]

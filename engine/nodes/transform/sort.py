@@ -1,6 +1,7 @@
+import heapq
 import math
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType, versions
@@ -13,6 +14,9 @@ from engine.model.javascript import to_number, to_string
 from engine.model.parameters import Choice, Flag, Options, Parameters, Rows, Script, Text
 from engine.model.values import Item, Json, Outputs, paired
 from engine.model.workflow import Node, Workflow
+from engine.threads import collect, compute_on
+
+_RUN = 5000
 
 
 class SortField(Parameters):
@@ -53,12 +57,12 @@ class Sort(NodeType[SortParameters]):
         items, parameters = context.items, await self.resolve_once(context)
         match parameters.type:
             case "simple":
-                order = _by_fields(items, parameters)
+                order = await compute_on(items, _by_fields, items, parameters)
             case "random":
-                order = random.sample(range(len(items)), len(items))
+                order = await compute_on(items, random.sample, range(len(items)), len(items))
             case _:
                 order = await _by_code(context, parameters.code)
-        return [[paired(items[index], index) for index in order]]
+        return [await collect(paired(items[index], index) for index in order)]
 
 
 async def _by_code(context: NodeContext, code: str) -> Json:
@@ -79,8 +83,14 @@ def _by_fields(items: Sequence[Item], parameters: SortParameters) -> list[int]:
         values = [get_field(item["json"], name, dotted) for item in items]
         if values and all(value is UNDEFINED for value in values):
             raise NodeError(f'no item has the field "{name}" to sort by')
-        order.sort(key=_keys(values).__getitem__, reverse=field.order == "descending")
+        order = _sorted(order, _keys(values).__getitem__, reverse=field.order == "descending")
     return order
+
+
+def _sorted(order: list[int], key: Callable[[int], tuple[int, float | str]], *, reverse: bool) -> list[int]:
+    """In runs that are then merged, since no other thread can run during one call of `sorted`."""
+    runs = [sorted(order[start : start + _RUN], key=key, reverse=reverse) for start in range(0, len(order), _RUN)]
+    return list(heapq.merge(*runs, key=key, reverse=reverse))
 
 
 def _keys(values: list[Json]) -> list[tuple[int, float | str]]:

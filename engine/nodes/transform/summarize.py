@@ -14,6 +14,7 @@ from engine.model.fields import get_field
 from engine.model.javascript import to_string
 from engine.model.parameters import Choice, Flag, Names, Options, Parameters, Rows, Text
 from engine.model.values import Item, Json, Outputs, dump_json
+from engine.threads import compute_on
 
 _PREFIXES = {
     "count": "count",
@@ -60,7 +61,9 @@ class Summarize(NodeType[SummarizeParameters]):
     VERSIONS = versions(SummarizeParameters, 1, 1.1)
 
     async def execute(self, context: NodeContext) -> Outputs:
-        parameters = await self.resolve_once(context)
+        return await compute_on(context.items, self._summarized, context, await self.resolve_once(context))
+
+    def _summarized(self, context: NodeContext, parameters: SummarizeParameters) -> Outputs:
         options, summaries = parameters.options, [each for each in parameters.fields_to_summarize if each.field]
         if not summaries:
             raise NodeError("no field to summarize is named")
@@ -129,7 +132,7 @@ def _aggregate(summary: Summary, values: list[Json]) -> Json:
         case "count":
             return len(values)
         case "countUnique":
-            return len(set(map(_identity, values)))
+            return len({_identity(value) for value in values})
         case "append":
             return list(map(as_json, values))
         case "concatenate":

@@ -12,6 +12,7 @@ from engine.model.parameters import Anything, Choice, Flag, Options, Parameters,
 from engine.model.responses import JSON_TYPE, Response, header_value, respond, respond_empty, respond_with_file
 from engine.model.values import Binary, Json, Outputs, dump_json, parse_json, passed_on
 from engine.model.workflow import Node, Workflow
+from engine.threads import compute_on
 
 _SAMPLE = {"myField": "value"}  # exports leave out a `responseBody` or `payload` that has this value
 
@@ -63,7 +64,7 @@ class RespondToWebhook(NodeType[RespondParameters]):
     async def execute(self, context: NodeContext) -> Outputs:
         parameters = await self.resolve_once(context, keep_undefined=True)
         response = await _response(context, parameters)
-        outputs = [passed_on(context.items)]
+        outputs = [await compute_on(context.items, passed_on, context.items)]
         if self.output_count(context.node) == 2:
             outputs.append([{"json": {"response": _described(response)}, "pairedItem": {"item": 0}}])
         if not context.caller_takes_a_stream:
@@ -95,7 +96,9 @@ async def _response(context: NodeContext, parameters: RespondParameters) -> Resp
             values = [item["json"] for item in context.items]
             body = values if kind == "allIncomingItems" else values[0]
             body = {key: body} if (key := options.response_key) else body
-    return respond_empty(status, headers) if body is UNDEFINED else respond(body, status, headers)
+    return (
+        respond_empty(status, headers) if body is UNDEFINED else await compute_on(body, respond, body, status, headers)
+    )
 
 
 def _parsed(value: Json, name: str) -> Json:

@@ -12,7 +12,8 @@ from engine.context.node_context import NodeContext
 from engine.context.node_type import Declared, NodeType
 from engine.context.scripts import Scripts
 from engine.model.errors import NodeError
-from engine.model.values import Outputs, paired
+from engine.model.values import Item, Outputs, paired
+from engine.threads import collect
 
 Test: TypeAlias = Callable[[], bool]
 Router: TypeAlias = Callable[[], Iterable[int]]
@@ -36,7 +37,8 @@ async def route(
     resolved = await node_type.resolve(context, keep_undefined=True, keep_nan=True)
     routers = await planned(context, lambda index, scripts: prepare(resolved[index], scripts))
     outputs: Outputs = [[] for _ in range(max(count, 1))]
-    for index, (item, router) in enumerate(zip(context.items, routers, strict=True)):
+
+    def send(index: int, item: Item, router: Router) -> None:
         try:
             for output in router():
                 outputs[output].append(paired(item, index))
@@ -45,4 +47,6 @@ async def route(
                 outputs[0] += context.fail_item(index, error)
             else:
                 outputs[failures_to].append(paired(item, index))
+
+    await collect(map(send, range(len(routers)), context.items, routers))
     return outputs

@@ -28,7 +28,7 @@ class Merge(NodeType[MergeParameters]):
     async def execute(self, context: NodeContext) -> Outputs:
         parameters = await self.resolve_once(context)
         declared = parameters.number_inputs if isinstance(parameters, Merge3) else None
-        inputs = numbered_inputs(context, max(declared or 0, 2))
+        inputs = await numbered_inputs(context, max(declared or 0, 2))
         if parameters.mode == "append":
             return [list(chain(*inputs))]
         if parameters.mode == "chooseBranch":

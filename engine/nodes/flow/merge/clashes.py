@@ -1,13 +1,14 @@
 """Making one item of several that may have the same fields."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from engine.context.itemwise import cooperatively
 from engine.context.node_context import NodeContext
 from engine.model.parameters import Choice, Flag, Group, Parameters
 from engine.model.values import Binary, Item, Json
+from engine.threads import collect
 
 _PREFERENCES = ("preferLast", "addSuffix", *(f"preferInput{number}" for number in range(1, 11)))
 
@@ -48,7 +49,7 @@ class Clashes:
         )
 
     async def combine_all(self, rows: Iterable[Sequence[Item | None]]) -> list[Item]:
-        return [self._combine(row) async for row in cooperatively(rows)]
+        return await collect(map(self._combine, rows))
 
     def _combine(self, row: Sequence[Item | None]) -> Item:
         """`row` has an item, or None, for each input."""
@@ -80,16 +81,17 @@ class Clashes:
         return over
 
 
-def numbered_inputs(context: NodeContext, count: int = 2) -> list[list[Item]]:
+async def numbered_inputs(context: NodeContext, count: int = 2) -> list[list[Item]]:
     """The items of at least `count` inputs, each paired with its place."""
     sources = [*context.sources, *[None] * (count - len(context.sources))]
     return [
-        [
-            {**item, "pairedItem": {"item": index, "input": number}}
-            for index, item in enumerate(context.items_at(source))
-        ]
+        await collect(map(_numbered, context.items_at(source), itertools.count(), itertools.repeat(number)))
         for number, source in enumerate(sources)
     ]
+
+
+def _numbered(item: Item, index: int, input_number: int) -> Item:
+    return {**item, "pairedItem": {"item": index, "input": input_number}}
 
 
 def combined(items: Sequence[Item], fields: dict[str, Json], files: dict[str, Binary]) -> Item:

@@ -2,11 +2,10 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator
-from itertools import islice
+from collections.abc import Iterator
+from itertools import islice, starmap
 from typing import TypeAlias
 
-from engine.context.itemwise import cooperatively
 from engine.context.node_context import NodeContext
 from engine.model.comparisons import canonical
 from engine.model.errors import NodeError
@@ -15,6 +14,7 @@ from engine.model.javascript import UNDEFINED
 from engine.model.values import Item, Json, dump_json, parse_json
 from engine.nodes.flow.merge.clashes import Clashes
 from engine.nodes.flow.merge.parameters import Merge3, MergeOptions, MergeParameters
+from engine.threads import collect, compute_on
 
 # For each field to match, the values that it may be taken for: itself first, and the loosest last.
 _Key: TypeAlias = list[list[str]]
@@ -23,18 +23,14 @@ _BOOLEANS = {"1": True, "0": False, "true": True, "false": False}
 
 async def joined(context: NodeContext, parameters: MergeParameters, left: list[Item], right: list[Item]) -> list[Item]:
     join, side = parameters.join_mode, parameters.output_data_from
-    pairs: list[tuple[int, int]] = []
-    async for pair in _matches(context, parameters, left, right):
-        pairs.append(pair)
-        context.limits.check_item_count(len(pairs))
-    matched = [{pair[number] for pair in pairs} for number in (0, 1)]
-    rest_left, rest_right = (
-        [item for index, item in enumerate(items) if index not in matched[number]]
-        for number, items in enumerate((left, right))
-    )
+    pairs = await _matches(context, parameters, left, right)
+    matched = [set(await collect(pair[number] for pair in pairs)) for number in (0, 1)]
+    rest_left = await compute_on(left, _unmatched, left, matched[0])
+    rest_right = await compute_on(right, _unmatched, right, matched[1])
     if join == "keepNonMatches":
-        both = _marked(rest_left, "input1") + _marked(rest_right, "input2") if left and right else left + right
-        return {"both": both, "input1": rest_left, "input2": rest_right}[side]
+        if side == "both" and left and right:
+            return await _marked(rest_left, "input1") + await _marked(rest_right, "input2")
+        return {"both": left + right, "input1": rest_left, "input2": rest_right}[side]
     if join == "keepMatches" and side != "both":
         number = side == "input2"
         return [(left, right)[number][index] for index in sorted(matched[number])]
@@ -54,19 +50,33 @@ async def joined(context: NodeContext, parameters: MergeParameters, left: list[I
 
 async def _matches(
     context: NodeContext, parameters: MergeParameters, left: list[Item], right: list[Item]
-) -> AsyncIterator[tuple[int, int]]:
+) -> list[tuple[int, int]]:
     options = parameters.options
     left_names, right_names = _fields(parameters)
-    left_keys = await _keys(context, left, left_names, options)
-    right_keys = await _keys(context, right, right_names, options)
-    candidates = defaultdict(list)
-    for index, key in right_keys.items():
-        candidates[_loosest(key)].append(index)
+    left_keys = await compute_on(left, _keys, context, left, left_names, options)
+    right_keys = await compute_on(right, _keys, context, right, right_names, options)
+    candidates = await compute_on(right, _by_loosest, right_keys)
+    pairs: list[tuple[int, int]] = []
     most = 1 if options.multiple_matches == "first" else None
-    async for one, key in cooperatively(left_keys.items()):
+
+    def match(one: int, key: _Key) -> None:
         alike = (other for other in candidates.get(_loosest(key), ()) if _alike(key, right_keys[other]))
-        for other in islice(alike, most):
-            yield one, other
+        pairs.extend((one, other) for other in islice(alike, most))
+        context.limits.check_item_count(len(pairs))
+
+    await collect(starmap(match, left_keys.items()), right)
+    return pairs
+
+
+def _by_loosest(keys: dict[int, _Key]) -> dict[tuple[str, ...], list[int]]:
+    indexes = defaultdict(list)
+    for index, key in keys.items():
+        indexes[_loosest(key)].append(index)
+    return indexes
+
+
+def _unmatched(items: list[Item], matched: set[int]) -> list[Item]:
+    return [item for index, item in enumerate(items) if index not in matched]
 
 
 def _fields(parameters: MergeParameters) -> tuple[list[str], list[str]]:
@@ -80,11 +90,11 @@ def _fields(parameters: MergeParameters) -> tuple[list[str], list[str]]:
     return left, right
 
 
-async def _keys(context: NodeContext, items: list[Item], names: list[str], options: MergeOptions) -> dict[int, _Key]:
+def _keys(context: NodeContext, items: list[Item], names: list[str], options: MergeOptions) -> dict[int, _Key]:
     """An item that lacks a field matches nothing."""
     dotted, fuzzy = not options.disable_dot_notation, options.fuzzy_compare
     keys = {}
-    async for index, item in cooperatively(enumerate(items)):
+    for index, item in enumerate(items):
         values = [get_field(item["json"], name, dotted) for name in names]
         if not any(value is UNDEFINED for value in values):
             keys[index] = [[canonical(each) for each in (_readings(value) if fuzzy else [value])] for value in values]
@@ -114,5 +124,5 @@ def _alike(one: _Key, other: _Key) -> bool:
     return all(ours[0] in theirs or theirs[0] in ours for ours, theirs in zip(one, other, strict=True))
 
 
-def _marked(items: list[Item], source: str) -> list[Item]:
-    return [{**item, "json": {**item["json"], "_source": source}} for item in items]
+async def _marked(items: list[Item], source: str) -> list[Item]:
+    return await collect({**item, "json": {**item["json"], "_source": source}} for item in items)

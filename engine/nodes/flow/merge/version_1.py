@@ -10,6 +10,7 @@ from engine.model.javascript import UNDEFINED, to_string
 from engine.model.parameters import Choice, Parameters, Text
 from engine.model.values import Item, Outputs
 from engine.nodes.flow.merge.clashes import Clashes, combined, numbered_inputs
+from engine.threads import compute_on
 
 _SECOND_WINS = Clashes(preferred=None, suffixes=False, keep_unsuffixed=False, deep=False, skip_empty=False)
 
@@ -53,12 +54,12 @@ class OldMerge(NodeType[Merge1]):
     INPUTS = ("input 1", "input 2")
 
     async def execute(self, context: NodeContext) -> Outputs:
-        left, right, *_ = numbered_inputs(context)
+        left, right, *_ = await numbered_inputs(context)
         return [await _merged(context, await self.resolve_once(context), left, right)]
 
 
 async def _merged(context: NodeContext, parameters: Merge1, left: list[Item], right: list[Item]) -> list[Item]:
-    match mode := parameters.mode:
+    match parameters.mode:
         case "append":
             return left + right
         case "passThrough":
@@ -72,7 +73,11 @@ async def _merged(context: NodeContext, parameters: Merge1, left: list[Item], ri
             lengths = {"left": len(left), "inner": min(len(left), len(right)), "outer": None}
             rows: Sequence[Sequence[Item | None]] = list(zip_longest(left, right))
             return await _SECOND_WINS.combine_all(rows[: lengths[parameters.join]])
-    left_name, right_name = parameters.property_name1, parameters.property_name2
+    return await compute_on([left, right], _by_key, parameters, left, right)
+
+
+def _by_key(parameters: Merge1, left: list[Item], right: list[Item]) -> list[Item]:
+    mode, left_name, right_name = parameters.mode, parameters.property_name1, parameters.property_name2
     by_key = {_key(item, right_name): item for item in right}
     by_key.pop(None, None)
     keyed = [(item, _key(item, left_name)) for item in left]

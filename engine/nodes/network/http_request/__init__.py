@@ -1,6 +1,7 @@
 """HTTP Request: one call for each item, or one for each of its pages."""
 
 from collections.abc import Iterable, Iterator
+from itertools import starmap
 from typing import NamedTuple
 
 from engine.context.node_context import NodeContext
@@ -19,6 +20,7 @@ from engine.nodes.network.http_request.pagination import fetch_pages
 from engine.nodes.network.http_request.parameters import Batch, Pages, Version3, Version4
 from engine.nodes.network.http_request.pool import run_each
 from engine.nodes.network.http_request.spec import RequestSpec, checked_url, spec_of
+from engine.threads import collect, compute_on
 
 MAX_CALLS_IN_FLIGHT = 50
 _ERROR_DETAILS_FROM = 4.5
@@ -74,7 +76,7 @@ class HttpRequest(NodeType[Version2 | Version4]):
                 return await fetch_pages(caller, index, spec, plan.pages)
             answer = await caller.call(str(index), spec)
             check_status(answer, spec)
-            return items_of(answer, spec, context.items[index])
+            return await compute_on(answer, items_of, answer, spec, context.items[index])
 
         async def record_outcome(index: int) -> None:
             """As in n8n, a call that fails does not keep the other items' calls from being made."""
@@ -92,7 +94,7 @@ class HttpRequest(NodeType[Version2 | Version4]):
             if pause:
                 await context.wait(f"batch/{batch[0]}", context.now() + pause)
             await run_each(batch, record_outcome, width)
-        return [list(_output(context, outcomes))]
+        return [await collect(_output(context, outcomes))]
 
 
 def _plan(parameters: Version2 | Version4) -> _Plan:
@@ -117,8 +119,9 @@ async def _specs(
 ) -> dict[int, tuple[RequestSpec, Version4]]:
     """All are made before any is sent, so that a node that is bound to fail on its input changes nothing outside."""
     resolved = await context.resolve(plan.template, keep_undefined=True)
-    specs = {}
-    for index, item in enumerate(context.items):
+    specs: dict[int, tuple[RequestSpec, Version4]] = {}
+
+    def add(index: int, item: Item) -> None:
         try:
             parameters = plan.written.with_values(resolved[index])
             specs[index] = spec_of(parameters, item, context.node.type_version), parameters
@@ -126,6 +129,8 @@ async def _specs(
             if context.fails_node(error):
                 raise
             outcomes[index] = error
+
+    await collect(starmap(add, enumerate(context.items)), context.items)
     return specs
 
 

@@ -20,6 +20,7 @@ from engine.nodes.network.http_request.body import Fields
 from engine.nodes.network.http_request.calls import Caller
 from engine.nodes.network.http_request.parameters import Pages, PageUpdate, defined, named_values
 from engine.nodes.network.http_request.spec import RequestSpec, checked_url
+from engine.threads import compute_on
 
 MAX_PAGES = 10_000
 _MAX_IDENTICAL_PAGES = 5
@@ -57,8 +58,8 @@ async def fetch_pages(caller: Caller, index: int, first: RequestSpec, pages: Pag
         ended = str(answer["status"]) in last_statuses
         if not ended:
             check_status(answer, spec)
-        items += items_of(answer, spec, context.items[index])
-        variables = _variables(page + 1, spec, answer)
+        items += await compute_on(answer, items_of, answer, spec, context.items[index])
+        variables = await compute_on(answer, _variables, page + 1, spec, answer)
         if ending == "responseIsEmpty":
             ended = variables["$response"]["body"] in ([], "", None) and not answer.get("base64")
         elif ending == "other":

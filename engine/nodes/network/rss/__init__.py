@@ -1,7 +1,5 @@
 """RSS Feed Trigger and RSS Read: the entries of an RSS or Atom feed."""
 
-import asyncio
-
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType, versions
 from engine.context.triggers.context import TriggerContext, digest_of
@@ -13,6 +11,7 @@ from engine.model.values import Item, Json, Outputs, paired
 from engine.nodes.network.http_request.spec import checked_url
 from engine.nodes.network.rss.cursor_upgrade import upgraded
 from engine.nodes.network.rss.entries import entries_of, id_of
+from engine.threads import compute
 
 _CURSOR_VERSION = 2
 _ACCEPT = "application/rss+xml, application/atom+xml, application/xml;q=0.9, text/xml;q=0.9, */*;q=0.1"
@@ -36,7 +35,7 @@ class RssFeedTrigger(PollTrigger[RssTriggerParameters]):
 
     async def poll(self, context: TriggerContext, state: dict[str, Json]) -> Polled:
         result = await context.http.send(_request((await self.resolve_once(context)).feed_url))
-        entries = await asyncio.to_thread(entries_of, result)
+        entries = await compute(entries_of, result)
         check_count(len(entries))
         feed, ids = digest_of(self.parameters(context.node).json["feedUrl"]), list(map(id_of, entries))
         is_first = state.get("feed") != feed
@@ -44,7 +43,7 @@ class RssFeedTrigger(PollTrigger[RssTriggerParameters]):
         if seen and "version" not in state:
             if not entries:  # the upgrade needs entries to tell their former ids from
                 return Polled([], state)
-            seen = await asyncio.to_thread(upgraded, seen, result, ids)
+            seen = await compute(upgraded, seen, result, ids)
         new, seen = sift(entries, ids, seen)
         return Polled([] if is_first else new, {"version": _CURSOR_VERSION, "feed": feed, "seen": seen})
 
@@ -74,7 +73,7 @@ class RssRead(NodeType[RssReadParameters]):
                 request = _request(resolved[index].url)
                 request["verify_tls"] = not resolved[index].options.ignore_ssl
                 result = await context.call(str(index), request, context.http.send)
-                output += (paired({"json": entry}, index) for entry in await asyncio.to_thread(entries_of, result))
+                output += (paired({"json": entry}, index) for entry in await compute(entries_of, result))
             except NodeError as error:
                 output += context.fail_item(index, error)
         return [output]

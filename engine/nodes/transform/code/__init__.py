@@ -19,6 +19,7 @@ from engine.nodes.transform.code.parameters import (
 from engine.nodes.transform.code.results import output_of
 from engine.nodes.transform.code.run import run_script
 from engine.nodes.transform.code.script import UserScript
+from engine.threads import compute_on
 
 _WHOLE_INPUT = re.compile(r"^(?![ \t]*(?://|/\*|\*)).*?(\$input\.(?:all|first|last|itemMatching))\b", re.MULTILINE)
 
@@ -66,7 +67,8 @@ class FunctionItem(Function):
 
 
 async def _run(context: NodeContext, script: UserScript) -> Outputs:
-    return [output_of(context, script, await run_script(context, script))]
+    outcome = await run_script(context, script)
+    return [await compute_on(outcome, output_of, context, script, outcome)]
 
 
 @functools.lru_cache(maxsize=1024)

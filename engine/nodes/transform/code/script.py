@@ -11,7 +11,7 @@ from engine.context.static_data import Data, Kind
 from engine.expressions.prefetch import prefetch
 from engine.expressions.variables import described
 from engine.model.errors import NodeError
-from engine.model.values import Json, dump_json
+from engine.model.values import Json, dump_large_json
 
 _KINDS: tuple[Kind, ...] = ("global", "node")
 
@@ -45,7 +45,7 @@ class ScriptHost:
             "continues": not context.fails_node(NodeError("any")),
             "facts": self._variables.facts(),
             "itemCount": len(context.items),
-            "input": dump_json([described(item) for item in context.items]),  # as text, to be parsed only if read
+            "input": dump_large_json([described(item) for item in context.items]),  # as text, to be parsed only if read
             "prefetched": self._prefetched(),
         }
 

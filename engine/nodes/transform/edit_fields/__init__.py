@@ -83,7 +83,7 @@ class EditFields(NodeType[_AnyVersion]):
                     set_field(fields, name, value, settings.dotted)
             return [with_json(item, fields) if settings.keeps_files else {"json": fields}]
 
-        return await for_each_item(context, edit)
+        return await for_each_item(context, edit, is_shallow=not is_raw)
 
 
 def _has_rows(listed: Json) -> bool:

@@ -2,7 +2,6 @@ import hashlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from engine.context.itemwise import cooperatively
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType, versions
 from engine.context.scripts import Scripts, script
@@ -22,6 +21,7 @@ from engine.nodes.transform.remove_duplicates.parameters import (
     Version1,
     Version2,
 )
+from engine.threads import compute_on
 
 _HISTORY = "seen"
 
@@ -34,7 +34,7 @@ class RemoveDuplicates1(NodeType[Version1]):
     VERSIONS = versions(Version1, 1, 1.1)
 
     async def execute(self, context: NodeContext) -> Outputs:
-        return [await _distinct(context, await self.resolve_once(context))]
+        return [await compute_on(context.items, _distinct, context, await self.resolve_once(context))]
 
 
 class RemoveDuplicates2(NodeType[Version2]):
@@ -59,18 +59,18 @@ class RemoveDuplicates2(NodeType[Version2]):
             if parameters.operation == CLEAR_HISTORY:
                 await context.update_static_data(_HISTORY, _kind(parameters), lambda _: ({}, None))
                 return [passed_on(context.items)]
-            return [await _distinct(context, parameters)]
+            return [await compute_on(context.items, _distinct, context, parameters)]
         except NodeError as error:
             return [context.fail_item(0, error)]
 
 
-async def _distinct(context: NodeContext, parameters: Version1 | Version2) -> list[Item]:
+def _distinct(context: NodeContext, parameters: Version1 | Version2) -> list[Item]:
     dotted, names = not parameters.options.disable_dot_notation, _compared_fields(context.items, parameters)
-    rows = [[get_field(item["json"], name, dotted) for name in names] async for item in cooperatively(context.items)]
-    for name, column in zip(names, zip(*rows, strict=True), strict=False):
-        _check_comparable(name, column, nulls_allowed=context.node.type_version > 1)
+    rows = [[get_field(item["json"], name, dotted) for name in names] for item in context.items]
+    for place, name in enumerate(names):
+        _check_comparable(name, [row[place] for row in rows], nulls_allowed=context.node.type_version > 1)
     firsts: dict[str, int] = {}
-    async for index, row in cooperatively(enumerate(rows)):
+    for index, row in enumerate(rows):
         firsts.setdefault(canonical(row), index)
     if not parameters.options.remove_other_fields:
         return [paired(context.items[index], index) for index in firsts.values()]

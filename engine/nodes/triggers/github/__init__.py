@@ -1,6 +1,5 @@
 """GitHub Trigger: leaves a webhook in a repository, and starts an execution for each delivery."""
 
-import asyncio
 import re
 from collections.abc import Iterator
 
@@ -19,6 +18,7 @@ from engine.model.responses import respond
 from engine.model.values import Json, Outputs
 from engine.model.workflow import Node, Workflow
 from engine.nodes.triggers.github.api import RepositoryHooks
+from engine.threads import compute
 
 _CREDENTIAL = "githubApi"
 _NAME = r"(?!\.\.?(?:/|$))[A-Za-z0-9_.-]+"
@@ -104,7 +104,7 @@ class _Deliveries(Receiver):
     async def accept(self, request: WebhookRequest, context: CallContext) -> Accepted:
         if request.headers.get("x-github-event") == "ping":
             return Accepted([], respond("OK"))
-        outputs = await asyncio.to_thread(self.outputs_of, request)
+        outputs = await compute(self.outputs_of, request)
         started = respond({"message": "Workflow was started"})
         return Accepted(outputs, started, key=request.headers.get("x-github-delivery"))
 

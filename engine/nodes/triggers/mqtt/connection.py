@@ -15,10 +15,10 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from engine.context.triggers.listening import Inbox
 from engine.http import AddressGuard
-from engine.http.lookups import in_own_thread
 from engine.model.errors import NodeError
 from engine.model.values import Json
 from engine.nodes.triggers.mqtt.tls import tls_context
+from engine.threads import in_own_thread
 
 _KEEP_ALIVE_SECONDS = 30
 _HANDSHAKE_SECONDS = 30

@@ -1,6 +1,5 @@
 """From a call to the Webhook node's item."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,6 +17,7 @@ from engine.model.values import Binary, Item, Outputs
 from engine.model.workflow import Node, OwnSettings
 from engine.nodes.triggers.webhook.parameters import CallParameters, ReplyParameters
 from engine.nodes.triggers.webhook.replies import reply_of
+from engine.threads import compute
 
 _LARGE_BODY_BYTES = 64 * 1024
 _DROPPED = respond({"message": "Webhook call received"})
@@ -59,7 +59,7 @@ class WebhookReceiver(Receiver):
 
     async def accept(self, request: WebhookRequest, context: CallContext) -> Accepted:
         is_large = len(request.body) > _LARGE_BODY_BYTES
-        outputs = await asyncio.to_thread(self.outputs_of, request) if is_large else self.outputs_of(request)
+        outputs = await compute(self.outputs_of, request) if is_large else self.outputs_of(request)
         if self._condition and await context.resolve(self._condition, outputs) in (None, False, ""):
             return Accepted([], _DROPPED)
         reply = self._fixed_reply or reply_of(ReplyParameters(await context.resolve(self._reply_template, outputs)))
