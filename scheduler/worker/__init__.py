@@ -59,15 +59,11 @@ class Worker:
         )
         self.reaper = Reaper(log, kind, lease_seconds, supervisor.leases, dead_letter, strict=strict)
         self.loops = [self._claimer.loop, Loop(f"{kind} reaper", self.reaper.one_pass)]
-        supervisor.on_end.append(lambda lease: self.wake() if lease.queue else None)
         wakeups.subscribe(self._on_wakeup)
 
     @property
     def slots_in_use(self) -> int:
         return self._capacity.slots.used
-
-    def running_from(self, queue: str) -> int:
-        return self._supervisor.by_queue[queue]
 
     def wake(self) -> None:
         """Call it when a queue has more room."""

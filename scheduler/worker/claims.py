@@ -21,12 +21,6 @@ class Claim(NamedTuple):
     def holder(self) -> str:
         return holder_of(self.history[0].facts, self.history[0].subject)
 
-    @property
-    def queue(self) -> str | None:
-        """The one that it waited in."""
-        earlier_moves = (event for event in reversed(self.history[:-1]) if event.task_state)
-        return next((event.facts.get("queue") for event in earlier_moves), None)
-
 
 async def claim_shares(
     log: Log, kind: str, shares: Sequence[Share], *, free_bytes: int, ahead: float, lease_seconds: float

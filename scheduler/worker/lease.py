@@ -57,22 +57,12 @@ class Flag:
 class Lease:
     """Every append names the claim's epoch, so an owner that has been replaced writes nothing: it gets `Stale`."""
 
-    def __init__(
-        self,
-        log: Log,
-        stream: str,
-        epoch: int,
-        seq: int,
-        trusted_until: float,
-        allotment: Allotment,
-        queue: str | None = None,
-    ) -> None:
+    def __init__(self, log: Log, stream: str, epoch: int, seq: int, trusted_until: float, allotment: Allotment) -> None:
         self.stream = stream
         self.epoch = epoch
         self.seq = seq
         self.trusted_until = trusted_until  # by the monotonic clock
         self.allotment = allotment
-        self.queue = queue  # in which the task waited for this claim
         self.held = True
         self.ending = False  # an append that ends the claim is in flight
         self.progressed = False

@@ -5,7 +5,6 @@ import functools
 import json
 import math
 import time
-from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import TypeAlias
@@ -47,7 +46,6 @@ class Supervisor:
         self.lease_seconds = lease_seconds
         self.accepting = True
         self.leases: dict[str, Lease] = {}  # by stream
-        self.by_queue: Counter[str | None] = Counter()
         self.after_handler: list[Callable[[set[str]], None]] = []  # each gets the types of event that the handler got
         self.on_end: list[Callable[[Lease], None]] = []
         self._log = log
@@ -67,9 +65,7 @@ class Supervisor:
         for claim in claims:
             stream, epoch, history, asked_at = claim
             allotment = Allotment(self._capacity, claim.holder, bytes_of(history))
-            leases.append(
-                Lease(self._log, stream, epoch, history[-1].seq, self._trust(asked_at), allotment, claim.queue)
-            )
+            leases.append(Lease(self._log, stream, epoch, history[-1].seq, self._trust(asked_at), allotment))
             self._start(leases[-1], functools.partial(self._resume, history))
         return leases
 
@@ -119,7 +115,6 @@ class Supervisor:
                 return
             self._abandon(earlier)
         self.leases[lease.stream] = lease
-        self.by_queue[lease.queue] += 1
         self._running[lease] = task = asyncio.create_task(self._run(lease, work))
         task.add_done_callback(lambda _: self._forget(lease))
 
@@ -170,7 +165,6 @@ class Supervisor:
         lease.stopping.close()
         if self.leases.get(lease.stream) is lease:
             del self.leases[lease.stream]
-        self.by_queue[lease.queue] -= 1
         lease.allotment.release()
         for listener in self.on_end:
             listener(lease)

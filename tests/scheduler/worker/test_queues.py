@@ -14,14 +14,13 @@ async def streams_claimed(owner):
 
 async def test_only_an_instance_that_serves_a_queue_claims_from_it_and_only_as_many_as_it_has_room_for(world):
     other, server = await holder(world, "other"), await holder(world, "server", default_queue=False)
-    server.worker.queues = lambda: {"bill": 2 - server.worker.running_from("bill")}
+    server.worker.queues = lambda: {"bill": 2 - len(server.leases)}
     for write in (job("plain"), queued("ship", "ship"), *(queued(number, "bill") for number in range(3))):
         await other.log.append(write)
     assert await streams_claimed(server) == ["job:0", "job:1"]
     assert await streams_claimed(server) == []
     assert await streams_claimed(other) == ["job:plain"]
     assert await other.worker.claim() > 0.1  # it does not spin on the rest
-    assert [lease.queue for lease in (*server.leases, *other.leases)] == ["bill", "bill", None]
 
 
 async def test_a_cancel_or_the_end_of_its_time_brings_a_task_back_to_the_default_queue(world):
