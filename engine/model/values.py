@@ -8,7 +8,6 @@ import base64
 import binascii
 import json
 import math
-from _json import encode_basestring, make_encoder
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, AnyStr, NoReturn, NotRequired, TypeAlias, TypedDict
 
@@ -86,7 +85,7 @@ def passed_on(items: Sequence[Item]) -> list[Item]:
 
 def dump_json(value: Json) -> str:
     """Compact JSON that UTF-8 can always carry: a lone surrogate is written as its escape."""
-    text = "".join(_encode(value, 0))
+    text = _ENCODER.encode(value)
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
@@ -207,6 +206,5 @@ def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON value")
 
 
-# What `json.dumps` builds anew for every call, at several times the cost of encoding a small value.
-_encode = make_encoder(None, json.JSONEncoder().default, encode_basestring, None, ":", ",", False, False, False)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":"))
 _TOO_DEEP = f"JSON is nested more than {MAX_NESTING} levels deep"
