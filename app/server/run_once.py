@@ -13,7 +13,7 @@ from app.services.workflows.files import WorkflowFile, prefixing_errors
 from app.services.workflows.references import sub_workflows_of
 from engine.history.state import Execution
 from engine.model.credentials import Credentials
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from scheduler.database import Database
 
 _POLL_SECONDS = 0.02

@@ -16,14 +16,14 @@ from engine.context.steps import Steps
 from engine.context.workers import Channel, queue_of
 from engine.expressions import Memo, Options, Resolved, Scope
 from engine.expressions.inspection import Code
-from engine.expressions.template import take_apart
 from engine.expressions.variables import Variables
 from engine.expressions.volatile import is_volatile
 from engine.history import events
 from engine.history.agenda import PendingRun, Source
+from engine.history.attempt import Attempt
 from engine.history.calls import HTTP, Call, CallProtocol, Recover, Send, digest_of, has_own_key
 from engine.history.retrying import is_worth_retrying
-from engine.history.state import Attempt, Execution, NodeRun
+from engine.history.state import Execution, NodeRun
 from engine.model.credentials import Credential, Reference, reference_of
 from engine.model.errors import FatalError, NodeError, Suspended
 from engine.model.labels import Labels
@@ -31,7 +31,6 @@ from engine.model.responses import Response, is_streaming
 from engine.model.values import Item, Json, Outputs, fields_of
 from engine.model.workflow import Node, per_node
 
-_parameters_taken_apart = per_node(lambda node: take_apart(node.parameters))
 _fingerprint_of = per_node(lambda node: digest_of(node.parameters) if is_volatile(node.parameters) else None)
 
 
@@ -87,15 +86,9 @@ class NodeContext:
         self, template: Json, indexes: Sequence[int] | None = None, **options: Unpack[Options]
     ) -> Resolved:
         """Evaluates the expressions in `template` for each input item, or for those at `indexes`."""
-        if template is self.node.parameters:
-            template = _parameters_taken_apart(self.node)
         return await self._runtime.evaluator.resolve(
             template, self._scope(), range(len(self.items)) if indexes is None else indexes, **options
         )
-
-    async def resolve_once(self, template: Json, **options: Unpack[Options]) -> Json:
-        """Evaluates `template` for the first item."""
-        return (await self.resolve(template, [0], **options))[0]
 
     def variables(self) -> Variables:
         """The `$` variables, for a node that runs JavaScript of its own."""

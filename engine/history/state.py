@@ -6,18 +6,17 @@ state in either order: a signal only ever leaves a note for the run loop to act 
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Self, cast
+from typing import Self
 
 from engine.history import events
 from engine.history.agenda import BLANK, Agenda, Move, PendingRun, Source, sources_from
+from engine.history.attempt import Attempt, AttemptEvent, without_steps
 from engine.history.implied_order import implied_moves
 from engine.history.patches import patched
 from engine.model.errors import CorruptHistory, Failure
 from engine.model.responses import Caller
 from engine.model.values import Item, Json, Outputs
 from engine.model.workflow import Workflow
-
-_AboutCall = events.CallRepeated | events.CallCheckpointed | events.CallFinished | events.CallReused
 
 _TIMED_OUT: Failure = {"message": "The execution was cancelled because it timed out"}
 
@@ -44,30 +43,6 @@ class NodeRun:
         return cls(
             event.node, sources, event.started_at, event.seconds, event.outputs, event.size, event.note, event.tolerated
         )
-
-
-@dataclass(slots=True)
-class Attempt:
-    """What the node in progress has done so far. After a restart the node runs again and is handed these."""
-
-    number: int = 1
-    not_before: float = 0
-    calls: dict[str, events.SentCall] = field(default_factory=dict)
-    results: dict[str, Json] = field(default_factory=dict)  # of those calls, in the order in which they came
-    shared: dict[str, int] = field(default_factory=dict)  # the bytes of their requests that the log held already
-    waits: dict[str, float] = field(default_factory=dict)
-    updates: dict[str, Json] = field(default_factory=dict)  # what each change to static data gave, by scope
-    children: dict[str, events.ChildStarted] = field(default_factory=dict)
-    awaited: events.ResumeAwaited | None = None
-    resumed_with: list[Item] | None = None  # empty if the limit passed
-    steps: dict[str, events.StepRecord] = field(default_factory=dict)  # in the order in which they ended
-    started_steps: dict[str, events.StepStarted] = field(default_factory=dict)
-    workers_lost: int = 0  # since a step last finished
-
-    @property
-    def receiving(self) -> list[events.StepStarted]:
-        """The steps that still wait for a message."""
-        return [each for key, each in self.started_steps.items() if each.mailbox and key not in self.steps]
 
 
 @dataclass(slots=True)
@@ -129,30 +104,10 @@ class Execution:
 
     def tries_so_far(self) -> events.Earlier | None:
         """`earlier`, with what this try has added."""
-        if not (self.attempt.calls or self.attempt.children or self.attempt.steps):
-            return self.earlier
-        before = self.earlier or {"calls": {}, "children": {}}
-        calls, children = dict(before["calls"]), dict(before["children"])
-        for key, sent in self.attempt.calls.items():
-            slot = sent.get("slot", key)
-            if not sent.get("reused") or not any(each.get("result") == sent["result"] for each in calls.get(slot, ())):
-                calls[slot] = [*calls.get(slot, ()), sent]
-        for key, started in self.attempt.children.items():
-            report = self.child_reports.get(started.child)
-            children[key] = {
-                "child": started.child,
-                "awaited": started.awaited,
-                "fingerprint": started.fingerprint,
-                "outputs": report.outputs if isinstance(report, events.ChildFinished) and not report.error else None,
-            }
-        tries: events.Earlier = {"calls": calls, "children": children}
-        if steps := self.steps_so_far():
-            tries["steps"] = steps
-        return tries
+        return self.attempt.added_to(self.earlier, self.child_reports)
 
     def steps_so_far(self) -> dict[str, events.StepRecord]:
-        earlier, own = self.earlier.get("steps", {}) if self.earlier else {}, self.attempt.steps
-        return {key: record for key, record in earlier.items() if key not in own} | own
+        return self.attempt.steps_after(self.earlier)
 
     def items_at(self, source: Source | None) -> list[Item]:
         if source is None:
@@ -219,30 +174,18 @@ class Execution:
 
     def _apply_to_attempt(self, event: events.Event) -> None:
         match event:
-            case events.CallStarted():
-                self._attempt_of(event.node).calls[event.key] = _sent(event)
-                if event.shared:
-                    self.attempt.shared[event.key] = event.shared
-            case events.CallReused():
-                self._attempt_of(event.node).calls[event.key] = {**_sent(event), "reused": True}
-                self._finish_call(event)
-            case events.CallRepeated():
-                sent = self._call_of(event)
-                sent["repeated"] = True
-                sent.pop("checkpoint", None)
-            case events.CallCheckpointed():
-                self._call_of(event)["checkpoint"] = event.value
-            case events.CallFinished():
-                self._finish_call(event)
+            case events.StepStarted():
+                self._attempt_of(event.node).apply(event)
+                self.woken_steps.discard(event.key)
+            case events.StepsReopened():
+                self._attempt_of(event.node).apply(event)
+                if self.earlier and (steps := self.earlier.get("steps")):
+                    self.earlier = {**self.earlier, "steps": without_steps(steps, event.keys)}
+            case _ if isinstance(event, AttemptEvent):
+                self.size += self._attempt_of(event.node).apply(event)
             case events.NodeRetrying():
                 self.earlier = self.tries_so_far()
                 self.attempt = Attempt(self._attempt_of(event.node).number + 1, event.until)
-            case events.WaitStarted():
-                self._attempt_of(event.node).waits[event.key] = event.until
-            case events.ChildStarted():
-                self._attempt_of(event.node).children[event.key] = event
-            case events.ResumeAwaited():
-                self._attempt_of(event.node).awaited = event
             case events.ResumeTaken():
                 self._take_resume_call(self._attempt_of(event.node), event.call)
             case events.StaticDataRead():
@@ -251,47 +194,8 @@ class Execution:
             case events.StaticDataSaved() if event.scope in self.static_data:
                 self.static_data[event.scope] = patched(self.static_data[event.scope], event.patch)
                 self.size += event.size
-            case events.StaticDataUpdated():
-                self._attempt_of(event.node).updates[event.scope] = event.result
-            case events.StepStarted() | events.StepFinished() | events.StepWithdrawn() | events.StepsReopened():
-                self._apply_to_steps(self._attempt_of(event.node), event)
-            case events.WorkerLost():
-                self._attempt_of(event.node).workers_lost += 1
             case _:
                 raise CorruptHistory(f"{event.TYPE} in the middle of execution {self.id}")
-
-    def _apply_to_steps(self, attempt: Attempt, event: events.Event) -> None:
-        match event:
-            case events.StepStarted(key=key):
-                attempt.started_steps[key] = event
-                self.woken_steps.discard(key)
-                if event.kind in ("child", "sleep"):  # a later try goes on with these, and does not begin them anew
-                    attempt.steps[key] = {"key": key, "name": event.name, "kind": event.kind, "until": event.until}
-            case events.StepFinished(key=key):
-                attempt.steps.pop(key, None)
-                attempt.steps[key] = {"key": key, "name": event.name, "kind": event.kind, "outcome": event.outcome}
-                attempt.workers_lost = 0
-                self.size += event.size
-            case events.StepWithdrawn(key=key):
-                attempt.started_steps.pop(key, None)
-            case events.StepsReopened(keys=keys):
-                reopened = set(keys)
-                attempt.steps = {key: record for key, record in attempt.steps.items() if key not in reopened}
-                if self.earlier and (earlier := self.earlier.get("steps")):
-                    self.earlier = {
-                        **self.earlier,
-                        "steps": {key: earlier[key] for key in earlier if key not in reopened},
-                    }
-
-    def _call_of(self, event: _AboutCall) -> events.SentCall:
-        if (sent := self._attempt_of(event.node).calls.get(event.key)) is None:
-            raise CorruptHistory(f"execution {self.id} has {event.TYPE} for a call that it never started")
-        return sent
-
-    def _finish_call(self, event: events.CallFinished | events.CallReused) -> None:
-        sent = self._call_of(event)
-        sent["result"] = self.attempt.results[event.key] = event.result
-        self.size += event.size - (event.shared or 0) - self.attempt.shared.pop(event.key, 0)
 
     def _take_resume_call(self, attempt: Attempt, call: str | None) -> None:
         if call is None:
@@ -326,11 +230,6 @@ class Execution:
         self.runs.append(run)
         self.size += run.size
         return len(earlier) - 1
-
-
-def _sent(event: events.CallStarted | events.CallReused) -> events.SentCall:
-    named = {name: getattr(event, name, None) for name in ("request", "slot", "fingerprint", "idempotency_key")}
-    return cast(events.SentCall, {name: value for name, value in named.items() if value is not None})
 
 
 def fold(execution_id: str, workflow: Workflow, history: Iterable[events.Event]) -> Execution:

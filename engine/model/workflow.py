@@ -1,29 +1,20 @@
-"""A workflow in n8n's export format, read into a graph."""
+"""A workflow as a graph of nodes."""
 
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, field_validator
-from pydantic.alias_generators import to_camel
+from pydantic import ConfigDict, Field, StringConstraints, field_validator
 
-from engine.model.errors import InvalidWorkflow
-from engine.model.flow_control import Concurrency, KeyExpression, Priority, RateLimit
-from engine.model.problems import Problem
-from engine.model.settings import WebhookSignature
-from engine.model.values import Json, parse_json
+from engine.model.settings import YEAR_SECONDS, ExportModel, Settings
+from engine.model.values import Json
 from engine.model.zones import zone_name
 
-STICKY_NOTE = "n8n-nodes-base.stickyNote"
 MAIN = "main"
-MAX_INPUTS = 100
 
-_YEAR_SECONDS = 366 * 86400
-_MALFORMED = (AttributeError, KeyError, TypeError, ValueError)
 _T = TypeVar("_T")
 
 # Names are stored in queryable columns, which cannot hold NUL.
@@ -31,11 +22,7 @@ Name = Annotated[str, StringConstraints(min_length=1, max_length=512, pattern=r"
 OnError = Literal["stopWorkflow", "continueRegularOutput", "continueErrorOutput"]
 
 
-class _Exported(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
-
-
-class OwnNodeSettings(_Exported):
+class OwnNodeSettings(ExportModel):
     """What a node's `onceward` may hold. Times are in milliseconds, like `waitBetweenTries`."""
 
     model_config = ConfigDict(extra="forbid")
@@ -43,14 +30,14 @@ class OwnNodeSettings(_Exported):
     max_tries: int | None = Field(default=None, ge=1, le=1000, description="Tries in all, whatever retryOnFail says.")
     backoff_factor: float = Field(default=1, ge=1, le=100, description="Each pause is this many times the last.")
     max_wait_between_tries: float = Field(
-        default=86_400_000, ge=0, le=1000 * _YEAR_SECONDS, description="The longest pause between tries."
+        default=86_400_000, ge=0, le=1000 * YEAR_SECONDS, description="The longest pause between tries."
     )
     retry_statuses: list[Annotated[int, Field(ge=100, le=599)]] | None = Field(
         default=None, description="The only HTTP statuses that get another try. Without it, all do."
     )
 
 
-class Node(_Exported):
+class Node(ExportModel):
     name: Name = Field(description="Its name, which is unique in the workflow.")
     type: str = Field(description="Its node type, such as n8n-nodes-base.set.")
     type_version: float = Field(default=1, description="The version of that type.")
@@ -109,54 +96,6 @@ def per_node(derive: Callable[[Node], _T]) -> Callable[[Node], _T]:
         return known[identity]
 
     return remembered
-
-
-class OwnSettings(_Exported):
-    """What `settings.onceward` may hold. A misspelt key would be ignored in silence, so it is refused."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    idempotency_keys: bool = Field(default=True, description="Whether calls that write get an Idempotency-Key.")
-    overlap: Literal["allow", "skip", "queue", "replace"] = Field(
-        default="allow", description="What a scheduled run does while an earlier one has not ended."
-    )
-    concurrency: Concurrency | None = Field(default=None, description="How many executions may be under way.")
-    rate_limit: RateLimit | None = Field(default=None, description="How fast executions may start.")
-    priority: Priority = Field(default=0, description="When every worker slot is taken, the highest goes next.")
-    webhook_key: KeyExpression | None = Field(
-        default=None, description="An expression by which a repeated webhook call is known."
-    )
-    webhook_signature: WebhookSignature | None = Field(
-        default=None, description="The signature that webhook calls must have."
-    )
-
-
-class Settings(_Exported):
-    execution_order: Literal["v0", "v1"] = Field(
-        default="v0", description="v1 runs branches depth first, and v0 breadth first."
-    )
-    timezone: str = Field(default="DEFAULT", description="An IANA time zone, or DEFAULT for the instance's.")
-    execution_timeout: float = Field(
-        default=-1, le=100 * _YEAR_SECONDS, description="In seconds. There is none unless it is above 0."
-    )
-    error_workflow: str = Field(default="", description="The id of the workflow to start after a failure.")
-    caller_policy: Literal["any", "none", "workflowsFromAList", "workflowsFromSameOwner"] = Field(
-        default="any", description="Which workflows may start it as a sub-workflow."
-    )
-    caller_ids: str = Field(default="", description="For workflowsFromAList, their ids with commas.")
-    # Any value is read, since a stored version may hold any. engine/run/check/saving.py checks them before a publish.
-    save_data_success_execution: Any = Field(default="DEFAULT", description="none erases data after a success.")
-    save_data_error_execution: Any = Field(default="DEFAULT", description="none erases data after a failure.")
-    save_manual_executions: Any = Field(default="DEFAULT", description="false erases data after a manual run.")
-    redaction_policy: Any = Field(
-        default="DEFAULT", description="Whose data is erased: non-manual, manual-only or all."
-    )
-    onceward: OwnSettings = Field(default=OwnSettings(), description="The settings that Onceward adds.")
-
-    @property
-    def error_workflow_id(self) -> str | None:
-        named = self.error_workflow.strip()
-        return None if named in ("", "DEFAULT") else named
 
 
 class Connection(NamedTuple):
@@ -257,68 +196,3 @@ class Workflow:
                 found |= frontier
             self._downstream[node] = frozenset(found)
         return self._downstream[node]
-
-
-def parse_workflow(document: Json, *, workflow_id: str = "", version_id: str = "") -> Workflow:
-    """Checks the document's shape only: a draft may hold nodes that cannot run."""
-    if not isinstance(document, dict) or not isinstance(document.get("nodes"), list):
-        raise InvalidWorkflow(['a workflow is a JSON object with a list of "nodes"'])
-    nodes: dict[str, Node] = {}
-    for number, exported in enumerate(document["nodes"], 1):
-        if not isinstance(exported, dict):
-            raise InvalidWorkflow([f"node {number} is not an object"])
-        if exported.get("type") == STICKY_NOTE:
-            continue
-        node = _validated(Node, exported, node=str(exported.get("name", number)))
-        if nodes.setdefault(node.name, node) is not node:
-            raise InvalidWorkflow([Problem("invalid", "another node has the same name", node.name)])
-    connections = list(_connections(document.get("connections") or {}))
-    for kind, source, _, target, input_ in connections:
-        if kind == MAIN and source in nodes and target in nodes and not 0 <= input_ < MAX_INPUTS:
-            raise InvalidWorkflow([Problem("invalid", f"it is connected to input {input_}, which no node has", source)])
-    settings = _validated(Settings, document.get("settings") or {}, prefix="settings: ")
-    name, static_data = str(document.get("name") or ""), _static_data(document.get("staticData") or {})
-    return Workflow(workflow_id, version_id, name, nodes, connections, settings, static_data)
-
-
-def _static_data(exported: Json) -> dict[str, Json]:
-    """n8n's API also takes it as JSON text."""
-    with suppress(ValueError):
-        scopes = (parse_json(exported) or {}) if isinstance(exported, str) else exported
-        if isinstance(scopes, dict):
-            return {scope: value for scope, value in scopes.items() if isinstance(value, dict)}
-    raise InvalidWorkflow(["staticData: must be an object"])
-
-
-_Model = TypeVar("_Model", bound=BaseModel)
-
-
-def _validated(model: type[_Model], exported: Json, prefix: str = "", node: str | None = None) -> _Model:
-    if not isinstance(exported, dict):
-        raise InvalidWorkflow([f"{prefix}must be an object"])
-    try:
-        return model.model_validate({key: value for key, value in exported.items() if value not in (None, "")})
-    except ValidationError as error:
-        causes = (f"{prefix}{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-        raise InvalidWorkflow(Problem("invalid", cause, node) for cause in causes) from None
-
-
-def _connections(connections: Json) -> Iterator[Connection]:
-    if not isinstance(connections, dict):
-        raise InvalidWorkflow(["connections: must be an object keyed by node name"])
-    for source, kinds in connections.items():
-        try:
-            yield from _of_kind(MAIN, source, kinds.get(MAIN))
-        except _MALFORMED:
-            shape = '{"main": [[{"node": "Next", "index": 0}]]}'
-            raise InvalidWorkflow([Problem("invalid", f"its connections must look like {shape}", source)]) from None
-        for kind, outputs in kinds.items():
-            if kind != MAIN:
-                with suppress(*_MALFORMED):  # stored versions may hold anything here
-                    yield from _of_kind(kind, source, outputs)
-
-
-def _of_kind(kind: str, source: str, outputs: Json) -> Iterator[Connection]:
-    for output, targets in enumerate(outputs or []):
-        for target in targets or []:
-            yield Connection(kind, source, output, str(target["node"]), int(target.get("index") or 0))

@@ -12,7 +12,7 @@ from app.services.functions.workers import Workers
 from engine.context.runtime import Progress, Runtime
 from engine.history import events
 from engine.model.messages import Mailbox
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from engine.nodes.remote import protocol
 from tests.support.engine import JumpingClock, MemoryJournal, created, finish
 from tests.support.workflows import chain, node

@@ -8,8 +8,8 @@ from engine.history import events, references
 from engine.history.sharing import SharedValues
 from engine.history.state import fold
 from engine.model.errors import Contended
+from engine.model.parsing import parse_workflow
 from engine.model.values import dump_json
-from engine.model.workflow import parse_workflow
 from engine.run.runner import Runner
 from scheduler.blobs import DEFAULT_THRESHOLD
 from scheduler.writes import Event

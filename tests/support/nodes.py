@@ -4,7 +4,7 @@ import base64
 import copy
 
 from engine.history import events
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from engine.run.check import problems_of
 from tests.support.engine import NOON, MemoryJournal, finish
 from tests.support.workflows import chain, node

@@ -8,7 +8,7 @@ import psutil
 
 from engine.history import events
 from engine.history.state import fold
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from engine.run.runner import Runner
 from engine.sandbox import ScriptLimits, ScriptPool
 from tests.support.engine import MemoryJournal, created

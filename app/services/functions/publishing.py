@@ -13,8 +13,8 @@ from app.services.workflows.editing import Editor
 from app.services.workflows.files import WorkflowFile, prefixing_errors
 from app.services.workflows.importing import import_into
 from app.services.workflows.listing import WORKFLOW_ID
+from engine.model.parsing import parse_workflow
 from engine.model.values import Json, dump_json
-from engine.model.workflow import parse_workflow
 from engine.nodes.remote.function import FunctionBody, function_in
 from engine.nodes.triggers.error import ErrorTrigger
 from engine.nodes.triggers.execute_workflow import ExecuteWorkflowTrigger

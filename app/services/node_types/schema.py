@@ -6,8 +6,10 @@ It allows keys that it does not know, as publishing does. `onceward check` finds
 from collections.abc import Iterator, Sequence
 
 from app.services.node_types.descriptions import NodeTypeDescription, ParameterDescription
+from engine.model.parsing import STICKY_NOTE
+from engine.model.settings import Settings
 from engine.model.values import Json
-from engine.model.workflow import MAIN, STICKY_NOTE, Node, Settings
+from engine.model.workflow import MAIN, Node
 
 _EXPRESSION = {"type": "string", "pattern": "^=", "description": "An expression, such as ={{ $json.id }}."}
 _BLANK = {"type": ["null", "string"], "maxLength": 0}

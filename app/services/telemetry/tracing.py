@@ -20,7 +20,8 @@ from app.services.telemetry import spans
 from engine.context.observers import Observers
 from engine.context.runtime import Clock
 from engine.history import events
-from engine.history.state import Attempt, Execution
+from engine.history.attempt import Attempt
+from engine.history.state import Execution
 from engine.http.client import trace_headers
 from engine.model.values import Json
 from engine.model.workflow import Node

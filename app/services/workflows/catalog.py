@@ -6,7 +6,8 @@ from collections import OrderedDict
 from typing import NamedTuple
 
 from app.platform.errors import NotFound
-from engine.model.workflow import Workflow, parse_workflow
+from engine.model.parsing import parse_workflow
+from engine.model.workflow import Workflow
 from scheduler.database import Database, Row
 from scheduler.writes import Guard
 

@@ -17,8 +17,9 @@ from app.services.workflows.listing import WORKFLOW_ID
 from app.services.workflows.webhook_ids import with_webhook_ids
 from engine.expressions import Evaluator
 from engine.model.errors import InvalidWorkflow
+from engine.model.parsing import parse_workflow
 from engine.model.values import Json, dump_json
-from engine.model.workflow import Workflow, parse_workflow
+from engine.model.workflow import Workflow
 from scheduler import schedules
 from scheduler.admission import gates
 from scheduler.clock import DatabaseClock

@@ -9,8 +9,9 @@ from engine.context.triggers.scheduled import TimedTrigger
 from engine.inbound.receiver import WebhookRequest
 from engine.inbound.triggers import WebhookTrigger
 from engine.model.errors import NodeError
+from engine.model.parsing import parse_workflow
 from engine.model.values import Json, Outputs, dump_json
-from engine.model.workflow import Node, Workflow, parse_workflow
+from engine.model.workflow import Node, Workflow
 from engine.nodes.registry import find_node_type, node_type_of
 from engine.nodes.remote.function import function_in
 from engine.nodes.remote.items import items_of

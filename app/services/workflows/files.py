@@ -12,10 +12,11 @@ from app.platform.errors import BadInput, Refusal
 from app.services.workflows.editing import content_of, name_of
 from app.services.workflows.listing import WORKFLOW_ID
 from engine.model.errors import InvalidWorkflow
+from engine.model.parsing import parse_workflow
 from engine.model.problems import Problem
 from engine.model.text import decode
 from engine.model.values import Json, parse_json
-from engine.model.workflow import Workflow, parse_workflow
+from engine.model.workflow import Workflow
 
 MAX_FILE_BYTES = 256 * 2**20
 _WRAPPERS = ("workflow", "data")  # of a template, and of the API's answers

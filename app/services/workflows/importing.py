@@ -17,7 +17,7 @@ from app.services.workflows.files import WorkflowFile, prefixing_errors
 from app.services.workflows.listing import WORKFLOW_ID
 from app.services.workflows.references import children_first, credentials_of, types_for, workflows_of
 from engine.model.errors import NodeError
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from scheduler.database import Row
 
 KEPT_OWN_SETTINGS = 'the stored settings.onceward stays, since the file has none; "onceward": {} removes it'

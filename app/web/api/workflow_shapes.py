@@ -9,8 +9,9 @@ from pydantic import with_config
 from typing_extensions import TypedDict
 
 from app.platform.fields import TimeText, UuidText, doc
+from engine.model.settings import Settings
 from engine.model.values import Json
-from engine.model.workflow import Node, Settings
+from engine.model.workflow import Node
 from scheduler.clock import format_instant
 from scheduler.database import Row
 

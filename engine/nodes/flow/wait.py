@@ -11,8 +11,9 @@ from engine.inbound.parameters import guards_of
 from engine.inbound.triggers import Resumable, ResumePoint
 from engine.model.errors import NodeError, Unsupported
 from engine.model.parameters import Anything, Choice, DependsOnItem, Options, Parameters, Text, is_blank, is_expression
+from engine.model.settings import OwnSettings
 from engine.model.values import Json, Outputs, paired, passed_on
-from engine.model.workflow import Node, OwnSettings, Workflow
+from engine.model.workflow import Node, Workflow
 from engine.nodes.triggers.forms.shared import await_form, check_form
 from engine.nodes.triggers.webhook.parameters import METHODS, CallOptions, CallParameters
 from engine.nodes.triggers.webhook.receiver import WebhookReceiver

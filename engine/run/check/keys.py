@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator
 from pydantic import BaseModel
 
 from engine.model.problems import Problem
+from engine.model.settings import Settings
 from engine.model.spelling import nearest, suggestion
 from engine.model.values import Json
-from engine.model.workflow import Node, Settings, Workflow
+from engine.model.workflow import Node, Workflow
 
 
 def _keys_of(model: type[BaseModel]) -> list[str]:

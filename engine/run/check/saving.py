@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from pydantic.alias_generators import to_camel
 
+from engine.model.settings import Settings
 from engine.model.values import dump_json
-from engine.model.workflow import Settings
 
 _YES_OR_NO = ("all", "none", "true", "false")
 _CHOICES = {

@@ -10,7 +10,7 @@ from app.services.node_types.descriptions import describe_all
 from app.services.node_types.schema import workflow_schema
 from engine.context.node_type import NodeType, versions
 from engine.model.parameters import Choice, Integer, Parameters, Rows, Text
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from engine.nodes.registry import node_types
 from engine.run.check import problems_of
 from ops import node_reference

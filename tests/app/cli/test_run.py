@@ -5,7 +5,7 @@ import pytest
 
 from app.platform.errors import BadInput
 from app.services.workflows.entry import chosen_trigger, first_outputs
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from engine.nodes.registry import node_types
 from tests.support.cluster import onceward
 from tests.support.workflows import chain, edit_fields, graph, node, webhook

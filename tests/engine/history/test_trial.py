@@ -4,7 +4,7 @@ import json
 import pytest
 
 from engine.history.trial import spares_from
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from tests.support.engine import MemoryJournal, created, finish, outputs_of
 from tests.support.workflows import chain, edit_fields, graph, http_post, node
 

@@ -14,7 +14,7 @@ from engine.history.state import fold
 from engine.http import AddressGuard, HttpClient
 from engine.http.lookups import Lookups
 from engine.http.timeouts import call_timeout, timeouts_paused
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from engine.run.runner import Runner
 from scheduler.budget import Budget
 from tests.support.engine import MemoryJournal, created, outputs_of

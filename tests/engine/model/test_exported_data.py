@@ -5,7 +5,7 @@ import json
 import pytest
 
 from engine.model.errors import InvalidWorkflow
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from tests.support.engine import MemoryJournal, created, finish, outputs_of, run
 from tests.support.workflows import chain, node, webhook
 

@@ -1,6 +1,6 @@
 import pytest
 
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from engine.run.check import problems_of
 from tests.support.workflows import chain, webhook
 

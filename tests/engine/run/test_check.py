@@ -8,7 +8,7 @@ from app.services.workflows.activation import activation_of
 from engine.model.errors import InvalidWorkflow
 from engine.model.parameters import Choice, Flag, Rows
 from engine.model.parameters.groups import Nested
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from engine.nodes.registry import node_types
 from engine.run.check import check_workflow
 from engine.run.check.connections import connection_warnings

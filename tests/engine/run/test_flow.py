@@ -4,8 +4,8 @@ import pytest
 
 from engine.history import events
 from engine.model.errors import InvalidWorkflow
+from engine.model.parsing import parse_workflow
 from engine.model.values import dump_json
-from engine.model.workflow import parse_workflow
 from engine.run.runner import Runner
 from tests.support.engine import NOON, MemoryJournal, created, finish, outputs_of, replay, run
 from tests.support.nodes import problems

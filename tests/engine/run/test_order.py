@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from engine.history import events
 from engine.history.agenda import Agenda
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from engine.run.order import moves_after
 from tests.support.engine import MemoryJournal, created, finish, replay
 from tests.support.workflows import graph, node, webhook

@@ -2,7 +2,7 @@
 
 import pytest
 
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from engine.run.check import check_workflow
 from tests.support.nodes import V, file_item, items, json_of
 from tests.support.workflows import chain, node

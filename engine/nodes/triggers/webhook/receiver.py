@@ -13,8 +13,9 @@ from engine.inbound.paths import parameters_of
 from engine.inbound.receiver import Accepted, Receiver, WebhookRequest
 from engine.model.conversion import as_text
 from engine.model.responses import header_value, respond
+from engine.model.settings import OwnSettings
 from engine.model.values import Binary, Item, Outputs
-from engine.model.workflow import Node, OwnSettings
+from engine.model.workflow import Node
 from engine.nodes.triggers.webhook.parameters import CallParameters, ReplyParameters
 from engine.nodes.triggers.webhook.replies import reply_of
 from engine.threads import compute

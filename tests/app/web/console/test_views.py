@@ -8,7 +8,7 @@ from app.services.schedules import listing
 from app.web.console.views import wording
 from app.web.console.views.graph import laid_out
 from engine.history.events import Mode
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from tests.support.workflows import graph, node
 
 COORDINATES = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-500, 500)

@@ -1,7 +1,7 @@
 import pytest
 
 from engine.context.triggers.polling import REMEMBERED_BESIDES, sift
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from engine.nodes.registry import node_type_of
 from tests.support.workflows import chain, node
 

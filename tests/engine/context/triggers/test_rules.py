@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from engine.model.errors import NodeError
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from engine.nodes.triggers.schedule import ScheduleTrigger
 from scheduler.recurrence import parse_recurrence
 from tests.support.workflows import chain, node

@@ -7,7 +7,7 @@ from aiohttp import web
 
 from engine.inbound.signatures import check_standard
 from engine.model.credentials import Credential, FixedCredentials
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from engine.run.check import problems_of
 from tests.support.engine import NOON, MemoryJournal, created, finish, outputs_of, run
 from tests.support.servers import always, hang_up, serving

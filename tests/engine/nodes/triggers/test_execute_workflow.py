@@ -1,7 +1,7 @@
 import pytest
 
 from engine.model.errors import InvalidWorkflow, NodeError
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from engine.nodes.triggers.execute_workflow import enter
 from tests.support.workflows import chain, node
 

@@ -1,7 +1,7 @@
 import pytest
 
 from engine.model.errors import InvalidWorkflow
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from engine.run.check import problems_of
 from tests.support.engine import run
 from tests.support.workflows import chain, node, webhook

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.model.workflow import parse_workflow
+from engine.model.parsing import parse_workflow
 from engine.nodes.network.postgres.query import parse_query
 from engine.run.check import problems_of
 from tests.support.workflows import chain, node, webhook
