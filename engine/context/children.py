@@ -10,7 +10,7 @@ from engine.history import events
 from engine.history.calls import ChangedWrite
 from engine.history.derived import child_secret
 from engine.history.limits import LimitExceeded, Limits, size_of
-from engine.history.lineage import Lineage, Place
+from engine.history.lineage import ItemAddress, Lineage
 from engine.history.seeding import has_next_node, seed_for_retry
 from engine.history.state import Execution
 from engine.model.errors import Failure, FatalError, NodeError, RequestChanged, Suspended
@@ -156,7 +156,10 @@ def result_for_parent(execution: Execution, status: events.Ending, limits: Limit
             outputs += ([] for _ in range(len(run.outputs) - len(outputs)))
             for output, items in enumerate(run.outputs):
                 outputs[output] += (
-                    {**item, "pairedItem": _given_items(execution, lineage, Place(last.node, number, output, index))}
+                    {
+                        **item,
+                        "pairedItem": _given_items(execution, lineage, ItemAddress(last.node, number, output, index)),
+                    }
                     for index, item in enumerate(items)
                 )
     return events.ChildFinished(execution.id, status, outputs, size_of(outputs))
@@ -167,7 +170,7 @@ def _returns_every_run(trigger: Node) -> bool:
     return trigger.type_version >= 1.2 or trigger.parameters.get("returnOutput") == "allRuns"
 
 
-def _given_items(execution: Execution, lineage: Lineage, place: Place) -> list[Pairing]:
+def _given_items(execution: Execution, lineage: Lineage, place: ItemAddress) -> list[Pairing]:
     """Which of the items that the child was given an item leads back to. If that is lost, it could be any."""
     indexes = sorted(origin.item for origin in lineage.origins(execution, place, execution.created.node))
     return [{"item": index} for index in indexes or sorted({0, len(execution.created.outputs[0]) - 1})]

@@ -1,4 +1,4 @@
-"""What an execution does that outlasts a crash: waits and answers. Calls and children build on it."""
+"""Waits, and responses to a webhook's caller, which outlast a crash. Calls and sub-workflows build on this."""
 
 import asyncio
 from collections.abc import Awaitable, Callable

@@ -1,4 +1,4 @@
-"""A node's only door to the world."""
+"""All that a running node may use: its input, expressions, credentials, and effects that go through the log."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from engine.context.runtime import Runtime
 from engine.context.static_data import Change, Data, Kind
 from engine.context.steps import Steps
 from engine.context.workers import Channel, queue_of
-from engine.expressions import Memo, Options, Resolved, Scope
+from engine.expressions import EvaluationOptions, Memo, Resolved, Scope
 from engine.expressions.inspection import Code
 from engine.expressions.variables import Variables
 from engine.expressions.volatile import is_volatile
@@ -57,7 +57,7 @@ class NodeContext:
         self.error_output: list[Item] = []
         self.note: dict[str, Json] | None = None  # kept with the run; expressions read it as the node's `context`
         self.labels = Labels(execution.labels)  # committed with the end of this try, even a failed one
-        self._judged: tuple[int, bool | None] = 0, None
+        self._retry_verdict: tuple[int, bool | None] = 0, None
         self._static_data: dict[str, Data] = {}
 
     @property
@@ -83,7 +83,7 @@ class NodeContext:
         return self._runtime.clock.now()
 
     async def resolve(
-        self, template: Json, indexes: Sequence[int] | None = None, **options: Unpack[Options]
+        self, template: Json, indexes: Sequence[int] | None = None, **options: Unpack[EvaluationOptions]
     ) -> Resolved:
         """Evaluates the expressions in `template` for each input item, or for those at `indexes`."""
         return await self._runtime.evaluator.resolve(
@@ -123,10 +123,10 @@ class NodeContext:
         if (statuses := self.node.onceward.retry_statuses) is None:
             return True
         results = self.attempt.results
-        if self._judged[0] != len(results):  # it is asked once for each item that failed
-            self._judged = len(results), is_worth_retrying(statuses, results.values())
-        if self._judged[1] is not None:
-            return self._judged[1]
+        if self._retry_verdict[0] != len(results):  # it is asked once for each item that failed
+            self._retry_verdict = len(results), is_worth_retrying(statuses, results.values())
+        if self._retry_verdict[1] is not None:
+            return self._retry_verdict[1]
         return error.failure.get("details", {}).get("status") in (None, *statuses)  # a sub-workflow's, if any
 
     def fails_node(self, error: NodeError) -> bool:

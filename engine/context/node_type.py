@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Generic, Protocol, TypeVar, Unpack
 
 from engine.context.node_context import NodeContext
-from engine.expressions import Options, Resolved
-from engine.expressions.template import take_apart
+from engine.expressions import EvaluationOptions, Resolved
+from engine.expressions.template import parse_template
 from engine.model.errors import NodeError
 from engine.model.parameters import Parameters
 from engine.model.values import Json, Outputs, paired
@@ -28,7 +28,7 @@ class Resolver(Protocol):
     def node(self) -> Node: ...
 
     async def resolve(
-        self, template: Json, indexes: Sequence[int] | None = None, **options: Unpack[Options]
+        self, template: Json, indexes: Sequence[int] | None = None, **options: Unpack[EvaluationOptions]
     ) -> Resolved: ...
 
 
@@ -56,7 +56,7 @@ class NodeType(Generic[Declared]):
 
     def __init__(self) -> None:
         self._as_written = per_node(lambda node: self._declared(node).as_written(node.parameters))
-        self._template = per_node(lambda node: take_apart(self._as_written(node).json))
+        self._template = per_node(lambda node: parse_template(self._as_written(node).json))
 
     def _declared(self, node: Node) -> type[Declared]:
         return self.VERSIONS.get(node.type_version) or self.VERSIONS[max(self.VERSIONS)]
@@ -66,13 +66,13 @@ class NodeType(Generic[Declared]):
         return self._as_written(node)
 
     async def resolve(
-        self, context: Resolver, indexes: Sequence[int] | None = None, **options: Unpack[Options]
+        self, context: Resolver, indexes: Sequence[int] | None = None, **options: Unpack[EvaluationOptions]
     ) -> PerItem[Declared]:
         """For each input item, or for those at `indexes`."""
         resolved = await context.resolve(self._template(context.node), indexes, **options)
         return PerItem(self._declared(context.node), resolved)
 
-    async def resolve_once(self, context: Resolver, **options: Unpack[Options]) -> Declared:
+    async def resolve_once(self, context: Resolver, **options: Unpack[EvaluationOptions]) -> Declared:
         """For the first item."""
         return (await self.resolve(context, [0], **options))[0]
 

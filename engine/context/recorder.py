@@ -39,7 +39,7 @@ class Recorder:
         self._buffer.append(event)
 
     async def commit(self) -> None:
-        # Shielded, so that interrupting a node never leaves it open which events were stored.
+        # Shielded, so that interrupting a node never leaves it unknown which events were stored.
         await asyncio.shield(self.commit_soon())
 
     def commit_soon(self) -> asyncio.Task[Any]:
@@ -73,7 +73,7 @@ class Recorder:
             self.commit_soon()
 
     async def close(self, last_events: Sequence[Event]) -> bool:
-        """Commits the buffer and the events that let go of the execution, unless a signal got there first."""
+        """Commits the buffer and the events that end or suspend the execution, unless a signal got there first."""
         self._closing = True
         signals_before = self._signals_received
         if self._flusher is not None:

@@ -26,7 +26,7 @@ class Amount(Number):
 
     def read(self, value: Json, parameters: Parameters) -> float:
         if isinstance(value, list) or (isinstance(value, str) and not value.strip()):
-            raise self.misfit(parameters, f"must be a number, not {shown(value)}")
+            raise self.error(parameters, f"must be a number, not {shown(value)}")
         return super().read(value, parameters)
 
 

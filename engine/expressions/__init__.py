@@ -1,7 +1,7 @@
 """Parameters that start with `=`, evaluated against an execution."""
 
-from engine.expressions.evaluator import DateText, Evaluator, Options, Resolved
+from engine.expressions.evaluator import DateText, EvaluationOptions, Evaluator, Resolved
 from engine.expressions.scope import Memo, Scope
 from engine.model.javascript import UNDEFINED
 
-__all__ = ["UNDEFINED", "DateText", "Evaluator", "Memo", "Options", "Resolved", "Scope"]
+__all__ = ["UNDEFINED", "DateText", "EvaluationOptions", "Evaluator", "Memo", "Resolved", "Scope"]

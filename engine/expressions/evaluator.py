@@ -8,7 +8,7 @@ from engine.expressions import shortcut
 from engine.expressions.inspection import Code, Inspection
 from engine.expressions.prefetch import prefetch
 from engine.expressions.scope import Scope
-from engine.expressions.template import Filler, Parts, take_apart
+from engine.expressions.template import Filler, Parts, parse_template
 from engine.expressions.variables import Variables
 from engine.model.budget import UNLIMITED, Budget
 from engine.model.errors import NodeError
@@ -19,7 +19,7 @@ from engine.sandbox import Limits, Pool
 _BATCH = 500
 
 
-class Options(TypedDict, total=False):
+class EvaluationOptions(TypedDict, total=False):
     keep_undefined: bool  # a whole value that is undefined is UNDEFINED instead of None
     keep_nan: bool  # a whole value that is NaN or infinite is that float instead of None
     splice_json: bool  # objects and arrays go into text as JSON; null, undefined and NaN by name
@@ -72,10 +72,10 @@ class Evaluator:
         return Variables(scope, self._environment)
 
     async def resolve(
-        self, template: Json, scope: Scope, indexes: Sequence[int], **options: Unpack[Options]
+        self, template: Json, scope: Scope, indexes: Sequence[int], **options: Unpack[EvaluationOptions]
     ) -> Resolved:
         """Gives plain JSON for each input item at `indexes`. Raises NodeError if a limit is reached."""
-        strings, fill = take_apart(template)
+        strings, fill = parse_template(template)
         if not strings:
             return Resolved([fill(())] * len(indexes))
         splice_json = options.get("splice_json", False)
@@ -103,7 +103,7 @@ class Evaluator:
         return next((each.error for each in await self.inspect(unsure) if each.error), None)
 
     async def _in_sandbox(
-        self, strings: tuple[Parts, ...], scope: Scope, indexes: Sequence[int], options: Options
+        self, strings: tuple[Parts, ...], scope: Scope, indexes: Sequence[int], options: EvaluationOptions
     ) -> list[list[Json]]:
         """A row for each item. The sandbox returns what it has done after a moment, so that others get their turn."""
         variables, workflow = self.variables(scope), scope.execution.workflow
@@ -126,7 +126,7 @@ class Evaluator:
         return [[_decoded(result, options) for result in row] for row in rows]
 
 
-def _decoded(result: Json, options: Options) -> Json:
+def _decoded(result: Json, options: EvaluationOptions) -> Json:
     match result:
         case [dict() | list() as value] if is_too_deep(value):
             return NodeError(f"an expression's value is nested more than {MAX_NESTING} levels deep")
@@ -141,7 +141,7 @@ def _decoded(result: Json, options: Options) -> Json:
     return UNDEFINED
 
 
-def _filled(fill: Filler, row: Sequence[Json], options: Options) -> Json | NodeError:
+def _filled(fill: Filler, row: Sequence[Json], options: EvaluationOptions) -> Json | NodeError:
     for value in row:
         if isinstance(value, NodeError):
             return value

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from engine.expressions.template import take_apart
+from engine.expressions.template import parse_template
 from engine.model.values import Json
 
 
@@ -19,4 +19,4 @@ class Inspection(NamedTuple):
 
 
 def expressions_in(template: Json) -> list[Code]:
-    return [Code("expression", text) for parts in take_apart(template).strings for text in parts[1::2]]
+    return [Code("expression", text) for parts in parse_template(template).strings for text in parts[1::2]]

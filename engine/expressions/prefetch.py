@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from engine.expressions.template import Parts
-from engine.expressions.variables import Variables, described
+from engine.expressions.variables import Variables, without_file_data
 from engine.history.agenda import Source
 from engine.model.values import Json
 
@@ -42,9 +42,13 @@ def prefetch(strings: tuple[Parts, ...], variables: Variables, indexes: Sequence
                 questions.append(["origins", name, indexes])
     items, outputs = scope.items, {source: scope.items_of(source) for source in sources}
     return {
-        "items": [[index, described(items[index])] for index in indexes if reads.input_item and index < len(items)],
+        "items": [
+            [index, without_file_data(items[index])] for index in indexes if reads.input_item and index < len(items)
+        ],
         "answers": [[question, variables.answer(question)] for question in questions],
-        "outputs": [[source, [*map(described, output)]] for source, output in outputs.items() if _is_small(output)],
+        "outputs": [
+            [source, [*map(without_file_data, output)]] for source, output in outputs.items() if _is_small(output)
+        ],
     }
 
 

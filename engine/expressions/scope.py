@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from engine.history.agenda import PendingRun, Source
-from engine.history.lineage import Lineage, Place
+from engine.history.lineage import ItemAddress, Lineage
 from engine.history.state import Execution, NodeRun
 from engine.model.errors import NodeError
 from engine.model.labels import Labels
@@ -15,7 +15,7 @@ from engine.model.workflow import Node, Workflow
 
 
 class Memo:
-    """What is worth keeping from one node run to the next, for as long as one `Execution` object lives."""
+    """Caches that outlast a node run. They live for as long as one `Execution` object."""
 
     _numbers: ClassVar = itertools.count()
 
@@ -27,7 +27,7 @@ class Memo:
 
 @dataclass(slots=True)
 class Scope:
-    """The execution so far, and the step that is running."""
+    """The execution so far, and the node run that is under way."""
 
     execution: Execution
     pending: PendingRun
@@ -39,7 +39,7 @@ class Scope:
 
     @property
     def source(self) -> Source | None:
-        """Where the items of the step's first input are."""
+        """Where the items of the node's first input are."""
         return self.pending.sources[0] if self.pending.sources else None
 
     @property
@@ -71,13 +71,13 @@ class Scope:
         outputs = self.runs_of(source.node)[source.run].outputs
         return self.execution.items_at(source) if source.output < len(outputs) else []
 
-    def origin(self, name: str, index: int, source: Source | None = None) -> Place:
+    def origin(self, name: str, index: int, source: Source | None = None) -> ItemAddress:
         """The item of the node `name` that an item was made from: by default, an input item."""
         self.runs_of(name)
         source = source or self.source
         if not source or not 0 <= index < len(self.items_of(source)):
             raise NodeError(f'there is no item {index} to follow back to "{name}"')
-        return self.memo.lineage.origin(self.execution, Place(*source, index), name)
+        return self.memo.lineage.origin(self.execution, ItemAddress(*source, index), name)
 
     def connected_output(self, name: str) -> int:
         known, key = self.memo.connected_outputs, (name, self.pending.node)

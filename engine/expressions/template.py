@@ -22,7 +22,7 @@ class Template(NamedTuple):
     fill: Filler  # builds the template's value from one value for each of them
 
 
-def take_apart(template: Json | Template) -> Template:
+def parse_template(template: Json | Template) -> Template:
     if isinstance(template, Template):
         return template
     strings: list[Parts] = []

@@ -11,7 +11,7 @@ from engine.expressions.scope import Scope
 from engine.expressions.template import split
 from engine.history.agenda import Source
 from engine.history.derived import FORM_WAITING_PATH, resume_url
-from engine.history.lineage import Place, item_at
+from engine.history.lineage import ItemAddress, item_at
 from engine.model.errors import NodeError
 from engine.model.values import Item, Json, file_size
 
@@ -47,20 +47,20 @@ class Variables:
         return {"source": source, "length": len(self.scope.items_of(source))}
 
     def _items(self, source: Json) -> Json:
-        return [described(item) for item in self.scope.items_of(Source(*source))]
+        return [without_file_data(item) for item in self.scope.items_of(Source(*source))]
 
     def _items_at(self, places: Json) -> Json:
-        return [described(item_at(self.scope.execution, Place(*place))) for place in places]
+        return [without_file_data(item_at(self.scope.execution, ItemAddress(*place))) for place in places]
 
     def _bytes(self, place: Json, field: str) -> str:
-        return item_at(self.scope.execution, Place(*place))["binary"][field]["data"]
+        return item_at(self.scope.execution, ItemAddress(*place))["binary"][field]["data"]
 
-    def _origin(self, name: str, source: Json, index: int) -> Place:
+    def _origin(self, name: str, source: Json, index: int) -> ItemAddress:
         return self.scope.origin(name, index, Source(*source))
 
     def _origins(self, name: str, indexes: list[int]) -> Json:
         """A place for each item, or the reason why it has none."""
-        origins: list[Place | str] = []
+        origins: list[ItemAddress | str] = []
         for index in indexes:
             try:
                 origins.append(self.scope.origin(name, index))
@@ -87,7 +87,7 @@ class Variables:
         return self.environment[name]
 
 
-def described(item: Item) -> Json:
+def without_file_data(item: Item) -> Json:
     """The item with the size of each file in place of its bytes."""
     if "binary" not in item:
         return item

@@ -18,10 +18,10 @@ def is_volatile(template: Json) -> bool:
     return any(map(is_volatile, children))
 
 
-def stable(template: Json, resolved: Json) -> Json:
+def with_volatile_as_written(template: Json, resolved: Json) -> Json:
     """The resolved parameters, but with each volatile one as it was written."""
     if isinstance(template, dict):
-        return {name: stable(template[name], value) for name, value in resolved.items()}
+        return {name: with_volatile_as_written(template[name], value) for name, value in resolved.items()}
     if isinstance(template, list):
-        return list(map(stable, template, resolved))
+        return list(map(with_volatile_as_written, template, resolved))
     return template if is_volatile(template) else resolved

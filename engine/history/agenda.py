@@ -1,4 +1,7 @@
-"""The node runs that an execution has ahead of it. It changes only by moves that the log holds."""
+"""An execution's queue of node runs, and the inputs that wait for a node's other inputs.
+
+It changes only by *moves*, which the log holds, so a replay never has to work out the order again.
+"""
 
 from collections import deque
 from collections.abc import Iterable

@@ -47,7 +47,7 @@ HTTP = CallProtocol(_http_outcome, lambda request: [request.get(part) for part i
 @dataclass(frozen=True, slots=True)
 class Call:
     key: str  # tells it from the other calls of this try
-    slot: str  # names it in every try
+    slot: str  # matches it with the same call of an earlier try
     request: Json
     send: Send
     protocol: CallProtocol
@@ -89,7 +89,7 @@ def plan(
     changed_writes: ChangedWrites | None = None,
     worth_retrying: Container[int] | None = None,
 ) -> Reuse | Sending:
-    """`earlier` holds the sendings in the call's slot, oldest first."""
+    """Whether to send the call, and with which key. `earlier` is what earlier tries sent in its slot, oldest first."""
     written = [sent for sent in earlier if call.outcome_of(sent) == "written"]
     if kept := [sent for sent in written if changed_writes == "keep" or call.is_same_as(sent)]:
         return Reuse(kept[-1])

@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 
 from engine.history.agenda import PendingRun, Source
-from engine.history.lineage import Lineage, Place, item_at
+from engine.history.lineage import ItemAddress, Lineage, item_at
 from engine.history.state import Execution
 from engine.model.values import Item, Json, dump_json
 from engine.model.workflow import Node, Workflow
@@ -70,7 +70,7 @@ class Dependencies:
         execution = self._execution
         if source is None or source.output < 0:
             return None
-        starts = (Place(*source, index) for index in range(len(execution.items_at(source))))
+        starts = (ItemAddress(*source, index) for index in range(len(execution.items_at(source))))
         origins = [sorted(self._lineage.origins(execution, start, name)) for start in starts]
         # Many items may share one large origin.
         digests = {place: _digest(_content(item_at(execution, place))) for place in set().union(*origins)}

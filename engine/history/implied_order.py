@@ -27,8 +27,8 @@ def implied_moves(agenda: Agenda, node: str, outputs: Outputs, have_run: Contain
         if all(agenda.held[target]):
             yield [end, target]
         elif is_v0 and not was_held:
-            feeders = sorted(workflow.feeders[target].items())
-            others = (each for number, fed in feeders if number != input_ for each in fed)
+            predecessors = sorted(workflow.predecessors[target].items())
+            others = (each for number, fed in predecessors if number != input_ for each in fed)
             yield from (["last", top, BLANK] for each in others if (top := _idle_top(agenda, each, node, have_run)))
     if not agenda.pending and (able := [each for each in agenda.held if _can_run(agenda, each, have_run)]):
         fed = {each for other in able for each in workflow.downstream(other) - {other}}
@@ -49,7 +49,7 @@ def _idle_top(agenda: Agenda, node: str, ended: str, have_run: Container[str]) -
         if node in have_run or node in branch:
             return branch[-1] if branch else None
         branch.append(node)
-        if not (feeders := agenda.workflow.feeders.get(node)):
+        if not (predecessors := agenda.workflow.predecessors.get(node)):
             return node
-        node = feeders[max(feeders)][-1]
+        node = predecessors[max(predecessors)][-1]
     return None

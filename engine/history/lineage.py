@@ -8,7 +8,7 @@ from engine.model.errors import NodeError
 from engine.model.values import Item, Json
 
 
-class Place(NamedTuple):
+class ItemAddress(NamedTuple):
     """Where one item is."""
 
     node: str
@@ -18,7 +18,7 @@ class Place(NamedTuple):
 
 
 # No place, the one place, or any two of several.
-_Origins: TypeAlias = tuple[Place, ...]
+_Origins: TypeAlias = tuple[ItemAddress, ...]
 
 
 class Lineage:
@@ -29,9 +29,9 @@ class Lineage:
     """
 
     def __init__(self) -> None:
-        self._known: dict[tuple[str, Place], _Origins] = {}
+        self._known: dict[tuple[str, ItemAddress], _Origins] = {}
 
-    def origin(self, execution: Execution, start: Place, node: str) -> Place:
+    def origin(self, execution: Execution, start: ItemAddress, node: str) -> ItemAddress:
         origins = self.origins(execution, start, node)
         if len(origins) == 1:
             return origins[0]
@@ -41,10 +41,10 @@ class Lineage:
             "Use first(), last() or all() instead, or set pairedItem in the Code node that made the item"
         )
 
-    def origins(self, execution: Execution, start: Place, node: str) -> _Origins:
-        found: dict[Place, _Origins] = {}
+    def origins(self, execution: Execution, start: ItemAddress, node: str) -> _Origins:
+        found: dict[ItemAddress, _Origins] = {}
         # A place is visited twice: on the way back, and again once its parents are done.
-        stack: list[tuple[Place, list[Place] | None]] = [(start, None)]
+        stack: list[tuple[ItemAddress, list[ItemAddress] | None]] = [(start, None)]
         while stack:
             place, parents = stack.pop()
             if parents is not None:
@@ -63,18 +63,18 @@ class Lineage:
         return found[start]
 
 
-def item_at(execution: Execution, place: Place) -> Item:
+def item_at(execution: Execution, place: ItemAddress) -> Item:
     return execution.items_at(Source(place.node, place.run, place.output))[place.item]
 
 
-def _parents(execution: Execution, place: Place) -> list[Place]:
+def _parents(execution: Execution, place: ItemAddress) -> list[ItemAddress]:
     sources = execution.runs_by_node[place.node][place.run].sources
     pairings: Json = item_at(execution, place).get("pairedItem", [])
     parents = []
     for pairing in pairings if isinstance(pairings, list) else [pairings]:
         source = _source_of(pairing, sources)
         if source and 0 <= pairing["item"] < len(execution.items_at(source)):
-            parents.append(Place(*source, pairing["item"]))
+            parents.append(ItemAddress(*source, pairing["item"]))
     return parents
 
 

@@ -17,15 +17,15 @@ def is_worth_retrying(statuses: Collection[int], results: Iterable[Json]) -> boo
     return any(status is None or status in statuses for status in failed) if failed else None
 
 
-def moment_asked_for(execution: Execution, now: float) -> float:
+def retry_after_time(execution: Execution, now: float) -> float:
     """The latest that a `Retry-After` names in this try, inside its sub-workflows too."""
     attempt = execution.attempt
     reports = (execution.child_reports.get(started.child) for started in attempt.children.values())
     below = [each.error.get("retry_at", now) for each in reports if isinstance(each, ChildFinished) and each.error]
-    return max([now + seconds_asked_for(attempt.results.values(), now), *below])
+    return max([now + retry_after_seconds(attempt.results.values(), now), *below])
 
 
-def seconds_asked_for(results: Iterable[Json], now: float) -> float:
+def retry_after_seconds(results: Iterable[Json], now: float) -> float:
     """The longest `Retry-After` of the calls that failed."""
     headers = (result.get("headers", {}).get("retry-after") for result in results if _has_failed(result))
     return max((_retry_after(header, now) for header in headers if header), default=0)

@@ -1,7 +1,8 @@
 """An execution's state, as a pure fold over its events. Live runs and recovery share it, and it decides nothing.
 
-A signal may land in the log ahead of events that its owner has already applied, so applying one must give the same
-state in either order: a signal only ever leaves a note for the run loop to act on.
+A *signal* is an event that another process appends, such as a request to stop. It may land in the log ahead of events
+that the owner has already applied, so both orders must give the same state. That is why a signal only sets a
+field that the run loop acts on.
 """
 
 from collections.abc import Iterable, Mapping
@@ -63,7 +64,7 @@ class Execution:
     labels: Mapping[str, str] = field(default_factory=dict)
     woken_steps: set[str] = field(default_factory=set)  # no other message wakes these until they wait again
     signal_count: int = 0  # of those that may end a wait
-    runs_at_rest: int = 1  # how many it began with, or had when it last left memory to wait
+    runs_before_resuming: int = 1  # how many it began with, or had when it last left memory to wait
     event_count: int = 1
     size: int = 0  # in bytes, with each shared value counted once
     deadline: float | None = None
@@ -139,7 +140,7 @@ class Execution:
             case events.ExecutionFinished():
                 self.ending = event.status
             case events.ExecutionWaiting():
-                self.runs_at_rest = len(self.runs)
+                self.runs_before_resuming = len(self.runs)
                 self.has_waited = self.has_waited or event.reason == "wait"
                 if not self.created.trial:  # weeks may pass, so it must not write back what it read before
                     self.static_data = {}
@@ -153,7 +154,7 @@ class Execution:
                 self._add_run(NodeRun.of(event, sources_from(event.sources)))
                 self.size -= event.shared or 0
             case events.ExecutionSeeded():
-                self.runs_at_rest = len(self.runs)
+                self.runs_before_resuming = len(self.runs)
                 self.agenda.restore(event.agenda)
                 self.earlier, self.retry_options = event.earlier, event.options
             case events.CancelRequested():

@@ -1,4 +1,4 @@
-"""What sets a manual execution apart: where it stops, and the nodes whose output is given in place of a run."""
+"""In a manual execution (a *trial*), pinned data or an earlier execution's output may take the place of a node run."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,40 +12,40 @@ from engine.model.values import Item, Outputs, Pairing
 from engine.model.workflow import Workflow
 
 
-class StandIn(NamedTuple):
+class Substitute(NamedTuple):
     outputs: Outputs
     given: events.Given
 
 
-class StandIns:
+class Substitutes:
     def __init__(self, execution: Execution, trial: events.Trial) -> None:
         self._execution = execution
         self._trial = trial
         self._dependencies = Dependencies(execution)
 
-    def find(self, pending: PendingRun) -> StandIn | None:
+    def find(self, pending: PendingRun) -> Substitute | None:
         """None if the node has to run."""
         execution = self._execution
         if (pinned := self._trial["pinned"].get(pending.node)) is not None:
             items = _paired(pinned, len(execution.items_at(pending.sources[0])))
-            return StandIn([items], "pinned")
+            return Substitute([items], "pinned")
         number = len(execution.runs_by_node.get(pending.node, ()))
         spare = self._trial["spares"].get(pending.node, {}).get(str(number))
         if spare and spare["digest"] == self._dependencies.digest(pending):
-            return StandIn(spare["outputs"], "reused")
+            return Substitute(spare["outputs"], "reused")
         return None
 
 
-def spares_from(earlier: Execution, workflow: Workflow) -> dict[str, dict[str, events.Spare]]:
-    """The runs that may stand in for those of `workflow`. Whether one does is known only when its turn comes."""
-    spares: dict[str, dict[str, events.Spare]] = {}
+def reusable_runs(earlier: Execution, workflow: Workflow) -> dict[str, dict[str, events.ReusableRun]]:
+    """The runs that may replace those of `workflow`. Whether one does is known only when its turn comes."""
+    spares: dict[str, dict[str, events.ReusableRun]] = {}
     for node, number, spare in _repeatable_runs(earlier):
         if node in workflow.nodes and workflow.nodes[node].behaviour == earlier.workflow.nodes[node].behaviour:
             spares.setdefault(node, {})[str(number)] = spare
     return spares
 
 
-def _repeatable_runs(earlier: Execution) -> Iterator[tuple[str, int, events.Spare]]:
+def _repeatable_runs(earlier: Execution) -> Iterator[tuple[str, int, events.ReusableRun]]:
     """Not what failed or was pinned, nor a run that left a note for the next, as those of Loop Over Items do."""
     pinned = earlier.created.trial["pinned"] if earlier.created.trial else {}
     so_far = Execution.begin(earlier.id, earlier.workflow, earlier.created)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 
 from engine.context.node_type import Declared
-from engine.context.triggers.context import TriggerContext, digest_of
+from engine.context.triggers.context import TriggerContext, short_digest
 from engine.inbound.triggers import WebhookTrigger
 from engine.model.credentials import Reference
 from engine.model.values import Json
@@ -28,4 +28,4 @@ class HookTrigger(WebhookTrigger[Declared], ABC):
 
 def secret_of(workflow_id: str, node: Node) -> Reference:
     """The hook's signing secret. It is generated and stored as a credential, so it is encrypted like any other."""
-    return Reference("crypto", id=f"hook{digest_of(workflow_id, node.key)}", name="")
+    return Reference("crypto", id=f"hook{short_digest(workflow_id, node.key)}", name="")

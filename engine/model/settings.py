@@ -23,7 +23,7 @@ class WebhookSignature(BaseModel):
     credential: str = Field(min_length=1, description="The id or name of a crypto credential.")
 
 
-class OwnSettings(ExportModel):
+class OncewardSettings(ExportModel):
     """What `settings.onceward` may hold. A misspelt key would be ignored in silence, so it is refused."""
 
     model_config = ConfigDict(extra="forbid")
@@ -63,7 +63,7 @@ class Settings(ExportModel):
     redaction_policy: Any = Field(
         default="DEFAULT", description="Whose data is erased: non-manual, manual-only or all."
     )
-    onceward: OwnSettings = Field(default=OwnSettings(), description="The settings that Onceward adds.")
+    onceward: OncewardSettings = Field(default=OncewardSettings(), description="The settings that Onceward adds.")
 
     @property
     def error_workflow_id(self) -> str | None:

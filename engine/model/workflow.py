@@ -22,7 +22,7 @@ Name = Annotated[str, StringConstraints(min_length=1, max_length=512, pattern=r"
 OnError = Literal["stopWorkflow", "continueRegularOutput", "continueErrorOutput"]
 
 
-class OwnNodeSettings(ExportModel):
+class OncewardNodeSettings(ExportModel):
     """What a node's `onceward` may hold. Times are in milliseconds, like `waitBetweenTries`."""
 
     model_config = ConfigDict(extra="forbid")
@@ -54,7 +54,7 @@ class Node(ExportModel):
     wait_between_tries: float = Field(default=1000, description="The pause between tries, in milliseconds.")
     on_error: OnError | None = Field(default=None, description="What a failure does. Without it, the run stops.")
     continue_on_fail: bool = Field(default=False, description="The older form of continueRegularOutput.")
-    onceward: OwnNodeSettings = Field(default=OwnNodeSettings(), description="What Onceward adds to retries.")
+    onceward: OncewardNodeSettings = Field(default=OncewardNodeSettings(), description="What Onceward adds to retries.")
 
     @field_validator("parameters")
     @classmethod
@@ -161,18 +161,18 @@ class Workflow:
         }
 
     @cached_property
-    def feeders(self) -> Mapping[str, Mapping[int, list[str]]]:
+    def predecessors(self) -> Mapping[str, Mapping[int, list[str]]]:
         """The nodes connected to each input of each node."""
-        feeders: dict[str, dict[int, list[str]]] = {}
+        predecessors: dict[str, dict[int, list[str]]] = {}
         for source, edges in self.edges.items():
             for edge in edges:
-                feeders.setdefault(edge.target, {}).setdefault(edge.input, []).append(source)
-        return feeders
+                predecessors.setdefault(edge.target, {}).setdefault(edge.input, []).append(source)
+        return predecessors
 
     @cached_property
     def input_counts(self) -> Mapping[str, int]:
         """Only of the nodes with a connection to any input but the first."""
-        return {node: max(inputs) + 1 for node, inputs in self.feeders.items() if max(inputs)}
+        return {node: max(inputs) + 1 for node, inputs in self.predecessors.items() if max(inputs)}
 
     def up_to(self, last: str | None) -> "Workflow":
         """The part that leads to a node, with nothing after it: not even the rest of a loop that it is in."""
@@ -181,7 +181,9 @@ class Workflow:
         kept, frontier = set[str](), {last}
         while frontier:
             kept |= frontier
-            frontier = {each for node in frontier for fed in self.feeders.get(node, {}).values() for each in fed} - kept
+            frontier = {
+                each for node in frontier for fed in self.predecessors.get(node, {}).values() for each in fed
+            } - kept
         nodes = {name: node for name, node in self.nodes.items() if name in kept}
         connections = [each for each in self.connections if each.source != last]
         return Workflow(self.id, self.version_id, self.name, nodes, connections, self.settings, self.static_data)

@@ -11,8 +11,8 @@ from engine.context.runtime import Runtime
 from engine.expressions import Memo
 from engine.history import events
 from engine.history.agenda import PendingRun
-from engine.history.retrying import moment_asked_for
-from engine.history.trial import StandIns
+from engine.history.retrying import retry_after_time
+from engine.history.trial import Substitutes
 from engine.model.errors import Failure, Halt, NodeError
 from engine.model.values import LARGE_BYTES, Item, Json, Outputs, fields_of, is_large, passed_on
 from engine.nodes.registry import node_type_of
@@ -33,7 +33,7 @@ class _Outcome(NamedTuple):
 
 
 async def run_node(
-    pending: PendingRun, effects: Effects, runtime: Runtime, memo: Memo, stand_ins: StandIns | None
+    pending: PendingRun, effects: Effects, runtime: Runtime, memo: Memo, substitutes: Substitutes | None
 ) -> None:
     execution, clock = effects.execution, runtime.clock
     node = execution.workflow.nodes[pending.node]
@@ -44,7 +44,7 @@ async def run_node(
         runtime.limits.check_progress(execution)
         if node.disabled:
             outputs, note, tolerated, given = _Outcome([passed_on(execution.items_at(pending.sources[0]))])
-        elif stand_ins and (found := stand_ins.find(pending)):
+        elif substitutes and (found := substitutes.find(pending)):
             outputs, note, tolerated, given = _Outcome(found.outputs, given=found.given)
         else:
             outputs, note, tolerated, given = await _try_node(pending, effects, runtime, memo)
@@ -81,7 +81,7 @@ async def _try_node(pending: PendingRun, effects: Effects, runtime: Runtime, mem
         except NodeError as error:
             context.end_try()
             now = runtime.clock.now()
-            if (retry_at := moment_asked_for(execution, now)) > now:
+            if (retry_at := retry_after_time(execution, now)) > now:
                 error.failure["retry_at"] = retry_at
             if context.will_retry(error):
                 until = max(now + node.seconds_after_try(execution.attempt.number), retry_at)

@@ -89,8 +89,8 @@ class _Planner:
 
     def _start_other_inputs(self, node: str, fed: int) -> None:
         """Under `v0`, a branch that leads to an empty input and is not under way is started from its top."""
-        for number, feeders in sorted(self._workflow.feeders[node].items()):
-            for feeder in feeders if number != fed else ():
+        for number, predecessors in sorted(self._workflow.predecessors[node].items()):
+            for feeder in predecessors if number != fed else ():
                 if top := self._idle_top_of(feeder):
                     self._moves.append(["last", top, BLANK])
 
@@ -101,9 +101,9 @@ class _Planner:
             if self._has_run(node) or node in branch:
                 return branch[-1] if branch else None
             branch.append(node)
-            if not (feeders := self._workflow.feeders.get(node)):
+            if not (predecessors := self._workflow.predecessors.get(node)):
                 return node
             # The way up leads out of a loop, and not around it.
-            candidates, looped = feeders[max(feeders)], self._workflow.downstream(node)
+            candidates, looped = predecessors[max(predecessors)], self._workflow.downstream(node)
             node = ([each for each in candidates if each not in looped] or candidates)[-1]
         return None

@@ -8,7 +8,7 @@ from engine.context.runtime import Journal, Runtime
 from engine.expressions import Memo
 from engine.history import events
 from engine.history.state import Execution
-from engine.history.trial import StandIns
+from engine.history.trial import Substitutes
 from engine.model.errors import HandedOver, OutOfTime, Suspended
 from engine.model.responses import respond, respond_failed
 from engine.run.node_run import run_node
@@ -28,7 +28,7 @@ class Runner:
         self._recorder = Recorder(execution, journal, runtime.observers, self._on_signal)
         self._effects = Effects(execution, self._recorder, journal, runtime)
         self._memo = Memo()
-        self._stand_ins = StandIns(execution, trial) if (trial := execution.created.trial) else None
+        self._substitutes = Substitutes(execution, trial) if (trial := execution.created.trial) else None
         self._interruption: asyncio.Timeout | None = None
         self._idle_until: float | None = None
 
@@ -87,7 +87,7 @@ class Runner:
         most_buffered = 1 if execution.created.trial else _MAX_BUFFERED_EVENTS  # someone is watching a trial
         while (pending := execution.agenda.next) and not execution.canceled:
             self._effects.check_may_go_on()
-            await run_node(pending, self._effects, self._runtime, self._memo, self._stand_ins)
+            await run_node(pending, self._effects, self._runtime, self._memo, self._substitutes)
             if self._recorder.buffered >= most_buffered or execution.size - committed_size > _MAX_BUFFERED_BYTES:
                 committed_size = execution.size
                 await self._recorder.commit()

@@ -17,19 +17,19 @@ _SLOW_SECONDS = 0.5
 _ABANDONED_SECONDS = 0.1
 _IDLE_SECONDS = 5
 _IDLE_MEGABYTES = 75
-# Once owners have this many, each gets only a first one, since more would not find a free core.
-_FEW_PROCESSES = 4
+# Once isolated owners have this many in all, none gets a second one, which would not find a free core.
+_ENOUGH_PROCESSES = 4
 _MAX_QUEUED = 64  # on an owner's process; if that gets stuck, they are all sent again
-_TENURE_SECONDS = 30  # after which an owner's process takes no more requests, so that the budget goes round
+_MAX_OWNED_SECONDS = 30  # after which an owner's process takes no more requests, so that other owners get a turn
 
 
 class Pool:
     """Shared by all executions; an asynchronous context manager.
 
-    All owners' requests queue on one process. Once one has been there for half a second, the process is left to the
-    owner that kept it busy, and the others move to a new one. That owner's further requests stay apart too, so however
-    many of them are stuck, the others are held up only once. Its processes count against `budget`, and run at a low
-    priority. The shared one does not count, so it is always there.
+    A request's *owner* is its workflow. All requests queue on one shared process. Once one has been there for half a
+    second, the owner that kept the process busy is isolated: it keeps that process, and the others move to a new one.
+    So however many of its requests are stuck, the others are held up only once. An isolated owner's processes count
+    against `budget`, and run at a low priority. The shared one does not count, so it is always there.
 
     A request may be run more than once, so it must have no effect besides its result.
     """
@@ -48,7 +48,7 @@ class Pool:
         self._keeps_one_idle = keeps_one_idle
         self._processes: list[Process] = []
         self._shared: Process | None = None
-        self._apart: dict[str, asyncio.Lock] = {}  # by owner: its queue for a process
+        self._isolated: dict[str, asyncio.Lock] = {}  # by owner: its queue for a process
         self._watcher: asyncio.Task[None] | None = None
         self._closed = False
 
@@ -86,7 +86,7 @@ class Pool:
 
     async def _submit(self, line: bytes, request: Request) -> bytes:
         while True:
-            if queue := self._apart.get(request.owner):
+            if queue := self._isolated.get(request.owner):
                 async with queue:
                     process = await self._own_process(request.owner)
             else:
@@ -101,19 +101,19 @@ class Pool:
 
     async def _own_process(self, owner: str) -> Process:
         while own := [process for process in self._processes if process.owner == owner and not process.stopped]:
-            moving = [process for process in own if not (_is_stuck(process) or _is_retired(process))]
-            if process := next((each for each in moving if each.queued < _MAX_QUEUED), None):
+            responsive = [process for process in own if not (_is_stuck(process) or _is_retired(process))]
+            if process := next((each for each in responsive if each.queued < _MAX_QUEUED), None):
                 return process
-            has_few = sum(each.owner is not None for each in self._processes) < _FEW_PROCESSES
-            if not moving and has_few and self._budget.try_take(owner):
+            has_room = sum(each.owner is not None for each in self._processes) < _ENOUGH_PROCESSES
+            if not responsive and has_room and self._budget.try_take(owner):
                 return self._start_for(owner)
-            await (moving or own)[0].progress(_TICK_SECONDS)
+            await (responsive or own)[0].progress(_TICK_SECONDS)
         await self._budget.take(owner)
         return self._start_for(owner)
 
     def _start_for(self, owner: str) -> Process:
         try:
-            return self._give(self._start(), owner)
+            return self._assign(self._start(), owner)
         except HandedOver:
             self._budget.release(owner)
             raise
@@ -126,19 +126,21 @@ class Pool:
             self._watcher = asyncio.create_task(self._watch())
         return self._processes[-1]
 
-    def _give(self, process: Process, owner: str) -> Process:
+    def _assign(self, process: Process, owner: str) -> Process:
         """The owner has taken from the budget already."""
-        process.leave_to(owner)
+        process.assign_to(owner)
         process.lifetime.add_done_callback(lambda _: self._budget.release(owner))
         return process
 
     async def _watch(self) -> None:
         """Counts ticks rather than reading a clock, so that a stall of this process is not held against a script."""
-        while self._processes or self._apart:
+        while self._processes or self._isolated:
             await asyncio.sleep(_TICK_SECONDS)
             self._processes = [process for process in self._processes if not process.lifetime.done()]
             owners = {process.owner for process in self._processes}
-            self._apart = {owner: queue for owner, queue in self._apart.items() if owner in owners or queue.locked()}
+            self._isolated = {
+                owner: queue for owner, queue in self._isolated.items() if owner in owners or queue.locked()
+            }
             for process in self._processes:
                 process.tick(_TICK_SECONDS)
                 if process.busy:
@@ -151,16 +153,16 @@ class Pool:
             process.stop(Displaced())  # the request was cancelled or has moved, and only this interrupts it
             return
         if process is self._shared and process.longest_wait > _SLOW_SECONDS:
-            self._set_apart(process, process.busiest_owner)
+            self._isolate(process, process.busiest_owner)
         if _is_stuck(process):
             process.displace_waiting()
         process.enforce_limits()
 
-    def _set_apart(self, process: Process, owner: str) -> None:
+    def _isolate(self, process: Process, owner: str) -> None:
         self._shared = None
-        self._apart.setdefault(owner, asyncio.Lock())
+        self._isolated.setdefault(owner, asyncio.Lock())
         if self._budget.try_take(owner):
-            self._give(process, owner)
+            self._assign(process, owner)
         else:
             process.stop(Displaced())
 
@@ -177,4 +179,4 @@ def _is_stuck(process: Process) -> bool:
 
 
 def _is_retired(process: Process) -> bool:
-    return process.owned_seconds > _TENURE_SECONDS
+    return process.owned_seconds > _MAX_OWNED_SECONDS

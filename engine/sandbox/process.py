@@ -76,7 +76,7 @@ class Process:
         self.owner: str | None = None
         self.owned_seconds = 0.0
         self.quiet_seconds = 0.0  # spent on the running request, or idle
-        self.lifetime = asyncio.create_task(self._live(script, environment))
+        self.lifetime = asyncio.create_task(self._run(script, environment))
 
     @property
     def busy(self) -> bool:
@@ -116,7 +116,7 @@ class Process:
         awaited = next((each.result for each in self._requests if not each.result.done()), self.lifetime)
         await asyncio.wait([awaited], timeout=seconds)
 
-    def leave_to(self, owner: str) -> None:
+    def assign_to(self, owner: str) -> None:
         """Displaces the other owners' requests, and lowers the priority from the next tick on."""
         self.owner = owner
         for each in self._requests:
@@ -166,7 +166,7 @@ class Process:
             with contextlib.suppress(ProcessLookupError):
                 self._child.kill()
 
-    async def _live(self, script: str, environment: Mapping[str, str]) -> None:
+    async def _run(self, script: str, environment: Mapping[str, str]) -> None:
         try:
             lifeline = Lifeline()
             self.lifetime.add_done_callback(lambda _: lifeline.close())
@@ -175,19 +175,19 @@ class Process:
             self.stop(Crashed(f"the JavaScript sandbox cannot start: {error}"))
             return
         assert child.stdout and child.stderr  # noqa: PT018
-        last_words = asyncio.create_task(child.stderr.read())
+        stderr = asyncio.create_task(child.stderr.read())
         try:
             self._flush()
             while not self.stopped and (line := await child.stdout.readline()).endswith(b"\n"):
                 self._receive(line)
             if not self.stopped:
-                self.stop(self._cause_of_death((await last_words).decode(errors="replace")))
+                self.stop(self._exit_error((await stderr).decode(errors="replace")))
         except ValueError:
             self.stop(NodeError(f"JavaScript gave a result past the size limit of {self._limits.result_megabytes} MB"))
         finally:
             self.stop(Crashed("the JavaScript sandbox was stopped"))
             await child.stdout.read()
-            await last_words
+            await stderr
             await child.wait()
 
     def _receive(self, line: bytes) -> None:
@@ -210,10 +210,10 @@ class Process:
         if self._child and self._child.stdin and not self._child.stdin.is_closing():
             self._child.stdin.write(lines)
 
-    def _cause_of_death(self, last_words: str) -> Crashed:
-        if "out of memory" in last_words or "invalid size" in last_words:
+    def _exit_error(self, stderr: str) -> Crashed:
+        if "out of memory" in stderr or "invalid size" in stderr:
             return self._out_of_memory()
-        return Crashed(f"the JavaScript sandbox ended unexpectedly: {last_words.strip()[:500] or 'it was killed'}")
+        return Crashed(f"the JavaScript sandbox ended unexpectedly: {stderr.strip()[:500] or 'it was killed'}")
 
     def _out_of_memory(self) -> Crashed:
         return Crashed(f"JavaScript ran past the memory limit of {self._limits.memory_megabytes} MB")

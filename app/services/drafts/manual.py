@@ -14,7 +14,7 @@ from app.services.workflows.catalog import Catalog, Published
 from app.services.workflows.entry import chosen_trigger, first_outputs, is_trigger
 from engine.history import events
 from engine.history.state import Execution
-from engine.history.trial import spares_from
+from engine.history.trial import reusable_runs
 from engine.model.errors import InvalidWorkflow, NodeError
 from engine.model.values import Json, dump_json
 from engine.model.workflow import Node, Workflow
@@ -71,7 +71,7 @@ def manual_cause(
         except NodeError as error:
             raise BadInput(f'node "{trigger.name}": {error}') from None
     if earlier:
-        spares = spares_from(earlier, workflow.up_to(trial["until"]))
+        spares = reusable_runs(earlier, workflow.up_to(trial["until"]))
         trial["spares"] = {node: runs for node, runs in spares.items() if node != trial["until"]}
     return Cause(Published(workflow, None), "manual", trigger.name, outputs, trial=trial)
 

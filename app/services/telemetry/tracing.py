@@ -76,7 +76,9 @@ class Tracing:
         created, stream = execution.created, execution_stream(execution.id)
         resumed = None if execution.attempt == Attempt() else len(execution.runs)
         trace = created.trace
-        _local.set(_LocalTrace(stream, trace, created.tracestate, execution.runs_at_rest, resumed) if trace else None)
+        _local.set(
+            _LocalTrace(stream, trace, created.tracestate, execution.runs_before_resuming, resumed) if trace else None
+        )
 
     def _begin_node(self, execution: Execution, node: Node) -> None:
         if local := _local.get():
@@ -102,7 +104,9 @@ class Tracing:
         if local is None or not local.trace["sampled"]:
             return
         trace, now = local.trace, self._clock.now()
-        positions = range(local.first_unreported, len(execution.runs) if execution.ending else execution.runs_at_rest)
+        positions = range(
+            local.first_unreported, len(execution.runs) if execution.ending else execution.runs_before_resuming
+        )
         finished = [
             spans.node_span(trace, execution, position, resumed=position == local.resumed)
             for position in positions[-MAX_NODE_SPANS:]

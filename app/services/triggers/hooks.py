@@ -15,7 +15,7 @@ from app.services.static_data import Stored
 from app.services.trigger_tasks import HOOKS_CHANGED, HOOKS_SCOPE, failure
 from app.services.workflows.catalog import Catalog
 from engine.context.runtime import Runtime
-from engine.context.triggers.context import TriggerContext, digest_of
+from engine.context.triggers.context import TriggerContext, short_digest
 from engine.inbound.hooks import HookTrigger, secret_of
 from engine.model.errors import NodeError
 from engine.model.values import Json, dump_json
@@ -43,7 +43,7 @@ class _Hook(NamedTuple):
 
     @property
     def key(self) -> str:
-        return digest_of(self.node.key, self.node.type, self.trigger.place(self.node), self.url)
+        return short_digest(self.node.key, self.node.type, self.trigger.place(self.node), self.url)
 
     @property
     def record(self) -> Json:

@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Unpack
 
 from engine.context.runtime import Runtime
-from engine.expressions import Memo, Options, Resolved, Scope
+from engine.expressions import EvaluationOptions, Memo, Resolved, Scope
 from engine.history.agenda import PendingRun, Source
 from engine.history.events import ExecutionCreated
 from engine.history.state import Execution
@@ -37,7 +37,7 @@ class TriggerContext:
         return TriggerContext(self.workflow, self.node, self._runtime, values)
 
     async def resolve(
-        self, template: Json, indexes: Sequence[int] | None = None, **options: Unpack[Options]
+        self, template: Json, indexes: Sequence[int] | None = None, **options: Unpack[EvaluationOptions]
     ) -> Resolved:
         """Evaluates the expressions in `template` for each item, or for those at `indexes`."""
         workflow, name, runtime, now = self.workflow, self.node.name, self._runtime, self._runtime.clock.now()
@@ -48,14 +48,14 @@ class TriggerContext:
             template, scope, range(len(self._items)) if indexes is None else indexes, **options
         )
 
-    async def resolve_once(self, template: Json, **options: Unpack[Options]) -> Json:
+    async def resolve_once(self, template: Json, **options: Unpack[EvaluationOptions]) -> Json:
         return (await self.resolve(template, [0], **options))[0]
 
 
-def digest_of(*values: Json) -> str:
+def short_digest(*values: Json) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:20]
 
 
 def fingerprint_of(node: Node) -> str:
     """The same for as long as the node does the same, wherever it is moved on the canvas."""
-    return digest_of(node.key, node.type, node.type_version, node.parameters, node.credentials, node.webhook_id)
+    return short_digest(node.key, node.type, node.type_version, node.parameters, node.credentials, node.webhook_id)

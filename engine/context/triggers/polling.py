@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
-from engine.context.triggers.context import TriggerContext, digest_of
+from engine.context.triggers.context import TriggerContext, short_digest
 from engine.context.triggers.rules import FixedInteger, Rule, recurrences_of
 from engine.context.triggers.scheduled import Lateness, ScheduledTrigger
 from engine.model.errors import NodeError
@@ -83,7 +83,7 @@ def sift(values: Sequence[Json], ids: Sequence[Json], seen: list[str]) -> tuple[
     """The values whose id is new, and the ids to remember. Timestamps would not do, since items can share one."""
     found: dict[str, Json] = {}
     for each, value in zip(ids, values, strict=True):
-        found.setdefault(digest_of(each), value)
+        found.setdefault(short_digest(each), value)
     known = set(seen)
     new: list[Item] = [{"json": value} for digest, value in found.items() if digest not in known]
     if not new:

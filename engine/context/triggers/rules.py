@@ -27,7 +27,7 @@ class FixedInteger(Integer):
 
     def read(self, value: Json, parameters: Parameters) -> int:
         if isinstance(value, bool):
-            raise self.misfit(parameters, f"must be a whole number, not {shown(value)}")
+            raise self.error(parameters, f"must be a whole number, not {shown(value)}")
         return super().read(value, parameters)
 
 

@@ -24,7 +24,7 @@ class Ancestry(TypedDict):
     handlers: list[str]  # the error workflows among them, itself included
 
 
-class Spare(TypedDict):
+class ReusableRun(TypedDict):
     """What a node run of an earlier execution gave, and a digest of all that it could read."""
 
     digest: str
@@ -36,7 +36,7 @@ class Trial(TypedDict):
 
     until: str | None  # only this node and those that lead to it run
     pinned: dict[str, list[Item]]  # by node
-    spares: dict[str, dict[str, Spare]]  # by node, then by the run's number
+    spares: dict[str, dict[str, ReusableRun]]  # by node, then by the run's number
 
 
 class Trace(TypedDict):

@@ -123,11 +123,11 @@ class Parameter(Generic[_Value]):
             if not self.required:
                 return None
             if not (self.required == "as written" and (parameters.is_resolved or written == "=")):
-                raise self.misfit(parameters, "must not be empty")
+                raise self.error(parameters, "must not be empty")
         return self.read(value, parameters)
 
     def read(self, value: Json, parameters: "Parameters") -> _Value:
-        """Converts a value that holds no expression, or raises a `misfit`."""
+        """Converts a value that holds no expression, or raises an `error`."""
         raise NotImplementedError
 
     def in_use(self, value: Json) -> Json:
@@ -137,15 +137,15 @@ class Parameter(Generic[_Value]):
     def without_expressions(self, value: Json, parameters: "Parameters") -> Json:
         """The editor leaves a `=` in front of some fixed values."""
         if is_expression(value):
-            raise self.misfit(parameters, "cannot be an expression", DependsOnItem)
+            raise self.error(parameters, "cannot be an expression", DependsOnItem)
         if isinstance(value, dict):
             return {key: self.without_expressions(each, parameters) for key, each in value.items()}
         if isinstance(value, list):
             return [self.without_expressions(each, parameters) for each in value]
         return value.removeprefix("=") if isinstance(value, str) else value
 
-    def misfit(self, parameters: "Parameters", why: str, error: type[NodeError] = NodeError) -> NodeError:
-        return error(f'"{parameters.path_of(self.name)}" {why}')
+    def error(self, parameters: "Parameters", why: str, kind: type[NodeError] = NodeError) -> NodeError:
+        return kind(f'"{parameters.path_of(self.name)}" {why}')
 
 
 # Where nested parameters are: their parent, their name in it, and their row. Their path is built only for a message.

@@ -28,7 +28,7 @@ class Nested(Parameter[_Value], Generic[_Value, _Members]):
         if not isinstance(value, dict):
             if not parameters.is_resolved:
                 self.without_expressions(value, parameters)  # a whole row may be an expression
-            raise self.misfit(parameters, f"does not have this version's layout: {shown(value)} should be an object")
+            raise self.error(parameters, f"does not have this version's layout: {shown(value)} should be an object")
         return self.members(value, parameters.is_resolved and not self.verbatim, position)
 
 
@@ -83,6 +83,6 @@ class Rows(Nested[list[_Members], _Members]):
                 self.without_expressions(each, parameters)
         if not isinstance(rows, list):
             layout = f'{{"{self.under}": [...]}}' if self.under else "a list"
-            raise self.misfit(parameters, f"does not have this version's layout: {shown(value)} should be {layout}")
+            raise self.error(parameters, f"does not have this version's layout: {shown(value)} should be {layout}")
         name = f"{self.name}.{self.under}" if self.under else self.name
         return [self._view(row, parameters, (parameters, name, index)) for index, row in enumerate(rows)]

@@ -64,7 +64,7 @@ class Names(Parameter[list[str]]):
     def read(self, value: Json, parameters: Parameters) -> list[str]:
         names = value.split(",") if isinstance(value, str) else [] if is_absent(value) else value or []
         if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-            raise self.misfit(parameters, f"must be text or a list of texts, not {shown(value)}")
+            raise self.error(parameters, f"must be text or a list of texts, not {shown(value)}")
         return [name.strip() for name in names if name.strip()]
 
 
@@ -101,7 +101,7 @@ class _Bounded(Parameter[_Number]):
         if math.isfinite(number) and least <= number <= most and (not whole or number.is_integer()):
             return number
         bounds = f", from {least:,} to {most:,}" if most < math.inf else f", {least:,} or more" * (least > -math.inf)
-        raise self.misfit(parameters, f"must be a {'whole ' * whole}number{bounds}, not {shown(value)}")
+        raise self.error(parameters, f"must be a {'whole ' * whole}number{bounds}, not {shown(value)}")
 
 
 class Number(_Bounded[float]):
@@ -142,8 +142,8 @@ class Choice(Parameter[_Chosen], Generic[_Chosen]):
         supported = ", ".join(map(str, self.choices))
         why = f"is {shown(value)}, which is not supported (supported: {supported})"
         if value in self.unsupported:
-            raise self.misfit(parameters, why, Unsupported)
-        raise self.misfit(parameters, why + suggestion(as_text(value), map(str, self.choices)))
+            raise self.error(parameters, why, Unsupported)
+        raise self.error(parameters, why + suggestion(as_text(value), map(str, self.choices)))
 
 
 class Choices(Parameter[list[str]]):

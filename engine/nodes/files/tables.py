@@ -22,7 +22,7 @@ class Delimiter(Text):
         """A tab cannot be typed into the editor's field, so people write `\\t`."""
         delimiter = "\t" if value == "\\t" else as_text(value or ",")
         if len(delimiter) != 1 or delimiter in '"\r\n':
-            raise self.misfit(parameters, f"must be one character, and no quote, not {shown(value)}", Unsupported)
+            raise self.error(parameters, f"must be one character, and no quote, not {shown(value)}", Unsupported)
         return delimiter
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from engine.context.children import ChildCall
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType, PerItem, WorkflowCaller, versions
-from engine.expressions.volatile import stable
+from engine.expressions.volatile import with_volatile_as_written
 from engine.model.conversion import TYPES, as_text, convert, type_of, wrong_type
 from engine.model.errors import NodeError
 from engine.model.javascript import UNDEFINED
@@ -100,7 +100,7 @@ async def _call(
     version = context.node.type_version
     items = [_with_inputs(version, context.items[index], each) for index, each in zip(indexes, mappings, strict=True)]
     template = written.json.get("value")
-    inputs = [stable(template, each.value) for each in mappings] if template else None
+    inputs = [with_volatile_as_written(template, each.value) for each in mappings] if template else None
     call = ChildCall(
         str(indexes[0]),
         workflow_id,

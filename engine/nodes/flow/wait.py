@@ -11,7 +11,7 @@ from engine.inbound.parameters import guards_of
 from engine.inbound.triggers import Resumable, ResumePoint
 from engine.model.errors import NodeError, Unsupported
 from engine.model.parameters import Anything, Choice, DependsOnItem, Options, Parameters, Text, is_blank, is_expression
-from engine.model.settings import OwnSettings
+from engine.model.settings import OncewardSettings
 from engine.model.values import Json, Outputs, paired, passed_on
 from engine.model.workflow import Node, Workflow
 from engine.nodes.triggers.forms.shared import await_form, check_form
@@ -105,7 +105,7 @@ class Wait(Resumable[WaitParameters]):
             return None
         method, options = parameters.http_method, parameters.options
         # The workflow's own key and signature are about the call that starts it, not about this one.
-        receiver = WebhookReceiver(node, parameters, [method], OwnSettings(), never_parses=options.binary_data)
+        receiver = WebhookReceiver(node, parameters, [method], OncewardSettings(), never_parses=options.binary_data)
         try:
             suffix = _suffix(parameters)
         except DependsOnItem:

@@ -11,7 +11,7 @@ from multidict import CIMultiDict
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType, versions
 from engine.history.calls import KEY_HEADER
-from engine.history.retrying import seconds_asked_for
+from engine.history.retrying import retry_after_seconds
 from engine.http import Answer, Request, Result
 from engine.http.encoding import JSON_TYPE
 from engine.http.messages import bytes_of, content_of
@@ -69,7 +69,7 @@ class ScheduledCall(NodeType[Parameters]):
                 cause = result.get("error") or f"the answer was {result['status']} {result['reason']}".strip()
                 raise NodeError(cause, tries=tries, status=result.get("status"), code=result.get("code"))
             backoff = min(call["backoffSeconds"] * 2 ** (tries - 1), _LONGEST_BACKOFF_SECONDS) * random.uniform(1, 1.2)
-            asked = seconds_asked_for([result], context.now())
+            asked = retry_after_seconds([result], context.now())
             await context.wait(f"backoff-{tries}", context.now() + max(backoff, asked))
 
 

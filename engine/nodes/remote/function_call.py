@@ -6,7 +6,7 @@ from typing import Any
 from engine.context.children import ChildCall
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType, WorkflowCaller, versions
-from engine.expressions.volatile import stable
+from engine.expressions.volatile import with_volatile_as_written
 from engine.history.calls import digest_of
 from engine.model.errors import NodeError
 from engine.model.parameters import Anything, Choice, Flag, Integer, Number, Parameter, Parameters, Text
@@ -53,7 +53,7 @@ class FunctionCall(NodeType[Parameters], WorkflowCaller):
             given = fields if "properties" in _object_in(function.input_schema) else fields.get(_WHOLE_INPUT, fields)
             return enter(workflow, context.workflow_id, [item_of(given if fields else context.items[index]["json"])])
 
-        fingerprint = digest_of([name, stable(self.parameters(context.node).json, fields)])
+        fingerprint = digest_of([name, with_volatile_as_written(self.parameters(context.node).json, fields)])
         return ChildCall(str(index), name, entrance, True, fingerprint)
 
 

@@ -26,7 +26,7 @@ class _Expression(Text):
 
     def read(self, value: Json, parameters: Parameters) -> str:
         if value and not is_expression(value):
-            raise self.misfit(parameters, "must be an expression, which looks like ={{ … }}")
+            raise self.error(parameters, "must be an expression, which looks like ={{ … }}")
         return str(value or self.default)
 
 

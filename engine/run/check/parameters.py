@@ -46,7 +46,7 @@ def parameter_problems(used: Parameters, written: dict[str, Json]) -> Iterator[P
             if not (name in level.used.DECLARED or name in level.used.IGNORED or level.used.TAKES_ANY):
                 yield from _undeclared(name, level)
         for parameter in level.used.DECLARED.values():
-            yield from (_misread if level.used.uses(parameter) else _unused)(parameter, level)
+            yield from (_value_problems if level.used.uses(parameter) else _unused)(parameter, level)
     for path, text, parameter in texts_in_use(used, written):
         is_plain = not (text.startswith("=") or parameter.verbatim or isinstance(parameter, Script))
         if is_plain and _LIKE_AN_EXPRESSION.search(text):
@@ -122,7 +122,7 @@ def _is_empty(value: Json) -> bool:
     return value in (None, "", "=")
 
 
-def _misread(parameter: Parameter[Any], level: _Level) -> Iterator[Problem]:
+def _value_problems(parameter: Parameter[Any], level: _Level) -> Iterator[Problem]:
     written = level.written.get(parameter.name)
     try:
         value = parameter.__get__(level.used)

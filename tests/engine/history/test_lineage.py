@@ -1,7 +1,7 @@
 import pytest
 
 from engine.history import events, lineage
-from engine.history.lineage import Place
+from engine.history.lineage import ItemAddress
 from engine.model.errors import NodeError
 from tests.support.expressions import scope_after
 from tests.support.workflows import chain, graph, node
@@ -18,12 +18,12 @@ def line(*runs):
 
 def test_follows_each_item_through_every_node():
     scope = line(made_from({"item": 2}, {"item": 0}), made_from({"item": 1}, {"item": 0}))
-    assert [scope.origin("A", index) for index in (0, 1)] == [Place("A", 0, 0, 0), Place("A", 0, 0, 2)]
+    assert [scope.origin("A", index) for index in (0, 1)] == [ItemAddress("A", 0, 0, 0), ItemAddress("A", 0, 0, 2)]
 
 
 def test_an_item_made_from_several_has_an_origin_only_where_they_are_one():
     scope = line(made_from({"item": 1}, {"item": 1}), made_from([{"item": 0}, {"item": 1}]))
-    assert scope.origin("A", 0) == Place("A", 0, 0, 1)
+    assert scope.origin("A", 0) == ItemAddress("A", 0, 0, 1)
     with pytest.raises(NodeError, match="several of its items"):
         scope.origin("B", 0)
 
@@ -36,7 +36,7 @@ def test_lost_lineage_is_an_error(pairing):
 
 def test_an_item_held_from_an_earlier_run_names_its_source():
     held = {"item": 2, "sourceOverwrite": {"previousNode": "A"}}
-    assert line(made_from({"item": 0}), made_from(held)).origin("A", 0) == Place("A", 0, 0, 2)
+    assert line(made_from({"item": 0}), made_from(held)).origin("A", 0) == ItemAddress("A", 0, 0, 2)
 
 
 def test_each_turn_of_a_loop_costs_the_same(monkeypatch):
@@ -46,6 +46,6 @@ def test_each_turn_of_a_loop_costs_the_same(monkeypatch):
     scope = scope_after(graph([node(name, "noOp") for name in "ABC"], ["AB", "BC", "CB"]), [{}])
     for _ in range(2000):
         scope.pending = scope.execution.agenda.next
-        assert scope.origin("A", 0) == Place("A", 0, 0, 0)
+        assert scope.origin("A", 0) == ItemAddress("A", 0, 0, 0)
         scope.execution.apply(events.NodeFinished(scope.pending.node, 0, 0, made_from({"item": 0})))
     assert len(steps) < 2 * 2000

@@ -13,7 +13,7 @@ from engine.history import events
 from engine.history.limits import Limits, size_of
 from engine.history.seeding import seed_for_fork
 from engine.history.sharing import SharedValues
-from engine.history.trial import spares_from
+from engine.history.trial import reusable_runs
 from engine.model.errors import CorruptHistory
 from engine.model.values import dump_json, passed_on
 from scheduler.blobs import DEFAULT_THRESHOLD
@@ -120,7 +120,7 @@ async def test_a_replay_shares_the_values_and_goes_on_sharing_them(runtime):
 async def test_a_fork_and_a_manual_execution_copy_each_value_once(runtime):
     document = w.chain(w.webhook(), *map(adding, range(10)))
     earlier, _ = await ran(runtime, document, [{"json": {"text": TEXT}}])
-    trial = {"until": None, "pinned": {}, "spares": spares_from(earlier, earlier.workflow)}
+    trial = {"until": None, "pinned": {}, "spares": reusable_runs(earlier, earlier.workflow)}
     assert len(trial["spares"]) == 10
     for history in ([earlier.created, *seed_for_fork(earlier, "Add 9")], [replace(earlier.created, trial=trial)]):
         entries = first_entries(history, SharedValues(DEFAULT_THRESHOLD))

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from engine.history.trial import spares_from
+from engine.history.trial import reusable_runs
 from engine.model.parsing import parse_workflow
 from tests.support.engine import MemoryJournal, created, finish, outputs_of
 from tests.support.workflows import chain, edit_fields, graph, http_post, node
@@ -13,7 +13,7 @@ START = node("Start", "manualTrigger")
 
 async def tried(runtime, document, items=({},), *, until=None, pinned=None, earlier=None):
     """The execution, and the nodes that really ran."""
-    spares = spares_from(earlier, parse_workflow(document)) if earlier else {}
+    spares = reusable_runs(earlier, parse_workflow(document)) if earlier else {}
     trial = {"until": until, "pinned": pinned or {}, "spares": spares}
     journal = MemoryJournal([dataclasses.replace(created(document, items), mode="manual", trial=trial)])
     execution = await finish(runtime, document, journal)

@@ -72,7 +72,7 @@ async def test_many_scripts_that_are_each_quick_are_set_apart_too(runtime, budge
 
 
 async def test_a_workflow_that_is_always_busy_gives_its_process_back_in_turn(runtime, budget, monkeypatch):
-    monkeypatch.setattr(pool, "_TENURE_SECONDS", 0.2)
+    monkeypatch.setattr(pool, "_MAX_OWNED_SECONDS", 0.2)
     budget.charge("elsewhere")
     again = f"while (true) {{ {busy_for(100)} await new Promise((done) => setTimeout(done, 1)) }}"
     async with running(runtime, again, ["hog"] * 8):

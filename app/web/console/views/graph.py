@@ -96,7 +96,7 @@ def _any_overlap(places: list[_Point]) -> bool:
 def _in_columns(workflow: Workflow) -> dict[str, _Point]:
     """For a file that was written by hand, without positions: a node's column is its distance from a trigger."""
     columns: dict[str, int] = {}
-    for root in sorted(workflow.nodes, key=lambda name: name in workflow.feeders):
+    for root in sorted(workflow.nodes, key=lambda name: name in workflow.predecessors):
         queue = deque([(root, 0)])
         while queue:
             name, column = queue.popleft()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType, versions
-from engine.expressions.template import Template, take_apart
+from engine.expressions.template import Template, parse_template
 from engine.model.errors import FatalError, LikelyMistake, NodeError, Unsupported
 from engine.model.parameters import DependsOnItem
 from engine.model.values import Item, Json, Outputs, paired
@@ -101,7 +101,9 @@ def _plan(parameters: Version2 | Version4) -> _Plan:
     written = upgraded(parameters) if isinstance(parameters, Version2) else parameters
     pages = written.options.pagination.pagination
     pages = pages if pages and pages.pagination_mode != "off" else None
-    return _Plan(written, take_apart(written.json), parameters.credential_type, pages, volatile_payload(written, pages))
+    return _Plan(
+        written, parse_template(written.json), parameters.credential_type, pages, volatile_payload(written, pages)
+    )
 
 
 def _likely_mistakes(node: Node, written: Version4) -> Iterator[LikelyMistake]:

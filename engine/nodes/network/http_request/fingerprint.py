@@ -1,7 +1,7 @@
 """Recognises a request that differs from an earlier one only by the clock or by chance."""
 
 from engine.expressions import UNDEFINED
-from engine.expressions.volatile import is_volatile, stable
+from engine.expressions.volatile import is_volatile, with_volatile_as_written
 from engine.history.calls import digest_of
 from engine.model.parameters.base import Verbatim
 from engine.model.values import Json
@@ -23,7 +23,7 @@ def volatile_payload(written: RequestParameters, pages: Pages | None) -> dict[st
 
 
 def fingerprint_of(payload: dict[str, Json], resolved: RequestParameters) -> str:
-    values = stable(payload, {name: resolved.json[name] for name in payload if name in resolved.json})
+    values = with_volatile_as_written(payload, {name: resolved.json[name] for name in payload if name in resolved.json})
     for name in ("queryParameters", "bodyParameters"):
         if isinstance(rows := values.get(name), dict) and isinstance(rows.get("parameters"), list):
             values[name] = [_in_order({"value": "", **row}) for row in rows["parameters"]]

@@ -32,7 +32,7 @@ class Method(Text):
     def read(self, value: Json, parameters: Parameters) -> str:
         method = super().read(value, parameters).strip().upper()
         if not re.fullmatch(r"[A-Z][A-Z_-]*", method) or method == "CONNECT":
-            raise self.misfit(parameters, f"is {shown(method)}, which is not a method that can be sent")
+            raise self.error(parameters, f"is {shown(method)}, which is not a method that can be sent")
         return method
 
 

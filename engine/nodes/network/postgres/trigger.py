@@ -41,7 +41,7 @@ class _Channel(Text):
 
     def read(self, value: Json, parameters: Parameters) -> str:
         if not (match := _CHANNEL.fullmatch(name := super().read(value, parameters).strip())):
-            raise self.misfit(
+            raise self.error(
                 parameters, f"must be 1 to 63 letters, digits and _, or in double quotes, not {shown(name)}"
             )
         return match[2] or match[1].encode().lower().decode()

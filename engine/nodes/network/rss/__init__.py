@@ -2,7 +2,7 @@
 
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType, versions
-from engine.context.triggers.context import TriggerContext, digest_of
+from engine.context.triggers.context import TriggerContext, short_digest
 from engine.context.triggers.polling import Polled, PollParameters, PollTrigger, check_count, sift
 from engine.http import Request
 from engine.model.errors import NodeError
@@ -37,7 +37,7 @@ class RssFeedTrigger(PollTrigger[RssTriggerParameters]):
         result = await context.http.send(_request((await self.resolve_once(context)).feed_url))
         entries = await compute(entries_of, result)
         check_count(len(entries))
-        feed, ids = digest_of(self.parameters(context.node).json["feedUrl"]), list(map(id_of, entries))
+        feed, ids = short_digest(self.parameters(context.node).json["feedUrl"]), list(map(id_of, entries))
         is_first = state.get("feed") != feed
         seen = [] if is_first else state["seen"]
         if seen and "version" not in state:

@@ -3,7 +3,7 @@
 import io
 from typing import Any
 
-from engine.context.triggers.context import digest_of
+from engine.context.triggers.context import short_digest
 from engine.http import Result
 from engine.http.messages import bytes_of
 from engine.model.values import Json
@@ -16,7 +16,7 @@ def upgraded(seen: list[str], result: Result, ids: list[Json]) -> list[str]:
     known, former = set(seen), _former_ids(result)
     if len(former) != len(ids):
         return seen
-    renamed = [digest_of(new) for new, old in zip(ids, former, strict=True) if digest_of(old) in known]
+    renamed = [short_digest(new) for new, old in zip(ids, former, strict=True) if short_digest(old) in known]
     return list(dict.fromkeys([*renamed, *seen]))
 
 

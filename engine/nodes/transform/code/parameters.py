@@ -14,7 +14,7 @@ class _Source(Script):
 
     def read(self, value: Json, parameters: Parameters) -> str:
         if not isinstance(value, str):
-            raise self.misfit(parameters, "must be text")
+            raise self.error(parameters, "must be text")
         return value.removeprefix("=")
 
 

@@ -9,7 +9,7 @@ from engine.context.calling import CallOptions
 from engine.context.node_context import NodeContext
 from engine.context.static_data import Data, Kind
 from engine.expressions.prefetch import prefetch
-from engine.expressions.variables import described
+from engine.expressions.variables import without_file_data
 from engine.model.errors import NodeError
 from engine.model.values import Json, dump_large_json
 
@@ -45,7 +45,9 @@ class ScriptHost:
             "continues": not context.fails_node(NodeError("any")),
             "facts": self._variables.facts(),
             "itemCount": len(context.items),
-            "input": dump_large_json([described(item) for item in context.items]),  # as text, to be parsed only if read
+            "input": dump_large_json(
+                [without_file_data(item) for item in context.items]
+            ),  # as text, to be parsed only if read
             "prefetched": self._prefetched(),
         }
 

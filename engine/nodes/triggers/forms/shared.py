@@ -1,7 +1,7 @@
 """What the nodes that show a form have in common."""
 
 from engine.context.node_context import NodeContext
-from engine.expressions.template import take_apart
+from engine.expressions.template import parse_template
 from engine.inbound.forms.model import form_of
 from engine.inbound.forms.parameters import FormParameters, Heading
 from engine.model.values import Outputs, paired, passed_on
@@ -12,7 +12,7 @@ FORM_METHOD = "FORM"  # recorded in place of an HTTP method, so that no call to 
 
 def check_form(node: Node, parameters: FormParameters) -> None:
     """Raises NodeError for a form that cannot be shown. Only a run can judge one that has expressions."""
-    if not take_apart(parameters.json).strings:
+    if not parse_template(parameters.json).strings:
         form_of(parameters, Heading({}), node.type_version, "UTC")
 
 

@@ -33,7 +33,7 @@ _WEBHOOK_ID = re.compile(r"[A-Za-z0-9_-]{1,128}")
 class _NameOrLink(Locator):
     def read(self, value: Json, parameters: Parameters) -> str:
         if not (match := _LOCATORS[self.name].fullmatch(text := super().read(value, parameters).strip())):
-            raise self.misfit(parameters, f"must be a name or a link, not {shown(text)}")
+            raise self.error(parameters, f"must be a name or a link, not {shown(text)}")
         return match[1] or match[2]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from engine.context.node_type import versions
-from engine.context.triggers.context import TriggerContext, digest_of
+from engine.context.triggers.context import TriggerContext, short_digest
 from engine.context.triggers.listening import Emit, ListeningTrigger, Publication, Subscription
 from engine.model.conversion import shown
 from engine.model.errors import NodeError, Unsupported
@@ -61,7 +61,7 @@ class MqttTrigger(ListeningTrigger[MqttParameters]):
         credential, node = await context.credential("mqtt"), context.node
         parameters = self.parameters(node)
         # The same on every instance, so that whichever connects next gets the messages that the broker has kept.
-        client_id = f"onceward{digest_of(credential.id, context.workflow.id, node.key)}"[:_MAX_CLIENT_ID]
+        client_id = f"onceward{short_digest(credential.id, context.workflow.id, node.key)}"[:_MAX_CLIENT_ID]
         async with open_connection(credential.data, client_id, _topics(parameters), context.http.guard) as connection:
             yield _Messages(connection, client_id, parameters.options)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from engine.expressions.template import take_apart
+from engine.expressions.template import parse_template
 from engine.inbound.bodies import Content, file_of, parse_body
 from engine.inbound.context import CallContext
 from engine.inbound.errors import CallRefused
@@ -13,7 +13,7 @@ from engine.inbound.paths import parameters_of
 from engine.inbound.receiver import Accepted, Receiver, WebhookRequest
 from engine.model.conversion import as_text
 from engine.model.responses import header_value, respond
-from engine.model.settings import OwnSettings
+from engine.model.settings import OncewardSettings
 from engine.model.values import Binary, Item, Outputs
 from engine.model.workflow import Node
 from engine.nodes.triggers.webhook.parameters import CallParameters, ReplyParameters
@@ -30,7 +30,7 @@ class WebhookReceiver(Receiver):
         node: Node,
         parameters: CallParameters,
         methods: Sequence[str],
-        settings: OwnSettings,
+        settings: OncewardSettings,
         *,
         never_parses: bool,
         pattern: str | None = None,
@@ -52,7 +52,7 @@ class WebhookReceiver(Receiver):
         self._condition = options.only_run_if
         self._file_name = options.binary_property_name
         self._keeps_raw_body = options.raw_body
-        self._reply_template = template = take_apart(ReplyParameters.as_written(node.parameters).json)
+        self._reply_template = template = parse_template(ReplyParameters.as_written(node.parameters).json)
         self._fixed_reply = None if template.strings else reply_of(ReplyParameters(template.fill(())))
 
     def outputs_of(self, request: WebhookRequest) -> Outputs:

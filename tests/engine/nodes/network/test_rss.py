@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from engine.context.triggers.context import digest_of
+from engine.context.triggers.context import short_digest
 from engine.http.messages import content_of
 from engine.model.errors import NodeError
 from engine.model.workflow import Node
@@ -225,7 +225,7 @@ async def test_a_cursor_of_0_1_0_neither_repeats_nor_loses_an_entry():
         "<media:description>caption</media:description><description>d</description>": [None, "caption"],
         "<guid>cafÃ©</guid>": "café",
     }
-    stored = {"feed": digest_of("http://127.0.0.1/"), "seen": list(map(digest_of, ids_in_0_1_0.values()))}
+    stored = {"feed": short_digest("http://127.0.0.1/"), "seen": list(map(short_digest, ids_in_0_1_0.values()))}
     _, state = await poll(stored)
     items, state = await poll(state, *ids_in_0_1_0, "<guid>late</guid>")
     assert items == [{"json": {"guid": "late"}}]
