@@ -144,12 +144,6 @@ class Workflow:
                 edges[source].append(Edge(output, target, input_))
         return dict(edges)
 
-    def sub_nodes(self, node: str) -> list[Connection]:
-        """The connections that hand this node a model, a tool or the like."""
-        return [
-            each for each in self.connections if each.kind != MAIN and each.target == node and each.source in self.nodes
-        ]
-
     @cached_property
     def edges_in_order(self) -> Mapping[str, list[Edge]]:
         """Under `v1` the top left comes last, and so runs first off the stack; on a tie, the later connection does."""

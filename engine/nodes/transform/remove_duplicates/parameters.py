@@ -11,7 +11,7 @@ LATER_DATES = "removeItemsUpToStoredDate"
 
 def _of_each_item(about: str, when: When) -> Anything:
     """The other parameters are evaluated only for the first item."""
-    return Anything(about, "", when=when, required=True, verbatim=True)
+    return Anything(about, "", when=when, required="as written", verbatim=True)
 
 
 class Version1Options(Parameters):
