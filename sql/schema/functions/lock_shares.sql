@@ -8,10 +8,12 @@ language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = o
 as $$
 declare
     horizon constant timestamptz := onceward.now() + make_interval(secs => p_ahead);
+    enough constant bigint := 8 * 1024 * 1024;  -- reading and parsing more at once would hold up other work
     share onceward.share;
     candidates refcursor;
     candidate text;
     bytes bigint;
+    taken bigint;
 begin
     foreach share in array p_shares loop
         if share.queue is null then
@@ -33,6 +35,7 @@ begin
                 for update skip locked
             ) queued;
         end if;
+        taken := 0;
         for place in 1 .. share.tasks loop
             fetch candidates into candidate;
             while found and not onceward.try_lock_execution(candidate) loop  -- the claim would wait for that row
@@ -41,11 +44,12 @@ begin
             exit when not found;
             if share.bytes is not null then
                 bytes := onceward.task_bytes(candidate);
-                exit when bytes > share.bytes and not (place = 1 and share.may_exceed and p_free_bytes > 0);
-                share.bytes := share.bytes - bytes;
+                exit when taken + bytes > share.bytes and not (place = 1 and share.may_exceed and p_free_bytes > 0);
+                taken := taken + bytes;
                 p_free_bytes := p_free_bytes - bytes;
             end if;
             return next candidate;
+            exit when taken >= enough;
         end loop;
         close candidates;
     end loop;
