@@ -38,8 +38,12 @@ def run(
     seconds: Annotated[int | None, typer.Option(min=1, help="For each scenario that takes it.")] = None,
     rounds: Annotated[int | None, typer.Option(min=1, help="For each scenario that takes it.")] = None,
 ):
-    """Run several scenarios. A name can also be `peers`, for those with a peer, or `all`."""
-    groups = {"peers": scenarios.WITH_PEERS, "all": (*scenarios.WITH_PEERS, *SCENARIOS)}
+    """Run several scenarios. A name can also be `peers`, for those with a peer, `budgets`, or `all`."""
+    groups = {
+        "peers": scenarios.WITH_PEERS,
+        "budgets": [name for name in SCENARIOS if name.startswith("budget-")],
+        "all": (*scenarios.WITH_PEERS, *SCENARIOS),
+    }
     names = dict.fromkeys(each for name in names for each in groups.get(name, [name]))
     if unknown := names.keys() - SCENARIOS:
         raise typer.BadParameter(f"no scenario is called {', '.join(unknown)}")

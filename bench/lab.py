@@ -21,10 +21,10 @@ def lab():
 
 
 @contextmanager
-def cluster_on(server_url, template="template0"):
+def cluster_on(server_url, template="template0", launch=spawn):
     """Gives a `Cluster` with the product's default lease, on a new database."""
     with tempfile.TemporaryDirectory(prefix="onceward-bench-") as folder, fresh_database(server_url, template) as url:
-        cluster = Cluster(url, Path(folder), launch=spawn)
+        cluster = Cluster(url, Path(folder), launch=launch)
         del cluster.settings["lease_seconds"]
         try:
             yield cluster

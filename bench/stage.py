@@ -23,6 +23,7 @@ from bench.report import report, save
 from bench.scenarios import WITH_N8N
 from bench.turns import load_rows, per_round, take_turns
 from bench.workloads import GREETING
+from tests.support.cluster import spawn
 from tests.support.postgres import query
 
 PEERS = ("n8n", "dbos", "pgqueuer")
@@ -78,8 +79,8 @@ class Stage:
         version, *settings = (query(self.postgres_url, f"show {name}") for name in names)
         return f"{version.split()[0]} ({', '.join(map(' '.join, zip(names[1:], settings, strict=True)))})"
 
-    def cluster(self):
-        return cluster_on(self.postgres_url)
+    def cluster(self, launch=spawn):
+        return cluster_on(self.postgres_url, launch=launch)
 
     def python_with(self, library):
         self._versions[library] = install.LIBRARIES[library][0].partition("==")[2]

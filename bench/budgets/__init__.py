@@ -1,0 +1,1 @@
+"""Loads that would take a whole instance, and the bystanders that must not notice them."""
