@@ -234,6 +234,23 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'onceward_budget_capacity{budget="connections"}', values: 2048x30}
+      - {series: 'onceward_budget_held{budget="connections", workflow="billing"}', values: _x12 1730x5 stale}
+    alert_rule_test:
+      - {alertname: OncewardBudgetExhausted, eval_time: 20m, exp_alerts: []}
+  - interval: 1m
+    input_series:
+      - {series: 'onceward_budget_capacity{budget="connections"}', values: 2048x30}
+      - {series: 'onceward_budget_held{budget="connections", workflow="billing"}', values: 1730x16 stale 1730x12}
+    alert_rule_test:
+      - alertname: OncewardBudgetExhausted
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, budget: connections, workflow: billing}
+            exp_annotations: {summary: "A budget stays exhausted, and this workflow holds the most of it."}
+
+  - interval: 1m
+    input_series:
       - {series: 'onceward_pass_failures_total', values: 0x17 1x13}
     alert_rule_test:
       - {alertname: OncewardPassesFailing, eval_time: 20m, exp_alerts: []}

@@ -86,6 +86,14 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "Nearly every slot is in use."}
 
+      - alert: OncewardBudgetExhausted
+        expr: >-
+          max by (budget, workflow) (count_over_time(onceward_budget_held[10m])
+          / ignoring (workflow) group_left count_over_time(onceward_budget_capacity[10m])) > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "A budget stays exhausted, and this workflow holds the most of it."}
+
       - alert: OncewardPassesFailing
         expr: increase(onceward_pass_failures_total[5m]) > 0
         for: 10m

@@ -25,15 +25,18 @@ class Usage(NamedTuple):
     used: int
     holders: dict[str, int]
     waiting: dict[str, int]  # how many requests, by holder
+    is_exhausted: bool  # for some holder, which need not be so for the others
 
 
 class Budget:
-    def __init__(self, name: str, capacity: int, *, overdraws: bool = False) -> None:
+    def __init__(self, name: str, capacity: int, *, overdraws: bool = False, by_workflow: bool = True) -> None:
         """If it `overdraws`, a holder of nothing gets one request of any size, until the budget is used up."""
         self.name = name
         self.capacity = capacity
+        self.by_workflow = by_workflow  # or else its holders are something other than workflows
         self.used = 0
         self.on_release: list[Callable[[], None]] = []  # for those who wait elsewhere, such as in the log
+        self.is_awaited_elsewhere: Callable[[], bool] = bool
         self._overdraws = overdraws
         self._reserve = int(capacity * _RESERVE)
         self.small_share = max(1, int(capacity * _SMALL_SHARE))
@@ -104,7 +107,9 @@ class Budget:
 
     def usage(self) -> Usage:
         waiting = {holder: len(requests) for holder, requests in self._waiting.items()}
-        return Usage(self.name, self.capacity, self.used, dict(self._held), waiting)
+        has_its_share = any(not self.room_for(holder) for holder, _ in self._held.most_common(1))
+        is_exhausted = bool(waiting) or has_its_share or self.is_awaited_elsewhere()
+        return Usage(self.name, self.capacity, self.used, dict(self._held), waiting, is_exhausted)
 
     def _admits(self, holder: str, amount: int) -> bool:
         return amount <= self.room_for(holder) or self.may_exceed(holder)

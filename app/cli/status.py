@@ -6,6 +6,7 @@ from app.cli.database import run_on_database
 from app.cli.output import AsJson, Styled, print_json, print_styled, print_table, print_text
 from app.platform.settings import Settings
 from app.platform.times import Calendar, calendar_of
+from app.services.budgets import describe_holders
 from app.services.queries import status as query
 from app.services.queries.executions import TIMED_OUT
 from engine.model.values import Json
@@ -50,6 +51,11 @@ def _print(found: dict[str, Json], calendar: Calendar) -> None:
         if len(stuck) > _MOST_ROWS:
             print_text(f"And {len(stuck) - _MOST_ROWS:,} more, which --json lists.")
         print_text(*(remedy for name, remedy in _REMEDIES.items() if any(each["standing"] == name for each in stuck)))
+    if exhausted := _exhausted(found):
+        print()
+        rows = ([each["name"], each["instance"], describe_holders(each)] for each in exhausted[:_MOST_ROWS])
+        print_table(["Exhausted budget", "Instance", "Held by"], rows)
+        print_text("Work beyond a workflow's share of a budget waits its turn.")
     if found["instances"]:
         print()
         headers = ["Instance", "Role", "Version", "Started", "State", "Tasks"]
@@ -61,7 +67,13 @@ def _verdict(found: dict[str, Json]) -> Styled:
         return Styled("Something needs attention.", "bad")
     if found["failedInLastDay"]:
         return Styled("Work is moving, but executions have failed.", "warning")
+    if _exhausted(found):
+        return Styled("Work is moving, but a budget is exhausted.", "warning")
     return Styled("All is well.", "good")
+
+
+def _exhausted(found: dict[str, Json]) -> list[Json]:
+    return [each for each in found["budgets"] if each["exhausted"]]
 
 
 def _stuck_row(each: Json, calendar: Calendar) -> list[object]:

@@ -141,7 +141,9 @@ class Instance(Services):
         self._outage = Outage(clock.sync)
         self._loops = [Loop("clock", self._outage.watch), *wakeups.loops, *self.callers.loops, self.backlog.loop]
         self._loops += [*retention_loops(settings, self.log), *Watchdog(database).loops]
-        self._presence = Presence(database, self.name, role.value, clock.datetime(), self.executor.worker.queues)
+        self._presence = Presence(
+            database, self.name, role.value, clock.datetime(), self.executor.worker.queues, budgets
+        )
         function_workers.on_change.append(self._presence.loop.wake)
         self._loops += [self._presence.loop, self.endings.loop, self.lateness.loop]
         if works:
@@ -157,7 +159,7 @@ class Instance(Services):
             )
         self._loops += (loop for worker in self._workers for loop in worker.loops)
         self.budgets += (budget for worker in self._workers for budget in worker.budgets)
-        self.readings = Readings(database, clock, self._workers)
+        self.readings = Readings(database, clock, self._workers, budgets)
 
     @asynccontextmanager
     async def working(self) -> AsyncIterator[None]:

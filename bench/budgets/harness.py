@@ -26,7 +26,8 @@ _SAMPLE_SECONDS = 0.05
 _EVERY_SECOND = {"rule": {"interval": [{"field": "seconds", "secondsInterval": 1}]}}
 # For each instant that ran to a success, when its first node after the trigger began.
 _TICKS = """
-    select date_part('epoch', (run.facts ->> 'instant')::timestamptz) as due, (node.facts ->> 'started_at')::float8 as at
+    select date_part('epoch', (run.facts ->> 'instant')::timestamptz) as due,
+           (node.facts ->> 'started_at')::float8 as at
     from onceward.events run
     join onceward.events node on node.stream = run.facts ->> 'started' collate "C" and node.type = 'node.finished'
     join onceward.executions on executions.id = onceward.execution_of(node.stream) and status = 'success'

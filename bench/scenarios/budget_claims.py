@@ -11,7 +11,7 @@ _SETTLE_SECONDS = 2
 
 
 def scenario(stage, executions: int = 124, megabytes: int = 15):
-    """A worker starts with many large calls stored. Then an instance takes over a few of them from one that is killed."""
+    """A worker starts with many large calls stored. Then an instance takes a few over from one that is killed."""
     body = {"text": noise(megabytes * 10**6)}
     with trial(stage, "large stored calls", "--role", "webhook") as run:
         run.publish(http_post("Call", f"{run.upstream.url}/held"))

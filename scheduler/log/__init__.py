@@ -63,7 +63,7 @@ class Log:
         self.instance = instance
         self._wakeups = wakeups
         self._commit_queue = CommitQueue(database, instance)
-        self._edits = Budget("connections for edits", database.pool_share)
+        self._edits = Budget("connections for edits", database.pool_share, by_workflow=False)
         self.budgets = [self._commit_queue.budget, self._edits, self.blobs.budget]
         self._timed_commit = TimedCommit(database, instance)
         self._append_ids = itertools.count(secrets.randbits(62))

@@ -41,6 +41,11 @@ class Capacity:
     def free_bytes(self) -> int:
         return self.memory.capacity - self.memory.used if self.memory else 0
 
+    def scarcest_for(self, holder: str) -> Budget | None:
+        """Which of the two keeps its tasks in the log. None if there is plenty of both."""
+        scarce = [each for each in (self.slots, self.memory) if each and each.room_for(holder) < each.used]
+        return min(scarce, key=lambda each: each.room_for(holder) / each.capacity, default=None)
+
     def has_room_for(self, holder: str) -> bool:
         room = self.bytes_for(holder)
         return bool(self.slots.room_for(holder)) and (room is None or room >= TASK_BYTES or self.may_exceed(holder))

@@ -1,10 +1,12 @@
 """Decides when a worker claims, and whose tasks."""
 
+import functools
 import math
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
+from scheduler.budget import Budget
 from scheduler.log import Log
 from scheduler.loops import Loop, backoff
 from scheduler.worker.capacity import Capacity
@@ -52,6 +54,7 @@ class Claimer:
         supervisor.on_end.append(lambda lease: self.loop.wake() if self._quarantine.discard(lease) else None)
         for budget in filter(None, (capacity.slots, capacity.memory)):
             budget.on_release.append(self._on_room)
+            budget.is_awaited_elsewhere = functools.partial(self._waits_for, budget)
 
     def lets_pass(self, holder: str) -> bool:
         """Whether a new task may start at once. It overtakes none of its holder's, and takes nobody's last slot."""
@@ -148,6 +151,9 @@ class Claimer:
         self._outlook.suspect_due_at = math.inf
         for claim, lease in zip(claims, supervisor.run_claims(claims), strict=True):
             self._quarantine.add(lease, claim.history, alone=last_try)
+
+    def _waits_for(self, budget: Budget) -> bool:
+        return any(self._capacity.scarcest_for(holder) is budget for holder in self._behind)
 
     def _on_room(self) -> None:
         """A claim is followed by another pass in any case, and so is one that came back empty."""

@@ -3,8 +3,8 @@ with pruned as (
     delete from onceward.instances
     where name in (select name from onceward.instances where seen_at < onceward.now() - $5::interval and name <> $1 for update skip locked)
 )
-insert into onceward.instances (name, role, version, started_at, queues) values ($1, $2, $3, $4, $6)
-on conflict (name) do update set seen_at = onceward.now(), queues = $6
+insert into onceward.instances (name, role, version, started_at, queues, budgets) values ($1, $2, $3, $4, $6, $7)
+on conflict (name) do update set seen_at = onceward.now(), queues = $6, budgets = $7
 
 -- name: leave
 delete from onceward.instances where name = $1
@@ -18,3 +18,6 @@ left join (
     group by owner
 ) held on held.owner = i.name
 order by i.started_at, i.name
+
+-- name: budgets
+select name, budgets from onceward.instances where seen_at > onceward.now() - $1::interval order by started_at, name

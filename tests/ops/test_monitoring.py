@@ -9,6 +9,7 @@ import pytest
 from tests.support.cluster import ROOT
 from tests.support.programs import installed
 from tests.support.scrape import whole_scrape
+from tests.support.workflows import chain, http_post, webhook
 
 RULES = (ROOT / "ops/alerts.yml").read_text()
 PANELS = json.loads((ROOT / "ops/dashboard.json").read_text())["panels"]
@@ -45,8 +46,13 @@ def test_a_scrape_follows_prometheus_conventions(promtool, server):
     promtool("check", "metrics", given=server.request("GET", "/metrics").body)
 
 
-def test_every_metric_and_label_that_is_asked_for_is_served(server):
+def test_every_metric_and_label_that_is_asked_for_is_served(cluster, recording_upstream):
+    server, answered = cluster.start(worker_slots=1), recording_upstream.hold("/slow")
+    server.publish(chain(webhook("slow", "onReceived"), http_post("Call", f"{recording_upstream.url}/slow")))
+    server.call("slow")  # since only an exhausted budget has a holder's series
+    recording_upstream.wait_for("/slow")
     samples = whole_scrape(server)
+    answered.set()
     selectors = re.findall(r"(onceward_\w+)(?:\{(.*?)\})?", "\n".join([RULES, *QUERIES]))
     assert len(selectors) > len(PANELS)
     for name, matchers in selectors:

@@ -1,5 +1,6 @@
 """How the cluster is doing, and what is stuck."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
@@ -7,6 +8,7 @@ from datetime import timedelta
 from app.services.executions.journal import EXECUTION, execution_id_of
 from app.services.messages.streams import MESSAGE
 from app.services.presence import BEAT
+from app.services.queries.names import workflow_names
 from app.services.trigger_tasks import TRIGGER
 from engine.model.values import Json
 from scheduler.clock import database_time, format_instant
@@ -49,6 +51,20 @@ async def instances(database: Database) -> list[dict[str, Json]]:
     ]
 
 
+async def budgets(database: Database) -> list[dict[str, Json]]:
+    """Those of every live instance, as of its last heartbeat. The exhausted ones come first."""
+    found = [
+        {"instance": row["name"], **report}
+        for row in await database.fetch("instances.budgets", _SILENT_AFTER)
+        for report in json.loads(row["budgets"])
+    ]
+    holders = [holder for each in found for holder in each["holders"]]
+    names = await workflow_names(database, (holder["workflowId"] for holder in holders))
+    for holder in holders:
+        holder["workflowName"] = names.get(holder["workflowId"])
+    return sorted(found, key=lambda each: not each["exhausted"])
+
+
 async def status(database: Database) -> dict[str, Json]:
     """`healthy` is false if anything cannot go on without a person. Dead letters count as stuck, and not as failed."""
     known = await instances(database)
@@ -81,6 +97,7 @@ async def status(database: Database) -> dict[str, Json]:
         "failedInLastDay": failures,
         "countsAreCut": failures == COUNTED or any(row["is_more"] for row in backlog if row["kind"] == EXECUTION),
         "stuck": stuck,
+        "budgets": await budgets(database),
     }
 
 

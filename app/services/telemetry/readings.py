@@ -9,8 +9,10 @@ from contextlib import suppress
 from prometheus_client import REGISTRY, Metric
 from prometheus_client.core import GaugeMetricFamily as Gauge
 
+from app.services.budgets import reports
 from app.services.executions.journal import EXECUTION
 from app.services.queries.status import TASK_KINDS
+from scheduler.budget import Budget
 from scheduler.clock import DatabaseClock
 from scheduler.database import Database
 from scheduler.errors import Unavailable
@@ -24,10 +26,13 @@ _FRESH_SECONDS = 1
 
 
 class Readings:
-    def __init__(self, database: Database, clock: DatabaseClock, workers: Sequence[Worker]) -> None:
+    def __init__(
+        self, database: Database, clock: DatabaseClock, workers: Sequence[Worker], budgets: Sequence[Budget]
+    ) -> None:
         self._database = database
         self._clock = clock
         self._workers = workers
+        self._budgets = budgets
         self._reading: asyncio.Task[list[Gauge]] | None = None
         self._read_at = -math.inf
         self.of_group: Callable[[], Awaitable[list[Metric]]] | None = None  # adds up `own` of all its processes
@@ -50,7 +55,7 @@ class Readings:
         for worker in self._workers:
             slots.add_metric([worker.kind], worker.slots)
             in_use.add_metric([worker.kind], worker.slots_in_use)
-        yield from (slots, in_use)
+        yield from (slots, in_use, *budget_gauges(self._budgets))
 
     async def _shared_gauges(self) -> list[Gauge]:
         """Anyone may scrape, so all scrapes share one query of the database, and its result is reused for a second."""
@@ -68,6 +73,22 @@ class Readings:
             return []
         finally:
             self._read_at = time.monotonic()
+
+
+def budget_gauges(budgets: Sequence[Budget]) -> list[Gauge]:
+    """Only the largest holder of an exhausted budget is named, so a budget has one such series at most."""
+    gauges = {
+        "capacity": Gauge("onceward_budget_capacity", "The size of a budget", labels=["budget"]),
+        "used": Gauge("onceward_budget_used", "How much of it is held", labels=["budget"]),
+        "exhausted": Gauge("onceward_budget_exhausted", "Whether some work can get no more of it", labels=["budget"]),
+    }
+    held = Gauge("onceward_budget_held", "What an exhausted budget's largest holder has", labels=["budget", "workflow"])
+    for report in reports(budgets):
+        for field, gauge in gauges.items():
+            gauge.add_metric([report["name"]], report[field])
+        for holder in report["holders"][:1] if report["exhausted"] else ():
+            held.add_metric([report["name"], holder["workflowId"] or ""], holder["held"])
+    return [*gauges.values(), held]
 
 
 async def cluster_gauges(database: Database) -> list[Gauge]:

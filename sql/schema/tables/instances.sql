@@ -5,5 +5,6 @@ create table onceward.instances (
     version    text not null,
     started_at timestamptz not null,
     seen_at    timestamptz not null default onceward.now(),
-    queues     text[] not null default '{}'  -- of tasks, which it serves for the function workers that it has
+    queues     text[] not null default '{}',  -- of tasks, which it serves for the function workers that it has
+    budgets    json not null default '[]'     -- how much of each was in use at `seen_at`, and by whom
 );

@@ -1,10 +1,11 @@
-"""The instances, and what their crashes led to."""
+"""The instances, their budgets, and what their crashes led to."""
 
 from litestar import get
 from litestar.di import NamedDependency
 
+from app.services.budgets import describe_holders
 from app.services.queries.names import schedule_names, workflow_names
-from app.services.queries.status import instances
+from app.services.queries.status import budgets, instances
 from app.web.console.context import Context, Page
 from app.web.console.views.lookups import last_events
 from engine.history.events import CallRepeated
@@ -21,6 +22,7 @@ async def index(context: Context, database: NamedDependency[Database], instance_
     return context.render(
         "instances.html",
         instances=await instances(database),
+        budgets=[(each, describe_holders(each)) for each in await budgets(database) if each["used"]],
         repeats=repeats,
         crashes=crashes,
         dead=dead,

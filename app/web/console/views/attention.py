@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from app.services.budgets import describe_holders
 from app.services.executions.journal import EXECUTION
 from app.services.queries.names import schedule_names
 from app.services.queries.runs import WHY_MISSED
@@ -39,6 +40,7 @@ async def concerns(database: Database, since: datetime, now: datetime) -> list[C
     found = [
         *(_problem(text) for text in cluster["problems"][:_MOST_OF_A_KIND]),
         *_stuck(cluster["stuck"], now),
+        *_exhausted(cluster["budgets"]),
         *_missed(misses, names, now),
         *_repeated(repeats, now),
     ]
@@ -69,6 +71,16 @@ def _stuck(groups: Sequence[Json], now: datetime) -> Iterator[Concern]:
         )
         title = f"{'At least ' if any(group['isMore'] for group in alike) else ''}{counted(count, kind)}"
         yield Concern(tone, icon, f"{title} · {first['reason']}", f"{where}{others} · since {since}", href)
+
+
+def _exhausted(budgets: Sequence[Json]) -> Iterator[Concern]:
+    """Each budget is one line, on however many instances it is exhausted."""
+    exhausted = [each for each in budgets if each["exhausted"]]
+    for name in dict.fromkeys(each["name"] for each in exhausted):
+        first, *others = (each for each in exhausted if each["name"] == name)
+        where = counted(len(others) + 1, "instance") if others else first["instance"]
+        detail = f"On {where} · held by {describe_holders(first)}"
+        yield Concern("warn", "clock", f"The budget of {name} is exhausted", detail, link("/instances"))
 
 
 def _missed(misses: Sequence[Event], names: dict[str, str], now: datetime) -> Iterator[Concern]:

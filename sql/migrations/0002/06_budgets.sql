@@ -1,0 +1,1 @@
+alter table onceward.instances add column budgets json not null default '[]';
