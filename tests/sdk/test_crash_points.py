@@ -1,16 +1,19 @@
 """Cuts a function's log after every event, and takes it to its end again with the real engine and the real SDK."""
 
 import asyncio
+import itertools
 from collections import Counter
 from datetime import timedelta
 from types import SimpleNamespace
 
+import pytest
 from onceward import App, Context, ReceiveTimeout, StepFailed, current_step
 from onceward.connection import Connection, Orphans
 
 from app.services.functions.workers import Workers
 from engine.context.runtime import Progress, Runtime
 from engine.history import events
+from engine.http import AddressGuard
 from engine.model.messages import Mailbox
 from engine.model.parsing import parse_workflow
 from engine.nodes.remote import protocol
@@ -115,15 +118,16 @@ class Wire:
         return await self.frames.get()
 
 
-async def go_on(history):
+async def go_on(history, guard=None):
     ran.clear()
+    http = SimpleNamespace(guard=guard or AddressGuard())
     workers, world = Workers(), World(history)
     with workers.connection(protocol.Hello(protocol.VERSION, "worker", 1, ["everything"])) as worker:
         wire = Wire(worker)
         sides = worker.write_to(wire.frames.put), Connection(wire, app.functions, Orphans()).serve()
         tasks = [asyncio.create_task(side) for side in sides]
         try:
-            execution = await finish(Runtime(JumpingClock(), None, None, workers=workers), DOCUMENT, world)
+            execution = await finish(Runtime(JumpingClock(), None, http, workers=workers), DOCUMENT, world)
         finally:
             for task in tasks:
                 task.cancel()
@@ -148,3 +152,21 @@ async def test_it_ends_alike_and_repeats_no_finished_step_wherever_its_log_is_cu
         assert sum(isinstance(event, events.ExecutionLabeled) for event in world.history) == 2, count
         assert world.untaken() == [("no", "", "nay")], count
         assert sum(isinstance(event, events.ChildStarted) for event in world.history) == 2, count
+
+
+@pytest.mark.parametrize(("confirmed", "may_run"), [(0, set()), (1, {"a", "b"})])
+async def test_no_step_begins_while_another_instance_may_own_the_execution(confirmed, may_run):
+    asked, in_doubt = itertools.count(), asyncio.get_running_loop().create_future()
+
+    async def confirm_ownership():
+        if next(asked) >= confirmed:
+            in_doubt.set_result(None)
+            await asyncio.Future()
+
+    running = asyncio.create_task(go_on([created(DOCUMENT)], AddressGuard(confirm_ownership=confirm_ownership)))
+    await asyncio.wait([running, in_doubt], return_when=asyncio.FIRST_COMPLETED)
+    for _ in range(100):  # the worker's turns, had it been told anything
+        await asyncio.sleep(0)
+    running.cancel()
+    await asyncio.wait([running])
+    assert set(ran) == may_run

@@ -73,6 +73,7 @@ class _Conversation:
     async def hold(self, start: dict[str, Json]) -> protocol.Ending | Waits | _Lost:
         channel, records = self._channel, list(self._steps.records.values())
         self._replayed = len(records)
+        await self._confirm_ownership()
         channel.send({"type": "start", **start, "seed": self._steps.seed, "records": records})
         while True:
             self._context.changed.clear()
@@ -115,10 +116,15 @@ class _Conversation:
 
     async def _tell(self) -> None:
         await self._steps.commit()
+        await self._confirm_ownership()
         for key, outcome in self._ended:
             self._channel.send({"type": "outcome", "key": key, "outcome": outcome})
         self._told += len(self._ended)
         self._ended, self._settled = [], None
+
+    async def _confirm_ownership(self) -> None:
+        """What the code hears lets it begin a step, which a later owner of the execution may have finished."""
+        await self._context.http.guard.confirm_ownership()
 
     def _kept_until(self) -> float | None:
         if self._settled is None or self._settled.busy:
