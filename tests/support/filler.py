@@ -117,7 +117,7 @@ def fill(cluster, server, events, workflows=10, schedules=5, watched=iter):
     for step in steps:
         cluster.execute("insert into steps values ($1, $2, $3, $4, $5, $6, $7, $8)", *step)
     cluster.execute("analyze steps")
-    with _without_search_indexes(cluster):
+    with without_search_indexes(cluster):
         for first in watched(range(1, count + 1, _CHUNK)):
             for part in sorted({step[1] for step in steps}):
                 cluster.execute(_TELL, first, min(first + _CHUNK - 1, count), part, *context)
@@ -129,7 +129,7 @@ def fill(cluster, server, events, workflows=10, schedules=5, watched=iter):
 
 
 @contextmanager
-def _without_search_indexes(cluster):
+def without_search_indexes(cluster):
     """Building them afterwards is quicker."""
     indexes = cluster.rows("""
         select indexname, indexdef from pg_indexes
