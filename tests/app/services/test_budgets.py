@@ -1,6 +1,7 @@
 """What operators are told of an exhausted budget."""
 
 import json
+import threading
 
 import pytest
 
@@ -9,7 +10,7 @@ from app.services.telemetry.readings import budget_gauges
 from scheduler.budget import Budget
 from tests.support.console import logged_in
 from tests.support.scrape import whole_scrape
-from tests.support.waiting import eventually
+from tests.support.waiting import DEADLINE_SECONDS, eventually
 from tests.support.workflows import chain, http_post, webhook
 
 
@@ -25,7 +26,8 @@ def held_series(samples):
     ],
 )
 def test_another_instance_names_the_budget_and_its_holder(cluster, recording_upstream, budget, settings, body):
-    front, answered = cluster.start("--role", "webhook"), recording_upstream.hold("/slow")
+    front, answered = cluster.start("--role", "webhook"), threading.Event()
+    recording_upstream.before_answer = lambda _: answered.wait(DEADLINE_SECONDS)
     slow = http_post("Call", f"{recording_upstream.url}/slow")
     hog = front.publish(chain(webhook("slow", "onReceived"), slow, name="<b>Hog</b>"))
     started = [front.call("slow", body).execution_id for _ in range(6)]
@@ -43,7 +45,7 @@ def test_another_instance_names_the_budget_and_its_holder(cluster, recording_ups
     assert any(budget in line and "<b>Hog</b>" in line for line in text.stdout.splitlines())
     console = logged_in(front)
     for page in ("/", "/instances"):
-        html = console.get(page).body.decode()
+        html = console.page(page)
         assert (budget in html, "exhausted" in html, "&lt;b&gt;Hog&lt;/b&gt;" in html) == (True, True, True)
 
     answered.set()

@@ -33,7 +33,8 @@ def test_executions_commits_and_slots_are_counted_under_bounded_labels(cluster, 
     commits = metric(server, "onceward_commit_duration_seconds_count")
     assert metric(server, "onceward_commit_appends_sum") >= commits >= 5
     samples = [each for each in whole_scrape(server) if each.name.startswith("onceward_")]
-    assert {name for each in samples for name in each.labels} == {"kind", "state", "status", "mode", "reason", "le"}
+    labels = {name for each in samples for name in each.labels}
+    assert labels == {"kind", "state", "status", "mode", "reason", "le", "budget"}
     assert not {good, "Payroll"} & {value for each in samples for value in each.labels.values()}
 
     server.publish(chain(webhook("slow", "onReceived"), wait_for_call(), executionTimeout=3600))
