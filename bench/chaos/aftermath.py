@@ -5,7 +5,7 @@ import asyncio
 from bench.chaos.seats import KEYS
 from tests.support.cluster import onceward
 
-_DERIVED = ("tasks", "tickets", "executions", "labels")
+_DERIVED = ("tasks", "tickets", "executions", "labels", "messages", "waiters")
 
 
 async def verify_passes(postgres):

@@ -4,15 +4,14 @@ from collections import Counter
 from datetime import datetime
 from itertools import pairwise
 
-from bench.chaos.records import grouped
+from bench.chaos.bystanders import bystanders_kept_their_time
+from bench.chaos.function_checks import each_message_was_taken_once, no_finished_step_ran_again
+from bench.chaos.records import INTERRUPTING, RECONNECT_SECONDS, grouped
 from bench.chaos.workloads import SCHEDULES, WORKFLOWS
 
-# A cut connection, a lost answer, SIGTERM, a held snapshot and a wrong clock excuse nothing.
-_INTERRUPTING = ("kill", "freeze", "black_hole", "postgres_crash", "failover", "stall")
-_RECONNECT_SECONDS = 1.0
 _SENDS = ("call.started", "call.repeated")
 _NEED_NO_CLAIM = {
-    *("resume.called", "child.waiting", "child.finished"),
+    *("resume.called", "child.waiting", "child.finished", "message.arrived"),
     *("run.missed", "run.recalled"),
     *("task.blocked", "task.admitted", "task.expired", "task.dead"),
 }
@@ -22,7 +21,7 @@ def nothing_acknowledged_is_lost(records):
     orders = {order.cause: order for order in records.orders}
     for answer in records.answers:
         history = records.executions.get(answer.stream)
-        if answer.status != 200:
+        if answer.status not in (200, 202 if WORKFLOWS[orders[answer.cause].workflow].steps else 200):
             yield f"{answer.cause} was answered with {answer.status}"
         elif not history or history[0].cause != answer.cause:
             yield f"{answer.cause} was acknowledged as {answer.stream}, which the log does not have for it"
@@ -36,6 +35,9 @@ def nothing_acknowledged_is_lost(records):
         for node in workflow.calls:
             if (stream, node) not in records.calls_by_step:
                 yield f"{stream} never made the call {node}"
+        for step in workflow.steps:
+            if (stream, step) not in records.tries_by_step:
+                yield f"{stream} never ran the step {step}"
 
 
 def every_instant_ran_or_has_a_reason(records):
@@ -129,7 +131,7 @@ def calls_were_written_first(records):
 
 
 def only_calls_in_flight_were_repeated(records):
-    faults = [fault for fault in records.faults if fault.kind in _INTERRUPTING]
+    faults = [fault for fault in records.faults if fault.kind in INTERRUPTING]
     for (stream, node), calls in records.calls_by_step.items():
         if len(calls) == 1:
             continue
@@ -149,7 +151,7 @@ def only_calls_in_flight_were_repeated(records):
 def everything_ended(records):
     for stream, history in records.streams.items():
         last = history[-1]
-        if stream.startswith(("execution:", "run:")) and last.task_state != "done":
+        if stream.startswith(("execution:", "run:", "message:")) and last.task_state != "done":
             yield f"{stream} stands at {last.type}"
         elif stream in records.executions and last.facts.get("status") != WORKFLOWS[history[0].workflow].status:
             yield f"{stream} of {history[0].workflow} ended as {last.facts.get('status')}"
@@ -168,6 +170,9 @@ CHECKS = (
     calls_were_written_first,
     only_calls_in_flight_were_repeated,
     everything_ended,
+    no_finished_step_ran_again,
+    each_message_was_taken_once,
+    bystanders_kept_their_time,
 )
 
 
@@ -226,4 +231,4 @@ def _broken_flights(history, node, calls, lease):
 
 
 def _interrupts(fault, instance, sent, until):
-    return fault.instance in (None, instance) and fault.began <= until and sent <= fault.ended + _RECONNECT_SECONDS
+    return fault.instance in (None, instance) and fault.began <= until and sent <= fault.ended + RECONNECT_SECONDS

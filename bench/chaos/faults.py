@@ -1,26 +1,39 @@
 """Does the harm, and notes whom it touched and when. Faults overlap, except on one instance or on Postgres."""
 
 import asyncio
+import itertools
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+from bench.chaos.postgres import OUTAGES
 from bench.chaos.records import Injected
+from bench.chaos.workloads import load_orders
 from tests.support.waiting import soon
 
 _COMMITS = (
     *("execution.created", "execution.finished", "call.started", "call.finished", "child.started", "child.finished"),
     *("resume.called", "run.planned", "run.started", "task.claimed", "task.admitted", "task.expired"),
+    *("step.finished", "message.sent", "message.taken"),
 )
+_SILENCE_SECONDS = 45  # after which a function worker has been given up
+_LOCK_A_LOADS_TASK = """
+select from onceward.tasks join onceward.workflows on id = subject and name = 'hang' and state = 'running'
+limit 1 for update of tasks skip locked
+"""
 
 
 class Faults:
     """Has a method for each kind in the plan."""
 
-    def __init__(self, seats, postgres, records):
+    def __init__(self, seats, postgres, records, callers, workers, scale):
         self.done = 0
         self._seats = seats
         self._postgres = postgres
         self._records = records
+        self._callers = callers
+        self._workers = workers
+        self._scale = scale
+        self._overloads = itertools.count()
         self._lease = records.lease
         self._postgres_turn = asyncio.Lock()
 
@@ -79,7 +92,7 @@ class Faults:
             with self._noted("lost_answers", seat):
                 before, first = proxy.answers_lost, int(size * len(_COMMITS))
                 for third in range(3):
-                    await lose_one_of((_COMMITS * 2)[first + third * 4 :][:4])
+                    await lose_one_of((_COMMITS * 2)[first + third * 5 :][:5])
                 if proxy.answers_lost == before:
                     await soon(lambda: lose_one_of(_COMMITS))
                 proxy.doomed_types = set()
@@ -113,6 +126,40 @@ class Faults:
                 await seat.notices_its_clock()
                 await asyncio.sleep(1)
                 seat.set_clock(-seconds)
+
+    async def overload(self, _seat, _size):
+        """All the loads at once, and a lock on the row of one of their tasks for longer than the lease."""
+        with self._noted("overload"):
+            await self._callers.place_all(load_orders(next(self._overloads), self._scale))
+            with suppress(*OUTAGES):
+                async with self._postgres.connection() as connection:
+                    await connection.execute(f"begin; {_LOCK_A_LOADS_TASK}")
+                    await asyncio.sleep(1.2 * self._lease)
+
+    async def worker_kill(self, seat, size):
+        async with (worker := self._worker_of(seat)).turn:
+            await self._workers.until_a_step_begins()
+            with self._noted("worker_kill"):
+                worker.kill()
+            await asyncio.sleep(size)
+            await worker.start()
+
+    async def worker_freeze(self, seat, size):
+        """Mostly for about a lease, and at full scale sometimes until it has been replaced."""
+        async with (worker := self._worker_of(seat)).turn:
+            await self._workers.until_a_step_begins()
+            with self._noted("worker_freeze"):
+                await worker.freeze(_SILENCE_SECONDS * self._scale if size > 0.85 else self._lease * (0.5 + size))
+
+    async def worker_drain(self, seat, _size):
+        async with (worker := self._worker_of(seat)).turn:
+            await self._workers.until_a_step_begins()
+            with self._noted("worker_drain"):
+                await worker.drain()
+            await worker.start()
+
+    def _worker_of(self, seat):
+        return self._workers.all[self._seats.index(seat) % len(self._workers.all)]
 
     def _outage(self, size):
         """Mostly short, and sometimes longer than the lease."""

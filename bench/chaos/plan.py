@@ -15,12 +15,16 @@ KINDS = {
     "failover": 1,
     "held_snapshot": 1,
     "clock_skew": 2,
+    "overload": 1,
+    "worker_kill": 3,
+    "worker_freeze": 2,
+    "worker_drain": 2,
 }
 
 
 class Fault(NamedTuple):
     kind: str
-    seat: int  # which instance, where it takes one
+    seat: int  # which instance or function worker, where it takes one
     size: float  # from 0 to 1; each kind says what that means
 
 

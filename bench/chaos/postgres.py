@@ -44,6 +44,7 @@ class Postgres:
                 await asyncio.to_thread(create_cluster, self._folder / str(port))
                 self._primary = self._start(port)
                 await self.ask("create table pulse (at timestamptz)")
+                await self.ask("create table payments (id text primary key)")
                 await self.add_standby()
                 yield self
             finally:

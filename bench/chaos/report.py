@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from dataclasses import replace
 
+from bench.chaos.bystanders import delays
 from bench.chaos.checks import only_calls_in_flight_were_repeated
 from bench.chaos.plan import KINDS
 
@@ -14,6 +15,7 @@ def figures(records, seconds):
     types = Counter(event.type for event in records.events)
     faults = Counter(fault.kind for fault in records.faults)
     without_stalls = replace(records, faults=[fault for fault in records.faults if fault.kind in KINDS])
+    timed = [seconds for _, seconds in delays(records) if seconds]
     misses = Counter()
     for event in records.events:
         if event.type == "run.missed":
@@ -25,6 +27,11 @@ def figures(records, seconds):
         "calls to the upstream": len(records.calls),
         "repeated calls": len(records.calls) - len(records.calls_by_step),
         "repeated only for a stall": len(list(only_calls_in_flight_were_repeated(without_stalls))),
+        "steps of functions": len(records.tries_by_step),
+        "repeated steps": len(records.tries) - len(records.tries_by_step),
+        "messages taken": types["message.taken"],
+        "bystanders timed outside faults": len(timed),
+        "their worst delay, seconds": max(timed, default=0),
         "takeovers": types["task.expired"],
         "handovers": types["task.released"],
         "scheduled runs started": types["run.started"],
@@ -46,6 +53,6 @@ def describe(violations):
 
 def keep_evidence(folder, records, violations):
     (folder / "violations.json").write_text(json.dumps(violations, indent=2))
-    for name in ("events", "orders", "answers", "calls", "faults"):
+    for name in ("events", "orders", "answers", "calls", "tries", "faults"):
         with (folder / f"{name}.jsonl").open("w") as file:
             file.writelines(json.dumps(row._asdict(), default=bytes.decode) + "\n" for row in getattr(records, name))

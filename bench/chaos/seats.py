@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import functools
 import itertools
 from pathlib import Path
 
@@ -12,6 +13,9 @@ from tests.support.waiting import DEADLINE_SECONDS, soon
 
 FAKETIME = next(Path("/usr").glob("lib*/*/faketime/libfaketimeMT.so.1"), None)
 KEYS = {"api_key": API_KEY, "encryption_key": base64.b64encode(b"c" * 32).decode()}
+# Small enough for the loads to exhaust them.
+_BUDGETS = {"worker_slots": 50, "worker_data_bytes": 4 * 2**20}
+_OPEN_FILES = 1024
 _SKEW_NOTICED = "the database's clock differs from this machine's"
 
 
@@ -25,15 +29,15 @@ class Seat:
         self._log_files = (logs / f"instance-{number}-{life}.log" for life in itertools.count(1))
         self._clock_file = logs / f"instance-{number}.clock"
         url = f"postgresql://{SUPERUSER}@127.0.0.1:{proxy.port}/postgres?sslmode=disable"
-        self._settings = KEYS | {"database_url": url, "lease_seconds": lease}
+        self._settings = KEYS | _BUDGETS | {"database_url": url, "lease_seconds": lease}
 
     async def start(self, *, own_clock=False):
         """An instance that starts during an outage gives up, so this tries again."""
         async with asyncio.timeout(2 * DEADLINE_SECONDS):
             while not self.is_ready:
-                launch = self._with_own_clock if own_clock else Forked
+                launch = self._with_own_clock if own_clock else functools.partial(Forked, open_files=_OPEN_FILES)
                 self.server = Server(next(self._log_files), [], self._settings, launch)
-                await _until(lambda: self.server.logged("ready") or self._has_ended())
+                await until(lambda: self.server.logged("ready") or self._has_ended())
                 if not self._has_ended():
                     self.server.wait_until_ready()
                     self.name, self.url, self.is_ready = self.server.name, self.server.url, True
@@ -41,7 +45,7 @@ class Seat:
     async def stop(self):
         self._leave()
         self.server.process.terminate()
-        await _until(self._has_ended)
+        await until(self._has_ended)
         if code := self.server.process.poll():
             self.surprises.append(f"{self.name} exited with {code} after SIGTERM")
 
@@ -56,7 +60,7 @@ class Seat:
         draft.replace(self._clock_file)
 
     async def notices_its_clock(self):
-        await _until(lambda: self.server.logged(_SKEW_NOTICED))
+        await until(lambda: self.server.logged(_SKEW_NOTICED))
 
     def _with_own_clock(self, arguments, env, **options):
         faked = {
@@ -77,7 +81,7 @@ class Seat:
         return self.server.process.poll() is not None
 
 
-async def _until(holds):
+async def until(holds):
     async def look():
         await asyncio.sleep(0.03)
         return holds()

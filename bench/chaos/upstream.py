@@ -1,4 +1,4 @@
-"""The service that the workflows call. It records every call, and answers with its body."""
+"""The service that the workflows and functions call. It records every call, and answers with its body."""
 
 import asyncio
 import json
@@ -8,26 +8,34 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from bench.chaos.records import Call
+from bench.chaos.records import Call, Try
 
 # Some calls are slow, so that every fault finds a few in flight.
 _SLOW_SHARE, _SLOW_SECONDS, _QUICK_SECONDS = 0.15, 0.6, 0.02
+_HANG_SECONDS = 3
 
 
 @asynccontextmanager
-async def recording_upstream(seed, calls):
+async def recording_upstream(seed, records):
     """Gives its URL."""
     chance = random.Random(f"upstream {seed}")
 
     async def answer(request):
         body = await request.read()
-        arrived = time.time()
+        arrived, (kind, _, step) = time.time(), request.path[1:].partition("/")
+        if kind == "hang":  # for the loads, whose calls are not followed
+            await asyncio.sleep(_HANG_SECONDS)
+            return web.json_response({})
+        told = json.loads(body)
+        stream = f"execution:{told['execution']}" if "execution" in told else None
+        if step:
+            records.tries.append(Try(stream, step, told["key"], told["began"], told["messages"]))
         await asyncio.sleep(chance.uniform(0, _SLOW_SECONDS if chance.random() < _SLOW_SHARE else _QUICK_SECONDS))
-        stream, key = f"execution:{json.loads(body)['execution']}", request.headers.get("idempotency-key")
-        calls.append(Call(stream, request.path[1:], key, body, arrived, time.time()))
+        if not step:
+            records.calls.append(Call(stream, kind, request.headers.get("idempotency-key"), body, arrived, time.time()))
         return web.Response(body=body, content_type="application/json")
 
-    runner = web.ServerRunner(web.Server(answer, access_log=None))
+    runner = web.ServerRunner(web.Server(answer, access_log=None), shutdown_timeout=0.1)
     await runner.setup()
     try:
         await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()

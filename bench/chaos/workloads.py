@@ -5,11 +5,14 @@ Every execution's input names its `cause`, and every outside call names its exec
 
 import itertools
 import json
+import math
 import random
 import time
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from app.services.schedules.targets import HTTP_WORKFLOW
+from bench.budgets import loads
 from tests.support.workflows import (
     call_workflow,
     called,
@@ -17,7 +20,9 @@ from tests.support.workflows import (
     edit_fields,
     fail,
     http_post,
+    labelling,
     node,
+    split_out,
     wait,
     wait_for_call,
     webhook,
@@ -34,10 +39,11 @@ class Workflow(NamedTuple):
     echoes: bool = False  # its answer holds the cause
     concurrency: int | None = None  # for each customer
     per_second: int | None = None
+    steps: tuple[str, ...] = ()  # of a Python function, which tell the upstream
 
 
 WORKFLOWS = {
-    "greet": Workflow(74, echoes=True),
+    "greet": Workflow(71, echoes=True),
     "charge": Workflow(10, ("Charge",), echoes=True),
     "remind": Workflow(3, ("Warn", "Remind")),
     "approve": Workflow(2, ("Ship",), echoes=True),
@@ -49,7 +55,27 @@ WORKFLOWS = {
     "alert": Workflow(calls=("Alert",)),
     "tick": Workflow(calls=("Tick",)),
     "sweep": Workflow(calls=("Begin", "End")),
+    "timer": Workflow(calls=("Ring",)),
+    "url": Workflow(calls=("Call",)),
+    "fulfil": Workflow(3, starts="wrap", steps=("Reserve", "Weigh", "Price", "Deliver")),
+    "wrap": Workflow(steps=("Wrap",)),
 }
+
+
+class Load(NamedTuple):
+    executions: int
+    body: dict
+
+
+LOADS = {
+    "hang": Load(200, {}),
+    "fan-out": Load(18, {"rows": [{}] * 50}),
+    "spin": Load(4, {}),
+    "backtrack": Load(2, {"letters": 25}),
+    "large": Load(16, {"text": loads.noise(10**6)}),
+    "csv": Load(1, {"text": loads.csv_file(10**6)[0].decode()}),
+}
+WORKFLOWS |= dict.fromkeys(LOADS, Workflow())
 
 
 class Schedule(NamedTuple):
@@ -69,6 +95,8 @@ SCHEDULES = {
     "coalesce": Schedule("tick", 1, grace=1),
     "skip-overlap": Schedule("sweep", 1, overlap="skip"),
     "queue-overlap": Schedule("sweep", 5, overlap="queue"),
+    "trigger": Schedule("timer", 1, grace=60),
+    "to-url": Schedule("url", 1),
     **{f"crowd-{number}": Schedule("tick", 3) for number in range(20)},  # enough for a timed commit
 }
 
@@ -91,8 +119,15 @@ def orders(seed):
     shares = [workflow.share for workflow in WORKFLOWS.values()]
     for number in itertools.count():
         (name,) = chance.choices(list(WORKFLOWS), shares)
-        (copies,) = chance.choices((0, 1, 2), (0 if name == "approve" else 15, 80, 5))
+        (copies,) = chance.choices((0, 1, 2), (0 if name in ("approve", "fulfil") else 15, 80, 5))
         yield Order(f"order-{number}", name, chance.randrange(CUSTOMERS), copies)
+
+
+def load_orders(number, scale):
+    """All the loads at once, for the `number`th time."""
+    for name, load in LOADS.items():
+        for place in range(math.ceil(load.executions * scale)):
+            yield Order(f"{name}-{number}-{place}", name, 0, 1)
 
 
 def publish_workflows(server, upstream_url):
@@ -123,18 +158,43 @@ def publish_workflows(server, upstream_url):
     publish("refuse", webhook("refuse", "onReceived"), fail(), errorWorkflow=ids["alert"])
     publish("tick", called(), post("Tick"))
     publish("sweep", called(), post("Begin"), wait("Wait", 0.7), post("End"))
-    return ids
+
+    hang = http_post("Hang", f"{upstream_url}/hang")
+    to_file = node("File", "convertToFile", {"operation": "toText", "sourceProperty": "body.text"}, version=1.1)
+    for name, nodes in {
+        "hang": [hang],
+        "fan-out": [split_out("Rows", "body.rows"), hang],
+        "spin": [loads.spinning(700)],
+        "backtrack": [loads.BACKTRACKING],
+        "large": [*loads.no_ops(12), wait("Wait", 2), hang],
+        "csv": [to_file, *loads.CSV_ROUND_TRIP],
+    }.items():
+        publish(name, webhook(name, "onReceived"), labelling("Label", cause=f"={cause}"), *nodes)
+    return ids | {"url": HTTP_WORKFLOW, "fulfil": "fulfil", "wrap": "wrap"}
 
 
-def create_schedules(server, workflow_ids):
+def publish_timer(server, upstream_url):
+    """Gives the id of the workflow with the Schedule Trigger, and that of its schedule."""
+    rule = {"field": "seconds", "secondsInterval": SCHEDULES["trigger"].seconds}
+    ring = http_post("Ring", f"{upstream_url}/Ring", '={"execution": "{{ $execution.id }}"}')
+    workflow_id = server.publish(chain(node("Timer", "scheduleTrigger", {"rule": {"interval": [rule]}}), ring))
+    (schedule,) = server.api("GET", f"/schedules?workflowId={workflow_id}").json["data"]
+    return workflow_id, schedule["id"]
+
+
+def create_schedules(server, workflow_ids, upstream_url):
     """Gives their ids by name. Each falls due when its `seconds` divide the Unix time."""
     ids = {}
     for name, schedule in SCHEDULES.items():
+        if schedule.workflow == "timer":
+            continue
+        call = {"http": {"url": f"{upstream_url}/Call", "method": "POST", "body": {}}}
+        start = {"workflowId": workflow_ids[schedule.workflow], "input": {}, "instantField": "cause"}
         cron = {"kind": "cron", "expression": f"*/{schedule.seconds} * * * * *", "timezone": "UTC"}
         document = {
             "name": name,
             "schedule": cron if schedule.cron else {"kind": "interval", "seconds": schedule.seconds},
-            "target": {"workflowId": workflow_ids[schedule.workflow], "input": {}, "instantField": "cause"},
+            "target": call if schedule.workflow == "url" else start,
             "misfire": schedule.misfire,
             "graceSeconds": schedule.grace,
             "overlap": schedule.overlap,

@@ -6,11 +6,11 @@ import pytest
 
 from bench.chaos.checks import violations_in
 from bench.chaos.plan import KINDS, plan_faults
-from bench.chaos.records import Answer, Call, Event, Injected, Records
+from bench.chaos.records import Answer, Call, Event, Injected, Records, Try
 from bench.chaos.workloads import SCHEDULES, WORKFLOWS, Order, orders, timestamp
 
 START = 6000  # an instant of every schedule
-CHARGE = "execution:charge"
+CHARGE, FULFIL, WRAP = "execution:charge", "execution:fulfil", "execution:wrap"
 
 
 class Story:
@@ -22,7 +22,7 @@ class Story:
         for name, schedule in SCHEDULES.items():
             self.execution(name, schedule.workflow, timestamp(START), START, schedule=name)
         self.order("charge", "charge")
-        self.records.answers.append(Answer("charge", 200, CHARGE, "charge"))
+        self.records.answers.append(Answer("charge", 200, CHARGE, "charge", 10, 15))
         self.log(CHARGE, "execution.created", 10, state="running", workflow="charge", cause="charge")
         self.send(CHARGE, "Charge", 10)
         self.records.faults.append(Injected("kill", "a", 10.05, 10.05))
@@ -51,6 +51,10 @@ class Story:
         self.log(stream, "execution.created", at, state="running", **about)
         for node in WORKFLOWS[workflow].calls:
             self.send(stream, node, at)
+        for step in WORKFLOWS[workflow].steps:
+            messages = ["paid", "wrapped order"] if step == "Deliver" else []
+            self.records.tries.append(Try(stream, step, f"{stream}/{step}", at, messages))
+            self.log(stream, "step.finished", at + 0.1, name=step)
         if ends:
             self.log(stream, "execution.finished", at + 0.2, state="done", status=WORKFLOWS[workflow].status)
 
@@ -60,6 +64,29 @@ class Story:
             self.execution(number, workflow, f"order-{number}", at, ends=in_turn)
         for number in () if in_turn else range(len(times)):
             self.log(f"execution:{number}", "execution.finished", 99, state="done", status="success")
+
+    def fulfil(self):
+        """A function and its child, whose steps begin at 30 and finish at 30.1."""
+        self.execution("fulfil", "fulfil", "order", 30)
+        self.execution("wrap", "wrap", "order", 30, parent=FULFIL)
+        self.records.messages.append("paid")
+        self.log("message:1", "message.sent", 30, state="waiting")
+        self.log("message:1", "message.taken", 30, state="done")
+        return self
+
+    def try_again(self, at, *faults, **fields):
+        self.records.tries.append(self.records.tries[0]._replace(began=at, **fields))
+        self.records.faults += faults
+
+    def greet(self, seconds, *faults):
+        self.order("hello", "greet")
+        self.execution("hello", "greet", "hello", 100)
+        self.records.answers.append(Answer("hello", 200, "execution:hello", "hello", 100, 100 + seconds))
+        self.records.faults += faults
+
+    def delay(self, schedule):
+        place = [call.stream for call in self.records.calls].index(f"execution:{schedule}")
+        self.change("calls", place, arrived=START + 3)
 
     def miss(self, schedule, reason, at):
         self.forget(f"execution:{schedule}")
@@ -85,6 +112,11 @@ SOUND = {
     "an overlapping run is skipped": lambda s: s.miss("skip-overlap", "overlap", START),
     "a limit is reached": lambda s: s.several("book", [20, 20], in_turn=False),
     "a rate is reached": lambda s: s.several("mail", [20] * 15 + [21]),
+    "a function gets its messages": lambda s: s.fulfil(),
+    "a running step is repeated": lambda s: s.fulfil().try_again(30.05, Injected("worker_kill", None, 30.02, 30.02)),
+    "a step begins after a thaw": lambda s: s.fulfil().try_again(34, Injected("worker_freeze", None, 29, 34)),
+    "a greeting is slow but in time": lambda s: s.greet(1.9),
+    "a greeting waits for a takeover": lambda s: s.greet(7, Injected("kill", "a", 100, 100)),
 }
 
 DOCTORED = {
@@ -93,6 +125,7 @@ DOCTORED = {
         "answered with 500": lambda s: s.change("answers", 0, status=500),
         "got the answer for other": lambda s: s.change("answers", 0, echo="other"),
         "never made the call Tick": lambda s: s.records.calls.pop(0),
+        "never ran the step Wrap": lambda s: s.fulfil().records.tries.pop(),
         "did not start pack": lambda s: s.several("order", [20]),
     },
     "every_instant_ran_or_has_a_reason": {
@@ -133,6 +166,26 @@ DOCTORED = {
         "stands at node.finished": lambda s: s.records.events.pop(),
         "ended as error": lambda s: s.change("events", -1, facts={"status": "error"}),
         "never answered": lambda s: s.records.answers.clear(),
+        "stands at message.sent": lambda s: s.fulfil().records.events.pop(),
+    },
+    "no_finished_step_ran_again": {
+        "Reserve 0.900 s after it had": lambda s: s.fulfil().try_again(31, Injected("worker_kill", None, 30.5, 30.5)),
+        "Reserve 9.900 s after it had": lambda s: s.fulfil().try_again(40, Injected("worker_freeze", None, 29, 34)),
+        "with no fault in between": lambda s: s.fulfil().try_again(30.05, Injected("worker_drain", None, 30, 31)),
+        "with another key": lambda s: s.fulfil().try_again(30.05, key="other"),
+        "2 results for the step Wrap": lambda s: s.fulfil().log(WRAP, "step.finished", 31, name="Wrap"),
+    },
+    "each_message_was_taken_once": {
+        '"paid" was received by 2': lambda s: s.fulfil().execution(1, "fulfil", "other", 30),
+        '"lost" was received by 0': lambda s: s.records.messages.append("lost"),
+        '"paid" was received, but never sent': lambda s: s.fulfil().records.messages.clear(),
+        "as taken 2 times": lambda s: s.fulfil().log("message:1", "message.taken", 31, state="done"),
+    },
+    "bystanders_kept_their_time": {
+        "hello took 3.0 s": lambda s: s.greet(3, Injected("overload", None, 99, 110)),
+        "hello took 4.0 s": lambda s: s.greet(10, Injected("kill", "a", 100, 100), Injected("cut", "a", 100, 100)),
+        "run of trigger": lambda s: s.delay("trigger"),
+        "run of to-url": lambda s: s.delay("to-url"),
     },
 }
 

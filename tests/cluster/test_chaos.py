@@ -27,14 +27,15 @@ DEDUP = ("when original.stream is not null then 'duplicate'",)
 @pytest.mark.skipif(not FAKETIME and not os.environ.get("CI"), reason="needs libfaketime")
 @pytest.mark.timeout(600)
 def test_the_promises_hold_under_every_kind_of_fault(tmp_path):
-    size = Size(executions=200, faults=len(KINDS), instances=3, seconds_per_fault=1)
+    # How quickly bystanders are served is for the benchmark to judge, on a quiet machine.
+    size = Size(executions=200, faults=len(KINDS), instances=3, seconds_per_fault=0.7, scale=0.1, late_after=30)
     records, violations = uvloop.run(run_chaos(1, size, tmp_path))
     keep_evidence(tmp_path, records, violations)
     assert not describe(violations), f"{describe(violations)}\nSee {tmp_path}"
     assert {fault.kind for fault in records.faults} >= set(KINDS)
     counts = figures(records, 0)
     assert counts["executions"] > 150
-    assert counts["takeovers"] > 0
+    assert min(counts["takeovers"], counts["steps of functions"], counts["messages taken"]) > 0
 
 
 def take_out(cluster, clauses):

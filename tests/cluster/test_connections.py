@@ -85,6 +85,8 @@ async def test_looking_up_a_type_leaves_no_setting_behind_in_a_poolers_sessions(
             pass  # the pooler now has three sessions, so three statements in a row each reach another
         assert await database.fetch("log.append", "test", [], [], None, 0) == []
     assert await state_left_in_sessions(pooler, name) == {(0, "on", 0)}
+
+
 async def test_a_plain_role_rebuilds_a_bloated_index_through_pgbouncer(postgres, pooler, name, monkeypatch):
     monkeypatch.setattr(indexes, "_LEAST_WASTE", 100_000)
     async with Database(f"postgres://{LOGIN}@127.0.0.1:{pooler.port}/{name}") as pooled:

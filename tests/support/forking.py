@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import os
+import resource
 import sys
 
 from litestar import Litestar
@@ -22,8 +23,9 @@ _context.set_forkserver_preload(["pytest", __name__])
 class Forked:
     """As much of `subprocess.Popen` as tests need."""
 
-    def __init__(self, arguments, cwd, env, stdout, stderr):
-        self._process = _context.Process(target=_run, args=(arguments, cwd, env, stdout.name, stderr.name))
+    def __init__(self, arguments, cwd, env, stdout, stderr, open_files=None):
+        given = arguments, cwd, env, open_files, stdout.name, stderr.name
+        self._process = _context.Process(target=_run, args=given)
         self._process.start()
         self.pid, self.kill, self.terminate = self._process.pid, self._process.kill, self._process.terminate
 
@@ -39,7 +41,9 @@ class Forked:
         return self.poll()
 
 
-def _run(arguments, cwd, env, *outputs):
+def _run(arguments, cwd, env, open_files, *outputs):
+    if open_files:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, open_files))
     for descriptor, path in enumerate(outputs, 1):
         os.dup2(os.open(path, os.O_WRONLY), descriptor)
     os.chdir(cwd)
