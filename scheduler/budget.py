@@ -9,7 +9,7 @@ A holder named `workflow/part` is one of a workflow's many parts, which together
 
 import asyncio
 import math
-from collections import Counter, deque
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from typing import NamedTuple
@@ -40,18 +40,18 @@ class Budget:
         self._overdraws = overdraws
         self._reserve = int(capacity * _RESERVE)
         self.small_share = max(1, int(capacity * _SMALL_SHARE))
-        self._held: Counter[str] = Counter()
+        self._held: dict[str, int] = {}
         self._waiting: dict[str, deque[tuple[int, asyncio.Future[None]]]] = {}
 
     def room_for(self, holder: str) -> int:
         """How much more it may take now."""
-        free, held = self.capacity - self.used, self._held[holder]
+        free, held = self.capacity - self.used, self._held.get(holder, 0)
         share = math.ceil((_GROWTH * (free - self._reserve) - held) / (_GROWTH + 1))
         within_reach = free - self._reserve // 2 if "/" in holder else free
         return max(0, share, min(within_reach, self.small_share - held))
 
     def held_by(self, holder: str) -> int:
-        return self._held[holder]
+        return self._held.get(holder, 0)
 
     def waiting_of(self, holder: str) -> int:
         return len(self._waiting.get(holder, ()))
@@ -86,12 +86,13 @@ class Budget:
     def charge(self, holder: str, amount: int = 1) -> None:
         """For what is in use already, and so cannot be refused."""
         self.used += amount
-        self._held[holder] += amount
+        if held := self._held.get(holder, 0) + amount:
+            self._held[holder] = held
+        else:
+            self._held.pop(holder, None)
 
     def release(self, holder: str, amount: int = 1) -> None:
         self.charge(holder, -amount)
-        if not self._held[holder]:
-            del self._held[holder]
         while self._waiting and self._grant_one():
             pass
         for listener in self.on_release:
@@ -107,12 +108,14 @@ class Budget:
 
     def usage(self) -> Usage:
         waiting = {holder: len(requests) for holder, requests in self._waiting.items()}
-        has_its_share = any(not self.room_for(holder) for holder, _ in self._held.most_common(1))
+        has_its_share = not all(map(self.room_for, self._held))
         is_exhausted = bool(waiting) or has_its_share or self.is_awaited_elsewhere()
         return Usage(self.name, self.capacity, self.used, dict(self._held), waiting, is_exhausted)
 
     def _admits(self, holder: str, amount: int) -> bool:
-        return amount <= self.room_for(holder) or self.may_exceed(holder)
+        """While half stays free, every share has room, and that is quicker to tell."""
+        is_plenty = 2 * (self.used + amount) <= self.capacity
+        return is_plenty or amount <= self.room_for(holder) or self.may_exceed(holder)
 
     def _grant_one(self) -> bool:
         for holder in self._by_least_held() if self.used < self.capacity else ():
