@@ -14,6 +14,8 @@ from engine.model.values import Json, Outputs, dump_json
 from engine.model.workflow import Node, Workflow
 from engine.nodes.network.scheduled_call import Call, request_of
 from engine.nodes.registry import nodes_of_kind
+from engine.nodes.remote.function import function_in
+from engine.nodes.remote.items import scheduled_item
 from engine.nodes.triggers.schedule.item import trigger_item
 from scheduler.clock import format_instant
 
@@ -132,6 +134,8 @@ def first_run_of(
         given = target["http"] | {"headers": which_run | target["http"]["headers"]}
     else:
         given = target["input"] if "input" in target else trigger_item(instant, workflow.timezone(timezone))
+        if function_in(workflow):
+            given = scheduled_item(target.get("input"), format_instant(instant))["json"]
     node = start_node(workflow)
     items = given if isinstance(given, list) else [given]
     if "instantField" in target:

@@ -8,7 +8,7 @@ from engine.model.values import Json, Outputs, dump_json, fields_of, paired
 from engine.model.workflow import Workflow
 from engine.nodes.remote import protocol
 from engine.nodes.remote.conversation import run_remotely
-from engine.nodes.remote.items import item_of, value_of
+from engine.nodes.remote.items import instant_of, item_of, value_of
 from engine.nodes.triggers.interval import IntervalTrigger
 from engine.nodes.triggers.schedule import ScheduleTrigger
 from engine.nodes.triggers.webhook import Webhook
@@ -48,7 +48,7 @@ def function_in(workflow: Workflow) -> FunctionParameters | None:
 
 
 def _start_of(context: NodeContext) -> dict[str, Json]:
-    given, instant = value_of(context.items), None
+    given, instant = value_of(context.items), instant_of(context.items)
     if context.trigger.type == Webhook.TYPE:
         given = fields_of(context.items[0]).get("body")
     elif context.trigger.type in (ScheduleTrigger.TYPE, IntervalTrigger.TYPE):

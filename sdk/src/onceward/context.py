@@ -5,7 +5,7 @@ import functools
 import random
 import uuid
 from collections.abc import Awaitable, Callable
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple, overload
 
 from pydantic import TypeAdapter
@@ -13,8 +13,7 @@ from pydantic import TypeAdapter
 from onceward.errors import ChildFailed, ErrorRecord, FinalError, ReceiveTimeout, RetryAfter, StepFailed, record_of
 from onceward.protocol import Kind, Message, Outcome
 from onceward.run import Run
-from onceward.steps import Step, run_step, running_step
-from onceward.tracing import span_of
+from onceward.steps import Step, running_step
 from onceward.values import Duration, Json, adapter_for, annotations_of, decode, encode, key_text, seconds_in
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ class Context:
         self._run = run
         self.execution_id = run.start["execution_id"]
         instant = run.start["scheduled_at"]
-        self.scheduled_at = datetime.fromisoformat(instant) if instant else None  # if its own schedule started it
+        self.scheduled_at = datetime.fromisoformat(instant) if instant else None  # if a schedule started it
 
     @overload
     async def step(
@@ -164,7 +163,7 @@ class Context:
         self._run.label({name: str(value) for name, value in labels.items()})
 
     async def now(self) -> datetime:
-        return datetime.fromisoformat(await self._value("now()", datetime.now(UTC).isoformat()))
+        return datetime.fromisoformat(await self._value("now()", self._run.now().isoformat()))
 
     async def random(self) -> float:
         """From 0 up to 1."""
@@ -222,9 +221,7 @@ class Context:
     ) -> Outcome:
         """`pause` is None for the last try."""
         try:
-            async with asyncio.timeout(None if timeout is None else seconds_in(timeout)):
-                with span_of(step, self._run.start["trace_headers"]):
-                    result = await run_step(step, function, *args)
+            result = await self._run.call(step, function, args, None if timeout is None else seconds_in(timeout))
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise

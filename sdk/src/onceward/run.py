@@ -11,11 +11,14 @@ import uuid
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, Protocol
 
 from onceward.errors import BadInput, StepFailed, StepMismatch, record_of
 from onceward.history import History
 from onceward.protocol import Kind, Message, Outcome, Start
+from onceward.steps import Step, run_step
+from onceward.tracing import span_of
 from onceward.values import Json
 
 Work = Callable[[], Coroutine[Any, Any, Outcome]]
@@ -88,7 +91,20 @@ class Run:
         self._is_pausing = True
         self._stir()
 
-    # What follows is for the context.
+    @property
+    def has_backlog(self) -> bool:
+        """Whether it has outcomes to hand over, or requests to act on."""
+        return bool(self._ready or self._unlaunched or self._doubts)
+
+    # What follows is for the context. `onceward.testing` overrides the first two.
+
+    def now(self) -> datetime:
+        return datetime.now(UTC)
+
+    async def call(self, step: Step, function: Callable[..., Any], args: tuple[Any, ...], timeout: float | None) -> Any:
+        async with asyncio.timeout(timeout):
+            with span_of(step, self.start["trace_headers"]):
+                return await run_step(step, function, *args)
 
     async def key_for(self, kind: Kind, name: str, request: object) -> str:
         self._check_is_live()
@@ -167,7 +183,7 @@ class Run:
                 self._labels = {}
             if is_ending and not self._working:
                 return
-            elif self._doubts and not is_ending:
+            if self._doubts and not is_ending:
                 await self._judge_doubts()
             else:
                 if not is_ending:

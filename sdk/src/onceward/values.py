@@ -7,7 +7,7 @@ import json
 import math
 import typing
 from collections.abc import Callable, Iterator, Mapping, Set
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
@@ -31,6 +31,12 @@ def key_text(key: object) -> str:
     if key is None or isinstance(key, bool | bytes | Mapping | Set | list | tuple):
         raise TypeError(f"a key must be text, a number or an id such as a UUID, not {type(key).__name__}")
     return str(int(key) if isinstance(key, float) and key.is_integer() else key).strip()
+
+
+def in_utc(moment: datetime) -> datetime:
+    if moment.utcoffset() is None:
+        raise ValueError(f"the datetime {moment} needs a time zone")
+    return moment.astimezone(UTC)
 
 
 @functools.lru_cache(maxsize=1024)
