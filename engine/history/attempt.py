@@ -64,7 +64,8 @@ class Attempt:
         return tries
 
     def steps_after(self, earlier: events.Earlier | None) -> dict[str, events.StepRecord]:
-        return without_steps(earlier.get("steps", {}) if earlier else {}, self.steps) | self.steps
+        before = earlier.get("steps", {}) if earlier else {}
+        return {key: record for key, record in before.items() if key not in self.steps} | self.steps
 
     def apply(self, event: AttemptEvent) -> int:
         """Returns the bytes that the event adds to the execution."""
@@ -104,7 +105,7 @@ class Attempt:
             case events.StepWithdrawn(key=key):
                 self.started_steps.pop(key, None)
             case events.StepsReopened():
-                self.steps = without_steps(self.steps, event.keys)
+                self.steps = reopened(self.steps, event.keys)
             case events.WorkerLost():
                 self.workers_lost += 1
         return 0
@@ -119,9 +120,12 @@ class Attempt:
         return event.size - (event.shared or 0) - self.shared.pop(event.key, 0)
 
 
-def without_steps(steps: Mapping[str, events.StepRecord], keys: Iterable[str]) -> dict[str, events.StepRecord]:
-    dropped = set(keys)
-    return {key: record for key, record in steps.items() if key not in dropped}
+def reopened(steps: Mapping[str, events.StepRecord], keys: Iterable[str]) -> dict[str, events.StepRecord]:
+    """They keep their places, so that code which asks for one again is not taken for new code."""
+    records = dict(steps)
+    for key in records.keys() & keys:
+        records[key] = {"key": key, "name": steps[key]["name"], "kind": steps[key]["kind"], "reopened": True}
+    return records
 
 
 def _sent(event: events.CallStarted | events.CallReused) -> events.SentCall:

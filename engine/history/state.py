@@ -11,7 +11,7 @@ from typing import Self
 
 from engine.history import events
 from engine.history.agenda import BLANK, Agenda, Move, PendingRun, Source, sources_from
-from engine.history.attempt import Attempt, AttemptEvent, without_steps
+from engine.history.attempt import Attempt, AttemptEvent, reopened
 from engine.history.implied_order import implied_moves
 from engine.history.patches import patched
 from engine.model.errors import CorruptHistory, Failure
@@ -181,7 +181,7 @@ class Execution:
             case events.StepsReopened():
                 self._attempt_of(event.node).apply(event)
                 if self.earlier and (steps := self.earlier.get("steps")):
-                    self.earlier = {**self.earlier, "steps": without_steps(steps, event.keys)}
+                    self.earlier = {**self.earlier, "steps": reopened(steps, event.keys)}
             case _ if isinstance(event, AttemptEvent):
                 self.size += self._attempt_of(event.node).apply(event)
             case events.NodeRetrying():

@@ -20,10 +20,11 @@ from tests.support.workflows import chain, node, webhook
 
 # A deferred trigger runs inside COMMIT, and waits there for this session's lock.
 ORDERS = """
-    create table orders (id serial);
+    create table public.orders (id serial);
     create function hang() returns trigger language plpgsql
     as 'begin perform pg_advisory_xact_lock(1); return null; end';
-    create constraint trigger hang after insert on orders initially deferred for each row execute function hang();
+    create constraint trigger hang after insert on public.orders initially deferred
+    for each row execute function hang();
     select pg_advisory_lock(1)
 """
 SESSIONS = "select pid from pg_stat_activity where datname = current_database()"
@@ -51,7 +52,7 @@ def test_a_kill_during_the_commit_inserts_one_row(cluster, goes_through):
         output = last_output(server.execution(execution_id))
 
     kept = 1 if goes_through else 2
-    assert (output, cluster.column("select id from orders")) == ([{"id": kept}], [kept])
+    assert (output, cluster.column("select id from public.orders")) == ([{"id": kept}], [kept])
     assert ("call.repeated" in cluster.event_types(execution_id)) != goes_through
 
 

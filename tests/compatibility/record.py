@@ -21,6 +21,7 @@ from tests.support.relay import relayed
 from tests.support.servers import serving
 from tests.support.triggers import Watched, credential
 from tests.support.waiting import eventually
+from tests.support.workers import Workers
 
 DAY = 86400
 END = w.edit_fields("End", {"carried": "on"})
@@ -227,6 +228,24 @@ def messages(r):
     r.server.send("kept")
 
 
+def functions(r):
+    """A race that a message wins, a worker that dies in a step, and a failure that a retry makes good."""
+    workers = r.stack.enter_context(closing(Workers(r.folder)))
+    worker = workers.start("recorded", r.server)
+    execution_id = r.server.begin("recorded")
+    r.cluster.wait_for_waiters(execution_id, 2)
+    r.server.send("yes")
+    r.until("step.withdrawn")
+    workers.wait_for("held", "began")
+    worker.kill()
+    workers.open_gate("held")
+    worker = workers.start("recorded", r.server)
+    r.server.execution(execution_id)
+    workers.open_gate("mended")
+    r.server.execution(r.api("POST", f"/executions/{execution_id}/retry")["id"])
+    worker.stop()
+
+
 def dead_letters(r):
     r.cluster.execute(_POISON)
     discarded, _ = (r.start(name, w.node("Poison", "noOp"), END) for name in ("discarded", "dead"))
@@ -298,7 +317,7 @@ def main():
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="onceward-test-")))
         cluster = stack.enter_context(fresh_cluster(stack.enter_context(embedded_postgres(folder)), folder))
         recording = Recording(cluster, stack.enter_context(closing(RecordingUpstream())), stack, folder)
-        finished = hooks, polls, schedules, finished_executions, transactions, messages, dead_letters, keys
+        finished = hooks, polls, schedules, finished_executions, transactions, messages, functions, dead_letters, keys
         for part in (*finished, listeners, unfinished_work):
             print(part.__name__.replace("_", " "), flush=True)
             part(recording)

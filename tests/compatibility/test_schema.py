@@ -45,7 +45,7 @@ INTERFACE = """
                   filter (where is_nullable = 'NO' and column_default is null))
     from information_schema.columns where table_schema = 'onceward' and table_name <> 'migrations' group by table_name
 """
-CALLED_ONLY_BY_OTHER_FUNCTIONS = ("function onceward.lanes(",)
+CALLED_ONLY_BY_OTHER_FUNCTIONS = ("function lanes(",)
 
 
 @asynccontextmanager
@@ -129,7 +129,7 @@ async def test_the_oldest_release_that_may_still_run_finds_all_that_it_uses(data
         await upgrade(database_url)
     async with connected(database_url) as then, connected(migrated_url) as now:
         lost = {row[0] for row in await then.fetch(INTERFACE)} - {row[0] for row in await now.fetch(INTERFACE)}
-    assert [each for each in lost if not each.startswith(CALLED_ONLY_BY_OTHER_FUNCTIONS)] == []
+    assert [each for each in lost if not each.replace("onceward.", "").startswith(CALLED_ONLY_BY_OTHER_FUNCTIONS)] == []
 
 
 async def test_release_0_1_0_finds_the_same_executions_after_the_migration(database_url):

@@ -14,4 +14,4 @@ def test_the_page_is_current():
 def test_the_manual_names_only_settings_that_exist():
     pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
     named = {name.lower() for page in pages for name in re.findall(r"ONCEWARD_(\w+)", page.read_text("utf-8"))}
-    assert named - {"test_database_url"} == set(Settings.model_fields)
+    assert named - {"test_database_url", "url"} == set(Settings.model_fields)

@@ -36,14 +36,19 @@ class Blocking:
     def __init__(self, client, cluster):
         self._client = client
         self._wait = cluster.wait
+        self._followed = []
 
     def __getattr__(self, name):
         return lambda *args, **keywords: self._wait(getattr(self._client, name)(*args, **keywords))
 
     def follow(self, *args, **keywords):
-        events = self._client.follow(*args, **keywords)
+        self._followed.append(events := self._client.follow(*args, **keywords))
         while True:
             yield self._wait(events.__anext__())
+
+    def aclose(self):
+        for each in (*self._followed, self._client):
+            self._wait(each.aclose())
 
 
 @pytest.fixture(params=["sync", "async"])
@@ -228,7 +233,7 @@ def test_the_log_is_followed_from_a_cursor(client):
     created, following = itertools.islice(client.follow(execution=execution), 2)
     assert (created.type, created.data["outputs"][0][0]["json"]) == ("execution.created", {"$value": text})
     assert next(client.follow(created.cursor, execution=execution)) == following
-    ended = next(client.follow(last=1, workflow=echo, types=["execution.succeeded"], include_data=False))
+    ended = next(client.follow(last=1, workflow=echo, types=["execution.finished"], include_data=False))
     assert (ended.execution_id, ended.data) == (execution.id, None)
 
 
@@ -243,7 +248,7 @@ def test_a_result_and_the_log_are_awaited_through_a_restart(connect, cluster, wo
     server = cluster.start()
     workers.start("desk", server)
     with connect(cluster, server.url) as client:
-        events = client.follow(types=["execution.created", "execution.succeeded"])
+        events = client.follow(types=["execution.created", "execution.finished"])
         execution = client.start(listen, "k")
         result = cluster.background(client.result, execution)
         seen = [next(events)]
@@ -253,4 +258,4 @@ def test_a_result_and_the_log_are_awaited_through_a_restart(connect, cluster, wo
         cluster.start("--port", server.url.rpartition(":")[2])
         client.send("price", {"amount": 3}, key="k")
         assert result.result() == Price(Decimal(3))
-        assert [each.type for each in seen + rest.result()] == ["execution.created", "execution.succeeded"]
+        assert [each.type for each in seen + rest.result()] == ["execution.created", "execution.finished"]

@@ -23,6 +23,8 @@ from engine.nodes.triggers.manual import ManualTrigger
 from engine.nodes.triggers.schedule import ScheduleTrigger
 from engine.nodes.triggers.webhook import Webhook
 
+_ON_WEBHOOK = "On webhook"
+
 
 class FunctionSpec(Input):
     name: Annotated[str, matching(WORKFLOW_ID, "1 to 64 letters, digits, _ or -"), doc("It is also its workflow's id.")]
@@ -37,7 +39,10 @@ class FunctionSpec(Input):
     timezone: Annotated[str | None, doc("That of `cron`, if it is not the server's.")] = None
     overlap: Annotated[Literal["allow", "skip", "queue", "replace"] | None, doc("As in `settings.onceward`.")] = None
     concurrency: Annotated[int | None, doc("How many executions may be under way.")] = None
-    concurrency_key: Annotated[str | None, doc("A field of the input. The limit holds for each of its values.")] = None
+    concurrency_key_paths: Annotated[
+        list[list[str]] | None,
+        doc("Paths into the input. The limit holds for each value at the first one that has any."),
+    ] = None
     rate_limit: Annotated[dict[str, float] | None, doc("As in `settings.onceward`.")] = None
     priority: Annotated[int | None, doc("From -10 to 10.")] = None
     timeout_seconds: Annotated[float | None, Field(gt=0), doc("For a whole execution.")] = None
@@ -89,7 +94,7 @@ def _triggers_of(spec: FunctionSpec) -> Iterator[dict[str, Json]]:
     if spec.webhook is not None:
         # From version 2 on, this mode would ask for a Respond to Webhook node. The function's own node answers.
         webhook = _node(
-            "On webhook", Webhook.TYPE, 1.1, path=spec.webhook, httpMethod="POST", responseMode="responseNode"
+            _ON_WEBHOOK, Webhook.TYPE, 1.1, path=spec.webhook, httpMethod="POST", responseMode="responseNode"
         )
         if spec.webhook_credential:
             webhook["parameters"]["authentication"] = "headerAuth"
@@ -108,11 +113,10 @@ def _triggers_of(spec: FunctionSpec) -> Iterator[dict[str, Json]]:
 
 def _settings_of(spec: FunctionSpec) -> dict[str, Json]:
     concurrency: Json = spec.concurrency
-    if spec.concurrency_key:
-        path = "".join(f"?.[{dump_json(name)}]" for name in spec.concurrency_key.split("."))
+    if spec.concurrency_key_paths:
         concurrency = {
             "limit": spec.concurrency or 1,
-            "key": f"={{{{ ($json.webhookUrl ? $json.body : $json){path} }}}}",
+            "key": _key_expression(spec.concurrency_key_paths, spec.webhook is not None),
         }
     own = _given(
         overlap=spec.overlap,
@@ -128,6 +132,14 @@ def _settings_of(spec: FunctionSpec) -> dict[str, Json]:
         errorWorkflow=spec.error_workflow,
         onceward=own,
     )
+
+
+def _key_expression(paths: list[list[str]], has_webhook: bool) -> str:
+    given = '($json["$value"] ?? $json)'
+    if has_webhook:
+        given = f'($prevNode.name === "{_ON_WEBHOOK}" ? $json.body : {given})'
+    places = (given + "".join(f"?.[{dump_json(name)}]" for name in path) for path in paths)
+    return f"={{{{ {' ?? '.join(places)} }}}}"
 
 
 def _node(name: str, type_: str, version: float, /, **parameters: Json) -> dict[str, Json]:

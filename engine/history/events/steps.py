@@ -19,6 +19,7 @@ class StepRecord(TypedDict):
     kind: StepKind
     outcome: NotRequired[Outcome]
     until: NotRequired[float | None]  # of a sleep that is under way
+    reopened: NotRequired[bool]  # it failed, and is to run again
 
 
 class StepStarted(Event):

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from onceward.app import App
+from onceward.loop import WorkerLoop
 from onceward.worker import DEFAULT_CONCURRENCY, Refused, Worker
 
 
@@ -26,7 +27,8 @@ def main() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("onceward").setLevel(logging.INFO)
     try:
-        asyncio.run(_work(Worker(app, arguments.concurrency), arguments.drain_seconds))
+        with asyncio.Runner(loop_factory=WorkerLoop) as runner:
+            runner.run(_work(Worker(app, arguments.concurrency), arguments.drain_seconds))
     except (Refused, ValueError) as error:
         sys.exit(f"error: {error}")
 

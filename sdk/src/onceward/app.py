@@ -42,9 +42,18 @@ class Function(Generic[_Result]):
             raise TypeError(f"@app.function has no option {min(unknown)!r}")
         if not _NAME.fullmatch(self.name):
             raise ValueError(f"a function's name must be 1 to 64 letters, digits, _ or -, not {self.name!r}")
+        if options.keys() & {"cron", "interval"} and self.signature.needs_input:
+            raise ValueError(f'a schedule gives "{self.name}" no input, so its parameters need defaults')
+        self._key_paths = (field := options.get("concurrency_key")) and self.signature.paths_to(field)
 
     async def run(self, run: Run) -> Json:
-        result = await self.body(Context(run), **self.signature.arguments(run.start["input"]))
+        given = run.start["input"]
+        if self.signature.makes_defaults_anew:
+            given = await run.value("input()", self.signature.completed(given))
+        try:
+            result = await self.body(Context(run), **self.signature.arguments(given))
+        except (SystemExit, KeyboardInterrupt) as error:  # which would end the worker's loop
+            raise RuntimeError(f"the function ended with {error!r}") from error
         try:
             return encode(result, self.signature.result, run.start["max_bytes"])
         except ValueError as error:
@@ -65,7 +74,7 @@ class Function(Generic[_Result]):
             "timezone": options.get("timezone"),
             "overlap": options.get("overlap"),
             "concurrency": options.get("concurrency"),
-            "concurrencyKey": options.get("concurrency_key"),
+            "concurrencyKeyPaths": self._key_paths,
             "rateLimit": rate and {"limit": rate[0], "seconds": seconds_in(rate[1])},
             "priority": options.get("priority"),
             "timeoutSeconds": seconds_in(options["timeout"]) if "timeout" in options else None,

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple, overload
 
 from pydantic import TypeAdapter
 
+from onceward.annotations import adapter_for, annotation_of
+from onceward.digests import carried_by
 from onceward.errors import ChildFailed, ErrorRecord, FinalError, ReceiveTimeout, RetryAfter, StepFailed, record_of
 from onceward.protocol import Kind, Message, Outcome
 from onceward.run import Run
-from onceward.steps import Step, running_step
-from onceward.values import Duration, Json, adapter_for, annotations_of, decode, encode, key_text, seconds_in
+from onceward.steps import Step
+from onceward.values import Duration, Json, decode, encode, key_text, seconds_in, storable
 
 if TYPE_CHECKING:
     from onceward.app import Function
@@ -77,9 +79,8 @@ class Context:
         """
         if not callable(function):
             raise TypeError(f'the step "{name}" needs a function and then its arguments, not the result of calling it')
-        adapter = adapter_for(annotations_of(function).get("return", Any))
-        bound = function if isinstance(function, functools.partial) else None
-        key = await self._key_for("step", name, [bound, args])
+        adapter = adapter_for(annotation_of(function, "return"))
+        key = await self._key_for("step", name, [carried_by(function), args])
         keys: list[str] = []
         attempt = 0
         while True:
@@ -105,7 +106,8 @@ class Context:
         elif duration.utcoffset() is None:
             raise ValueError(f'the sleep "{name}" needs a datetime with a time zone')
         else:
-            await self._wait("sleep", name, None, until=duration.timestamp())
+            seconds_in(duration - self._run.now())  # which has a limit
+            await self._wait("sleep", name, None, until=max(duration.timestamp(), 0))
 
     @overload
     async def receive(self, name: str, *, key: object = ..., timeout: Duration | None = ...) -> Any: ...
@@ -116,9 +118,9 @@ class Context:
     async def receive(self, name: str, *, key: object = "", timeout: Duration | None = None, as_type: Any = Any) -> Any:
         """Takes one message with this name and key, and gives its data, or raises `ReceiveTimeout`."""
         seconds = None if timeout is None else seconds_in(timeout)
-        _, outcome = await self._wait("receive", name, key_text(key), message_key=key_text(key), seconds=seconds)
+        step_key, outcome = await self._wait("receive", name, key_text(key), message_key=key_text(key), seconds=seconds)
         if "error" in outcome:
-            raise ReceiveTimeout(f'no message "{name}" came in time')
+            raise self._run.failed(ReceiveTimeout(f'no message "{name}" came in time'), [step_key])
         return decode(outcome["result"], adapter_for(as_type))
 
     async def send(self, name: str, data: object = None, *, key: object = "") -> None:
@@ -160,24 +162,17 @@ class Context:
 
     def label(self, **labels: str | float) -> None:
         """Gives the execution labels, by which operators find it."""
-        self._run.label({name: str(value) for name, value in labels.items()})
+        self._run.label({storable(name): storable(str(value)) for name, value in labels.items()})
 
     async def now(self) -> datetime:
-        return datetime.fromisoformat(await self._value("now()", self._run.now().isoformat()))
+        return datetime.fromisoformat(await self._run.value("now()", self._run.now().isoformat()))
 
     async def random(self) -> float:
         """From 0 up to 1."""
-        return float(await self._value("random()", random.random()))
+        return float(await self._run.value("random()", random.random()))
 
     async def uuid(self) -> "uuid.UUID":
-        return uuid.UUID(await self._value("uuid()", str(uuid.uuid4())))
-
-    async def _value(self, name: str, fresh: Json) -> Json:
-        async def work() -> Outcome:
-            return {"result": fresh}
-
-        key = await self._key_for("value", name, None)
-        return (await self._run.outcome_of({"key": key, "name": name, "kind": "value"}, work))["result"]
+        return uuid.UUID(await self._run.value("uuid()", str(uuid.uuid4())))
 
     async def _child(self, target: "Function[Any] | str", input: object, awaited: bool) -> tuple[str, Json]:
         name = target if isinstance(target, str) else target.name
@@ -198,8 +193,6 @@ class Context:
         return key, await self._run.outcome_of(message)
 
     async def _key_for(self, kind: Kind, name: str, request: object) -> str:
-        if step := running_step.get():
-            raise RuntimeError(f'the step "{step.name}" uses the context, which only the function itself may do')
         if not (isinstance(name, str) and 0 < len(name) <= _LONGEST_NAME and name.isprintable()):
             raise ValueError(f"a step's name must be 1 to {_LONGEST_NAME} printable characters, not {name!r:.100}")
         return await self._run.key_for(kind, name, request)
@@ -222,7 +215,7 @@ class Context:
         """`pause` is None for the last try."""
         try:
             result = await self._run.call(step, function, args, None if timeout is None else seconds_in(timeout))
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
+        except self._run.STEP_ERRORS as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
             record = record_of(error)

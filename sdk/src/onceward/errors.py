@@ -1,6 +1,7 @@
 """Errors that a step raises to say what should follow, and errors that a function may catch."""
 
 import traceback
+from contextlib import suppress
 from typing import NotRequired, TypedDict
 
 from onceward.values import Duration, seconds_in
@@ -72,9 +73,11 @@ class BadInput(ValueError):
 
 
 def record_of(error: BaseException) -> ErrorRecord:
-    text = "".join(traceback.format_exception(error))
+    text, message = "".join(traceback.format_exception(error)), ""
+    with suppress(Exception):  # its `__str__` is the user's code too
+        message = str(error)
     return {
-        "message": _encodable((str(error) or type(error).__name__)[:_LONGEST_MESSAGE]),
+        "message": _encodable((message or type(error).__name__)[:_LONGEST_MESSAGE]),
         "types": [_name_of(kind) for kind in type(error).__mro__[:-1]],
         "traceback": _encodable(text[-_LONGEST_TRACEBACK:].rstrip()),
     }

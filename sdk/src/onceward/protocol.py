@@ -37,6 +37,7 @@ class Record(TypedDict):
     name: str
     kind: Kind
     outcome: NotRequired[Outcome]  # a child or a sleep that is under way has none yet
+    reopened: NotRequired[bool]  # it failed, and is to run again
 
 
 class Start(TypedDict):

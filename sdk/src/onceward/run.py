@@ -6,24 +6,30 @@ starts until no outcome is left to hand over, because the next one may cancel th
 """
 
 import asyncio
+import contextvars
 import heapq
 import uuid
-from collections.abc import Callable, Coroutine, Iterator
+from collections import Counter
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol, TypeVar
 
-from onceward.errors import BadInput, StepFailed, StepMismatch, record_of
+from onceward.errors import BadInput, StepMismatch, record_of
 from onceward.history import History
+from onceward.loop import WorkerLoop, on_move
 from onceward.protocol import Kind, Message, Outcome, Start
-from onceward.steps import Step, run_step
+from onceward.steps import Step, run_step, running_step
 from onceward.tracing import span_of
 from onceward.values import Json
 
+_Failure = TypeVar("_Failure", bound=Exception)
+
 Work = Callable[[], Coroutine[Any, Any, Outcome]]
 
-_SETTLING_TURNS = 6  # of the event loop; enough for an outcome to pass through two nested gathers
+_QUIET_TURNS = 6  # in a loop that does not report moves, enough for an outcome to pass through two nested gathers
+_MOST_TURNS = 10_000  # for a function that polls with `asyncio.sleep(0)`
 _MISMATCH_GRACE_SECONDS = 1  # for a branch that awaits something other than its context
 _SLOW_STEP_SECONDS = 0.25
 
@@ -45,6 +51,8 @@ class _Request:
 
 
 class Run:
+    STEP_ERRORS: ClassVar[tuple[type[BaseException], ...]] = (BaseException,)  # those that fail only their step
+
     def __init__(self, start: Start, link: Link) -> None:
         self.start = start
         self._link = link
@@ -52,8 +60,8 @@ class Run:
         self._open: dict[str, _Request] = {}
         self._unlaunched: list[_Request] = []
         self._ready: list[tuple[int, str, Outcome]] = []  # a heap, by place in the log
-        self._doubts: list[tuple[str, asyncio.Future[None]]] = []
-        self._failures: dict[StepFailed, list[str]] = {}  # the keys of each failure's records
+        self._doubts: list[tuple[str, asyncio.Future[int]]] = []  # each is told how many share its name
+        self._failures: dict[BaseException, list[str]] = {}  # the keys of each failure's records
         self._unhandled: list[list[str]] = []  # those of the failures since the function last began anything
         self._working: set[str] = set()  # its own steps, until the server has recorded them
         self._waits: set[str] = set()
@@ -66,7 +74,9 @@ class Run:
 
     async def to_end(self, body: Callable[[], Coroutine[Any, Any, Json]]) -> None:
         """Cancelling this drops the run, and leaves its steps to the link."""
-        function = asyncio.create_task(body())
+        context = contextvars.copy_context()
+        context.run(on_move.set, self._note_move)
+        function = asyncio.create_task(body(), context=context)
         function.add_done_callback(lambda _: self._stir())
         try:
             await self._conduct(function)
@@ -102,25 +112,42 @@ class Run:
         return datetime.now(UTC)
 
     async def call(self, step: Step, function: Callable[..., Any], args: tuple[Any, ...], timeout: float | None) -> Any:
-        async with asyncio.timeout(timeout):
-            with span_of(step, self.start["trace_headers"]):
-                return await run_step(step, function, *args)
+        try:
+            async with asyncio.timeout(timeout) as limit:
+                with span_of(step, self.start["trace_headers"]):
+                    return await run_step(step, function, *args)
+        except TimeoutError as error:
+            if limit.expired():
+                raise TimeoutError(f"it took longer than {timeout:g} s") from error.__cause__
+            raise
+
+    async def value(self, name: str, fresh: Json) -> Json:
+        """The one that was first recorded."""
+
+        async def work() -> Outcome:
+            return {"result": fresh}
+
+        key = await self.key_for("value", name, None)
+        return (await self.outcome_of({"key": key, "name": name, "kind": "value"}, work))["result"]
 
     async def key_for(self, kind: Kind, name: str, request: object) -> str:
+        if step := running_step.get():
+            raise RuntimeError(f'the step "{step.name}" uses the context, which only the function itself may do')
         self._check_is_live()
         self._unhandled.clear()
         key, is_known = self._history.key_for(kind, name, request)
-        if is_known or not self._history.unclaimed(name):
+        if is_known or self.start["changed_writes"] == "send" or not self._history.has_unclaimed(name):
             return key
         self._doubts.append((name, verdict := asyncio.get_running_loop().create_future()))
         self._stir()
-        await verdict  # another branch may yet ask for that record
-        if not (other := self._history.unclaimed(name)) or self.start["changed_writes"] == "send":
+        rivals = await verdict  # another branch may yet ask for that record
+        if not self._history.has_unclaimed(name):
             return key
-        if self.start["changed_writes"] == "keep":
-            self._history.claim(name, other)
-            return other
-        raise await self.mismatch(name, "the log holds it with other arguments, or as another kind of step")
+        if not self.start["changed_writes"]:
+            raise await self.mismatch(name, "the log holds it with other arguments, or as another kind of step")
+        if rivals > 1:
+            raise await self.mismatch(name, 'several run side by side, and "keep" cannot tell which record is whose')
+        return self._history.claim_oldest(name)
 
     async def outcome_of(self, message: Message, work: Work | None = None) -> Outcome:
         self._check_is_live()
@@ -144,7 +171,7 @@ class Run:
         self._labels |= labels
         self._stir()
 
-    def failed(self, failure: StepFailed, keys: list[str]) -> StepFailed:
+    def failed(self, failure: _Failure, keys: list[str]) -> _Failure:
         self._failures[failure] = keys
         self._unhandled.append(keys)
         return failure
@@ -166,8 +193,11 @@ class Run:
         if self._is_over:  # a `finally` block of a function that is being dropped
             raise asyncio.CancelledError
 
-    def _stir(self) -> None:
+    def _note_move(self) -> None:
         self._moves += 1
+
+    def _stir(self) -> None:
+        self._note_move()
         self._stirred.set()
 
     async def _conduct(self, function: asyncio.Task[Json]) -> None:
@@ -191,8 +221,10 @@ class Run:
                 await self._stirred.wait()
 
     async def _settle(self, function: asyncio.Task[Json]) -> None:
-        quiet = 0
-        while quiet < _SETTLING_TURNS and not function.done():
+        quiet, enough = 0, 1 if isinstance(asyncio.get_running_loop(), WorkerLoop) else _QUIET_TURNS
+        for _ in range(_MOST_TURNS):
+            if quiet > enough or function.done():
+                return
             moves = self._moves
             await asyncio.sleep(0)
             quiet = quiet + 1 if moves == self._moves else 0
@@ -202,14 +234,15 @@ class Run:
             request.answer.set_result(outcome)
 
     async def _judge_doubts(self) -> None:
-        if not self.start["changed_writes"] and any(self._history.unclaimed(name) for name, _ in self._doubts):
+        if not self.start["changed_writes"] and any(self._history.has_unclaimed(name) for name, _ in self._doubts):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stirred.wait(), _MISMATCH_GRACE_SECONDS)
                 return
         doubts, self._doubts = self._doubts, []
-        for _, verdict in doubts:
+        rivals = Counter(name for name, _ in doubts)
+        for name, verdict in doubts:
             if not verdict.done():
-                verdict.set_result(None)
+                verdict.set_result(rivals[name])
 
     def _launch(self) -> None:
         requests, self._unlaunched = self._unlaunched, []
@@ -260,20 +293,19 @@ class Run:
             return {"type": "returned", "result": function.result()}
         if isinstance(error, BadInput):
             return {"type": "failed", "error": {"message": str(error)}, "reopen": [], "bad_input": True}
+        chain = _ids_in_chain_of(error)
         # A retry runs these steps again. A failure that the function went on from stands, since later steps rest on it.
-        causes = (
-            self._failures[each] for each in _chain_of(error) if isinstance(each, StepFailed) and each in self._failures
-        )
+        causes = (keys for failure, keys in self._failures.items() if id(failure) in chain)
         reopen = sorted({key for keys in (*causes, *self._unhandled) for key in keys})
         return {"type": "failed", "error": record_of(error), "reopen": reopen}
 
 
-def _chain_of(error: BaseException) -> Iterator[BaseException]:
+def _ids_in_chain_of(error: BaseException) -> set[int]:
     """The error, and all that led to it."""
     seen, errors = set(), [error]
     while errors:
         if id(error := errors.pop()) not in seen:
             seen.add(id(error))
-            yield error
             errors += filter(None, (error.__cause__, error.__context__))
             errors += error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+    return seen

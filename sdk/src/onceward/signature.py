@@ -1,13 +1,16 @@
 """A function's input and result, as its annotations describe them."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, create_model
 
+from onceward.annotations import adapter_for, annotation_of, makes_defaults_anew
 from onceward.errors import BadInput
-from onceward.values import Json, adapter_for, annotations_of, decode
+from onceward.values import Json, decode, encode
 
 
 class Signature:
@@ -16,24 +19,23 @@ class Signature:
     def __init__(self, function: Callable[..., object]) -> None:
         if not inspect.iscoroutinefunction(function) or not inspect.signature(function).parameters:
             raise TypeError(f"{function.__name__} must be an async function whose first parameter is the context")
-        annotations = annotations_of(function)
         _, *self._parameters = inspect.signature(function).parameters.values()
-        self.result = adapter_for(annotations.get("return", Any))
+        self.result = adapter_for(annotation_of(function, "return"))
         self.input: TypeAdapter[Any]
         if len(self._parameters) == 1:
-            self.input = adapter_for(annotations.get(self._parameters[0].name, Any))
+            self.input = adapter_for(annotation_of(function, self._parameters[0].name))
         else:
             fields: dict[str, Any] = {
-                each.name: (annotations.get(each.name, Any), ... if each.default is each.empty else each.default)
+                each.name: (annotation_of(function, each.name), ... if each.default is each.empty else each.default)
                 for each in self._parameters
             }
             self.input = TypeAdapter(create_model("Input", __config__=ConfigDict(extra="forbid"), **fields))
+        self.needs_input = any(each.default is each.empty for each in self._parameters)
+        self.makes_defaults_anew = makes_defaults_anew(self.input)
 
     def arguments(self, given: Json) -> dict[str, Any]:
         """Raises BadInput."""
-        if not self._parameters or (
-            given in (None, {}) and all(each.default is not each.empty for each in self._parameters)
-        ):
+        if not self._parameters or (given in (None, {}) and not self.needs_input):
             return {}
         try:
             if len(self._parameters) > 1:
@@ -42,15 +44,35 @@ class Signature:
         except ValueError as error:
             raise BadInput(f"the input is refused: {error}") from None
 
-    def _only_argument(self, given: Json) -> Any:
-        """It may also come under its name, as several would."""
-        name = self._parameters[0].name
-        try:
-            return decode(given, self.input, name)
-        except ValueError:
-            if not (isinstance(given, dict) and given.keys() == {name}):
-                raise
-        return decode(given[name], self.input, name)
+    def completed(self, given: Json) -> Json:
+        """The input, with a value for each field that it leaves out. Raises BadInput."""
+        if not (arguments := self.arguments(given)):
+            return given
+        return encode(arguments if len(self._parameters) > 1 else arguments[self._parameters[0].name], self.input)
+
+    def paths_to(self, field: str) -> list[list[str]]:
+        """Where an input may hold a field such as "customer.id". It is at the first of them that has a value."""
+        path, names = field.split("."), [each.name for each in self._parameters]
+        if len(names) == 1 and path[0] == names[0] and path[0] not in self._fields:
+            return [path, path[1:]]
+        if (self._fields or not names) and path[0] not in self._fields:
+            raise ValueError(f'the input has no field "{path[0]}"')
+        return [path, [*names, *path]] if len(names) == 1 else [path]
 
     def describe(self) -> dict[str, Json]:
         return {"inputSchema": self.input.json_schema(), "outputSchema": self.result.json_schema(mode="serialization")}
+
+    @cached_property
+    def _fields(self) -> Collection[str]:
+        """None unless the input is an object whose fields are known."""
+        return tuple(self.input.json_schema().get("properties", ()))
+
+    def _only_argument(self, given: Json) -> Any:
+        """It may also come under its name, as several would."""
+        name = self._parameters[0].name
+        if not (isinstance(given, dict) and given.keys() == {name}):
+            return decode(given, self.input, name)
+        if not self._fields or name in self._fields:
+            with suppress(ValueError):
+                return decode(given, self.input, name)
+        return decode(given[name], self.input, name)

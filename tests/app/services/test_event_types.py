@@ -5,14 +5,14 @@ import pytest
 from app.platform.errors import BadInput
 from app.services.event_types import TYPES
 from app.services.queries.events import EventSearch
-from engine.history.events import Event
+from engine.history.events.base import _TYPES
 from tests.support.cluster import ROOT
 
 
 def test_the_types_are_those_of_the_manual_and_include_the_engine_s():
     rows = [line for line in (ROOT / "docs/reference/events.md").read_text().splitlines() if line.startswith("| `")]
     assert {name for row in rows for name in re.findall(r"`(\w+\.\w+)`", row.split("|")[1])} == TYPES
-    assert {each.TYPE for each in Event.__subclasses__() if each.__module__.startswith("engine.")} <= TYPES
+    assert {name for name, each in _TYPES.items() if each.__module__.startswith("engine.")} <= TYPES
 
 
 @pytest.mark.parametrize(

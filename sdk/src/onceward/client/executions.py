@@ -9,10 +9,11 @@ from typing import Any, Generic, cast
 
 from typing_extensions import TypeVar
 
+from onceward.annotations import adapter_for
 from onceward.app import Function
 from onceward.client.calls import ANSWER_SECONDS, TROUBLE, Api, Call, Retries, cause_of, checked, segment
 from onceward.client.errors import ApiError, ExecutionFailed, ResultTimeout
-from onceward.values import Duration, Json, adapter_for, decode, encode, in_utc, key_text, seconds_in
+from onceward.values import Duration, Json, decode, encode, in_utc, key_text, seconds_in
 
 _Result = TypeVar("_Result", default=Any)
 

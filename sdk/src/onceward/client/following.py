@@ -17,7 +17,7 @@ _logger = logging.getLogger("onceward")
 
 class FollowOptions(TypedDict, total=False):
     last: int  # without a cursor, begin before so many of the newest; by default, at the oldest
-    types: Sequence[str]  # such as "execution.failed" or "run.*"
+    types: Sequence[str]  # such as "execution.finished" or "run.*"
     workflow: Function[Any] | str
     execution: Execution[Any] | str
     schedule: str

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
+from onceward.annotations import adapter_for
 from onceward.app import Function
 from onceward.client.answers import Schedule
 from onceward.client.calls import Api, Call, segment
 from onceward.client.errors import ApiError
 from onceward.client.executions import id_of, input_for, moment_of
-from onceward.values import Duration, Json, adapter_for, encode, seconds_in
+from onceward.values import Duration, Json, encode, seconds_in
 
 _PAGE = 250
 

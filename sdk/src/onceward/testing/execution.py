@@ -29,6 +29,8 @@ class _Wait:
 
 
 class _SimulatedRun(WatchedRun):
+    STEP_ERRORS = (Exception, SystemExit, asyncio.CancelledError)
+
     def __init__(self, start: Start, execution: "Execution", world: World) -> None:
         super().__init__(execution.function, start, execution)
         self._execution = execution

@@ -7,15 +7,17 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar, cast
 
+from onceward.annotations import adapter_for
 from onceward.app import App, Function
 from onceward.errors import record_of
+from onceward.loop import WorkerLoop
 from onceward.protocol import Message, Outcome
 from onceward.steps import Step, run_step
 from onceward.testing.execution import Execution
 from onceward.testing.replacements import NEVER, as_callable
 from onceward.testing.replay import drop
 from onceward.testing.world import Entry, Letter, World
-from onceward.values import Duration, Json, adapter_for, decode, encode, in_utc, key_text, seconds_in
+from onceward.values import Duration, Json, decode, encode, in_utc, key_text, seconds_in
 
 _Result = TypeVar("_Result")
 
@@ -84,7 +86,8 @@ class Simulator:
             pass
         else:
             raise RuntimeError("an async test must await run_async() in the place of run()")
-        return asyncio.run(self.run_async(function, input, scheduled_at=scheduled_at))
+        with asyncio.Runner(loop_factory=WorkerLoop) as runner:
+            return runner.run(self.run_async(function, input, scheduled_at=scheduled_at))
 
     async def run_async(
         self, function: Function[_Result], input: object = None, *, scheduled_at: datetime | None = None
