@@ -9,7 +9,8 @@ from tests.support.waiting import eventually
 
 
 @pytest.fixture(scope="module")
-def options(server, shared_workers):
+def options(server, shared_cluster, shared_workers):
+    shared_cluster.advance_to_noon()
     for name, kind, data in [
         ("Shop", "httpHeaderAuth", {"name": "x-token", "value": "open"}),
         ("GitHub", "crypto", {"hmacSecret": "shared"}),

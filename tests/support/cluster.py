@@ -228,6 +228,11 @@ class Cluster:
         self._seconds_ahead += seconds
         self.execute(clock_ahead_by(self._seconds_ahead))
 
+    def advance_to_noon(self):
+        """A minute past it in UTC, so that a test of a cron expression is the same at any time of day."""
+        (now,) = self.column("select onceward.now()")
+        self.advance_clock((12 * 3600 + 60 - now.timestamp()) % 86400)
+
     def expire_leases(self, server):
         """What time would do to the tasks of a server that is dead or frozen."""
         self.execute("update onceward.tasks set due_at = onceward.now() where owner = $1", server.name)

@@ -12,10 +12,15 @@ from tests.support.waiting import DEADLINE_SECONDS, eventually
 
 
 class Worker:
-    def __init__(self, source, server, log_file, arguments=(), **variables):
+    def __init__(self, source, server, log_file, arguments=(), python=None, **variables):
+        """Without a `python` that has the SDK, it runs the one in this checkout."""
         self._log_file = log_file
-        given = {"ONCEWARD_URL": server.url, "ONCEWARD_API_KEY": API_KEY, "PYTHONPATH": str(ROOT / "sdk/src")}
-        command = [sys.executable, "-m", "onceward", "worker", source.stem, *map(str, arguments)]
+        given = {
+            "ONCEWARD_URL": server.url,
+            "ONCEWARD_API_KEY": API_KEY,
+            "PYTHONPATH": "" if python else str(ROOT / "sdk/src"),
+        }
+        command = [python or sys.executable, "-m", "onceward", "worker", source.stem, *map(str, arguments)]
         with log_file.open("w") as log:
             self.process = subprocess.Popen(
                 command, cwd=source.parent, env=os.environ | given | variables, stdout=log, stderr=log
