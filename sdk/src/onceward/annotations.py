@@ -4,12 +4,12 @@ import functools
 import inspect
 import typing
 from collections.abc import Callable, Iterator
-from types import SimpleNamespace
-from typing import Any
+from types import MethodType, SimpleNamespace
+from typing import Any, Self
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter
 
-_EMPTY_FACTORIES = (list, dict, set, tuple, frozenset, str, int)
+EMPTY_FACTORIES = (list, dict, set, tuple, frozenset, str, int)
 
 
 def annotation_of(function: Callable[..., object], name: str) -> Any:
@@ -18,17 +18,23 @@ def annotation_of(function: Callable[..., object], name: str) -> Any:
         function = function.func
     if isinstance(function, type):
         return function
+    owner = function.__self__ if isinstance(function, MethodType) else None
     function = inspect.unwrap(function)
+    if not inspect.isroutine(function):
+        function = type(function).__call__
     if name not in (written := getattr(function, "__annotations__", {})):
         return Any
     try:
         alone = SimpleNamespace(__annotations__={name: written[name]})
-        return typing.get_type_hints(alone, getattr(function, "__globals__", {}), include_extras=True)[name]
+        hint = typing.get_type_hints(alone, getattr(function, "__globals__", {}), include_extras=True)[name]
     except NameError as error:
         raise TypeError(
             f'the annotation of "{name}" in {function.__name__} cannot be read: {error}. Define or import it at the '
             "top of that module"
         ) from None
+    if hint is Self and owner is not None:
+        return owner if isinstance(owner, type) else type(owner)
+    return hint
 
 
 def adapter_for(annotation: Any) -> TypeAdapter[Any]:
@@ -41,7 +47,11 @@ def adapter_for(annotation: Any) -> TypeAdapter[Any]:
 
 def makes_defaults_anew(adapter: TypeAdapter[Any]) -> bool:
     """Whether a field that is left out may get another value each time, such as a UUID or the time."""
-    return any(each.get("default_factory", list) not in _EMPTY_FACTORIES for each in _parts_of(adapter.core_schema))
+    return any(each.get("default_factory", list) not in EMPTY_FACTORIES for each in _parts_of(adapter.core_schema))
+
+
+def holds_bytes(adapter: TypeAdapter[Any]) -> bool:
+    return any(each.get("type") == "bytes" for each in _parts_of(adapter.core_schema))
 
 
 def _new_adapter(annotation: Any) -> TypeAdapter[Any]:
@@ -50,7 +60,7 @@ def _new_adapter(annotation: Any) -> TypeAdapter[Any]:
         adapter: TypeAdapter[Any] = TypeAdapter(annotation, config=config)
     except PydanticUserError:  # a model has its own
         return TypeAdapter(annotation)
-    if any(each.get("type") == "bytes" for each in _parts_of(adapter.core_schema)):
+    if holds_bytes(adapter):
         return TypeAdapter(annotation, config=ConfigDict(**config, ser_json_bytes="base64", val_json_bytes="base64"))
     return adapter
 

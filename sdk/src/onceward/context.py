@@ -176,8 +176,13 @@ class Context:
 
     async def _child(self, target: "Function[Any] | str", input: object, awaited: bool) -> tuple[str, Json]:
         name = target if isinstance(target, str) else target.name
+        limit = self._run.start["max_bytes"]
         try:
-            plain = encode(input, adapter_for(Any), self._run.start["max_bytes"])
+            plain = (
+                encode(input, adapter_for(Any), limit)
+                if isinstance(target, str)
+                else target.signature.stored(input, limit)
+            )
         except ValueError as error:
             raise ValueError(f'the input for "{name}" cannot be stored: {error}') from None
         key, outcome = await self._wait(
@@ -224,6 +229,11 @@ class Context:
             return {"error": record}
         try:
             return {"result": encode(result, adapter, self._run.start["max_bytes"])}
-        except (ValueError, TypeError, RecursionError) as error:
-            unstorable: ErrorRecord = {"message": f"its result cannot be stored: {error}"}
-            return {"error": unstorable}
+        except Exception as error:  # validators, serializers and generators are the user's code too
+            return {"error": _unstorable(error)}
+
+
+def _unstorable(error: Exception) -> ErrorRecord:
+    record = record_of(error)
+    message = f"its result cannot be stored: {record['message']}"
+    return {"message": message} if isinstance(error, ValueError) else record | {"message": message}

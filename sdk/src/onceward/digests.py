@@ -5,13 +5,16 @@ import functools
 import hashlib
 import json
 import math
+import sys
 from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import suppress
 from types import FunctionType, MethodType
 
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
+from onceward.annotations import EMPTY_FACTORIES
 from onceward.values import Json
 
 _MOST_CARRIED = 200  # values in one variable; reading a whole batch for each of its steps would be quadratic
@@ -39,12 +42,22 @@ def _variables_of(value: object, seen: set[int]) -> Iterator[object]:
         yield value.__self__
     elif not isinstance(value, FunctionType):
         yield value
-    elif id(value) not in seen:
+    elif id(value) not in seen and not _is_global(value):
         seen.add(id(value))
         for each in _cells_of(value):
             yield from _variables_of(each, seen)
         if value.__name__ == "<lambda>":  # the defaults of any other function are code, which a deploy may change
             yield from value.__defaults__ or ()
+
+
+def _is_global(function: FunctionType) -> bool:
+    """Its closure is then a decorator's state, such as a cache, and says nothing of one request."""
+    return getattr(sys.modules.get(function.__module__), function.__name__, None) is function
+
+
+def _is_default(value: object, field: "FieldInfo | dataclasses.Field[Json]") -> bool:
+    factory: Json = field.default_factory
+    return bool(value == (factory() if factory in EMPTY_FACTORIES else field.default))
 
 
 def _cells_of(function: FunctionType) -> Iterator[object]:
@@ -83,13 +96,15 @@ class _Reader:
             case BaseModel():
                 fields = type(value).model_fields
                 return {
-                    name: self.read(each) for name, each in value if name not in fields or each != fields[name].default
+                    name: self.read(each)
+                    for name, each in value
+                    if name not in fields or not _is_default(each, fields[name])
                 }
             case functools.partial():
                 return self.read([value.args, value.keywords])
             case _ if dataclasses.is_dataclass(value) and not isinstance(value, type):
                 pairs = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
-                return {field.name: self.read(each) for field, each in pairs if each != field.default}
+                return {field.name: self.read(each) for field, each in pairs if not _is_default(each, field)}
             case Iterator():  # reading it would use it up
                 return self.fallback(value)
         return to_jsonable_python(value, bytes_mode="base64", fallback=self.fallback)

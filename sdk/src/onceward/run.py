@@ -12,7 +12,7 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Protocol, TypeVar
 
@@ -47,6 +47,7 @@ class _Request:
     message: Message
     work: Work | None  # None for a wait, which is the server's to end
     answer: asyncio.Future[Outcome]
+    variables: contextvars.Context = field(default_factory=contextvars.copy_context)  # of the branch that asked
     task: asyncio.Task[Outcome] | None = None
 
 
@@ -270,7 +271,8 @@ class Run:
             elif not self._is_over:
                 self._link.send({**message, "type": "finished", "outcome": task.result()})
 
-        request.task = self._link.perform(key, work)
+        request.variables.run(on_move.set, None)
+        request.task = request.variables.run(self._link.perform, key, work)
         request.task.add_done_callback(report)
 
     def _withdraw(self, request: _Request) -> None:

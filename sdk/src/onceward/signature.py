@@ -1,16 +1,17 @@
 """A function's input and result, as its annotations describe them."""
 
 import inspect
+import math
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
-from pydantic import ConfigDict, TypeAdapter, create_model
+from pydantic import ConfigDict, TypeAdapter, ValidationError, create_model
 
-from onceward.annotations import adapter_for, annotation_of, makes_defaults_anew
+from onceward.annotations import adapter_for, annotation_of, holds_bytes, makes_defaults_anew
 from onceward.errors import BadInput
-from onceward.values import Json, decode, encode
+from onceward.values import Json, decode, encode, is_record
 
 
 class Signature:
@@ -29,9 +30,20 @@ class Signature:
                 each.name: (annotation_of(function, each.name), ... if each.default is each.empty else each.default)
                 for each in self._parameters
             }
-            self.input = TypeAdapter(create_model("Input", __config__=ConfigDict(extra="forbid"), **fields))
+            config = ConfigDict(extra="forbid", ser_json_bytes="base64", val_json_bytes="base64")
+            self.input = TypeAdapter(create_model("Input", __config__=config, **fields))
         self.needs_input = any(each.default is each.empty for each in self._parameters)
         self.makes_defaults_anew = makes_defaults_anew(self.input)
+        self._holds_bytes = holds_bytes(self.input)
+
+    def stored(self, given: object, max_bytes: float = math.inf) -> Json:
+        """A caller's input, in the form from which `arguments` reads the same. Raises ValueError."""
+        if is_record(given) or self._holds_bytes:  # their JSON depends on the annotation
+            if self._takes(given):
+                return encode(given, self.input, max_bytes)
+            if name := self._name_around(given):
+                return {name: self.stored(cast(Json, given)[name], max_bytes)}
+        return encode(given, adapter_for(Any), max_bytes)
 
     def arguments(self, given: Json) -> dict[str, Any]:
         """Raises BadInput."""
@@ -65,12 +77,27 @@ class Signature:
     @cached_property
     def _fields(self) -> Collection[str]:
         """None unless the input is an object whose fields are known."""
-        return tuple(self.input.json_schema().get("properties", ()))
+        schema = self.input.json_schema()
+        choices = schema.get("anyOf") or schema.get("oneOf") or [schema]
+        named = (schema["$defs"][each["$ref"].rpartition("/")[2]] if "$ref" in each else each for each in choices)
+        return {field for each in named for field in each.get("properties", ())}
+
+    def _takes(self, given: object) -> bool:
+        try:
+            self.input.validate_python(given)
+        except ValidationError:
+            return False
+        return True
+
+    def _name_around(self, given: object) -> str | None:
+        """That of the only parameter, if it is the input's only field."""
+        names = [each.name for each in self._parameters]
+        return names[0] if len(names) == 1 and isinstance(given, dict) and list(given) == names else None
 
     def _only_argument(self, given: Json) -> Any:
         """It may also come under its name, as several would."""
         name = self._parameters[0].name
-        if not (isinstance(given, dict) and given.keys() == {name}):
+        if not self._name_around(given):
             return decode(given, self.input, name)
         if not self._fields or name in self._fields:
             with suppress(ValueError):

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import math
 from collections.abc import Iterable, Mapping, Set
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias
 
@@ -48,19 +49,24 @@ def encode(value: object, adapter: TypeAdapter[Any], max_bytes: float = math.inf
         value = adapter.validate_python(value)
     except ValidationError as error:
         raise ValueError(f"it does not fit its annotation: {problems_in(error)}") from None
-    plain = adapter.dump_python(value, mode="json", by_alias=True, round_trip=True)
+    plain = _dumped(value, adapter)
     if (size := len(json.dumps(plain, allow_nan=False, ensure_ascii=False).encode())) > max_bytes:
         raise ValueError(f"it has {size:,} bytes, and the limit is {max_bytes:,.0f}")
     if size > 2 * _DEEPEST and _depth(plain) > _DEEPEST:
         raise ValueError(f"it is nested more than {_DEEPEST} levels deep")
-    _check_is_same(value, decode(plain, adapter))
+    if not _is_equal(value, back := decode(plain, adapter)):
+        _check_is_same(value, back)
+        if (again := _dumped(back, adapter)) != plain and _unordered(again) != _unordered(plain):
+            raise ValueError(
+                "it would come back with other values, as when a validator changes it or an alias hides it"
+            )
     return plain
 
 
 def decode(stored: Json, adapter: TypeAdapter[Any], name: str = "") -> Any:
     """From JSON text, so that a strict model takes a date as text, and each reader gets a copy of its own."""
     try:
-        return adapter.validate_json(json.dumps(stored))
+        return adapter.validate_json(json.dumps(stored), by_alias=True, by_name=True)
     except ValidationError as error:
         raise ValueError(problems_in(error, name)) from None
 
@@ -71,21 +77,43 @@ def problems_in(error: ValidationError, whole: str = "") -> str:
     return "; ".join(f"{field}: {fault}" if field else fault for field, fault in faults)
 
 
+def is_record(value: object) -> bool:
+    return isinstance(value, BaseModel) or dataclasses.is_dataclass(value)
+
+
+def _dumped(value: object, adapter: TypeAdapter[Any]) -> Json:
+    return adapter.dump_python(value, mode="json", by_alias=True, round_trip=True)
+
+
+def _unordered(plain: Json) -> Json:
+    """Since a set is dumped in any order."""
+    if isinstance(plain, list):
+        return sorted(map(_unordered, plain), key=repr)
+    return {key: _unordered(each) for key, each in plain.items()} if isinstance(plain, dict) else plain
+
+
+def _is_equal(value: object, back: object) -> bool:
+    with suppress(AttributeError):  # a bare BaseModel, which is what a type variable gives, cannot be compared
+        return value == back
+    return False
+
+
 def _check_is_same(value: object, back: object) -> None:
     """Less than equality, since a value without an annotation comes back in its JSON form."""
-    if value == back:
+    if _is_equal(value, back):
         return
     if isinstance(value, Secret | SecretStr | SecretBytes):
         raise ValueError("it holds a secret, which would come back as asterisks")
-    if _is_record(back) and not isinstance(value, type(back)):
+    if is_record(back) and _class_of(value) is not _class_of(back):
         kinds = f"{type(value).__name__} would come back as {type(back).__name__}"
-        raise ValueError(f"{kinds}, so give each a field that tells them apart")
+        raise ValueError(f"{kinds}, so name each class in the annotation, with a field that tells them apart")
     for pair in zip(_members_of(value), _members_of(back), strict=False):
         _check_is_same(*pair)
 
 
-def _is_record(value: object) -> bool:
-    return isinstance(value, BaseModel) or dataclasses.is_dataclass(value)
+def _class_of(value: object) -> type:
+    """Without the arguments of a generic model."""
+    return getattr(type(value), "__pydantic_generic_metadata__", {}).get("origin") or type(value)
 
 
 def _members_of(value: Any) -> Iterable[object]:

@@ -111,9 +111,9 @@ def id_of(target: Function[Any] | str) -> str:
 
 def input_for(target: Function[Any] | str, input: object) -> Json:
     """Raises `BadInput` if the function would."""
-    plain = encode(input, adapter_for(Any))
-    if not isinstance(target, str):
-        target.signature.arguments(plain)
+    if isinstance(target, str):
+        return encode(input, adapter_for(Any))
+    target.signature.arguments(plain := target.signature.stored(input))
     return plain
 
 

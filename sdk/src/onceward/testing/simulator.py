@@ -95,7 +95,7 @@ class Simulator:
         if self._executions:
             raise RuntimeError("a Simulator runs one function at a time")
         self._world.changed, self._world.history, self._world.interruption = asyncio.Event(), [], None
-        root = self._start(function, encode(input, adapter_for(Any)), scheduled_at)
+        root = self._start(function, function.signature.stored(input), scheduled_at)
         try:
             await self._drive(root)
         finally:
