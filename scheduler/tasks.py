@@ -1,13 +1,12 @@
 """A task's row as its stream's events give it, with which `onceward verify` checks onceward.project_tasks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from scheduler.writes import Event
+from scheduler.writes import HOLDER, Event
 
 PRIORITIZED = "task.prioritized"
-HOLDER = "holder"  # a fact of a task's first event
 REQUEUED = "task.requeued"
 
 
@@ -38,10 +37,9 @@ def task_of(history: Sequence[Event]) -> Task | None:
     owner = last.instance if state == "running" else None
     priority = next((event.facts["priority"] for event in history if event.type == PRIORITIZED), 0)
     queue = last.facts.get("queue") if state == "waiting" else None
-    place = first.facts.get(HOLDER), queue, last.at if queue else None
+    place = named_holder(moves), queue, last.at if queue else None
     return Task(first.stream, state, last.task_due, epoch, owner, first.subject, first.schedule_id, priority, *place)
 
 
-def holder_of(first_facts: Mapping[str, Any], subject: str | None) -> str:
-    """Whose share of a worker a task uses."""
-    return first_facts.get(HOLDER) or subject or ""
+def named_holder(history: Sequence[Event]) -> str | None:
+    return next((each.facts[HOLDER] for each in reversed(history) if each.task_state and HOLDER in each.facts), None)

@@ -8,6 +8,9 @@ from typing import Any, Literal, NamedTuple, Self
 
 from scheduler.database import Row
 
+HOLDER = "holder"  # a fact of an event that moves a task: whose share it uses from then on, if not its subject's
+CANCELLED_WORK = "cancelled work"
+
 
 class Entry(NamedTuple):
     """An event that is about to be written."""
@@ -76,6 +79,8 @@ class Write:
     @classmethod
     def signal(cls, stream: str, entry: Entry, dedup_key: str | None = None) -> Self:
         """Reaches a task from outside: a waiting one falls due, and a running one's owner must read it."""
+        if entry.cancels:  # ending a task is quick, and must not wait for a share that its own kind has filled
+            entry = entry._replace(facts={**entry.facts, HOLDER: CANCELLED_WORK})
         return cls(stream, [entry], RECALLED if entry.cancels else WOKEN, needs_task=True, dedup_key=dedup_key)
 
 

@@ -7,7 +7,6 @@ from scheduler.budget import Budget
 from scheduler.database import Database
 from scheduler.log import Log
 from scheduler.loops import Loop
-from scheduler.tasks import holder_of
 from scheduler.wakeups import Wakeups
 from scheduler.worker.capacity import Allotment, Capacity, bytes_of
 from scheduler.worker.claimer import Claimer
@@ -16,7 +15,7 @@ from scheduler.worker.lease import Lease
 from scheduler.worker.reaper import DeadLetter, Reaper
 from scheduler.worker.renewal import Renewal, renew
 from scheduler.worker.supervisor import Handler, Supervisor, Work
-from scheduler.writes import READY, Move, Write
+from scheduler.writes import HOLDER, READY, Move, Write
 
 __all__ = ["Handler", "Worker"]
 
@@ -71,7 +70,7 @@ class Worker:
 
     async def open(self, write: Write, work: Work, commit: Callable[[Write], Awaitable[object]]) -> bool:
         """Creates a task, due now unless it is blocked. True if there was room: it is born claimed, and `work` runs."""
-        holder = holder_of(write.entries[0].facts, write.subject)
+        holder = write.entries[0].facts.get(HOLDER) or write.subject or ""
         blocked = write.move if write.move and write.move.state == "blocked" else None
         if blocked or not (allotment := self.spare_room(holder, bytes_of(write.entries))):
             write.move = blocked or READY

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from scheduler.database import Database, Session
 from scheduler.log import Log, by_stream
-from scheduler.tasks import holder_of
+from scheduler.tasks import named_holder
 from scheduler.worker.shares import Share
 from scheduler.writes import Event
 
@@ -19,7 +19,7 @@ class Claim(NamedTuple):
 
     @property
     def holder(self) -> str:
-        return holder_of(self.history[0].facts, self.history[0].subject)
+        return named_holder(self.history) or self.history[0].subject or ""
 
 
 async def claim_shares(

@@ -107,6 +107,12 @@ def test_an_oddity_fails_its_execution_and_spares_the_worker(server, habits, kin
     assert said in ended(server, "oddity", kind)["error"]["message"]
 
 
+def test_a_loop_that_swallows_its_stop_does_not_freeze_the_worker(server, habits):
+    server.execution(execution_id := server.begin("stubborn"), until=["waiting"])
+    server.send("stubborn", data=1)
+    assert server.result(execution_id)["result"] == 1
+
+
 def test_a_parents_retry_runs_only_the_child_that_failed(server, habits):
     failed = ended(server, "family", {"name": "children", "size": 20})
     habits.open_gate("children")

@@ -177,3 +177,12 @@ def test_a_deploy_may_add_a_field_that_is_empty_by_default():
     record = make_dataclass("Order", ["id", ("notes", list, field(default_factory=list))])
     assert digest_of(model(id=1)) == digest_of(record(1)) == digest_of(make_dataclass("Order", ["id"])(1))
     assert digest_of(record(1)) != digest_of(record(1, ["late"]))
+
+
+def test_a_messages_bytes_arrive_as_they_were_sent():
+    @(app := App()).function
+    async def echo(ctx: Context) -> bytes:
+        await ctx.send("file", b"abcd")
+        return await ctx.receive("file", as_type=bytes)
+
+    assert Simulator(app).run(echo) == b"abcd"

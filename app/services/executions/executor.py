@@ -29,11 +29,10 @@ from scheduler.errors import Stale
 from scheduler.log import Log
 from scheduler.log.actors import attributed
 from scheduler.schedules.lateness import DUE, Lateness
-from scheduler.tasks import HOLDER
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
 from scheduler.worker.lease import Lease
-from scheduler.writes import Event, Write
+from scheduler.writes import HOLDER, Event, Write
 
 # For how long someone who waits for an answer is made to sit through an outage.
 PATIENCE_SECONDS = 1.0

@@ -37,12 +37,13 @@ def annotation_of(function: Callable[..., object], name: str) -> Any:
     return hint
 
 
-def adapter_for(annotation: Any) -> TypeAdapter[Any]:
+def adapter_for(annotation: Any, *, base64: bool = True) -> TypeAdapter[Any]:
+    """Without `base64`, bytes are UTF-8, as they are when a writer has no annotation."""
     try:
         hash(annotation)
     except TypeError:  # as with a dict in `Annotated`
-        return _new_adapter(annotation)
-    return _cached_adapter(annotation)
+        return _new_adapter(annotation, base64)
+    return _cached_adapter(annotation, base64)
 
 
 def makes_defaults_anew(adapter: TypeAdapter[Any]) -> bool:
@@ -54,13 +55,13 @@ def holds_bytes(adapter: TypeAdapter[Any]) -> bool:
     return any(each.get("type") == "bytes" for each in _parts_of(adapter.core_schema))
 
 
-def _new_adapter(annotation: Any) -> TypeAdapter[Any]:
+def _new_adapter(annotation: Any, base64: bool) -> TypeAdapter[Any]:
     config = ConfigDict(ser_json_inf_nan="constants")  # or NaN would become null
     try:
         adapter: TypeAdapter[Any] = TypeAdapter(annotation, config=config)
     except PydanticUserError:  # a model has its own
         return TypeAdapter(annotation)
-    if holds_bytes(adapter):
+    if base64 and holds_bytes(adapter):
         return TypeAdapter(annotation, config=ConfigDict(**config, ser_json_bytes="base64", val_json_bytes="base64"))
     return adapter
 

@@ -121,7 +121,7 @@ class Context:
         step_key, outcome = await self._wait("receive", name, key_text(key), message_key=key_text(key), seconds=seconds)
         if "error" in outcome:
             raise self._run.failed(ReceiveTimeout(f'no message "{name}" came in time'), [step_key])
-        return decode(outcome["result"], adapter_for(as_type))
+        return decode(outcome["result"], adapter_for(as_type, base64=False))
 
     async def send(self, name: str, data: object = None, *, key: object = "") -> None:
         """Sends a message exactly once. It is kept until an execution takes it, or it expires."""

@@ -33,6 +33,8 @@ _MOST_TURNS = 10_000  # for a function that polls with `asyncio.sleep(0)`
 _MISMATCH_GRACE_SECONDS = 1  # for a branch that awaits something other than its context
 _SLOW_STEP_SECONDS = 0.25
 
+_parked: list[asyncio.Future[None]] = []  # kept, because collecting such a task would set its loop going again
+
 
 class Link(Protocol):
     """A run's way to the server, and to the steps that outlive a connection."""
@@ -72,6 +74,7 @@ class Run:
         self._stirred = asyncio.Event()
         self._is_pausing = self._is_over = False
         self._mismatch: StepMismatch | None = None
+        self._refusals = 0
 
     async def to_end(self, body: Callable[[], Coroutine[Any, Any, Json]]) -> None:
         """Cancelling this drops the run, and leaves its steps to the link."""
@@ -134,7 +137,8 @@ class Run:
     async def key_for(self, kind: Kind, name: str, request: object) -> str:
         if step := running_step.get():
             raise RuntimeError(f'the step "{step.name}" uses the context, which only the function itself may do')
-        self._check_is_live()
+        if self._is_over:
+            await self._turn_away()
         self._unhandled.clear()
         key, is_known = self._history.key_for(kind, name, request)
         if is_known or self.start["changed_writes"] == "send" or not self._history.has_unclaimed(name):
@@ -145,13 +149,16 @@ class Run:
         if not self._history.has_unclaimed(name):
             return key
         if not self.start["changed_writes"]:
-            raise await self.mismatch(name, "the log holds it with other arguments, or as another kind of step")
+            raise await self.mismatch(
+                name, "the log holds it with other arguments, closure or object, or as another kind of step"
+            )
         if rivals > 1:
             raise await self.mismatch(name, 'several run side by side, and "keep" cannot tell which record is whose')
         return self._history.claim_oldest(name)
 
     async def outcome_of(self, message: Message, work: Work | None = None) -> Outcome:
-        self._check_is_live()
+        if self._is_over:
+            await self._turn_away()
         key = message["key"]
         request = self._open[key] = _Request(message, work, asyncio.get_running_loop().create_future())
         if recorded := self._history.outcome(key):
@@ -190,9 +197,13 @@ class Run:
     def idempotency_key(self, key: str) -> str:
         return str(uuid.uuid5(uuid.UUID(self.start["seed"]), key))
 
-    def _check_is_live(self) -> None:
-        if self._is_over:  # a `finally` block of a function that is being dropped
-            raise asyncio.CancelledError
+    async def _turn_away(self) -> None:
+        """For a `finally` block of a function that is being dropped. A loop that swallows this is left to wait."""
+        self._refusals += 1
+        if self._refusals > _MOST_TURNS:
+            _parked.append(never := asyncio.get_running_loop().create_future())
+            await never
+        raise asyncio.CancelledError
 
     def _note_move(self) -> None:
         self._moves += 1

@@ -16,7 +16,7 @@ begin
     where task_state <> 'done'
     on conflict (stream) do update
     set state = excluded.state, due_at = excluded.due_at, epoch = excluded.epoch, owner = excluded.owner,
-        queue = excluded.queue, queued_at = excluded.queued_at;
+        holder = coalesce(excluded.holder, tasks.holder), queue = excluded.queue, queued_at = excluded.queued_at;
 
     -- The rest is admission, which most statements have nothing to do with.
     if not exists (

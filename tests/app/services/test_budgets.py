@@ -53,6 +53,17 @@ def test_another_instance_names_the_budget_and_its_holder(cluster, recording_ups
     eventually(lambda: not held_series(whole_scrape(worker)))
 
 
+def test_an_execution_that_waits_for_its_workflows_share_can_be_cancelled(cluster, recording_upstream):
+    server, answered = cluster.start(worker_slots=20), threading.Event()
+    recording_upstream.before_answer = lambda _: answered.wait(DEADLINE_SECONDS)
+    server.publish(chain(webhook("slow", "onReceived"), http_post("Call", f"{recording_upstream.url}/slow")))
+    first, *_, last = (server.call("slow").execution_id for _ in range(21))
+    server.api("POST", f"/executions/{last}/stop")
+    assert server.execution(last)["status"] == "canceled"
+    assert server.api("GET", f"/executions/{first}").json["status"] == "running"
+    answered.set()
+
+
 def test_a_report_stays_small_and_adds_up_a_workflows_parts():
     budget = Budget("connections", 2000)
     for number in range(900):

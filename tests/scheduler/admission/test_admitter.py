@@ -173,7 +173,8 @@ async def test_replace_cancels_each_earlier_task_once_and_waits_for_the_end(desk
     await desk.move("a")
     assert await desk.through() == "c"
     cancels = await desk.sql("select stream, facts from onceward.events where type = 'job.cancel' order by stream")
-    assert [tuple(row) for row in cancels] == [(name, {"replaced_by": "job:c"}) for name in ("job:a", "job:b")]
+    facts = {"replaced_by": "job:c", "holder": "cancelled work"}
+    assert [tuple(row) for row in cancels] == [(name, facts) for name in ("job:a", "job:b")]
 
 
 async def test_more_gates_than_fit_one_commit_all_get_their_turn(desk):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -225,5 +225,7 @@ async def family(ctx: Context, name: str, size: int):
 
 
 @app.function
-async def poison(ctx: Context):
-    await ctx.step("die", os._exit, 1)
+async def stubborn(ctx: Context):
+    while True:
+        with suppress(BaseException):
+            return await ctx.receive("stubborn")
