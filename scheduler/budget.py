@@ -136,3 +136,23 @@ class Budget:
         """Those that wait. Thousands may hold nothing, and the first of them is found without sorting the rest."""
         yield from (holder for holder in self._waiting if holder not in self._held)
         yield from sorted(filter(self._held.__contains__, self._waiting), key=self._held.__getitem__)
+
+
+class NamedBudgets:
+    """Budgets for many resources of one kind. Each exists, and is in `listed`, only while some of it is held."""
+
+    def __init__(self, capacity: int, listed: list[Budget]) -> None:
+        self._capacity = capacity
+        self._listed = listed
+        self._in_use: dict[str, Budget] = {}
+
+    def __call__(self, name: str) -> Budget:
+        if name not in self._in_use:
+            budget = self._in_use[name] = Budget(name, self._capacity)
+            budget.on_release.append(lambda: self._drop_if_unused(budget))
+            self._listed.append(budget)
+        return self._in_use[name]
+
+    def _drop_if_unused(self, budget: Budget) -> None:
+        if not budget.used and self._in_use.get(budget.name) is budget:
+            self._listed.remove(self._in_use.pop(budget.name))

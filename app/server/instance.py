@@ -51,7 +51,7 @@ from engine.sandbox import ScriptPool
 from engine.threads import Threads
 from scheduler.admission.admitter import Admitter
 from scheduler.admission.deferral import queue_deferred
-from scheduler.budget import Budget
+from scheduler.budget import Budget, NamedBudgets
 from scheduler.clock import DatabaseClock
 from scheduler.database import Database
 from scheduler.database.migrate import migrate
@@ -66,6 +66,7 @@ from scheduler.worker.heartbeat import Heartbeat
 from scheduler.worker.lease import confirm_ownership
 
 _RUN_SLOTS = 20_000
+_SESSIONS_PER_CREDENTIAL = 32  # Postgres allows 100 by default, for all instances and its other clients
 _COMPUTING_THREADS = 4  # they take turns with the event loop, so more would slow that down
 
 
@@ -246,6 +247,7 @@ async def open_instance(
             settings.timezone,
             scripts=await stack.enter_async_context(ScriptPool(settings.script_limits, settings.timezone, sandboxes)),
             threads=Threads(threads),
+            sessions=NamedBudgets(_SESSIONS_PER_CREDENTIAL, budgets),
             credentials=credentials,
             limits=settings.limits,
             workers=function_workers,

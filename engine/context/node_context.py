@@ -1,8 +1,8 @@
 """All that a running node may use: its input, expressions, credentials, and effects that go through the log."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cached_property
 from types import EllipsisType
 from typing import Unpack
@@ -172,6 +172,21 @@ class NodeContext:
     def connection(self, holder: str | None = None) -> AbstractAsyncContextManager[None]:
         """Waits until `holder`, by default the workflow, may open a connection. Calls made inside it share that one."""
         return self.http.connection(holder or str(self.workflow_id), self._effects.wait_for_budget)
+
+    @asynccontextmanager
+    async def session(self, credential: Credential) -> AsyncIterator[None]:
+        """`connection`, for a server that allows only a few. The workflows that use the credential share them."""
+        name, holder, budget_of = (
+            f"sessions of credential {credential.id}",
+            str(self.workflow_id),
+            self._runtime.sessions,
+        )
+        await self._effects.wait_for_budget(lambda: budget_of(name).take(holder))
+        try:
+            async with self.connection():
+                yield
+        finally:
+            budget_of(name).release(holder)
 
     async def checkpoint(self, key: str, value: Json) -> None:
         """For `send`, just before its call takes effect: commits what `recover` needs."""

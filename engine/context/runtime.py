@@ -1,6 +1,6 @@
 """What a host provides so that workflows can run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -13,6 +13,7 @@ from engine.history.limits import Limits
 from engine.history.sharing import SharedValues
 from engine.history.state import Execution
 from engine.http import HttpClient
+from engine.model.budget import UNLIMITED, Budget
 from engine.model.credentials import Credentials, FixedCredentials
 from engine.model.messages import Message
 from engine.model.values import Json, Outputs
@@ -120,6 +121,7 @@ class Runtime:
     timezone: str = "UTC"
     scripts: ScriptPool = field(default_factory=ScriptPool)
     threads: Threads = field(default_factory=Threads)
+    sessions: Callable[[str], Budget] = lambda _name: UNLIMITED  # on the databases that workflows use
     observers: Observers = field(default_factory=Observers)
     credentials: Credentials = field(default_factory=FixedCredentials)
     limits: Limits = field(default_factory=Limits)

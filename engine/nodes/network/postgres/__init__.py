@@ -41,7 +41,7 @@ class Postgres(NodeType[PostgresParameters]):
         return ()
 
     async def execute(self, context: NodeContext) -> Outputs:
-        data, written = (await context.credential("postgres")).data, self.parameters(context.node)
+        credential, written = await context.credential("postgres"), self.parameters(context.node)
         statements_of = await self._statements(context, written)
         output: list[Item] = []
         work: _ByItem = {}
@@ -52,9 +52,9 @@ class Postgres(NodeType[PostgresParameters]):
                 output += context.fail_item(index, error)
         calls = [{index: work[index]} for index in work] if written.batching == "independently" else [work]
         seconds = written.options.connection_timeout or 30
-        client = Client(data, context.http.guard, seconds, context.http.max_response_bytes)
+        client = Client(credential.data, context.http.guard, seconds, context.http.max_response_bytes)
         run = _Run(context, written, client)
-        async with context.connection():  # it stays open between the calls
+        async with context.session(credential):  # it stays open between the calls
             with contextlib.closing(client):
                 for call in filter(None, calls):
                     output += await run.transact(call)

@@ -176,10 +176,21 @@ class Client:
 
     async def _connected(self) -> Connection:
         if self._connection is None or self._connection.is_closed():
-            await self._guard.confirm_ownership()
-            async with call_timeout(self._connect_seconds):
-                self._connection = await connect(self._data, self._guard)
+            self._connection = await self._connect()
         return self._connection
+
+    async def _connect(self) -> Connection:
+        """Other instances and other clients may have filled the server, so it waits for a place."""
+        give_up_at = time.monotonic() + self._connect_seconds
+        while True:
+            await self._guard.confirm_ownership()
+            try:
+                async with call_timeout(self._connect_seconds):
+                    return await connect(self._data, self._guard)
+            except asyncpg.TooManyConnectionsError:
+                if time.monotonic() >= give_up_at:
+                    raise
+            await asyncio.sleep(_RECONNECT_SECONDS)
 
     def _executor(self, connection: Connection, request: Request) -> Executor:
         style = Style(request["large_as_numbers"], request.get("dates_as_text", False))
