@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from scheduler.admission import terms
 from scheduler.worker import outlook
 from scheduler.writes import DONE, READY, Entry, Write
-from tests.support.holder import RESULT, holder
+from tests.support.holder import RESULT, crash, holder
 from tests.support.waiting import soon
 
 MB = 10**6
@@ -85,6 +85,15 @@ async def test_large_tasks_are_claimed_only_while_they_fit_in_memory(world):
     assert await fill(a) == {"large": 3, "inline": 1}
     assert not await a.worker.open(job_of("large", "new", MB), a.hold, a.log.append)
     assert await a.worker.open(job_of("greeting", "new"), a.hold, a.log.append)
+
+
+async def test_a_takeover_holds_no_more_memory_than_the_owner_did(world):
+    dead, heir = [await holder(world, name, slots=100, memory=4 * MB) for name in ("dead", "heir")]
+    await dead.log.append(*jobs_of("large", 8, size=MB))
+    await fill(dead)
+    await crash(world, heir)
+    await fill(heir)
+    assert held(heir) == held(dead)
 
 
 async def test_a_task_larger_than_the_budget_runs_and_keeps_no_small_one_out(world):
