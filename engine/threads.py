@@ -18,6 +18,7 @@ from engine.model.values import Json, is_large
 
 _INLINE_SECONDS = 0.005
 _TURN_SECONDS = 0.1
+_TURNS_AT_ONCE = 8
 
 _T = TypeVar("_T")
 _Arguments = TypeVarTuple("_Arguments")
@@ -29,10 +30,16 @@ class Threads:
     def __init__(self, budget: Budget = UNLIMITED) -> None:
         self._budget = budget
         self._queues = WeakValueDictionary[str, asyncio.Lock]()
+        self._turns = WeakValueDictionary[str, asyncio.Semaphore]()
 
     def use_for(self, workflow_id: str | None) -> None:
         """From now on, what this task computes counts against that workflow."""
         _current.set((self, workflow_id or ""))
+
+    async def take_turn(self, workflow_id: str | None) -> None:
+        """On the event loop itself. Hundreds of a workflow's executions may wake together, and a few go on at once."""
+        async with self._turns.setdefault(workflow_id or "", asyncio.Semaphore(_TURNS_AT_ONCE)):
+            await asyncio.sleep(0)
 
     async def run(self, holder: str, work: Callable[[], _T]) -> _T:
         """A thread cannot be interrupted, so it keeps its place until it ends, even if its caller is cancelled."""

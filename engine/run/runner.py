@@ -17,6 +17,7 @@ from engine.threads import compute_on
 # A long stretch of pure nodes commits now and then, which also lets other executions and signals in.
 _MAX_BUFFERED_EVENTS = 64
 _MAX_BUFFERED_BYTES = 4 * 2**20
+_NODES_PER_TURN = 16  # so a short execution never waits for a turn
 
 _NEVER_WAITED = respond({"code": 409, "message": "The execution ended without waiting for this call."}, 409)
 
@@ -91,6 +92,8 @@ class Runner:
             if self._recorder.buffered >= most_buffered or execution.size - committed_size > _MAX_BUFFERED_BYTES:
                 committed_size = execution.size
                 await self._recorder.commit()
+            if len(execution.runs) % _NODES_PER_TURN == 0:
+                await self._runtime.threads.take_turn(execution.workflow.id)
 
     def _suspension(self, suspended: Suspended) -> list[events.Event]:
         """A caller gets the input of a Wait, as in n8n. While a node backs off there is nothing true to tell it."""

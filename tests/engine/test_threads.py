@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import itertools
 import sys
 import threading
 import time
@@ -70,6 +71,19 @@ async def test_a_node_works_on_large_input_off_the_loop(runtime, calls_on_the_lo
     longest, _ = await longest_stretch(calls_on_the_loop, Runner(execution, _Unstored(), runtime).run())
     assert len(outputs_of(execution)[0]) == made
     assert longest < COUNT / 4
+
+
+async def test_many_long_executions_of_one_workflow_go_on_a_few_at_a_time(runtime):
+    document = chain(webhook(), *(node(f"Pass {number}", "noOp") for number in range(100)))
+    executions = [replay(document, [created(document)]) for _ in range(40)]
+    running = asyncio.gather(*(Runner(each, _Unstored(), runtime).run() for each in executions))
+    totals = [0]
+    while not running.done():
+        await asyncio.sleep(0)
+        totals.append(sum(len(each.runs) for each in executions))
+    first, *later = (after - before for before, after in itertools.pairwise(totals))
+    assert (first, totals[-1]) == (40 * 16, 40 * 101)
+    assert max(later) <= 2 * 8 * 16
 
 
 class _Unstored(MemoryJournal):
