@@ -226,6 +226,7 @@ async def test_racing_instances_never_exceed_a_limit_and_finish_everything(desk,
             await dice.choice(desks).add(number, key=dice.choice("ab"), overlap=overlap)
             if dice.random() < 0.1:
                 await asyncio.gather(dice.choice(desks).cancel(number), return_exceptions=True)
+        await desks[0].add("last", key="a", overlap=Overlap("queue", "s"))  # all earlier ones may have been replaced
         await soon(nothing_left)
     finally:
         for loop in loops:
