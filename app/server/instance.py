@@ -232,11 +232,12 @@ async def open_instance(
         connections, lookups = Budget("connections", open_files.outgoing), Budget("name lookups", LOOKUP_THREADS)
         sandboxes = Budget("sandbox processes", SANDBOX_PROCESSES)
         threads = Budget("computing threads", _COMPUTING_THREADS)
-        budgets = [connections, lookups, sandboxes, threads]
+        answers = Budget("answers", 2 * settings.max_response_bytes, overdraws=True)
+        budgets = [connections, answers, lookups, sandboxes, threads]
         evaluator = Evaluator(environment=settings.workflow_environment, timezone=settings.timezone, budget=sandboxes)
         await stack.enter_async_context(evaluator)
         guard = AddressGuard(settings.outgoing_allow, settings.outgoing_deny, confirm_ownership, Lookups(lookups))
-        http = HttpClient(guard, settings.max_response_bytes, connections, open_files.spare)
+        http = HttpClient(guard, settings.max_response_bytes, connections, open_files.spare, answers)
         await stack.enter_async_context(http)
         credentials = credentials or CredentialStore(database, Keyring(settings))
         function_workers = Workers()

@@ -7,6 +7,7 @@ from engine.history import events
 from engine.history.calls import Call, Reuse, Sending, digest_of, plan
 from engine.history.derived import idempotency_key
 from engine.history.limits import size_of
+from engine.http.answers import SMALL_ANSWER_BYTES
 from engine.model.errors import OutcomeUnknown, RequestChanged
 from engine.model.parameters import Flag, Parameters
 from engine.model.values import Json
@@ -86,10 +87,13 @@ async def _send(effects: Effects, call: Call, event: events.Call) -> None:
         result = await call.send(execution.attempt.calls[call.key]["request"])
     finally:
         effects.observers.after_call(execution, event, result)
-    _record_result(effects, event.node, call.key, result)
+    if _record_result(effects, event.node, call.key, result) > SMALL_ANSWER_BYTES:
+        await effects.recorder.commit()  # it keeps its room until then, or answers would pile up before the log
 
 
-def _record_result(effects: Effects, node: str, key: str, result: Json) -> None:
+def _record_result(effects: Effects, node: str, key: str, result: Json) -> int:
+    """Gives its size."""
     size = size_of([effects.execution.attempt.calls[key]["request"], result])
     effects.recorder.record(effects.journal.values.share(events.CallFinished(node, key, result, size)))
     effects.recorder.commit_soon()
+    return size

@@ -176,11 +176,8 @@ class NodeContext:
     @asynccontextmanager
     async def session(self, credential: Credential) -> AsyncIterator[None]:
         """`connection`, for a server that allows only a few. The workflows that use the credential share them."""
-        name, holder, budget_of = (
-            f"sessions of credential {credential.id}",
-            str(self.workflow_id),
-            self._runtime.sessions,
-        )
+        name, holder = f"sessions of credential {credential.id}", str(self.workflow_id)
+        budget_of = self._runtime.sessions
         await self._effects.wait_for_budget(lambda: budget_of(name).take(holder))
         try:
             async with self.connection():

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from typing import Self, TypeAlias
 
+from engine.http.answers import AnswerRoom, answer_room
 from engine.http.guard import AddressGuard
 from engine.http.hops import BadRequest, Hop, first_hop, redirected
 from engine.http.lookups import connection_holder
@@ -39,6 +40,7 @@ class HttpClient:
         max_response_bytes: int = DEFAULT_MAX_RESPONSE_BYTES,
         connections: Budget = UNLIMITED,
         spare_sockets: int = 256,
+        answers: Budget = UNLIMITED,
     ) -> None:
         self.guard = guard or AddressGuard()
         self.max_response_bytes = max_response_bytes
@@ -47,6 +49,7 @@ class HttpClient:
         self._connections = connections
         self._connected: set[asyncio.Task[object] | None] = set()
         self._spare_sockets = spare_sockets
+        self._answers = answers
 
     async def __aenter__(self) -> Self:
         self._transport = Transport(self.guard, self._proxies, self.max_response_bytes, self._spare_sockets)
@@ -68,11 +71,13 @@ class HttpClient:
             return
         await wait(lambda: self._connections.take(holder))
         self._connected.add(task)
-        token = connection_holder.set(holder)
+        token, room_token = connection_holder.set(holder), answer_room.set(room := AnswerRoom(self._answers, holder))
         try:
             yield
         finally:
             connection_holder.reset(token)
+            answer_room.reset(room_token)
+            room.release()
             self._connected.remove(task)
             self._connections.release(holder)
 

@@ -12,6 +12,7 @@ from aiohttp.abc import AbstractStreamWriter
 from aiohttp.connector import Connection
 from aiohttp.http import StreamWriter
 
+from engine.http.answers import answer_room
 from engine.http.compression import Corrupt, TooLarge, decompress
 from engine.http.connector import Connector
 from engine.http.guard import AddressGuard
@@ -26,6 +27,7 @@ from engine.threads import compute, compute_on
 _MAX_HEADERS = 1000
 _MAX_HEADER_BYTES = 64 * 2**10
 _DECOMPRESSED_INLINE_BYTES = 4096
+_READ_BUFFER_BYTES = 32 * 2**10  # what an answer that waits for room holds, apart from one read of the socket
 
 
 class Failed(Exception):
@@ -95,11 +97,13 @@ class Transport:
         return proxy
 
     async def _read(self, response: aiohttp.ClientResponse) -> bytes:
-        body = bytearray()
+        body, room = bytearray(), answer_room.get()
         while chunk := await response.content.readany():
             body += chunk
             if len(body) > self._max_response_bytes:
                 raise TooLarge
+            if room:
+                await room.grow_to(len(body), min(response.content_length or 0, self._max_response_bytes))
         encoding = ",".join(response.headers.getall("content-encoding", ()))
         if encoding and len(body) > _DECOMPRESSED_INLINE_BYTES:
             return await compute(decompress, bytes(body), encoding, self._max_response_bytes)
@@ -116,6 +120,7 @@ def _aiohttp_client(connector: Connector) -> aiohttp.ClientSession:
         headers={"User-Agent": "onceward"},
         skip_auto_headers=["content-type"],
         auto_decompress=False,  # it knows neither x-gzip nor layers, and takes a gzip that is cut short for whole
+        read_bufsize=_READ_BUFFER_BYTES,
         max_headers=_MAX_HEADERS,
         max_field_size=_MAX_HEADER_BYTES,
     )

@@ -11,6 +11,8 @@ class Budget(Protocol):
 
     async def take(self, holder: str, amount: int = 1) -> None: ...
 
+    def charge(self, holder: str, amount: int = 1) -> None: ...
+
     def release(self, holder: str, amount: int = 1) -> None: ...
 
     def holding(self, holder: str, amount: int = 1) -> AbstractAsyncContextManager[None]: ...
@@ -21,6 +23,9 @@ class _Unlimited:
         return True
 
     async def take(self, holder: str, amount: int = 1) -> None:
+        pass
+
+    def charge(self, holder: str, amount: int = 1) -> None:
         pass
 
     def release(self, holder: str, amount: int = 1) -> None:

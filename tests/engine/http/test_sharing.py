@@ -19,7 +19,7 @@ from engine.run.runner import Runner
 from scheduler.budget import Budget
 from tests.support.engine import MemoryJournal, created, outputs_of
 from tests.support.scripts import code, until
-from tests.support.servers import never, serving
+from tests.support.servers import always, never, serving
 from tests.support.workflows import chain, node, webhook
 
 
@@ -66,6 +66,18 @@ async def test_calls_to_an_upstream_that_hangs_leave_connections_for_another_wor
             each.task.cancel()
         await asyncio.wait([each.task for each in hogs])
     assert (connections.used, connections.usage().waiting) == (0, {})
+
+
+async def test_a_large_answer_waits_for_room_and_a_small_one_does_not(runtime):
+    (answers := Budget("answers", 2**20)).charge("others", 2**20)
+    async with HttpClient(answers=answers) as http, serving(always(text="x" * 300_000)) as large, serving() as small:
+        runtime = dataclasses.replace(runtime, http=http)
+        waiting = Calling(runtime, "wf", get(large.url), items=5)
+        await until(lambda: answers.waiting_of("wf") == 5)
+        await Calling(runtime, "wf", get(small.url)).task
+        answers.release("others", 2**20)
+        await waiting.task
+    assert ([len(each["data"]) for each in outputs_of(waiting.execution)[0]], answers.used) == ([300_000] * 5, 0)
 
 
 async def test_a_call_that_waits_is_not_started_and_does_not_delay_a_hand_over(runtime, connections):
