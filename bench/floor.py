@@ -4,6 +4,7 @@ Each request shares two commits, which write four events, a task row and an exec
 """
 
 import asyncio
+import functools
 import itertools
 import json
 import socket
@@ -21,6 +22,8 @@ from bench.load import closed_loop
 from bench.processes import serving
 from bench.workloads import GREETING
 from tests.support.postgres import fresh_database
+
+_MOST_CONNECTIONS = 10_000
 
 SCHEMA = """
 create schema floor;
@@ -98,8 +101,9 @@ def floor(postgres_url):
 
 
 if __name__ == "__main__":
+    protocol = functools.partial(GuardedProtocol, _MOST_CONNECTIONS)
     config = uvicorn.Config(
-        floor_app(sys.argv[1]), http=GuardedProtocol, log_level="error", access_log=False, proxy_headers=False
+        floor_app(sys.argv[1]), http=protocol, log_level="error", access_log=False, proxy_headers=False
     )
     tune_collector()
     uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[2]))])

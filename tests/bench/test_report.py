@@ -3,6 +3,7 @@ import json
 import pytest
 
 from bench.figures import Figure, ratio
+from bench.floor import floor
 from bench.scenarios import greeting
 from bench.stage import Stage
 from tests.support.cluster import API_KEY
@@ -11,6 +12,11 @@ from tests.support.cluster import API_KEY
 @pytest.fixture
 def stage(server, tmp_path):
     return Stage(tmp_path, url=server.url, api_key=API_KEY)
+
+
+def test_the_floor_answers_and_stores_its_greetings(postgres_url):
+    with floor(postgres_url) as contender:
+        assert len(contender.counted(callers=2, calls=4).answers) == 4
 
 
 def test_a_deployment_is_measured_reported_and_left_as_it_was(stage, server, tmp_path):
