@@ -50,6 +50,10 @@ class Budget:
         within_reach = free - self._reserve // 2 if "/" in holder else free
         return max(0, share, min(within_reach, self.small_share - held))
 
+    def has_plenty_for(self, amount: int) -> bool:
+        """While half stays free, every share has room, and that is quicker to tell."""
+        return 2 * (self.used + amount) <= self.capacity
+
     def held_by(self, holder: str) -> int:
         return self._held.get(holder, 0)
 
@@ -113,9 +117,7 @@ class Budget:
         return Usage(self.name, self.capacity, self.used, dict(self._held), waiting, is_exhausted)
 
     def _admits(self, holder: str, amount: int) -> bool:
-        """While half stays free, every share has room, and that is quicker to tell."""
-        is_plenty = 2 * (self.used + amount) <= self.capacity
-        return is_plenty or amount <= self.room_for(holder) or self.may_exceed(holder)
+        return self.has_plenty_for(amount) or amount <= self.room_for(holder) or self.may_exceed(holder)
 
     def _grant_one(self) -> bool:
         for holder in self._by_least_held() if self.used < self.capacity else ():

@@ -6,6 +6,7 @@ hold lone surrogates, which only the standard library's codec keeps.
 
 import base64
 import binascii
+import functools
 import json
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -149,7 +150,7 @@ def parse_json(text: str | bytes) -> Json:
     """Reads JSON from outside, with numbers as JavaScript would write them back. Raises ValueError."""
     hook = _same if len(text) > LARGE_BYTES else None
     try:
-        value = json.loads(text, parse_float=_number, parse_constant=_refuse_constant, object_hook=hook)
+        value = json.loads(text, cls=_decoder, object_hook=hook)  # type: ignore[arg-type]
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
     if len(text) > 2 * MAX_NESTING and is_too_deep(value):
@@ -188,6 +189,11 @@ def is_too_deep(value: Json, most: int = MAX_NESTING) -> bool:
             return False
         level = [child for each in containers for child in (each.values() if isinstance(each, dict) else each)]
     return True
+
+
+@functools.cache  # making one costs more than reading a small body
+def _decoder(object_hook: Callable[[dict[str, Json]], Json] | None = None) -> json.JSONDecoder:
+    return json.JSONDecoder(parse_float=_number, parse_constant=_refuse_constant, object_hook=object_hook)
 
 
 def _same(fields: dict[str, Json]) -> dict[str, Json]:

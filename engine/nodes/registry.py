@@ -12,7 +12,7 @@ from engine.context.node_type import NodeType
 from engine.model.errors import NodeError, Unsupported
 from engine.model.parameters import Parameters
 from engine.model.spelling import nearest
-from engine.model.workflow import Node, Workflow
+from engine.model.workflow import Node, Workflow, per_node
 from engine.nodes.remote.function_call import PREFIX, FunctionCall
 
 _Kind = TypeVar("_Kind")
@@ -35,6 +35,7 @@ def find_node_type(node: Node) -> NodeType[Parameters] | None:
     return next((each for each in listed if node.type_version in each.VERSIONS), listed[-1] if listed else None)
 
 
+@per_node
 def node_type_of(node: Node) -> NodeType[Parameters]:
     if (node_type := find_node_type(node)) is None:
         raise unknown_type(node.type)

@@ -25,6 +25,8 @@ class Capacity:
         self.memory = memory
 
     def try_allot(self, holder: str, size: int) -> "Allotment | None":
+        if self.slots.has_plenty_for(1) and (self.memory is None or self.memory.has_plenty_for(size)):
+            return Allotment(self, holder, size)
         fits = (room := self.bytes_for(holder)) is None or size <= room or self.may_exceed(holder)
         return Allotment(self, holder, size) if fits and self.slots.room_for(holder) else None
 

@@ -86,8 +86,9 @@ class Lease:
                 pass
             else:
                 self.seq += len(entries)
-                self.allotment.grow(sum(len(entry.data) for entry in entries))
                 self.held = move is None
+                if self.held:
+                    self.allotment.grow(sum(len(entry.data) for entry in entries))
                 self.progressed = self.progressed or any(entry.progress for entry in entries)
                 return []
             finally:
