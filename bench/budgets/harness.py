@@ -89,8 +89,8 @@ class Trial:
                 stack.enter_context(probe.running(self.cluster))
             began = time.time()
             yield
-            self._seconds = range(math.ceil(began), math.ceil(time.time()))
-            time.sleep(LIMIT_SECONDS + 1)  # for the last of those runs
+            self._seconds = range(math.ceil(began), math.ceil(time.time()) + 1)  # so even a brief load has one
+            time.sleep(LIMIT_SECONDS + 2)  # for the last of those runs
 
     def wait_until_done(self):
         """However slow the machine is, unless the load has stopped shrinking."""

@@ -25,7 +25,7 @@ def scenario(steps: int = 1000, rounds: int = 3):
 
 def measure(cluster, server, worker, count):
     before = [processes.cpu_seconds(pid) for pid in (server.process.pid, worker)]
-    execution_id = server.begin("many_steps", count).json["executionId"]
+    execution_id = server.begin("many_steps", count)
     while (reply := server.api("GET", f"/executions/{execution_id}/result?wait=20")).status == 202:
         pass
     if reply.json.get("result") != sum(range(count)):
