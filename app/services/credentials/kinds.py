@@ -106,6 +106,39 @@ class Mqtt(_Data):
     passwordless: Annotated[bool, doc("Has no effect.")] = False
 
 
+class Smtp(_Data):
+    host: Annotated[str, doc("The server's name or address.")]
+    port: Annotated[int, doc("The server's port.")] = 465
+    user: Annotated[str, doc("The user's name.")] = ""
+    password: Annotated[str, doc("The user's password.")] = ""
+    secure: Annotated[bool, doc("Begins with TLS. Otherwise STARTTLS is used if the server offers it.")] = True
+    disable_start_tls: Annotated[bool, doc("Never uses STARTTLS.")] = False
+    host_name: Annotated[str, doc("The name to greet the server with.")] = ""
+
+
+class Imap(_Data):
+    host: Annotated[str, doc("The server's name or address.")]
+    port: Annotated[int, doc("The server's port.")] = 993
+    user: Annotated[str, doc("The user's name.")]
+    password: Annotated[str, doc("The user's password.")] = ""
+    secure: Annotated[bool, doc("Begins with TLS. Otherwise STARTTLS is used if the server offers it.")] = True
+    allow_unauthorized_certs: Annotated[bool, doc("Trusts any certificate.")] = False
+
+
+class Rabbitmq(_Data):
+    hostname: Annotated[str, doc("The broker's name or address.")]
+    port: Annotated[int, doc("The broker's port.")] = 5672
+    username: Annotated[str, doc("The user's name.")] = ""
+    password: Annotated[str, doc("The user's password.")] = ""
+    vhost: Annotated[str, doc("The virtual host.")] = "/"
+    ssl: Annotated[bool, doc("Uses TLS.")] = False
+    ca: Annotated[str, doc("The certificates to trust, as PEM.")] = ""
+    passwordless: Annotated[bool, doc("Signs in with cert, if there is one, instead of the password.")] = True
+    cert: Annotated[str, doc("The client's certificate, as PEM.")] = ""
+    key: Annotated[str, doc("The client's private key, as PEM.")] = ""
+    passphrase: Annotated[str, doc("What the key is encrypted with.")] = ""
+
+
 class Crypto(_Data):
     hmac_secret: Annotated[str, doc("The secret for HMACs and for the signatures of webhooks.")] = ""
     sign_private_key: Annotated[str, doc("The key that signs, as PEM.")] = ""
@@ -122,6 +155,9 @@ KINDS: Mapping[str, type[Input]] = {
     "jwtAuth": JwtAuth,
     "githubApi": GithubApi,
     "mqtt": Mqtt,
+    "smtp": Smtp,
+    "imap": Imap,
+    "rabbitmq": Rabbitmq,
     "crypto": Crypto,
 }
 # n8n's export has these too: its own tokens, what was typed for another mode, and what only a refused operation reads.
@@ -135,7 +171,12 @@ _UNUSED = {
     "postgres": ("sshAuthenticateWith", "sshHost", "sshPort", "sshUser", "sshPassword", "privateKey", "passphrase"),
     "crypto": ("encryptionPassphrase", "encryptionPublicKey", "encryptionPrivateKey"),
 }
-_PEM_FIELDS = {"jwtAuth": ("privateKey", "publicKey"), "mqtt": ("ca", "cert", "key"), "crypto": ("signPrivateKey",)}
+_PEM_FIELDS = {
+    "jwtAuth": ("privateKey", "publicKey"),
+    "mqtt": ("ca", "cert", "key"),
+    "rabbitmq": ("ca", "cert", "key"),
+    "crypto": ("signPrivateKey",),
+}
 _NUMBERS = ("port", "maxConnections", "tokenExpiredStatusCode")  # an export may have them as text
 _DIGITS = re.compile(r"[0-9]{1,9}")
 
