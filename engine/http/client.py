@@ -56,6 +56,7 @@ class HttpClient:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self.oauth2.finish_renewals()
         await self._transport.close()
 
     @asynccontextmanager

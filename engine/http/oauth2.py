@@ -1,115 +1,148 @@
-"""OAuth2's client credentials grant. Tokens live in this process's memory and nowhere else."""
+"""Calls with an OAuth2 token. The calls that get a token are never journalled, since their answers are secrets."""
 
 import asyncio
+import contextvars
 import hashlib
-import re
-import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import cast
 
-from engine.http.encoding import FORM_TYPE, JSON_TYPE, basic_authorization, text_of, urlencoded
-from engine.http.messages import NoAnswer, Request, Result, Secrets, text_of_answer
-from engine.model.values import Json, dump_json, parse_json
+from engine.http.encoding import text_of
+from engine.http.messages import NoAnswer, Request, Result, Secrets
+from engine.http.token_requests import access_token, client_grant, is_due, read_token, token_request
+from engine.model.credentials import TOKEN_FIELD, Credential, NoToken, Token, TokenKeeper, TokenRefused, signs_in
+from engine.model.values import Json, dump_json
 
-_MAX_TOKENS = 1000
-_TOKEN_TIMEOUT_SECONDS = 30
-_DEFAULT_LIFETIME_SECONDS = 3600
-_LIFETIME_USED = 0.9
-_ERROR_CODE = re.compile(r"(?:invalid|unauthorized|unsupported|access)_[a-z_]{1,20}")
-
-
-class _NoToken(Exception):
-    pass
+_MOST_IN_MEMORY = 1000
+_FINISH_SECONDS = 10
 
 
 @dataclass(repr=False)
-class _CachedToken:
-    token: str = ""
-    usable_until: float = 0
-    failure: str = ""
-    fetches: int = 0
+class _InMemory:
+    token: Token
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def replace(self, renew: Callable[[Token], Awaitable[Token]]) -> Token:
+        async with self.lock:
+            self.token = await renew(self.token)
+            return self.token
+
+    async def report(self, problem: str | None) -> None:
+        """The node's error says it all."""
 
 
 class OAuth2:
     def __init__(self, send: Callable[[Request, Secrets | None], Awaitable[Result]]) -> None:
         self._send = send
-        self._tokens: dict[bytes, _CachedToken] = {}
+        self._in_memory: dict[bytes, _InMemory] = {}
+        self._renewals: dict[bytes, asyncio.Task[Token]] = {}
 
-    async def send(self, request: Request, client: Mapping[str, Json]) -> Result:
-        """`client` is the credential's data. If the server turns the token down, a new one gets one more try."""
+    async def send(self, request: Request, credential: Credential) -> Result:
+        """With a bearer token. The server that refuses one has often issued it too, and so knows the other secrets."""
+        keys = [text_of(credential.data.get("clientSecret"))]
+
+        def send(token: str) -> Awaitable[Result]:
+            keys.extend([token, text_of(self._keeper(credential).token.get("refresh_token"))])
+            return self._send(request, Secrets({"authorization": f"Bearer {token}"}, keys=keys))
+
+        return await self.send_with_token(credential, send)
+
+    async def send_with_token(
+        self,
+        credential: Credential,
+        send: Callable[[str], Awaitable[Result]],
+        *,
+        token_path: str = "",
+        expired_status: int | None = None,
+    ) -> Result:
+        """Calls `send` with an access token, and once more with a new one if the service turns that down.
+
+        Some nodes know better than their credential where in a token URL's answer the token is, or which status
+        says that it has expired.
+        """
+        keeper = self._keeper(credential)
+        turned_down = expired_status or credential.data.get("tokenExpiredStatusCode") or 401
         try:
-            token = await self._token(client, rejected=None)
-            result = await self._send(request, _bearer(token, client))
-            if result.get("status") != (client.get("tokenExpiredStatusCode") or 401):
-                return result
-            return await self._send(request, _bearer(await self._token(client, rejected=token), client, token))
-        except _NoToken as error:
-            return NoAnswer(error=f"no OAuth2 token: {error}", code="ERR_OAUTH2", unsent=True)
+            token = keeper.token
+            if not access_token(token) or (is_due(token) and _can_renew(credential, token)):
+                token = await self._renewed(credential, keeper, token)
+            result = await send(access_token(token, token_path))
+            # Without a refresh token, only a 401 is plain enough to say that the sign-in has ended.
+            if (status := result.get("status")) == turned_down and (status == 401 or _can_renew(credential, token)):
+                result = await send(access_token(await self._renewed(credential, keeper, token), token_path))
+        except NoToken as error:
+            return NoAnswer(error=f'the credential "{credential.name}" {error}', code="ERR_OAUTH2", unsent=True)
+        if "error" not in result and result["status"] < 400:
+            await keeper.report(None)
+        return result
 
-    async def _token(self, client: Mapping[str, Json], rejected: str | None) -> str:
-        """Calls that need a token at the same time share one request for it, and its failure too."""
-        cached = self._cached(client)
-        fetches = cached.fetches
-        async with cached.lock:
-            if cached.fetches == fetches and (cached.token == rejected or time.monotonic() >= cached.usable_until):
-                try:
-                    cached.token, lifetime = _read_token(await self._send(*_token_request(client)))
-                    cached.failure, cached.usable_until = "", time.monotonic() + lifetime * _LIFETIME_USED
-                except _NoToken as error:
-                    cached.failure, cached.usable_until = str(error), 0
-                cached.fetches += 1
-            if cached.failure:
-                raise _NoToken(cached.failure)
-            return cached.token
+    async def finish_renewals(self) -> None:
+        """Before the process ends, since a refresh token that has been sent may be good for no second try."""
+        if renewals := list(self._renewals.values()):
+            await asyncio.wait(renewals, timeout=_FINISH_SECONDS)
+            for renewal in renewals:
+                renewal.cancel()
 
-    def _cached(self, client: Mapping[str, Json]) -> _CachedToken:
-        """Keyed by content, so a changed credential gets a new token. The least recently used one is evicted."""
-        key = hashlib.sha256(dump_json(dict(client)).encode()).digest()
-        cached = self._tokens[key] = self._tokens.pop(key, _CachedToken())
-        if len(self._tokens) > _MAX_TOKENS:
-            del self._tokens[next(iter(self._tokens))]
-        return cached
+    async def _renewed(self, credential: Credential, keeper: TokenKeeper, stale: Token) -> Token:
+        """Calls that need a token at the same time share one renewal, and its failure too.
 
+        It runs apart from them, their time limits and their leases, so that its token is kept even if they all end.
+        """
+        key = _digest(credential.id, {**credential.data, TOKEN_FIELD: stale})
 
-def _bearer(token: str, client: Mapping[str, Json], *earlier_tokens: str) -> Secrets:
-    """The server that refuses a token has often issued it too, and so knows the client's secret."""
-    keys = [token, *earlier_tokens, text_of(client.get("clientSecret"))]
-    return Secrets({"authorization": f"Bearer {token}"}, keys=keys)
+        def forget(ended: asyncio.Task[Token]) -> None:
+            del self._renewals[key]
+            if not ended.cancelled():
+                ended.exception()  # its callers may all have left, and asyncio would log it
 
+        if key not in self._renewals:
+            renewal = keeper.replace(lambda current: self._renew(credential, stale, current))
+            self._renewals[key] = asyncio.create_task(renewal, context=contextvars.Context())
+            self._renewals[key].add_done_callback(forget)
+        keeper.token = await asyncio.shield(self._renewals[key])
+        return keeper.token
 
-def _token_request(client: Mapping[str, Json]) -> tuple[Request, Secrets]:
-    request: Request = {
-        "method": "POST",
-        "url": text_of(client.get("accessTokenUrl")),
-        "headers": {"content-type": FORM_TYPE, "accept": JSON_TYPE},
-        "body": urlencoded({"grant_type": "client_credentials"}),
-        "timeout": _TOKEN_TIMEOUT_SECONDS,
-        "verify_tls": not client.get("ignoreSSLIssues"),
-    }
-    fields = {"scope": client["scope"]} if client.get("scope") else {}
-    if client.get("sendAdditionalBodyProperties"):
+    async def _renew(self, credential: Credential, stale: Token, current: Token) -> Token:
+        client, renewable = credential.data, _can_renew(credential, current)
+        if current != stale and access_token(current) and not (is_due(current) and renewable):
+            return current  # another call has seen to it
+        sign_in = f"run `onceward credentials sign-in {credential.id}`, or sign in from the console"
+        if not renewable:
+            why = "the service turned its token down, and it has no refresh token" if current else "it has no token yet"
+            raise TokenRefused(f"needs a sign-in, as {why}; {sign_in}")
         try:
-            fields |= parse_json(text_of(client.get("additionalBodyProperties")) or "{}")
-        except (TypeError, ValueError):
-            raise _NoToken('"additionalBodyProperties" must be a JSON object') from None
-    client_id, secret = text_of(client.get("clientId")), text_of(client.get("clientSecret"))
-    if client.get("authentication") == "body":
-        return request, Secrets(body={**fields, "client_id": client_id, "client_secret": secret})
-    return request, Secrets(basic_authorization(client_id, secret), body=fields)
+            if not signs_in(client):
+                return await self.ask_for_token(client, client_grant(client))
+            new = await self.ask_for_token(
+                client, {"grant_type": "refresh_token", "refresh_token": current["refresh_token"]}
+            )
+        except TokenRefused as error:
+            if signs_in(client) and "client" not in str(error):  # as in invalid_client
+                raise TokenRefused(f"was revoked or has expired: {error}; {sign_in}") from None
+            update = f"correct it with `onceward credentials update {credential.id} --data FILE`"
+            raise TokenRefused(f"was refused: {error}; {update}") from None
+        except NoToken as error:
+            raise NoToken(f"got no OAuth2 token: {error}") from None
+        # A provider leaves out what stays as it is, such as a refresh token that it does not rotate.
+        return {**current, **new, "refresh_token": new.get("refresh_token") or current["refresh_token"]}
+
+    async def ask_for_token(self, client: Mapping[str, Json], grant: Mapping[str, Json]) -> Token:
+        return read_token(client, await self._send(*token_request(client, grant)))
+
+    def _keeper(self, credential: Credential) -> TokenKeeper:
+        """Memory is keyed by content, so a changed credential gets a new token. The least recently used is evicted."""
+        if credential.tokens:
+            return credential.tokens
+        key = _digest(credential.id, credential.data)
+        given = credential.data.get(TOKEN_FIELD) if signs_in(credential.data) else None
+        keeper = self._in_memory[key] = self._in_memory.pop(key, _InMemory(given or {}))
+        if len(self._in_memory) > _MOST_IN_MEMORY:
+            del self._in_memory[next(iter(self._in_memory))]
+        return keeper
 
 
-def _read_token(result: Result) -> tuple[str, float]:
-    """The token and its lifetime in seconds. Of a refusal, only the standard error code is passed on."""
-    if "error" in result:
-        raise _NoToken(cast(NoAnswer, result)["error"])
-    try:
-        fields = {**parse_json(text_of_answer(result))}
-    except (TypeError, ValueError):
-        fields = {}
-    if result["status"] // 100 != 2 or not fields.get("access_token"):
-        code = _ERROR_CODE.fullmatch(text_of(fields.get("error")))
-        raise _NoToken(f"the token URL answered {result['status']} {f'({code[0]})' if code else 'without a token'}")
-    lifetime = re.fullmatch(r"[0-9]{1,10}", text_of(fields.get("expires_in")))
-    return text_of(fields["access_token"]), int(lifetime[0]) if lifetime else _DEFAULT_LIFETIME_SECONDS
+def _can_renew(credential: Credential, token: Token) -> bool:
+    return not signs_in(credential.data) or bool(token.get("refresh_token"))
+
+
+def _digest(credential_id: str, data: Mapping[str, Json]) -> bytes:
+    return hashlib.sha256(dump_json([credential_id, dict(data)]).encode()).digest()

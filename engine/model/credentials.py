@@ -1,12 +1,36 @@
 """Secrets that nodes use. The host keeps them; the engine asks for one when a node needs it, and records none."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeAlias, TypeVar
 
 from engine.model.errors import NodeError
 from engine.model.values import Json
 from engine.model.workflow import Node
+
+TOKEN_FIELD = "oauthTokenData"
+
+Token: TypeAlias = Mapping[str, Json]  # what an OAuth2 token URL answered; empty if there is none yet
+
+
+class NoToken(Exception):
+    """Its message quotes no secret."""
+
+
+class TokenRefused(NoToken):
+    """Asking again is unlikely to help, so a person should hear of it."""
+
+
+class TokenKeeper(Protocol):
+    """Where one credential's OAuth2 token is kept."""
+
+    token: Token  # the latest that is known here
+
+    async def replace(self, renew: Callable[[Token], Awaitable[Token]]) -> Token:
+        """Hands `renew` the token as it is now, and keeps what that gives. Only one `renew` runs at a time."""
+
+    async def report(self, problem: str | None) -> None:
+        """Notes why the token is of no use, or that it works."""
 
 
 @dataclass(frozen=True)
@@ -15,6 +39,12 @@ class Credential:
     name: str
     type: str
     data: Mapping[str, Json] = field(repr=False)
+    tokens: TokenKeeper | None = field(default=None, repr=False, compare=False)  # without one, they stay in memory
+
+
+def signs_in(data: Mapping[str, Json]) -> bool:
+    """Whether an OAuth2 credential acts for a person, and not for the client itself."""
+    return data.get("grantType") in ("authorizationCode", "pkce")
 
 
 @dataclass(frozen=True)

@@ -32,3 +32,29 @@ insert into onceward.encryption_key (key_id) values ($1) on conflict do nothing
 
 -- name: replace_key
 insert into onceward.encryption_key (key_id) values ($1) on conflict (only_row) do update set key_id = $1
+
+-- name: claim_renewal
+-- $3 is a holder that has gone silent, and may be replaced.
+update onceward.credentials set renewer = $2, renewer_seen_at = onceward.now()
+where id = $1 and (renewer is null or renewer = $2 or (renewer = $3 and renewer_seen_at < onceward.now() - $4::interval))
+returning *
+
+-- name: silent_renewer
+select case when renewer_seen_at < onceward.now() - $2::interval then renewer end as renewer
+from onceward.credentials
+where id = $1
+
+-- name: keep_renewal
+update onceward.credentials set renewer_seen_at = onceward.now() where id = $1 and renewer = $2
+
+-- name: end_renewal
+update onceward.credentials set renewer = null, renewer_seen_at = null where id = $1 and renewer = $2
+
+-- name: store_token
+update onceward.credentials set sealed = $2, problem = null where id = $1
+
+-- name: report
+update onceward.credentials set problem = $2 where id = $1
+
+-- name: in_trouble
+select id, name, problem from onceward.credentials where problem is not null order by name, id limit $1

@@ -12,6 +12,8 @@ from app.services.credentials.key_check import require_database_key
 from app.services.credentials.keyring import Keyring
 from app.services.credentials.kinds import KINDS, checked_data
 from app.services.credentials.store import NAME
+from app.services.credentials.tokens import is_same_client
+from engine.model.credentials import TOKEN_FIELD, signs_in
 from engine.model.values import Json
 from scheduler.clock import format_instant
 from scheduler.database import Row
@@ -88,13 +90,26 @@ class CredentialEditor:
             sealed = row["key_id"], row["sealed"]
             if changes.data is not None or type_name != row["type"]:
                 await require_database_key(transaction.session, self._keyring)
-                data = changes.data
-                if changes.is_partial_data and isinstance(data, dict):
-                    data = self._keyring.open(row) | data
-                sealed = self._keyring.seal(credential_id, type_name, checked_data(type_name, data))
+                sealed = self._keyring.seal(credential_id, type_name, self._changed_data(row, type_name, changes))
+                await transaction.session.execute("credentials.report", credential_id, None)
             (row,) = await transaction.session.fetch("credentials.update", credential_id, name, type_name, *sealed)
             await _note(transaction, row, "credential.updated")
         return row
+
+    def _changed_data(self, row: Row, type_name: str, changes: CredentialChanges) -> dict[str, Json]:
+        """A sign-in outlasts a change that leaves it with the same client."""
+        try:
+            before = self._keyring.open(row)
+        except Conflict:
+            if changes.is_partial_data:
+                raise
+            before = {}  # saving it whole is how it is repaired
+        token, data = before.pop(TOKEN_FIELD, None), changes.data
+        if isinstance(data, dict):
+            data = before | data if changes.is_partial_data else data
+            if token and signs_in(before) and type_name == row["type"] and is_same_client(before, data):
+                data = {TOKEN_FIELD: token} | data
+        return checked_data(type_name, data)
 
     async def delete(self, credential_id: str) -> Row:
         async with self._log.transaction() as transaction:

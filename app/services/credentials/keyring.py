@@ -1,4 +1,4 @@
-"""AES-256-GCM under the current key. Other keys only decrypt."""
+"""AES-256-GCM under the current key. Other keys serve only the rows that are still under them."""
 
 import base64
 import hashlib
@@ -32,12 +32,11 @@ class Keyring:
             raise Conflict("set ONCEWARD_ENCRYPTION_KEY to store credentials, as from `openssl rand -base64 32`")
         return _key_id(self._current)
 
-    def seal(self, credential_id: str, type_name: str, data: Mapping[str, Json]) -> tuple[str, bytes]:
+    def seal(self, credential_id: str, type_name: str, data: Mapping[str, Json], key_id: str = "") -> tuple[str, bytes]:
         """The key's id and the ciphertext, which opens in no other row."""
-        nonce, cipher = os.urandom(_NONCE_BYTES), self._ciphers[self.current_id]
-        return self.current_id, nonce + cipher.encrypt(
-            nonce, dump_json(data).encode(), _bound(credential_id, type_name)
-        )
+        key_id, nonce = key_id or self.current_id, os.urandom(_NONCE_BYTES)
+        sealed = self._ciphers[key_id].encrypt(nonce, dump_json(data).encode(), _bound(credential_id, type_name))
+        return key_id, nonce + sealed
 
     def open(self, row: Row) -> dict[str, Json]:
         cipher, sealed = self._ciphers.get(row["key_id"]), row["sealed"]

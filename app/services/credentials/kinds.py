@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from app.platform.errors import BadInput
 from app.platform.fields import Input, doc, expecting
+from engine.model.credentials import TOKEN_FIELD, signs_in
 from engine.model.pem import repaired_pem
 from engine.model.values import Json
 
@@ -51,7 +52,13 @@ class OAuth2Api(_ForHttp):
     client_id: Annotated[str, doc("The client's id.")]
     client_secret: Annotated[str, doc("The client's secret.")] = ""
     scope: Annotated[str, doc("The scopes to ask for.")] = ""
-    grant_type: Annotated[Literal["clientCredentials"], doc("The only grant that is supported.")] = "clientCredentials"
+    grant_type: Annotated[
+        Literal["clientCredentials", "authorizationCode", "pkce"],
+        doc("With the last two a person signs in. Without it, authorizationCode if there is an authUrl."),
+    ] = "clientCredentials"
+    auth_url: Annotated[str, doc("Where a person signs in.")] = ""
+    auth_query_parameters: Annotated[str, doc("More for the query of authUrl, such as access_type=offline.")] = ""
+    oauth_token_data: Annotated[dict[str, Json] | None, doc("The tokens of a sign-in that was made elsewhere.")] = None
     client_credential_type: Annotated[Literal["clientSecret"], doc("How the client proves itself.")] = "clientSecret"
     authentication: Annotated[Literal["header", "body"], doc("Where the client's id and secret are sent.")] = "header"
     send_additional_body_properties: Annotated[bool, doc("Whether to send additionalBodyProperties.")] = False
@@ -160,14 +167,11 @@ KINDS: Mapping[str, type[Input]] = {
     "rabbitmq": Rabbitmq,
     "crypto": Crypto,
 }
-# n8n's export has these too: its own tokens, what was typed for another mode, and what only a refused operation reads.
+# n8n's export has these too: its own state, what was typed for another mode, and what only a refused operation reads.
 _UNUSED = {
     "httpBearerAuth": ("useCustomAuth",),
     "httpHeaderAuth": ("useCustomAuth",),
-    "oAuth2Api": (
-        *("oauthTokenData", "csrfSecret", "codeVerifier"),
-        *("authUrl", "authQueryParameters", "serverUrl", "jwksUri", "inlineJwks"),
-    ),
+    "oAuth2Api": ("csrfSecret", "codeVerifier", "serverUrl", "jwksUri", "inlineJwks"),
     "postgres": ("sshAuthenticateWith", "sshHost", "sshPort", "sshUser", "sshPassword", "privateKey", "passphrase"),
     "crypto": ("encryptionPassphrase", "encryptionPublicKey", "encryptionPrivateKey"),
 }
@@ -187,7 +191,7 @@ def checked_data(type_name: str, data: Json) -> dict[str, Json]:
         hint = "; n8n exports it encrypted unless it is given --decrypted" if isinstance(data, str) else ""
         raise BadInput(f"data: must be an object{hint}")
     if type_name == "oAuth2Api":
-        _refuse_sign_in(data)
+        data = _for_its_grant(data)
     model, unused = KINDS[type_name], _UNUSED.get(type_name, ())
     names = model.field_names()
     kept = {
@@ -206,10 +210,12 @@ def with_repaired_keys(type_name: str, data: Mapping[str, Json]) -> dict[str, Js
     return {**data, **{name: repaired_pem(data[name]) for name in _PEM_FIELDS.get(type_name, ()) if name in data}}
 
 
-def _refuse_sign_in(data: Mapping[str, Json]) -> None:
+def _for_its_grant(data: dict[str, Json]) -> dict[str, Json]:
     """n8n leaves out a value that is its default, and its default grant is one with a sign-in."""
-    implied = "authorizationCode" if data.get("authUrl") or data.get("oauthTokenData") else "clientCredentials"
-    if (data.get("grantType") or implied) in ("authorizationCode", "pkce"):
-        raise BadInput(
-            "data.grantType: must be clientCredentials; a grant for which a person signs in is not supported"
-        )
+    if not data.get("grantType") and (data.get("authUrl") or data.get(TOKEN_FIELD)):
+        data = data | {"grantType": "authorizationCode"}
+    if not signs_in(data):
+        return {name: data[name] for name in data if name not in (TOKEN_FIELD, "authUrl", "authQueryParameters")}
+    if not data.get("authUrl") and not data.get(TOKEN_FIELD):
+        raise BadInput("data.authUrl: is required for a grant with a sign-in")
+    return data

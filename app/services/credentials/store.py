@@ -7,7 +7,8 @@ from typing import NamedTuple
 from app.platform.errors import Refusal
 from app.services.credentials.keyring import Keyring
 from app.services.credentials.kinds import with_repaired_keys
-from engine.model.credentials import Credential, Reference, choose
+from app.services.credentials.tokens import StoredTokens
+from engine.model.credentials import Credential, Reference, choose, signs_in
 from engine.model.errors import NodeError
 from scheduler.database import Database, Row, retry_on_outage
 
@@ -37,4 +38,6 @@ class CredentialStore:
             data = self._keyring.open(stored.row)
         except Refusal as error:
             raise NodeError(str(error)) from None
-        return Credential(stored.id, stored.name, stored.type, with_repaired_keys(stored.type, data))
+        usable = with_repaired_keys(stored.type, data)
+        tokens = StoredTokens(self._database, self._keyring, stored.row, data, signs_in=signs_in(usable))
+        return Credential(stored.id, stored.name, stored.type, usable, tokens)

@@ -65,6 +65,13 @@ async def budgets(database: Database) -> list[dict[str, Json]]:
     return sorted(found, key=lambda each: not each["exhausted"])
 
 
+async def credentials_in_trouble(database: Database) -> list[dict[str, Json]]:
+    return [
+        {"id": row["id"], "name": row["name"], "message": f'The credential "{row["name"]}" {row["problem"]}.'}
+        for row in await database.fetch("credentials.in_trouble", _MOST_LISTED)
+    ]
+
+
 async def status(database: Database) -> dict[str, Json]:
     """`healthy` is false if anything cannot go on without a person. Dead letters count as stuck, and not as failed."""
     known = await instances(database)
@@ -74,7 +81,9 @@ async def status(database: Database) -> dict[str, Json]:
         troubled = await session.fetch("overview.schedules_in_trouble", _MOST_LISTED)
         unplanned_since = await session.fetchval("overview.planning_overdue_since", _OVERDUE_AFTER)
         failures = await session.fetchval("overview.failures", [now - _FAILURES_WITHIN], [now], ["error"], COUNTED)
+    refused = await credentials_in_trouble(database)
     problems = [f'The schedule "{row["name"]}" cannot run: {row["problem"]}' for row in troubled]
+    problems += [each["message"] for each in refused]
     problems += await _request_problems(database)
     if holder := await old_snapshot(database, _SNAPSHOT_OLD_AFTER):
         who = f"process {holder['pid']} of the role {holder['role']} ({holder['application'] or 'no name'})"
@@ -92,6 +101,7 @@ async def status(database: Database) -> dict[str, Json]:
         "at": format_instant(now),
         "healthy": not problems and not any(each["isProblem"] for each in stuck),
         "problems": problems,
+        "credentials": refused,
         "instances": known,
         "executions": dict(counts),
         "failedInLastDay": failures,

@@ -97,7 +97,7 @@ async def _send(context: NodeContext, call: Call, request: Request) -> Result:
             raise NodeError("a signed call cannot use a credential that changes its body")
         request = _signed(request, signer, context.now())
     if credential and credential.type == OAUTH2:
-        result = await context.http.oauth2.send(request, credential.data)
+        result = await context.http.oauth2.send(request, credential)
     else:
         result = await context.http.send(request, secrets)
     return result if "error" in result else _shortened(result)

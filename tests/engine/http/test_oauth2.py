@@ -4,6 +4,7 @@ from urllib.parse import parse_qsl
 import pytest
 from aiohttp import web
 
+from engine.model.credentials import Credential
 from tests.support.servers import always, serving
 
 
@@ -25,7 +26,9 @@ class Provider:
 
 def call(client, server, **data):
     credential = {"accessTokenUrl": f"{server.url}/token", "clientId": "id", "clientSecret": "hush", **data}
-    return client.oauth2.send({"method": "GET", "url": f"{server.url}/api"}, credential)
+    return client.oauth2.send(
+        {"method": "GET", "url": f"{server.url}/api"}, Credential("1", "C", "oAuth2Api", credential)
+    )
 
 
 async def test_concurrent_calls_share_one_token_and_one_refresh(client):
@@ -73,7 +76,8 @@ async def test_a_refused_client_gets_the_error_code_and_no_more(client):
     refusal = always(status=400, text='{"error":"invalid_client","error_description":"hush is wrong"}')
     async with serving(refusal) as server:
         results = await asyncio.gather(call(client, server), call(client, server))
-    assert [each["error"] for each in results] == ["no OAuth2 token: the token URL answered 400 (invalid_client)"] * 2
+    refused = 'the credential "C" was refused: the token URL answered 400 (invalid_client)'
+    assert [each["error"].partition(";")[0] for each in results] == [refused] * 2
     assert server.targets == ["/token"]
 
 

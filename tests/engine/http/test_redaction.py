@@ -10,6 +10,7 @@ from engine.http import Secrets
 from engine.http.encoding import basic_authorization
 from engine.http.messages import content_of, text_of_answer
 from engine.http.redaction import redacted
+from engine.model.credentials import Credential
 from tests.support.raw_servers import answering
 from tests.support.servers import serving
 
@@ -120,5 +121,7 @@ async def test_oauth2_hides_the_clients_secret_and_the_token_before(client):
 
     async with serving(answer) as server:
         credential = {"accessTokenUrl": f"{server.url}/token", "clientId": "id", "clientSecret": "hush-client"}
-        result = await client.oauth2.send({"method": "GET", "url": server.url}, credential)
+        result = await client.oauth2.send(
+            {"method": "GET", "url": server.url}, Credential("1", "C", "oAuth2Api", credential)
+        )
     assert result["body"] == "[redacted] [redacted] [redacted]"

@@ -7,7 +7,7 @@ from engine.context.triggers.context import TriggerContext
 from engine.http import Secrets
 from engine.http.encoding import basic_authorization, text_of
 from engine.http.hops import parse_url
-from engine.model.credentials import Credential
+from engine.model.credentials import Credential, signs_in
 from engine.model.errors import NodeError
 from engine.model.parameters import Choice, Parameters, Text, is_expression
 from engine.nodes.network.http_request.json_text import json_object
@@ -59,7 +59,8 @@ async def for_item(context: NodeContext | TriggerContext, credential: Credential
         values = (await context.resolve(expressions, [index]))[0]
     except NodeError:  # its message may quote the credential
         raise NodeError(f'an expression in the credential "{credential.name}" failed') from None
-    return replace(credential, data={**credential.data, **values})
+    tokens = credential.tokens if signs_in(credential.data) else None  # each item may be another client
+    return replace(credential, data={**credential.data, **values}, tokens=tokens)
 
 
 def check_domain(credential: Credential, url: str) -> None:

@@ -45,7 +45,7 @@ def sender(
         return http.send
     check_domain(credential, spec.url)
     if credential.type == OAUTH2:
-        return lambda request: http.oauth2.send(request, credential.data)
+        return lambda request: http.oauth2.send(request, credential)
     return functools.partial(http.send, secrets=secrets_of(credential))
 
 

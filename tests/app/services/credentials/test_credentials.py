@@ -98,7 +98,7 @@ def test_the_list_has_pages(server):
         ({"data": {"tokn": SECRET}}, "data.tokn"),
         ({"data": {"token": [SECRET]}}, "data.token"),
         ({"type": "postgres", "data": {"sshTunnel": True}}, "data.sshTunnel"),
-        ({"type": "oAuth2Api", "data": {"grantType": "authorizationCode"}}, "clientCredentials"),
+        ({"type": "oAuth2Api", "data": {"grantType": "authorizationCode"}}, "data.authUrl"),
     ],
 )
 def test_a_refusal_names_the_field_and_not_its_value(server, change, named):

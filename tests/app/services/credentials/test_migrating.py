@@ -27,6 +27,7 @@ MACHINE = CLIENT | {"grantType": "clientCredentials"}
     [
         ("oAuth2Api", MACHINE | TOKENS, MACHINE),
         ("oAuth2Api", MACHINE | {"authUrl": "https://example.com/in", "csrfSecret": "c", "jweEnabled": False}, MACHINE),
+        ("oAuth2Api", CLIENT | TOKENS | {"csrfSecret": "c"}, CLIENT | TOKENS | {"grantType": "authorizationCode"}),
         ("postgres", {"host": "db", "sshTunnel": False, "sshHost": "localhost", "sshPort": 22}, {"host": "db"}),
         ("postgres", {"port": "6432", "password": "1234"}, {"port": 6432, "password": "1234"}),
         ("crypto", {"hmacSecret": "s", "encryptionPassphrase": "p"}, {"hmacSecret": "s"}),
@@ -39,9 +40,7 @@ def test_what_only_n8n_uses_is_not_stored(type_name, exported, stored):
 @pytest.mark.parametrize(
     ("type_name", "exported", "cause"),
     [
-        ("oAuth2Api", CLIENT | TOKENS, "a person signs in"),
-        ("oAuth2Api", CLIENT | {"authUrl": "https://example.com/in"}, "a person signs in"),
-        ("oAuth2Api", CLIENT | TOKENS | {"grantType": "pkce"}, "a person signs in"),
+        ("oAuth2Api", CLIENT | {"grantType": "pkce"}, "authUrl: is required"),
         ("postgres", {"sshHost": "bastion", "sshTunnel": True}, "sshTunnel: is not supported"),
         ("httpBasicAuth", base64.b64encode(b"Salted__").decode(), "--decrypted"),
     ],

@@ -1,0 +1,1 @@
+alter table onceward.credentials add column problem text, add column renewer uuid, add column renewer_seen_at timestamptz;
