@@ -6,11 +6,14 @@ from typing import Annotated, TypeAlias
 
 import typer
 
-from app.cli.database import run_on_database
+from app.cli.database import run_on_database, run_on_instance
 from app.cli.output import AsJson, list_by_default, print_json, print_note, print_table, print_text
+from app.cli.sign_in import until_signed_in
 from app.platform.errors import BadInput, NotFound
 from app.platform.fields import shown
+from app.platform.settings import Settings
 from app.services.credentials.editing import CredentialChanges, CredentialEditor, NewCredential, described
+from app.services.credentials.signing_in import CALLBACK_PATH, SignIns
 from app.services.credentials.store import NAME
 from app.services.workflows.files import read_json
 from engine.model.text import decode
@@ -18,6 +21,8 @@ from engine.model.values import Json, parse_json
 from scheduler.database import Database, Row
 
 cli = typer.Typer(help="Store the secrets that workflows use. They go in, and never come out.")
+
+_DEFAULT_URL = "http://127.0.0.1:5678"  # of `onceward serve`
 
 _Key: TypeAlias = Annotated[str, typer.Argument(metavar="CREDENTIAL", help="Its id or name.")]
 # Secrets come from a file, since other users and the shell's history can see arguments.
@@ -77,6 +82,28 @@ def delete(key: _Key, as_json: AsJson = False) -> None:
         return await credentials.delete(await _id_of(database, key))
 
     _report("Deleted", run_on_database(work), as_json)
+
+
+@cli.command()
+def sign_in(
+    key: _Key,
+    redirect_uri: Annotated[
+        str, typer.Option(metavar="URL", help="Where the browser comes back to, if not to ONCEWARD_PUBLIC_URL.")
+    ] = "",
+    pkce: Annotated[bool, typer.Option(help="Switch it off only for a provider that refuses PKCE.")] = True,
+) -> None:
+    """Sign in to the provider of an OAuth2 credential. It prints the address to open, and waits."""
+
+    async def work(sign_ins: SignIns, database: Database, settings: Settings) -> str:
+        back = redirect_uri or (settings.public_url or _DEFAULT_URL) + CALLBACK_PATH
+        begun = await sign_ins.begin(await _id_of(database, key), redirect_uri=back, pkce=pkce)
+        print_note(f"The provider must know {back} as a redirect URI of the client. Open this address and sign in:")
+        print_text(begun.url)
+        print_note("If the browser ends on a page that does not load, paste that page's address here.")
+        await until_signed_in(sign_ins, begun)
+        return begun.credential.name
+
+    print_text(f'Signed in. The credential "{run_on_instance(work)}" is ready.')
 
 
 def reencrypt() -> None:

@@ -19,6 +19,7 @@ from app.server.services import Services
 from app.services.actions.retry import Retrier
 from app.services.compatibility import deferring_unknown_events
 from app.services.credentials.keyring import Keyring
+from app.services.credentials.signing_in import SignIns
 from app.services.credentials.store import CredentialStore
 from app.services.executions.callers import Callers
 from app.services.executions.executor import Executor
@@ -131,6 +132,9 @@ class Instance(Services):
         self.courier = Courier(
             self.log, wakeups, settings.message_lifetime, settings.lease_seconds, default_queue=works
         )
+        self.sign_ins = SignIns(
+            database, self.credential_store, self.credentials, runtime.http.oauth2, settings.public_url
+        )
         self.endings = Endings(self.log, wakeups, calls)
         runtime.observers.after_workflow.add(self.endings.announce)
         runtime.observers.send_response.add(self.callers.deliver)
@@ -239,7 +243,7 @@ async def open_instance(
         guard = AddressGuard(settings.outgoing_allow, settings.outgoing_deny, confirm_ownership, Lookups(lookups))
         http = HttpClient(guard, settings.max_response_bytes, connections, open_files.spare, answers)
         await stack.enter_async_context(http)
-        credentials = credentials or CredentialStore(database, Keyring(settings))
+        credentials = credentials or CredentialStore(database, Keyring(settings), settings.workflow_environment)
         function_workers = Workers()
         runtime = Runtime(
             clock,

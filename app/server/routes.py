@@ -93,6 +93,8 @@ def _dependencies(instance: Instance) -> dict[str, Provide]:
         "editor": instance.editor,
         "schedules": instance.schedules,
         "credentials": instance.credentials,
+        "credential_store": instance.credential_store,
+        "sign_ins": instance.sign_ins,
         "keys": instance.keys,
         "executor": instance.executor,
         "starter": instance.starter,

@@ -30,7 +30,7 @@ class Services:
         self.catalog = Catalog(database)
         self.execution_ids = ExecutionIds(database)
         self.keyring = Keyring(settings)
-        self.credential_store = CredentialStore(database, self.keyring)
+        self.credential_store = CredentialStore(database, self.keyring, settings.workflow_environment)
 
     @cached_property
     def log(self) -> Log:

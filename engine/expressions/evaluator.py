@@ -10,9 +10,13 @@ from engine.expressions.prefetch import prefetch
 from engine.expressions.scope import Scope
 from engine.expressions.template import Filler, Parts, parse_template
 from engine.expressions.variables import Variables
+from engine.history.agenda import PendingRun
+from engine.history.events import ExecutionCreated
+from engine.history.state import Execution
 from engine.model.budget import UNLIMITED, Budget
 from engine.model.errors import NodeError
 from engine.model.javascript import UNDEFINED
+from engine.model.parsing import parse_workflow
 from engine.model.values import MAX_NESTING, Json, is_too_deep
 from engine.sandbox import Limits, Pool
 
@@ -91,6 +95,13 @@ class Evaluator:
                 columns = [list(next(evaluated)) if column is None else column for column in columns]
             values += [_filled(fill, row, options) for row in zip(*columns, strict=True)]
         return Resolved(values)
+
+    async def resolve_alone(self, template: Json, variables: Mapping[str, Json]) -> Json:
+        """Outside any workflow, so there are no items and no other nodes to read."""
+        workflow = parse_workflow({"nodes": [{"name": "Alone", "type": "alone"}]})
+        created = ExecutionCreated(workflow.id, workflow.version_id, "trigger", "Alone", [[]], 0, secret="")
+        scope = Scope(Execution.begin("", workflow, created), PendingRun("Alone", ()), "UTC", 0)
+        return (await self.resolve(template, scope, [0], variables=variables))[0]
 
     async def inspect(self, codes: Sequence[Code]) -> list[Inspection]:
         """Runs none of them. Raises NodeError if a limit is reached."""

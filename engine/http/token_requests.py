@@ -54,15 +54,19 @@ def read_token(client: Mapping[str, Json], result: Result) -> Token:
         raise NoToken(cast(NoAnswer, result)["error"])
     status, fields = result["status"], _fields(text_of_answer(result))
     if status // 100 != 2 or not access_token(fields):
-        code = _ERROR_CODE.fullmatch(text_of(fields.get("error")))
+        code = error_code(text_of(fields.get("error")))
         is_final = status == 401 or (code is not None and status < 500 and status != 429)
-        message = f"the token URL answered {status} {f'({code[0]})' if code else 'without a token'}"
+        message = f"the token URL answered {status} {f'({code})' if code else 'without a token'}"
         raise TokenRefused(message) if is_final else NoToken(message)
     stated = re.fullmatch(r"([0-9]{1,10})(\.[0-9]*)?", text_of(fields.get("expires_in")))
     if not stated and signs_in(client):
         return fields | {RENEW_AT: None}
     lifetime = int(stated[1]) if stated else _CLIENT_TOKEN_SECONDS
     return fields | {RENEW_AT: int(time.time()) + lifetime - min(lifetime // 10, _MOST_SECONDS_AHEAD)}
+
+
+def error_code(text: str) -> str | None:
+    return text if _ERROR_CODE.fullmatch(text) else None
 
 
 def access_token(token: Token, path: str = "") -> str:

@@ -58,3 +58,6 @@ update onceward.credentials set problem = $2 where id = $1
 
 -- name: in_trouble
 select id, name, problem from onceward.credentials where problem is not null order by name, id limit $1
+
+-- name: by_name
+select * from onceward.credentials order by problem is null, name, id offset $1 limit $2

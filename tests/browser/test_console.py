@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 from playwright.sync_api import expect
 
 from tests.support.crashes import copy_of_first_events
+from tests.support.oauth2 import SIGNED_IN, provider_beside, publish_user
 from tests.support.waiting import eventually
 from tests.support.workflows import called, chain, edit_fields, fail, http_post, labelling, wait_for_call, webhook
 
@@ -125,3 +126,18 @@ def test_the_theme_follows_the_system(page):
     for scheme, colour in (("dark", "rgb(14, 15, 19)"), ("light", "rgb(247, 247, 249)")):
         page.emulate_media(color_scheme=scheme)
         expect(page.locator("body")).to_have_css("background-color", colour)
+
+
+def test_a_revoked_credential_is_noticed_and_signed_in_to_again(page, faults, server, shared_cluster):
+    with provider_beside(shared_cluster) as provider:
+        publish_user(server, provider, "Mailbox", oauthTokenData=SIGNED_IN)
+        provider.revoke()
+        assert server.call("Mailbox").status == 500
+        page.goto("/console")
+        page.get_by_role("link", name='The credential "Mailbox" was revoked').click()
+        expect(page.get_by_role("row", name="Mailbox")).to_contain_text("Unusable")
+        page.get_by_role("button", name="Sign in").click()
+        page.get_by_role("link", name="Continue to 127.0.0.1").click()
+        expect(page.get_by_role("row", name="Mailbox")).to_contain_text("Signed in")
+        assert faults.pop().startswith(f"{provider.server.url}/authorize?")
+        assert server.call("Mailbox").json == {"with": 1}

@@ -14,6 +14,7 @@ from scheduler.errors import Unavailable, Unsuitable
 from scheduler.wakeups import Wakeups
 from tests.support.cluster import Cluster, last_output
 from tests.support.indexes import bloat, bytes_of
+from tests.support.oauth2 import SIGNED_IN, provider_beside, publish_user
 from tests.support.own_postgres import own_site
 from tests.support.programs import free_port
 from tests.support.servers import self_signed
@@ -66,6 +67,11 @@ def test_a_plain_role_needs_only_the_address_of_pgbouncer(postgres, pooler, name
         replies = [cluster.background(front.call, "in", {"n": n}) for n in range(20)]
         assert [reply.result().json["got"] for reply in replies] == [{"n": n} for n in range(20)]
         assert len(recording_upstream.calls) == 20
+        with provider_beside(cluster) as provider:
+            publish_user(front, provider, "mail", oauthTokenData=SIGNED_IN)
+            provider.expire()
+            replies = [cluster.background(front.call, "mail") for _ in range(5)]
+            assert [reply.result().json for reply in replies] == [{"with": 1}] * 5
         for path in ("/executions?status=success", "/events?type=call.started", "/schedules", "/workflows"):
             assert front.api("GET", path).status == 200
         for command in ("rebuild", "verify", "status"):

@@ -3,10 +3,14 @@
 import asyncio
 import base64
 import hashlib
+from contextlib import contextmanager
 from urllib.parse import parse_qsl
 
 from aiohttp import web
 from yarl import URL
+
+from tests.support.servers import serving
+from tests.support.workflows import chain, node, webhook
 
 SIGNED_IN = {"access_token": "access-0", "refresh_token": "refresh-0"}
 
@@ -50,6 +54,28 @@ class Provider:
         asked = self._codes.pop(form["code"], {})
         challenge = base64.urlsafe_b64encode(hashlib.sha256(form["code_verifier"].encode()).digest()).rstrip(b"=")
         return (asked.get("code_challenge"), asked.get("redirect_uri")) == (challenge.decode(), form["redirect_uri"])
+
+
+@contextmanager
+def provider_beside(cluster):
+    """For a test that has no event loop of its own."""
+    running = serving(provider := Provider())
+    provider.server = cluster.wait(running.__aenter__())
+    try:
+        yield provider
+    finally:
+        cluster.wait(running.__aexit__(None, None, None))
+
+
+def publish_user(server, provider, name, **data):
+    """Gives the id of a new credential, with which the webhook `name` calls the provider's API."""
+    credential = {"name": name, "type": "oAuth2Api", "data": client_of(provider.server.url, **data)}
+    credential_id = server.api("POST", "/credentials", credential).json["id"]
+    parameters = {"authentication": "genericCredentialType", "genericAuthType": "oAuth2Api"}
+    named = {"oAuth2Api": {"id": credential_id}}
+    call = node("Call", "httpRequest", {"url": f"{provider.server.url}/api", **parameters}, credentials=named)
+    server.publish(chain(webhook(name), call))
+    return credential_id
 
 
 def client_of(url, **data):

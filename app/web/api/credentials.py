@@ -4,16 +4,30 @@ from typing import Annotated, TypeAlias
 
 from litestar import Controller, delete, get, patch, post
 from litestar.di import NamedDependency
-from litestar.params import JSONBody, PathParameter
+from litestar.params import JSONBody
+from typing_extensions import TypedDict
 
 from app.platform.errors import NotFound
+from app.platform.fields import Input, TimeText, doc
 from app.services.credentials.editing import Credential, CredentialChanges, CredentialEditor, NewCredential, described
+from app.services.credentials.signing_in import SignIns
 from app.web.api.codec import Query
 from app.web.api.paging import Page, Paging
+from app.web.parameters import CredentialId
+from scheduler.clock import format_instant
 from scheduler.database import Database
 
-_Id: TypeAlias = Annotated[str, PathParameter(pattern="^[A-Za-z0-9_-]{1,64}$", description="The credential's id.")]
 _Editor: TypeAlias = NamedDependency[CredentialEditor]
+
+
+class NewSignIn(Input):
+    pkce: Annotated[bool, doc("Switch it off only for a provider that refuses PKCE.")] = True
+
+
+class SignIn(TypedDict):
+    url: Annotated[str, doc("Where to sign in. It works once, for whoever has it.")]
+    redirectUri: Annotated[str, doc("Where the browser comes back to. The provider must know it.")]
+    expiresAt: Annotated[TimeText, doc("Until when the sign-in can be finished.")]
 
 
 class Credentials(Controller):
@@ -31,7 +45,7 @@ class Credentials(Controller):
         return described(await credentials.create(data))
 
     @get("/{credential_id:str}")
-    async def show(self, database: NamedDependency[Database], credential_id: _Id) -> Credential:
+    async def show(self, database: NamedDependency[Database], credential_id: CredentialId) -> Credential:
         """Read a credential, without its data."""
         row = await database.fetchrow("credentials.by_id_or_name", credential_id, None)
         if row is None:
@@ -39,11 +53,21 @@ class Credentials(Controller):
         return described(row)
 
     @patch("/{credential_id:str}", also_answers=[409])
-    async def update(self, credentials: _Editor, credential_id: _Id, data: JSONBody[CredentialChanges]) -> Credential:
+    async def update(
+        self, credentials: _Editor, credential_id: CredentialId, data: JSONBody[CredentialChanges]
+    ) -> Credential:
         """Change a credential."""
         return described(await credentials.update(credential_id, data))
 
     @delete("/{credential_id:str}", status_code=200)
-    async def remove(self, credentials: _Editor, credential_id: _Id) -> Credential:
+    async def remove(self, credentials: _Editor, credential_id: CredentialId) -> Credential:
         """Delete a credential."""
         return described(await credentials.delete(credential_id))
+
+    @post("/{credential_id:str}/sign-in", status_code=200, also_answers=[409])
+    async def sign_in(
+        self, sign_ins: NamedDependency[SignIns], credential_id: CredentialId, data: JSONBody[NewSignIn]
+    ) -> SignIn:
+        """Begin an OAuth2 sign-in."""
+        begun = await sign_ins.begin(credential_id, pkce=data.pkce)
+        return {"url": begun.url, "redirectUri": begun.redirect_uri, "expiresAt": format_instant(begun.expires_at)}

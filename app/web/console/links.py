@@ -3,6 +3,7 @@
 from urllib.parse import quote, urlencode
 
 ROOT = "/console"
+SIGNED_IN = "/signed-in"
 
 
 def link(path: str = "", **query: object) -> str:

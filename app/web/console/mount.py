@@ -3,12 +3,15 @@
 import asyncio
 import functools
 from collections.abc import Callable
+from urllib.parse import urlencode
 
 from litestar import asgi, get
 from litestar.response import Redirect
 from litestar.types import ASGIApp, ControllerRouterHandler, Receive, Scope, Send
 
-from app.web.console.links import ROOT
+from app.services.credentials.signing_in import CALLBACK_PATH
+from app.web.console.links import ROOT, SIGNED_IN, link
+from app.web.parameters import AnyRequest
 
 
 def console_routes(load: Callable[[], ASGIApp]) -> list[ControllerRouterHandler]:
@@ -25,4 +28,9 @@ def console_routes(load: Callable[[], ASGIApp]) -> list[ControllerRouterHandler]
     async def home() -> Redirect:
         return Redirect(ROOT)
 
-    return [console, home]
+    @get(CALLBACK_PATH, include_in_schema=False)
+    async def callback(request: AnyRequest) -> Redirect:
+        """Only the console's own paths get its cookie."""
+        return Redirect(f"{link(SIGNED_IN)}?{urlencode(list(request.query_params.multi_items()))}", status_code=303)
+
+    return [console, home, callback]

@@ -12,7 +12,18 @@ from litestar.types import Dependencies, Message, Scope
 from app.web.console.context import Page, PageContext, html, require_login, see_other
 from app.web.console.links import link
 from app.web.console.logins import Logins
-from app.web.console.pages import actions, execution, executions, instances, log, login, overview, schedules, workflows
+from app.web.console.pages import (
+    actions,
+    credentials,
+    execution,
+    executions,
+    instances,
+    log,
+    login,
+    overview,
+    schedules,
+    workflows,
+)
 from app.web.console.rendering import STATIC
 from app.web.failures import failure_of
 from app.web.parameters import AnyRequest
@@ -36,7 +47,7 @@ def console_app(dependencies: Dependencies, logins: Logins, clock: DatabaseClock
     async def check_login(request: AnyRequest) -> None:  # a closure, because Litestar would deep-copy a partial
         await require_login(logins, clock, timezone, request)
 
-    parts = (overview, executions, execution, workflows, schedules, log, instances, actions)
+    parts = (overview, executions, execution, workflows, schedules, credentials, log, instances, actions)
     behind_login = Router(
         "/",
         route_handlers=[login.log_out, *(route for part in parts for route in part.ROUTES)],
@@ -46,7 +57,7 @@ def console_app(dependencies: Dependencies, logins: Logins, clock: DatabaseClock
     for_a_year = CacheControlHeader(max_age=365 * 86400, immutable=True)  # their addresses hold their digests
     static = create_static_files_router("/static", [STATIC], cache_control=for_a_year)
     return Litestar(
-        [login.ask_for_key, login.log_in, behind_login, static],
+        [login.ask_for_key, login.log_in, credentials.signed_in, behind_login, static],
         dependencies=dependencies,
         exception_handlers={NotAuthorizedException: _to_login, Exception: _failure_page},
         before_send=[_add_headers],
@@ -77,6 +88,6 @@ def _failure_page(request: AnyRequest, error: Exception) -> Page:
     status, message, headers = failure_of(request.method, error)
     context: PageContext | None = request.state.get("context")
     values = {"title": HTTPStatus(status).phrase, "message": message}
-    page = context.render("failure.html", status, **values) if context else html("failure_alone.html", status, **values)
+    page = context.render("failure.html", status, **values) if context else html("message.html", status, **values)
     page.headers |= headers or {}
     return page

@@ -48,7 +48,8 @@ async def concerns(database: Database, since: datetime, now: datetime) -> list[C
 
 
 def _problem(text: str) -> Concern:
-    return Concern("bad", "warning", text, "", link("/instances" if "worker" in text else "/schedules"))
+    page = "/credentials" if text.startswith("The credential") else "/instances" if "worker" in text else "/schedules"
+    return Concern("bad", "warning", text, "", link(page))
 
 
 def _stuck(groups: Sequence[Json], now: datetime) -> Iterator[Concern]:

@@ -42,6 +42,10 @@ LOOKS = STATUSES | {
     "retried": Look("Retried", "good", "check"),
     "skipped": Look("Skipped", "idle", "skip"),
     "refused": Look("Refused", "bad", "cross"),
+    "stored": Look("Stored", "idle", "lock"),
+    "signedIn": Look("Signed in", "good", "check"),
+    "notSignedIn": Look("Not signed in", "warn", "minus"),
+    "unusable": Look("Unusable", "bad", "warning"),
     "alive": Look("Alive", "good", "check"),
     "lost": Look("Lost", "bad", "warning"),
 }
@@ -64,6 +68,7 @@ DONE = {
     "workflow-resumed": "The workflow is resumed, and what waited now starts.",
     "schedule-paused": "The schedule is paused.",
     "schedule-resumed": "The schedule is resumed.",
+    "signed-in": "You are signed in, and workflows can use the credential.",
     "run": "An extra run is on its way.",
     "backfilled": "The backfill is on its way.",
 }
