@@ -1,6 +1,6 @@
 """The floor: a bare Litestar handler that makes the greeting's writes, with no engine, checks or fencing.
 
-Each request shares two commits, which write four events, a task row and an execution row.
+Each request shares one commit, which writes four events and an execution row.
 """
 
 import asyncio
@@ -30,23 +30,15 @@ create schema floor;
 create table floor.events (
     id bigint generated always as identity primary key, stream bigint, seq integer, type text, dedup_key text unique,
     at timestamptz default now(), data json, unique (stream, seq));
-create table floor.tasks (stream bigint primary key, due_at timestamptz);
-create index on floor.tasks (due_at);
 create table floor.executions (id bigint primary key, status text, created_at timestamptz, stopped_at timestamptz);
 """
-OPEN = """
-with task as (insert into floor.tasks select unnest($1::bigint[]), now() + '15s'),
-     execution as (insert into floor.executions select unnest($1::bigint[]), 'running', now())
+WRITE = """
+with execution as (insert into floor.executions select unnest($1::bigint[]), 'success', now(), now())
 insert into floor.events (stream, seq, type, data)
-select stream, 1, 'execution.created', data::json from unnest($1::bigint[], $2::text[]) new (stream, data)
-"""
-FINISH = """
-with task as (delete from floor.tasks where stream = any ($1::bigint[])),
-     execution as (update floor.executions set status = 'success', stopped_at = now() where id = any ($1::bigint[]))
-insert into floor.events (stream, seq, type, data)
-select stream, seq, type, data::json
-from unnest($1::bigint[], $2::text[]) new (stream, data),
-     (values (2, 'node.finished'), (3, 'response.sent'), (4, 'execution.finished')) events (seq, type)
+select stream, seq, type, (case seq when 1 then request else answer end)::json
+from unnest($1::bigint[], $2::text[], $3::text[]) new (stream, request, answer),
+     (values (1, 'execution.created'), (2, 'node.finished'), (3, 'response.sent'), (4, 'execution.finished'))
+     events (seq, type)
 """
 
 
@@ -54,38 +46,37 @@ class SharedStatement:
     def __init__(self, connection, statement):
         self._connection, self._statement, self._waiting, self._sender = connection, statement, [], None
 
-    def submit(self, stream, value):
+    def submit(self, stream, request, answer):
         committed = asyncio.get_running_loop().create_future()
-        self._waiting.append((stream, json.dumps(value), committed))
+        self._waiting.append((stream, json.dumps(request), json.dumps(answer), committed))
         if self._sender is None or self._sender.done():
             self._sender = asyncio.create_task(self._send())
         return committed
 
     async def _send(self):
         while self._waiting:
-            (streams, values, futures), self._waiting = zip(*self._waiting, strict=True), []
-            await self._connection.execute(self._statement, streams, values)
+            (*columns, futures), self._waiting = zip(*self._waiting, strict=True), []
+            await self._connection.execute(self._statement, *columns)
             for committed in futures:
                 committed.set_result(None)
 
 
 def floor_app(database_url):
-    ids, statements = itertools.count(1), {}
+    ids, shared = itertools.count(1), None
 
     @asynccontextmanager
     async def connected(_):
-        for statement in (OPEN, FINISH):
-            connection = await asyncpg.connect(database_url, server_settings={"enable_seqscan": "off"})
-            statements[statement] = SharedStatement(connection, statement)
+        nonlocal shared
+        connection = await asyncpg.connect(database_url)
+        shared = SharedStatement(connection, WRITE)
         await connection.execute(SCHEMA)
         yield
 
     @post("/webhook/hello", status_code=200)
     async def hello(request: Request) -> Response[dict[str, str]]:
         stream, body = next(ids), await request.json()
-        await statements[OPEN].submit(stream, {"headers": dict(request.headers), "body": body})
         greeting = {"greeting": "Hello, " + body["name"]}
-        await statements[FINISH].submit(stream, greeting)
+        await shared.submit(stream, {"headers": dict(request.headers), "body": body}, greeting)
         return Response(greeting, headers={"x-execution-id": str(stream)})
 
     return Litestar([hello], lifespan=[connected], logging_config=None, openapi_config=None)

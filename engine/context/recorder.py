@@ -29,6 +29,7 @@ class Recorder:
         self._closing = False
         self._held = False
         self._flusher: asyncio.Task[Any] | None = None
+        self._flush_is_ahead = False  # the flusher has yet to take its first step
 
     @property
     def buffered(self) -> int:
@@ -45,6 +46,7 @@ class Recorder:
     def commit_soon(self) -> asyncio.Task[Any]:
         """Commits when the execution next pauses, together with whatever it records until then."""
         if self._flusher is None or self._flusher.done():
+            self._flush_is_ahead = True
             return self._start(self._flush())
         return self._flusher
 
@@ -76,7 +78,7 @@ class Recorder:
         """Commits the buffer and the events that end or suspend the execution, unless a signal got there first."""
         self._closing = True
         signals_before = self._signals_received
-        if self._flusher is not None:
+        if self._flusher is not None and not self._flush_is_ahead:
             await self._flusher
         if self._signals_received == signals_before and await self._append(self._journal.append, last_events):
             return True
@@ -97,6 +99,7 @@ class Recorder:
         return accepted
 
     async def _flush(self) -> None:
+        self._flush_is_ahead = False
         while (self._buffer or self._signals_expected) and not (self._closing or self._held):
             await self._append(self._journal.append)
 

@@ -1,7 +1,7 @@
 """Runs the tasks of one kind: claims them, keeps their leases, and hands them back when it stops."""
 
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from scheduler.budget import Budget
 from scheduler.database import Database
@@ -14,7 +14,7 @@ from scheduler.worker.claims import Claim
 from scheduler.worker.lease import Lease
 from scheduler.worker.reaper import DeadLetter, Reaper
 from scheduler.worker.renewal import Renewal, renew
-from scheduler.worker.supervisor import Handler, Supervisor, Work
+from scheduler.worker.supervisor import Commit, Handler, Supervisor, Work
 from scheduler.writes import HOLDER, READY, Move, Write
 
 __all__ = ["Handler", "Worker"]
@@ -68,8 +68,11 @@ class Worker:
         """Call it when a queue has more room."""
         self._claimer.loop.wake()
 
-    async def open(self, write: Write, work: Work, commit: Callable[[Write], Awaitable[object]]) -> bool:
-        """Creates a task, due now unless it is blocked. True if there was room: it is born claimed, and `work` runs."""
+    async def open(self, write: Write, work: Work, commit: Commit, *, head_start: bool = False) -> bool:
+        """Creates a task, due now unless it is blocked. True if there was room: it is born claimed, and `work` runs.
+
+        With a `head_start` it runs before the commit, which then holds the end of the task too if that comes soon.
+        """
         holder = write.entries[0].facts.get(HOLDER) or write.subject or ""
         blocked = write.move if write.move and write.move.state == "blocked" else None
         if blocked or not (allotment := self.spare_room(holder, bytes_of(write.entries))):
@@ -77,6 +80,9 @@ class Worker:
             await commit(write)
             return False
         write.move = Move("running", after=self.lease_seconds)
+        if head_start:
+            await self._supervisor.run_ahead(write, allotment, work, commit)
+            return True
         asked_at = time.monotonic()
         try:
             await commit(write)

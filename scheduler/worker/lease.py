@@ -13,8 +13,9 @@ from scheduler.database import retry_on_outage
 from scheduler.errors import Behind, Stale
 from scheduler.log import Log
 from scheduler.worker.capacity import Allotment
+from scheduler.worker.head_start import HeadStart
 from scheduler.worker.reaper import RELEASED
-from scheduler.writes import READY, Entry, Event, Move, Write
+from scheduler.writes import DONE, READY, Entry, Event, Move, Write
 
 # The part of a lease that its owner relies on. A renewal leaves at least 0.85 (tasks.renew_if_owner).
 TRUSTED_FRACTION = 0.75
@@ -63,6 +64,7 @@ class Lease:
         self.seq = seq
         self.trusted_until = trusted_until  # by the monotonic clock
         self.allotment = allotment
+        self.head_start: HeadStart | None = None  # until the task is in the log
         self.held = True
         self.ending = False  # an append that ends the claim is in flight
         self.progressed = False
@@ -77,6 +79,9 @@ class Lease:
 
         If signals have arrived since the last call, commits nothing and returns them.
         """
+        if self.head_start and await self.head_start.end(entries if move is DONE and not (also or on) else ()):
+            self.seq, self.held = self.seq + len(entries), False
+            return []
         if entries:
             write = Write(self.stream, entries, move, needs_task=True, epoch=self.epoch, after_seq=self.seq)
             self.ending = move is not None
@@ -104,9 +109,14 @@ class Lease:
 
     async def end_claim(self, entry: Entry, move: Move) -> None:
         """Ends the claim without reading signals, which the next owner finds in the history."""
+        await self.until_created()
         write = Write(self.stream, [entry], move, needs_task=True, epoch=self.epoch)
         await self._log.append(write, holder=self.allotment.holder)
         self.held = False
+
+    async def until_created(self) -> None:
+        if self.head_start:
+            await self.head_start.end()
 
     async def release_until(self, moment: datetime) -> None:
         """Leaves the task in the log until then, or until a signal comes."""

@@ -16,6 +16,7 @@ from scheduler.errors import Stale, Unavailable
 from scheduler.log import Log
 from scheduler.worker.capacity import TASK_BYTES, Allotment, Capacity, bytes_of
 from scheduler.worker.claims import Claim
+from scheduler.worker.head_start import HeadStart
 from scheduler.worker.lease import TRUSTED_FRACTION, Lease, current_lease
 from scheduler.worker.reaper import RELEASED, DeadLetter, after_crash, count_crashes
 from scheduler.worker.renewal import Renewal
@@ -25,6 +26,7 @@ from scheduler.writes import READY, Event, Write
 # once it has been read.
 Handler: TypeAlias = Callable[[Lease, list[Event]], Awaitable[None]]
 Work: TypeAlias = Callable[[Lease], Awaitable[None]]
+Commit: TypeAlias = Callable[[Write], Awaitable[object]]
 
 _RELEASE_RETRY_SECONDS = 2.0
 _LOSS_REPORT_SECONDS = 60
@@ -59,6 +61,20 @@ class Supervisor:
     def run_new(self, write: Write, allotment: Allotment, asked_at: float, work: Work) -> None:
         """For a task that `write` has created as claimed."""
         self._start(Lease(self._log, write.stream, 1, len(write.entries), self._trust(asked_at), allotment), work)
+
+    async def run_ahead(self, write: Write, allotment: Allotment, work: Work, commit: Commit) -> None:
+        """For a task that `write` is yet to create as claimed. If that fails, the work is cancelled."""
+        lease = Lease(self._log, write.stream, 1, len(write.entries), self._trust(time.monotonic()), allotment)
+        lease.head_start = HeadStart()
+        task = self._spawn(lease, work)
+        try:
+            await lease.head_start.create(write, commit)
+        except BaseException:
+            task.cancel()
+            raise
+        lease.head_start = None
+        if not task.done():
+            self.leases.setdefault(lease.stream, lease)  # only now, or a heartbeat would take it for lost
 
     def run_claims(self, claims: Sequence[Claim]) -> list[Lease]:
         leases = []
@@ -115,8 +131,12 @@ class Supervisor:
                 return
             self._abandon(earlier)
         self.leases[lease.stream] = lease
+        self._spawn(lease, work)
+
+    def _spawn(self, lease: Lease, work: Work) -> asyncio.Task[None]:
         self._running[lease] = task = asyncio.create_task(self._run(lease, work))
         task.add_done_callback(lambda _: self._forget(lease))
+        return task
 
     async def _run(self, lease: Lease, work: Work) -> None:
         current_lease.set(lease)
@@ -137,6 +157,7 @@ class Supervisor:
     async def _count_failure(self, lease: Lease, error: Exception) -> None:
         if isinstance(error, Unavailable):  # not the task's fault
             return
+        await lease.until_created()
         crashes = await retry_on_outage(lambda: count_crashes(self._log.database, [lease.stream], self._strict))
         entry, move = after_crash("task.failed", *crashes[lease.stream], error=type(error).__name__)
         entry = entry._replace(data=json.dumps({"message": str(error)[:1000]}))  # it may quote users' data

@@ -41,6 +41,7 @@ class Cause:
     holder: str | None = None  # whose share of a worker it uses, if not its workflow's
     due: float | None = None  # from when on it is late
     may_be_large: bool = True  # if not, nobody needs to look through `outputs` to know
+    head_start: bool = False  # its nodes may run before it is in the log
 
     @property
     def awaited_by(self) -> Sequence[str]:

@@ -120,7 +120,7 @@ class Executor:
         cause, write, execution, values = prepared
         await self._flow_control.impose(write, execution, cause)
         run = functools.partial(self._run, execution, values)
-        if await self.worker.open(write, run, commit or self._commit) and cause.due:
+        if await self.worker.open(write, run, commit or self._commit, head_start=cause.head_start) and cause.due:
             self._lateness.note_start(write.schedule_id, cause.due)
 
     async def cancel(self, execution_id: int) -> None:

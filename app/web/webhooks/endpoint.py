@@ -111,6 +111,8 @@ class WebhookEndpoint:
             answer = Answer(refusal(500, accepted.fault).response, execution_id)
         elif accepted.caller:
             waiter.expect(execution_id, from_log=streams)
+            # A repeat must run nothing, and a body that may exhaust the process must be on record before it does.
+            cause.head_start = target.only_computes and not (identity or cause.may_be_large or target.test)
         try:
             await self._executor.start(execution_id, cause)
         except Duplicate as duplicate:

@@ -59,6 +59,7 @@ class Summarize(NodeType[SummarizeParameters]):
     TYPE = "n8n-nodes-base.summarize"
     TITLE = "Summarize"
     VERSIONS = versions(SummarizeParameters, 1, 1.1)
+    ONLY_COMPUTES = True
 
     async def execute(self, context: NodeContext) -> Outputs:
         return await compute_on(context.items, self._summarized, context, await self.resolve_once(context))

@@ -1,6 +1,6 @@
 -- The way into the log.
 -- Commits a batch of appends, with at most one write for each stream, dedup key and `alone_at` gate, and returns
--- those it did not write.
+-- those it did not write. A write that both begins and ends a stream is logged as a task that was born claimed.
 --
 -- Locks are taken in this order, here and in every transaction that calls this:
 --   1. a definition's row, then its stream's advisory lock; a workflow before its gate and its schedules
@@ -51,7 +51,7 @@ begin
             coalesce(original.stream, earlier.stream) as other,
             coalesce(w.subject, task.subject) as subject,
             coalesce(w.schedule_id, task.schedule_id) as schedule_id,
-            case when w.task_state = 'running' then coalesce(task.epoch, 0) + 1
+            case when w.task_state = 'running' or w.task_state = 'done' and head.seq = 0 then coalesce(task.epoch, 0) + 1
                  when w.task_state is not null then coalesce(task.epoch, 0)
                  else task.epoch
             end as epoch,
@@ -59,7 +59,7 @@ begin
             case when w.task_state not in ('woken', 'recalled') then w.task_state
                  when task.state = 'waiting' or (task.state = 'blocked' and w.task_state = 'recalled') then 'waiting'
             end as state,
-            case when head.seq = 0 then 1 else w.entry_count end as moving_place,
+            case when head.seq = 0 and w.task_state <> 'done' then 1 else w.entry_count end as moving_place,
             case when w.append_id is not null and head.seq > coalesce(w.after_seq, 0) and (
                      select true from onceward.events e
                      where e.stream = w.stream and e.seq > coalesce(w.after_seq, 0) and e.append_id = w.append_id
@@ -91,9 +91,10 @@ begin
             e.type, e.version, e.progress, e.facts::jsonb, e.data::json,
             case when c.state = 'running' and e.place < c.moving_place then c.epoch - 1 else c.epoch end,
             case when e.place = 1 then c.dedup_key end,
-            case when e.place = c.moving_place then c.state end,
+            case when e.place = c.moving_place then c.state when c.state = 'done' and c.seq + e.place = 1 then 'running' end,
             case when e.place = c.moving_place and c.state is not null
                  then coalesce(c.task_at, written_at + make_interval(secs => c.task_in))
+                 when c.state = 'done' and c.seq + e.place = 1 then written_at
             end
         from checked c
         join unnest(p_entries) e on e.write = c.ordinality

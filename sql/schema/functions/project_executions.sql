@@ -4,17 +4,24 @@ create or replace function onceward.project_executions() returns trigger
 language plpgsql set enable_hashjoin = off set enable_mergejoin = off
 as $$
 begin
+    -- One that also ends in this statement gets its last state at once, which spares the table a dead row.
     insert into onceward.executions (
-        id, workflow_id, version_id, mode, status, created_at, started_at, wait_till, schedule_id
+        id, workflow_id, version_id, mode, status, created_at, started_at, stopped_at, wait_till, schedule_id
     )
     select
         split_part(stream, ':', 2)::bigint, facts ->> 'workflow_id', (facts ->> 'version_id')::uuid, facts ->> 'mode',
-        case task_state when 'running' then 'running' else 'new' end,
+        coalesce(ending, case task_state when 'running' then 'running' else 'new' end),
         at,
         case task_state when 'running' then at end,
+        case when ending is not null then at end,
         case task_state when 'blocked' then task_due end,
         schedule_id
-    from appended
+    from (
+        select stream, type, facts, at, task_state, task_due, schedule_id,
+               lead(facts ->> 'status') over (partition by stream order by seq) as ending
+        from appended
+        where type in ('execution.created', 'execution.finished')
+    ) ends
     where type = 'execution.created';
 
     update onceward.executions x
@@ -35,7 +42,7 @@ begin
           and type in ('task.claimed', 'task.dead', 'task.requeued', 'execution.waiting', 'execution.finished')
         offset 0  -- only the ids of executions are numbers, so the filter must run before the cast
     ) moved
-    where x.id = moved.id;
+    where x.id = moved.id and x.status not in ('success', 'error', 'canceled');
 
     return null;
 end $$;

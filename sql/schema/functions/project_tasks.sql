@@ -1,4 +1,5 @@
--- Folds new events into onceward.tasks and onceward.tickets. A statement holds at most one move for each stream.
+-- Folds new events into onceward.tasks and onceward.tickets. A statement holds at most one move for each stream,
+-- or else the first and the last, which leave no row.
 -- `onceward verify` checks the result with scheduler/tasks.py and scheduler/admission/tickets.py.
 create or replace function onceward.project_tasks() returns trigger
 language plpgsql set enable_hashjoin = off set enable_mergejoin = off
@@ -13,7 +14,7 @@ begin
            case when task_state = 'waiting' then facts ->> 'queue' end,
            case when task_state = 'waiting' and facts ->> 'queue' is not null then at end
     from appended
-    where task_state <> 'done'
+    where task_state <> 'done' and stream not in (select stream from appended where task_state = 'done')
     on conflict (stream) do update
     set state = excluded.state, due_at = excluded.due_at, epoch = excluded.epoch, owner = excluded.owner,
         holder = coalesce(excluded.holder, tasks.holder), queue = excluded.queue, queued_at = excluded.queued_at;

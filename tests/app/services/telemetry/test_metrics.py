@@ -31,7 +31,7 @@ def test_executions_commits_and_slots_are_counted_under_bounded_labels(cluster, 
     assert metric(server, "onceward_execution_duration_seconds_count") == 2
     assert (metric(server, "onceward_calls_total"), metric(server, "onceward_calls_repeated_total")) == (1, 0)
     commits = metric(server, "onceward_commit_duration_seconds_count")
-    assert metric(server, "onceward_commit_appends_sum") >= commits >= 5
+    assert metric(server, "onceward_commit_appends_sum") >= commits >= 4  # three of them for the call
     samples = [each for each in whole_scrape(server) if each.name.startswith("onceward_")]
     labels = {name for each in samples for name in each.labels}
     assert labels == {"kind", "state", "status", "mode", "reason", "le", "budget"}

@@ -1,0 +1,2 @@
+-- One write can hold a task from its creation to its end.
+\ir ../../schema/functions/append.sql

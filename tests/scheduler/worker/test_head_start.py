@@ -1,0 +1,93 @@
+import asyncio
+
+import pytest
+
+from scheduler.errors import Duplicate
+from scheduler.worker import head_start
+from scheduler.writes import DONE, Move
+from tests.support.holder import RESULT, holder
+from tests.support.scheduler import job, note
+
+MOVES = "select type, epoch, task_state from onceward.events where stream = 'job:x' order by seq"
+COMMITS = "select count(distinct txn::text) from onceward.events"
+
+
+@pytest.fixture
+def unhurried(monkeypatch):
+    monkeypatch.setattr(head_start, "_SECONDS", 3600)
+
+
+async def run(owner, work, write=None):
+    assert await owner.worker.open(write or job("x"), work, owner.log.append, head_start=True)
+    await owner.until_idle()
+
+
+async def test_quick_work_shares_the_commit_that_creates_its_task_and_logs_the_same(world, unhurried):
+    async def work(lease):
+        assert await world.types("job:x") == []
+        await lease.append([RESULT, RESULT], DONE)
+        seen.append(await world.types("job:x"))
+
+    seen = []
+    await run(await holder(world), work)
+    assert seen == [["job.created", "job.result", "job.result"]]
+    moves = [tuple(row) for row in await world.sql.fetch(MOVES)]
+    assert moves == [("job.created", 1, "running"), ("job.result", 1, None), ("job.result", 1, "done")]
+    assert await world.sql.fetchval(COMMITS) == 1
+    assert await world.task("job:x") is None
+
+
+@pytest.mark.parametrize(
+    ("work", "types", "state"),
+    [
+        (lambda lease: lease.append([RESULT], DONE, [note("y")]), ["job.result"], None),
+        (lambda lease: lease.append([RESULT], Move("waiting")), ["job.result"], "waiting"),
+        (lambda lease: lease.append([RESULT]), ["job.result", "task.released"], "waiting"),
+        (lambda lease: asyncio.sleep(0), ["task.released"], "waiting"),
+        (lambda lease: 1 / 0, ["task.failed"], "waiting"),
+    ],
+)
+async def test_any_other_append_follows_the_creation(world, unhurried, work, types, state):
+    await run(await holder(world), work)
+    assert await world.types("job:x") == ["job.created", *types]
+    task = await world.task("job:x")
+    assert (task and task["state"]) == state
+
+
+async def test_slow_work_is_in_the_log_while_it_runs_and_keeps_its_lease(world):
+    async def commit(write):
+        await a.beat()  # which would find no task
+        await a.log.append(write)
+
+    a = await holder(world)
+    await a.worker.open(job("x"), a.hold, commit, head_start=True)
+    assert (await world.task("job:x"))["state"] == "running"
+    assert list((await a.worker.renew(a.log.database)).leases) == a.leases
+    assert await a.leases[0].append([RESULT], DONE) == []
+    assert await world.types("job:x") == ["job.created", "job.result"]
+    assert a.interrupted == []
+
+
+async def test_work_that_ends_while_its_creation_is_under_way_is_not_lost(world):
+    async def commit(write):
+        ending = asyncio.create_task(a.leases[0].append([RESULT], DONE))
+        await a.log.append(write)
+        endings.append(ending)
+
+    a, endings = await holder(world), []
+    await a.worker.open(job("x"), a.hold, commit, head_start=True)
+    await endings[0]
+    assert await world.types("job:x") == ["job.created", "job.result"]
+
+
+async def test_a_refused_creation_stops_the_work_before_it_learns_of_any_commit(world, unhurried):
+    async def work(lease):
+        await lease.append([RESULT], DONE)
+        went_on.append(lease)
+
+    a, went_on = await holder(world), []
+    await a.log.append(note("first", dedup_key="k"))
+    with pytest.raises(Duplicate):
+        await run(a, work, job("x", dedup_key="k"))
+    await a.until_idle()
+    assert (went_on, await world.types("job:x")) == ([], [])
