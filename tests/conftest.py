@@ -8,7 +8,9 @@ from hypothesis import HealthCheck, settings
 pytest_plugins = [
     "tests.support.postgres",
     "tests.support.cluster",
+    "tests.support.dovecot",
     "tests.support.mosquitto",
+    "tests.support.rabbitmq",
     "tests.support.recording_upstream",
     "tests.support.scheduler",
     "tests.support.storage",

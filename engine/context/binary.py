@@ -78,11 +78,15 @@ def _readable_size(size: int) -> str:
 
 
 def content_of(item: Item, name: Json) -> bytes:
+    return from_base64(file_of(item, name)["data"])
+
+
+def file_of(item: Item, name: Json) -> Binary:
     files = item.get("binary", {})
     file = files.get(as_text(name).strip())
     if file is None:
         raise NodeError(f"the item has no file named {shown(name)} (it has: {', '.join(files) or 'none'})")
-    return from_base64(file["data"])
+    return file
 
 
 def codec_of(encoding: Json) -> str:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cached_property
 from types import EllipsisType
-from typing import Unpack
+from typing import Literal, Unpack
 
 from engine.context import calling, children, static_data
 from engine.context.effects import Effects
@@ -150,7 +150,7 @@ class NodeContext:
         send: Send,
         *,
         slot: str | None = None,
-        keyed: bool = False,
+        keyed: bool | Literal["always"] = False,
         fingerprint: str | EllipsisType | None = ...,
         protocol: CallProtocol = HTTP,
         recover: Recover | None = None,
@@ -163,7 +163,7 @@ class NodeContext:
         as for `connection`. The other arguments are those of `engine.history.calls.Call`; the fingerprint is by default
         that of all the parameters.
         """
-        keyed = keyed and self.settings.onceward.idempotency_keys and not has_own_key(request)
+        keyed = keyed == "always" or (keyed and self.settings.onceward.idempotency_keys and not has_own_key(request))
         if fingerprint is ...:
             fingerprint = _fingerprint_of(self.node)
         call = Call(key, slot or key, request, send, protocol, fingerprint, recover, keyed, fail_if_unknown)

@@ -39,6 +39,10 @@ def redacted(result: Result, secrets: Iterable[Secrets]) -> Result:
     return answer
 
 
+def hidden(text: str, secrets: Iterable[Secrets]) -> str:
+    return _Redactor(secrets).hide(text)
+
+
 class _Redactor:
     def __init__(self, secrets: Iterable[Secrets]) -> None:
         values = {value for each in secrets for value in _values(each)}

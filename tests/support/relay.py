@@ -1,7 +1,7 @@
-"""A way to the test database for nodes, which take no socket file."""
+"""Relays on loopback: to the test database for nodes, which take no socket file, and to any port."""
 
 import asyncio
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 _TLS_REQUEST_BYTES = 8
@@ -53,3 +53,30 @@ def relayed(cluster, url):
         yield {"host": "127.0.0.1", "port": door.sockets[0].getsockname()[1], **relay.login}
     finally:
         door.get_loop().call_soon_threadsafe(door.close)
+
+
+@contextmanager
+def cuttable(cluster, port):
+    """Gives another loopback port for the server on `port`, and a way to end the connections that pass through it."""
+    writers = []
+
+    async def copy(reader, writer):
+        writers.append(writer)
+        with closing(writer):
+            while data := await reader.read(65536):
+                writer.write(data)
+
+    async def serve(reader, writer):
+        answers, requests = await asyncio.open_connection("127.0.0.1", port)
+        await asyncio.gather(copy(reader, requests), copy(answers, writer), return_exceptions=True)
+
+    async def cut():
+        while writers:
+            writers.pop().transport.abort()
+
+    door = cluster.wait(asyncio.start_server(serve, "127.0.0.1", 0))
+    try:
+        yield door.sockets[0].getsockname()[1], lambda: cluster.wait(cut())
+    finally:
+        door.get_loop().call_soon_threadsafe(door.close)
+        cluster.wait(cut())

@@ -6,9 +6,9 @@ import time
 DEADLINE_SECONDS = 60
 
 
-def eventually(look):
+def eventually(look, seconds=DEADLINE_SECONDS):
     """The first truthy value that `look` gives."""
-    deadline = time.monotonic() + DEADLINE_SECONDS
+    deadline = time.monotonic() + seconds
     while not (found := look()):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.02)

@@ -9,13 +9,14 @@ from typing import Any
 
 from app.services.executions.cause import Cause
 from app.services.executions.executor import Executor
+from app.services.static_data import Stored, static_write
 from app.services.trigger_tasks import failure, fence, listener_prefix, new_listener_task
 from app.services.triggers.last_messages import LastMessages
 from app.services.workflows.catalog import Catalog, Published
 from engine.context.runtime import Runtime
 from engine.context.triggers.context import TriggerContext
 from engine.context.triggers.listening import ListeningTrigger, Publication, Subscription
-from engine.model.values import Item
+from engine.model.values import Item, Json
 from engine.model.workflow import Node
 from engine.nodes.registry import nodes_of_kind
 from scheduler.database import retry_on_outage
@@ -80,7 +81,9 @@ class Listener:
             # An instance that has lost the task must not connect, or the broker would drop the new owner.
             await self._log.append(fence(self._lease))
             context = TriggerContext(self._published.workflow, self._node, self._runtime)
+            self._runtime.threads.use_for(self._workflow_id)
             try:
+                context.cursor = (await Stored.read(self._log.database, self._workflow_id, self._cursor_scope)).value
                 async with context.connection():
                     await confirm_ownership()
                     await self._listen(context)
@@ -102,10 +105,19 @@ class Listener:
                 if time.monotonic() - began > _STEADY_SECONDS:
                     self._failures = 0
 
-    async def _emit(self, items: list[Item], message: Publication | None = None) -> None:
+    @property
+    def _cursor_scope(self) -> str:
+        return f"listener:{self._node.key}"
+
+    async def _emit(
+        self, items: list[Item], message: Publication | None = None, *, cursor: dict[str, Json] | None = None
+    ) -> None:
         if message and await self._last_messages.is_repeat(message):
             return None
-        commit = functools.partial(self._commit, await self._last_messages.noting(message) if message else None)
+        moved = [static_write(self._workflow_id, self._cursor_scope, cursor, self._lease.stream)] if cursor else []
+        commit = functools.partial(self._commit, await self._last_messages.noting(message) if message else None, *moved)
+        if not items:
+            return await commit()
         execution_id = await retry_on_outage(self._executor.ids.next)
         while True:
             with suppress(Outdated):
@@ -113,8 +125,8 @@ class Listener:
                 return await self._executor.start(execution_id, cause, commit)
             await self._look_up()
 
-    async def _commit(self, companion: Statement | None, execution: Write) -> None:
-        await self._log.append(execution, dataclasses.replace(fence(self._lease), companion=companion))
+    async def _commit(self, companion: Statement | None, *writes: Write) -> None:
+        await self._log.append(*writes, dataclasses.replace(fence(self._lease), companion=companion))
 
     async def _pause_after(self, error: Exception) -> None:
         self._failures += 1

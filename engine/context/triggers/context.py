@@ -23,6 +23,10 @@ class TriggerContext:
         self.workflow = workflow
         self.node = node
         self.http = runtime.http
+        self.cursor: dict[str, Json] = {}  # a listener's, as it was last emitted
+
+    def now(self) -> float:
+        return self._runtime.clock.now()
 
     async def credential(self, type_name: str, types: Sequence[str] = ()) -> Credential:
         """The credential that the node names under `type_name`. It is of that type, or of one of `types` if given."""

@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 from engine.context.node_type import Declared, Trigger
 from engine.context.triggers.context import TriggerContext
 from engine.model.errors import NodeError
-from engine.model.values import Item
+from engine.model.values import Item, Json
 
 MAX_WAITING_MESSAGES = 50_000
 MAX_WAITING_BYTES = 64 * 2**20
@@ -18,17 +18,22 @@ _Message = TypeVar("_Message")
 
 
 class Publication(NamedTuple):
-    """A message on a topic. Its broker may retain the topic's last message, and resend it at every subscription."""
+    """A message that its broker may send again: the last on a topic, or one with an id, which then is its topic."""
 
     subscriber: str
     topic: str
     payload: bytes
-    retained: bool  # it was sent on subscribing, so it starts nothing if it has been seen before
+    retained: bool  # it may be such a repeat, so it starts nothing if it has been seen before
 
 
 class Emit(Protocol):
-    async def __call__(self, items: list[Item], message: Publication | None = None) -> None:
-        """Returns once the execution is committed. Only then may the message be acknowledged."""
+    async def __call__(
+        self, items: list[Item], message: Publication | None = None, *, cursor: dict[str, Json] | None = None
+    ) -> None:
+        """Returns once the execution is committed. Only then may the message be acknowledged.
+
+        A `cursor` is stored in the same commit, for the next connection. With no items, it is all that is stored.
+        """
 
 
 class Subscription(Protocol):

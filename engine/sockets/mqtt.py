@@ -17,7 +17,7 @@ from engine.context.triggers.listening import Inbox
 from engine.http import AddressGuard
 from engine.model.errors import NodeError
 from engine.model.values import Json
-from engine.nodes.triggers.mqtt.tls import tls_context
+from engine.sockets.tls import tls_context_of
 from engine.threads import in_own_thread
 
 _KEEP_ALIVE_SECONDS = 30
@@ -44,7 +44,7 @@ async def open_connection(
         client.username_pw_set(data["username"], data.get("password"))
     try:
         if secure:
-            client.tls_set_context(await asyncio.to_thread(tls_context, host, data))
+            client.tls_set_context(await asyncio.to_thread(tls_context_of, host, data))
         addresses = await guard.addresses_of(host)
         await in_own_thread(lambda: _connect(client, addresses, port))
     except (OSError, ValueError, OverflowError) as error:

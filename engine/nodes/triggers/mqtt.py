@@ -15,7 +15,7 @@ from engine.model.values import Item, Json, json_or_text
 from engine.model.workflow import Node, Workflow
 
 if TYPE_CHECKING:
-    from engine.nodes.triggers.mqtt.connection import Connection
+    from engine.sockets.mqtt import Connection
 
 _LEVEL = r"(?:\+|[^/+#\x00\ud800-\udfff]*)"
 _FILTER = re.compile(rf"(?:{_LEVEL}/)*(?:{_LEVEL}|#)")
@@ -56,7 +56,7 @@ class MqttTrigger(ListeningTrigger[MqttParameters]):
 
     @asynccontextmanager
     async def trigger(self, context: TriggerContext) -> AsyncIterator[Subscription]:
-        from engine.nodes.triggers.mqtt.connection import open_connection  # most instances never need the library
+        from engine.sockets.mqtt import open_connection
 
         credential, node = await context.credential("mqtt"), context.node
         parameters = self.parameters(node)
