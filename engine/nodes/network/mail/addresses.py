@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 _TOKEN = re.compile(
     r"""
-      (?P<quoted> "(?:[^"\\]|\\.)*+"(?!@) )
+      (?P<quoted> "(?:[^"\\]|\\.){0,300}+"(?!@) )  # bounded, or quotes that never end would take quadratic time
     | (?P<comment> \([^()]*\) )
     | (?P<bracketed> <[^<>]*> )
     | (?P<end> [,;\r\n] )
@@ -43,7 +43,7 @@ def parse_addresses(text: str, decode: Callable[[str], str] = str) -> list[Addre
         addresses = [value.strip() for kind, value in tokens if kind == "bracketed"]
         if not addresses:
             addresses = [value for kind, value in tokens if kind == "word" and "@" in value]
-            words = [each for each in words if each not in addresses]
+            words = [value for kind, value in tokens if kind == "quoted" or (kind == "word" and "@" not in value)]
         if end == ":" and not addresses:
             found.append(group := Group(decode(" ".join([*stray, *words])), []))
             stray = []
