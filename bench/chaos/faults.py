@@ -20,6 +20,10 @@ _LOCK_A_LOADS_TASK = """
 select from onceward.tasks join onceward.workflows on id = subject and name = 'hang' and state = 'running'
 limit 1 for update of tasks skip locked
 """
+_ANY_TAKEOVER = "select exists (select from onceward.events where type = 'task.expired')"
+_AN_OWNER = """
+select owner from onceward.tasks join onceward.workflows on id = subject and name = 'hang' and state = 'running' limit 1
+"""
 
 
 class Faults:
@@ -47,6 +51,15 @@ class Faults:
                 seat.kill()
             await asyncio.sleep(size)
             await seat.start()
+
+    async def ensure_a_takeover(self):
+        """In a short run, every fault may happen to find its instance without work."""
+        async with self._postgres.connection() as connection:
+            while not await connection.fetchval(_ANY_TAKEOVER):
+                await self._callers.place_all(load_orders(next(self._overloads), self._scale))
+                owner = await connection.fetchval(_AN_OWNER)
+                for seat in (each for each in self._seats if each.name == owner):
+                    await self.kill(seat, 1.5 * self._lease)
 
     async def freeze(self, seat, size):
         async with seat.turn:

@@ -124,6 +124,7 @@ async def _drive(seed, size, callers, faults, postgres, stage):
             while callers.executions < due or place - faults.done >= _MOST_FAULTS_PENDING:  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
             group.create_task(faults.inject(fault))
+    await faults.ensure_a_takeover()
 
 
 async def _settle(until, server, timer_id, callers, postgres):
