@@ -26,6 +26,7 @@ lint: .venv/dev.installed
 	$(DENO) check .
 	$(DENO) lint
 	$(DENO) fmt --check
+	cd engine/packages/js && ../../../$(BIN)/deno check . && ../../../$(BIN)/deno lint && ../../../$(BIN)/deno fmt --check
 	$(BIN)/deno lint app/web/console/static
 
 bench: .venv/bench.installed

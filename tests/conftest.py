@@ -11,6 +11,7 @@ pytest_plugins = [
     "tests.support.dovecot",
     "tests.support.mosquitto",
     "tests.support.rabbitmq",
+    "tests.support.packages",
     "tests.support.recording_upstream",
     "tests.support.scheduler",
     "tests.support.storage",

@@ -1,5 +1,6 @@
 """The `onceward` command."""
 
+import functools
 import sys
 
 import typer
@@ -14,6 +15,7 @@ from app.cli import (
     integrity,
     keys,
     nodes,
+    packages,
     run,
     schedules,
     send,
@@ -26,7 +28,9 @@ from app.cli.database import command_name
 from app.cli.output import print_note
 from app.platform.embedded import EmbeddedPostgresError
 from app.platform.errors import Refusal
+from app.platform.settings import read_settings
 from engine.model.errors import InvalidWorkflow
+from engine.packages.catalog import installed
 from scheduler.errors import BadBlob, StoreUnavailable, Unavailable, Unsuitable
 
 cli = typer.Typer(
@@ -56,11 +60,13 @@ cli.add_typer(schedules.cli, name="schedules", rich_help_panel="Definitions")
 cli.add_typer(credentials.cli, name="credentials", rich_help_panel="Definitions")
 cli.add_typer(keys.cli, name="keys", rich_help_panel="Definitions")
 cli.add_typer(nodes.cli, name="nodes")
+cli.add_typer(packages.cli, name="packages")
 
 
 @cli.callback()
-def _remember_command(context: typer.Context) -> None:
+def _prepare(context: typer.Context) -> None:
     command_name.set(context.invoked_subcommand or "")
+    installed.use(functools.cache(lambda: read_settings().packages_directory))
 
 
 def run_command() -> None:

@@ -16,6 +16,7 @@ from app.platform.errors import BadInput
 from engine.history.limits import Limits
 from engine.http.client import DEFAULT_MAX_RESPONSE_BYTES
 from engine.model.zones import zone_name
+from engine.packages.process import HostLimits
 from engine.run.check import is_timezone
 from engine.sandbox import ScriptLimits
 from scheduler.blobs import DEFAULT_THRESHOLD
@@ -115,6 +116,12 @@ class Settings(BaseSettings):
     """How long a script may wait for timers while it has no call in flight."""
     code_memory_megabytes: int = Field(default=ScriptLimits.memory_megabytes, ge=128)
     """The memory of a process that runs scripts, including typed arrays."""
+    packages_dir: Path | None = None
+    """Where [node packages](packages.md) are installed. By default it is `packages` in the data directory."""
+    package_seconds: float = Field(default=HostLimits.seconds, gt=0, le=86400)
+    """How long a packaged node may work or pause between two of its requests."""
+    package_memory_megabytes: int = Field(default=HostLimits.memory_megabytes, ge=512)
+    """The memory of a process that runs packaged nodes."""
     env_allow: Annotated[tuple[str, ...], NoDecode, _LISTED] = ()
     """The environment variables that `$env` can read. What a workflow does with them is logged, so keep secrets in
     credentials."""
@@ -160,6 +167,14 @@ class Settings(BaseSettings):
         return ScriptLimits(self.code_seconds, self.code_memory_megabytes, timer_seconds=self.code_timer_seconds)
 
     @property
+    def host_limits(self) -> HostLimits:
+        return HostLimits(self.package_seconds, self.package_memory_megabytes)
+
+    @property
+    def packages_directory(self) -> Path:
+        return self.packages_dir or self.data_dir / "packages"
+
+    @property
     def limits(self) -> Limits:
         return Limits(**{field.name: getattr(self, field.name) for field in fields(Limits)})
 
@@ -194,10 +209,10 @@ class Settings(BaseSettings):
     def _in_any_case(cls, level: str) -> str:
         return level.lower()
 
-    @field_validator("data_dir")
+    @field_validator("data_dir", "packages_dir")
     @classmethod
-    def _absolute(cls, path: Path) -> Path:
-        return path.expanduser().absolute()
+    def _absolute(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser().absolute()
 
     @field_validator("timezone")
     @classmethod

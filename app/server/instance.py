@@ -42,12 +42,14 @@ from app.services.triggers.polls import Polls
 from app.web.webhooks.backlog import Backlog
 from app.web.webhooks.bodies import BodyLimits
 from engine.context.runtime import Runtime
-from engine.context.workers import queue_of
+from engine.context.workers import queue_of, queue_of_package
 from engine.expressions import Evaluator
 from engine.history.events import CancelRequested
 from engine.http import AddressGuard, HttpClient
 from engine.http.lookups import Lookups
 from engine.model.credentials import Credentials
+from engine.packages.catalog import installed
+from engine.packages.hosts import Hosts
 from engine.sandbox import ScriptPool
 from engine.threads import Threads
 from scheduler.admission.admitter import Admitter
@@ -125,7 +127,7 @@ class Instance(Services):
             settings,
             default_queue=works,
         )
-        self.executor.worker.queues = lambda: {queue_of(name): room for name, room in function_workers.room().items()}
+        self.executor.worker.queues = self._queues
         function_workers.on_room.append(self.executor.worker.wake)
         self.retrier = Retrier(self.log, self.catalog, self.executor)
         self.starter = Starter(database, self.catalog, self.executor, clock, settings.timezone)
@@ -188,6 +190,12 @@ class Instance(Services):
         self.function_workers.drain()
         await asyncio.gather(*(worker.stop(self.settings.shutdown_seconds) for worker in self._workers))
 
+    def _queues(self) -> dict[str, int]:
+        """Those that this instance serves, with the room that it has for each."""
+        packages = installed().packages if self._works else ()
+        queues = dict.fromkeys(map(queue_of_package, packages), self.settings.worker_slots)
+        return queues | {queue_of(name): room for name, room in self.function_workers.room().items()}
+
     def _add_schedules(self) -> None:
         wakeups, runtime = self.wakeups, self.runtime
         planner = Planner(self.log, wakeups)
@@ -226,6 +234,7 @@ async def open_instance(
 ) -> AsyncIterator[Instance]:
     """A member of a group is given its `name`, and how many `processes` share the database's connections."""
     name = name or instance_name(os.getpid())
+    installed.use(lambda: settings.packages_directory)
     open_files = divide(raise_limit(), settings.database_pool_size)
     async with AsyncExitStack() as stack:
         database = Database(settings.database_url, settings.database_pool_size, settings.lease_seconds)
@@ -251,6 +260,7 @@ async def open_instance(
             http,
             settings.timezone,
             scripts=await stack.enter_async_context(ScriptPool(settings.script_limits, settings.timezone, sandboxes)),
+            hosts=await stack.enter_async_context(Hosts(settings.host_limits, settings.timezone, sandboxes)),
             threads=Threads(threads),
             sessions=NamedBudgets(_SESSIONS_PER_CREDENTIAL, budgets),
             credentials=credentials,

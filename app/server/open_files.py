@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 LOOKUP_THREADS = 32
-SANDBOX_PROCESSES = 12  # besides the one for expressions and the one for scripts that all workflows share
+SANDBOX_PROCESSES = 12  # besides those that all workflows share: for expressions, for scripts and for packages
 
 _MOST_OUTGOING = 2048
 _FILES_OF_A_SANDBOX = 5
@@ -30,7 +30,7 @@ def raise_limit() -> int:
 
 
 def divide(limit: int, database_pool_size: int) -> OpenFiles:
-    reserved = _OWN_FILES + database_pool_size + LOOKUP_THREADS + (SANDBOX_PROCESSES + 2) * _FILES_OF_A_SANDBOX
+    reserved = _OWN_FILES + database_pool_size + LOOKUP_THREADS + (SANDBOX_PROCESSES + 3) * _FILES_OF_A_SANDBOX
     shared = max(limit - reserved, _FEWEST_SHARED)
     outgoing = min(shared // 3, _MOST_OUTGOING)
     spare = min(shared // 6, 2 * _MOST_OUTGOING)

@@ -22,7 +22,7 @@ from app.services.credentials.key_check import check_keys
 from app.services.workflows.activation import Activation
 from app.services.workflows.files import WorkflowFile
 from app.services.workflows.importing import publish_all
-from engine.nodes.remote.protocol import MAX_FRAME_BYTES
+from engine.protocol import MAX_FRAME_BYTES
 from scheduler.log.actors import acting_as
 from scheduler.loops import Loop
 

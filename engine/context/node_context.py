@@ -1,7 +1,7 @@
 """All that a running node may use: its input, expressions, credentials, and effects that go through the log."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cached_property
 from types import EllipsisType
@@ -13,7 +13,7 @@ from engine.context.resuming import await_resume
 from engine.context.runtime import Runtime
 from engine.context.static_data import Change, Data, Kind
 from engine.context.steps import Steps
-from engine.context.workers import Channel, queue_of
+from engine.context.workers import Channel, queue_of, queue_of_package
 from engine.expressions import EvaluationOptions, Memo, Resolved, Scope
 from engine.expressions.inspection import Code
 from engine.expressions.variables import Variables
@@ -29,7 +29,8 @@ from engine.model.errors import FatalError, NodeError, Suspended
 from engine.model.labels import Labels
 from engine.model.responses import Response, is_streaming
 from engine.model.values import Item, Json, Outputs, fields_of
-from engine.model.workflow import Node, per_node
+from engine.model.workflow import Node, Workflow, per_node
+from engine.packages.catalog import installed
 
 _fingerprint_of = per_node(lambda node: digest_of(node.parameters) if is_volatile(node.parameters) else None)
 
@@ -63,6 +64,14 @@ class NodeContext:
     @property
     def execution_id(self) -> str:
         return self._execution.id
+
+    @property
+    def workflow(self) -> Workflow:
+        return self._execution.workflow
+
+    @property
+    def public_url(self) -> str:
+        return self._runtime.public_url
 
     @property
     def trigger(self) -> Node:
@@ -196,6 +205,11 @@ class NodeContext:
         return self._execution.attempt
 
     @property
+    def own_calls(self) -> Mapping[str, events.SentCall]:
+        """What this try has sent, by key."""
+        return self.attempt.calls
+
+    @property
     def earlier_calls(self) -> Mapping[str, Sequence[events.SentCall]]:
         """What earlier tries sent, by slot."""
         return earlier["calls"] if (earlier := self._execution.earlier) else {}
@@ -238,6 +252,22 @@ class NodeContext:
         if channel := await self._runtime.workers.open(function, self.changed.set):
             return channel
         raise Suspended(None, "worker", queue_of(function))
+
+    def need_package(self, package: str) -> None:
+        """If it is not installed here, the execution leaves memory to wait for an instance that has it."""
+        if package not in installed().packages:
+            raise Suspended(None, "worker", queue_of_package(package))
+
+    async def open_host(self, on_change: Callable[[], None] | None = None) -> Channel:
+        """To a process that runs packages' code."""
+        opened: list[Channel] = []
+
+        async def open_() -> None:
+            hosts = self._runtime.hosts
+            opened.append(await hosts.open(self.workflow_id, self.execution_id, on_change or self.changed.set))
+
+        await self._effects.wait_for_budget(open_)
+        return opened[0]
 
     @property
     def changed(self) -> asyncio.Event:

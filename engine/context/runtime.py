@@ -18,6 +18,7 @@ from engine.model.credentials import Credentials, FixedCredentials
 from engine.model.messages import Message
 from engine.model.values import Json, Outputs
 from engine.model.workflow import Workflow
+from engine.packages.hosts import Hosts
 from engine.sandbox import ScriptPool
 from engine.threads import Threads
 
@@ -120,6 +121,7 @@ class Runtime:
     http: HttpClient
     timezone: str = "UTC"
     scripts: ScriptPool = field(default_factory=ScriptPool)
+    hosts: Hosts = field(default_factory=Hosts)
     threads: Threads = field(default_factory=Threads)
     sessions: Callable[[str], Budget] = lambda _name: UNLIMITED  # on the databases that workflows use
     observers: Observers = field(default_factory=Observers)

@@ -8,7 +8,7 @@ from engine.model.values import Json
 
 
 class Channel(Protocol):
-    """One run of a function on one worker. engine/nodes/remote/protocol.py has what is said on it."""
+    """One run of a function on one worker. engine/protocol.py has what is said on it."""
 
     @property
     def worker(self) -> str: ...
@@ -43,3 +43,7 @@ class NoWorkers:
 def queue_of(function: str) -> str:
     """Where executions wait in the log until an instance has a worker for them."""
     return f"function:{function}"
+
+
+def queue_of_package(package: str) -> str:
+    return f"package:{package}"

@@ -29,10 +29,10 @@ def redacted(result: Result, secrets: Iterable[Secrets]) -> Result:
     """Of a successful answer only the URL is cleaned: the rest is the workflow's data."""
     if "error" in result:
         failure = cast(NoAnswer, result)
-        return NoAnswer(error=_Redactor(secrets).hide(failure["error"]), code=failure["code"], unsent=failure["unsent"])
+        return NoAnswer(error=Redactor(secrets).hide(failure["error"]), code=failure["code"], unsent=failure["unsent"])
     if result["status"] < 300 and "url" not in result:
         return result
-    hide = _Redactor(secrets).hide
+    hide = Redactor(secrets).hide
     answer = result.copy() if result["status"] < 300 else _refusal(result, hide)
     if "url" in result:
         answer["url"] = hide(result["url"])
@@ -40,10 +40,10 @@ def redacted(result: Result, secrets: Iterable[Secrets]) -> Result:
 
 
 def hidden(text: str, secrets: Iterable[Secrets]) -> str:
-    return _Redactor(secrets).hide(text)
+    return Redactor(secrets).hide(text)
 
 
-class _Redactor:
+class Redactor:
     def __init__(self, secrets: Iterable[Secrets]) -> None:
         values = {value for each in secrets for value in _values(each)}
         forms = {form for value in values if len(value) >= _MIN_LENGTH for form in _encoded_forms(value)}

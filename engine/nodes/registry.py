@@ -1,4 +1,4 @@
-"""The node types that this release has. Each module of a family lists its own in `NODE_TYPES`."""
+"""The node types of this release and of packages. Each module of a family lists its own in `NODE_TYPES`."""
 
 import functools
 import importlib
@@ -13,7 +13,10 @@ from engine.model.errors import NodeError, Unsupported
 from engine.model.parameters import Parameters
 from engine.model.spelling import nearest
 from engine.model.workflow import Node, Workflow, per_node
+from engine.nodes.packaged.refused import refusal_of
+from engine.nodes.packaged.types import is_left_to_package, packaged_types
 from engine.nodes.remote.function_call import PREFIX, FunctionCall
+from engine.packages.catalog import MissingPackage, installed, package_of
 
 _Kind = TypeVar("_Kind")
 _FUNCTION_CALL = [FunctionCall()]  # serves every function, since only the database knows which there are
@@ -31,32 +34,49 @@ def node_types() -> Mapping[str, Sequence[NodeType[Parameters]]]:
 
 def find_node_type(node: Node) -> NodeType[Parameters] | None:
     """That of the newest version, if the node's own is not supported."""
-    listed = _FUNCTION_CALL if node.type.startswith(PREFIX) else node_types().get(node.type, ())
+    ours = _in_version(node, _FUNCTION_CALL if node.type.startswith(PREFIX) else node_types().get(node.type, ()))
+    return ours if ours and not is_left_to_package(node, ours) else _in_version(node, packaged_types(node))
+
+
+def _in_version(node: Node, listed: Sequence[NodeType[Parameters]]) -> NodeType[Parameters] | None:
     return next((each for each in listed if node.type_version in each.VERSIONS), listed[-1] if listed else None)
 
 
 @per_node
 def node_type_of(node: Node) -> NodeType[Parameters]:
     if (node_type := find_node_type(node)) is None:
-        raise unknown_type(node.type)
-    if node.type_version not in node_type.VERSIONS and node.type in node_types():
-        versions = [f"{version:g}" for each in node_types()[node.type] for version in each.VERSIONS]
+        raise _why_unknown(node)
+    if node.type_version not in node_type.VERSIONS:
+        listed = node_types().get(node.type) or packaged_types(node)
+        versions = [f"{version:g}" for each in listed for version in each.VERSIONS]
         if len(versions) > 1:  # n8n runs a node that has only one whatever number it bears
             named = f'version {node.type_version:g} of "{node.type}"'
             raise Unsupported(f"{named} is not supported (supported: {', '.join(versions)})")
     return node_type
 
 
+def _why_unknown(node: Node) -> NodeError:
+    if why := refusal_of(node):
+        return Unsupported(f'the node type "{node.type}" is not supported: {why}')
+    if node.type in node_types():
+        return MissingPackage(f'"{node.type}" is not supported in this mode', package_of(node.type))
+    return unknown_type(node.type)
+
+
 def unknown_type(name: str) -> NodeError:
-    """n8n has hundreds of types that are not known here, so only the form of a name can show that it has none."""
+    """Without the package, only the form of a name can show that it has no such type."""
     package, _, bare = name.strip().rpartition(".")
-    known = [each for each in node_types() if not package or nearest(package, [each.rpartition(".")[0]], closely=True)]
+    names = [*node_types(), *installed().node_types]
+    alike = {each: bool(nearest(package, [each], closely=True)) for each in {each.rpartition(".")[0] for each in names}}
+    known = [each for each in names if not package or alike[each.rpartition(".")[0]]]
     by_bare_name = {each.rpartition(".")[2]: each for each in known}
     meant = by_bare_name.get(nearest(bare, by_bare_name, closely=True) or "", "")
     hint = f'; did you mean "{meant}"?' if meant else ""
     if not package or meant.lower() == name.strip().lower():
         return NodeError(f'the node type "{name}" does not exist{hint}')
-    return Unsupported(f'the node type "{name}" is not supported{hint}')
+    if (needed := package_of(name.strip())) in installed().packages or package == "onceward":
+        return Unsupported(f'the node type "{name}" is not supported{hint}')
+    return MissingPackage(f'the node type "{name}" is not supported', needed, hint)
 
 
 def nodes_of_kind(workflow: Workflow, kind: type[_Kind]) -> Iterator[tuple[Node, _Kind]]:

@@ -14,8 +14,10 @@ from engine.history.agenda import PendingRun
 from engine.history.retrying import retry_after_time
 from engine.history.trial import Substitutes
 from engine.model.errors import Failure, Halt, NodeError
+from engine.model.parameters import DependsOnItem
 from engine.model.values import LARGE_BYTES, Item, Json, Outputs, fields_of, is_large, passed_on
 from engine.nodes.registry import node_type_of
+from engine.packages.catalog import MissingPackage
 from engine.run.order import moves_after
 from engine.threads import compute
 
@@ -97,7 +99,11 @@ async def _try_node(pending: PendingRun, effects: Effects, runtime: Runtime, mem
 
 async def _execute(context: NodeContext) -> Outputs:
     node = context.node
-    node_type = node_type_of(node)
+    try:
+        node_type = node_type_of(node)
+    except MissingPackage as missing:  # the instance that published the workflow had it
+        context.need_package(missing.package)
+        raise
     try:
         outputs = await node_type.execute(context)
     except (Halt, NodeError):
@@ -109,7 +115,10 @@ async def _execute(context: NodeContext) -> Outputs:
         _logger.exception("a node raised an unexpected error", node_type=node.type)
         raise NodeError(f"unexpected {type(error).__name__}: {error}") from error
     if node.error_policy == "continueErrorOutput":
-        regular = node_type.output_count(node)
+        try:
+            regular = node_type.output_count(node)
+        except DependsOnItem:
+            regular = len(outputs)
         kept = [_without_errors(context, items) for items in (outputs + [[]] * regular)[:regular]]
         outputs = [*kept, context.error_output]
     if node.always_output_data and not (outputs and outputs[0]):
@@ -122,7 +131,7 @@ def _without_errors(context: NodeContext, items: list[Item]) -> list[Item]:
     """As in n8n, an item that holds nothing but an error counts as failed, and gets the fields of its input."""
     kept = []
     for item in items:
-        if not (fields_of(item).get("error") and item["json"].keys() <= {"error", "message"}):
+        if not (fields_of(item).get("error") and item["json"].keys() <= {"error", "message", "details"}):
             kept.append(item)
             continue
         pairing = item.get("pairedItem")

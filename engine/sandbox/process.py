@@ -6,9 +6,7 @@ in order. In between, the running request may ask a question (`?`) and block unt
 """
 
 import asyncio
-import contextlib
 import json
-import os
 import statistics
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -16,16 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-import psutil
-from deno import find_deno_bin  # type: ignore[import-untyped]
-
 from engine.model.errors import NodeError
 from engine.model.values import Json, pack_json
-from engine.sandbox.lifeline import Lifeline
 from engine.sandbox.priority import LEAST_COUNTED_FRACTION, LowPriority
+from engine.sandbox.spawning import is_out_of_memory, kill, resident_megabytes, spawn_deno
 
 _SCRIPTS = Path(__file__).parent / "js"
-_FLAGS = ("--no-prompt", "--no-remote", "--no-npm", "--no-config", "--no-lock", "--no-code-cache", "--deny-import")
 _STARTUP_SECONDS = 60
 _REMEMBERED_TICKS = 10
 _MEGABYTE = 2**20
@@ -150,10 +144,7 @@ class Process:
             self.stop(self._out_of_memory())
 
     def resident_megabytes(self) -> float:
-        try:
-            return psutil.Process(self._child.pid).memory_info().rss / _MEGABYTE if self._child else 0
-        except psutil.NoSuchProcess:
-            return 0
+        return resident_megabytes(self._child.pid) if self._child else 0
 
     def stop(self, error: Exception) -> None:
         """Fails the running request with `error`, and displaces the rest."""
@@ -162,18 +153,21 @@ class Process:
         if self._requests and not self._requests[0].result.done():
             self._requests[0].result.set_exception(error)
         self._requests.clear()
-        if self._child and not self._child.stdout.at_eof():  # type: ignore[union-attr]
-            with contextlib.suppress(ProcessLookupError):
-                self._child.kill()
+        if self._child:
+            kill(self._child)
 
     async def _run(self, script: str, environment: Mapping[str, str]) -> None:
+        # If this process dies, nobody enforces the time limit, so the script has a later one of its own.
+        orphan_milliseconds = round(self._limits.seconds * 2000 / LEAST_COUNTED_FRACTION)
+        arguments = ["--no-npm", str(_SCRIPTS / script), str(orphan_milliseconds)]
+        longest_line = self._limits.result_megabytes * _MEGABYTE
         try:
-            lifeline = Lifeline()
-            self.lifetime.add_done_callback(lambda _: lifeline.close())
-            self._child = child = await _spawn(script, self._limits, environment, lifeline)
+            async with spawn_deno(arguments, environment, self._limits.memory_megabytes, longest_line) as self._child:
+                await self._listen(self._child)
         except OSError as error:
             self.stop(Crashed(f"the JavaScript sandbox cannot start: {error}"))
-            return
+
+    async def _listen(self, child: asyncio.subprocess.Process) -> None:
         assert child.stdout and child.stderr  # noqa: PT018
         stderr = asyncio.create_task(child.stderr.read())
         try:
@@ -186,9 +180,7 @@ class Process:
             self.stop(NodeError(f"JavaScript gave a result past the size limit of {self._limits.result_megabytes} MB"))
         finally:
             self.stop(Crashed("the JavaScript sandbox was stopped"))
-            await child.stdout.read()
             await stderr
-            await child.wait()
 
     def _receive(self, line: bytes) -> None:
         tag, body = line[:1], line[1:]
@@ -211,7 +203,7 @@ class Process:
             self._child.stdin.write(lines)
 
     def _exit_error(self, stderr: str) -> Crashed:
-        if "out of memory" in stderr or "invalid size" in stderr:
+        if is_out_of_memory(stderr):
             return self._out_of_memory()
         return Crashed(f"the JavaScript sandbox ended unexpectedly: {stderr.strip()[:500] or 'it was killed'}")
 
@@ -229,30 +221,3 @@ def _reply(queued: _Queued, question: Json) -> dict[str, Json]:
     except Exception as defect:
         queued.result.set_exception(defect)  # it belongs to this request alone
         return {"error": "the question could not be answered"}
-
-
-async def _spawn(
-    script: str, limits: Limits, environment: Mapping[str, str], lifeline: Lifeline
-) -> asyncio.subprocess.Process:
-    heap_megabytes = limits.memory_megabytes * 3 // 4
-    # If this process dies, nobody enforces the time limit, so the script has a later one of its own.
-    orphan_milliseconds = round(limits.seconds * 2000 / LEAST_COUNTED_FRACTION)
-    child = await asyncio.create_subprocess_exec(
-        find_deno_bin(),
-        "run",
-        *_FLAGS,
-        f"--v8-flags=--max-old-space-size={heap_megabytes},--max-semi-space-size=4",
-        str(_SCRIPTS / script),
-        str(orphan_milliseconds),
-        # Deno would look for its cache in the user's account, and a container's user may have none.
-        env={"DENO_DIR": os.devnull, "DENO_NO_UPDATE_CHECK": "1", "NO_COLOR": "1", **environment},
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
-        limit=limits.result_megabytes * _MEGABYTE,
-        start_new_session=True,  # Ctrl-C is for the server, which still needs its sandboxes while it stops
-        pass_fds=[lifeline.childs_end],
-    )
-    with contextlib.suppress(ProcessLookupError):
-        lifeline.tie(child.pid)
-    return child

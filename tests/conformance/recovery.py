@@ -7,6 +7,7 @@ static data, sub-workflows' results, resume calls and cancels.
 import asyncio
 from collections import Counter
 from contextlib import nullcontext
+from contextvars import ContextVar
 from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
 
@@ -19,6 +20,7 @@ from engine.run.runner import Runner
 from tests.support.engine import MemoryJournal
 
 _SIGNALS = (events.CancelRequested, events.ResumeCalled, events.ChildWaiting, events.ChildFinished)
+_key_being_sent = ContextVar("key")
 
 
 def _place(execution):
@@ -56,6 +58,8 @@ class Recording:
                 case events.CallFinished():
                     self.outside["call", place, event.key] = event.result
                     self.call_ends.append((number, (place, event.key)))
+                case events.StepFinished(key="clock"):
+                    self.outside["clock", place] = (event.outcome["result"] + 0.5) / 1000
                 case events.StaticDataRead():
                     self.outside["read", place, event.scope] = (event.value, 0)
                 case events.ChildStarted():
@@ -82,7 +86,7 @@ class Survivor(MemoryJournal):
     def __init__(self, recording, count):
         super().__init__(recording.history[:count], recording.static_data)
         self.calls = Counter()
-        self.oauth2 = self
+        self.oauth2 = self.guard = self
         self._recording = recording
         self._moment = recording.times[count - 1]
         self._signals = recording.signals[sum(isinstance(event, _SIGNALS) for event in self.history) :]
@@ -90,6 +94,7 @@ class Survivor(MemoryJournal):
     async def go_on(self, runtime):
         """To the execution's end, or to the wait at which the whole log ends."""
         runtime = replace(runtime, clock=self, http=self, observers=Observers())
+        runtime.observers.before_call.add(lambda _, call: _key_being_sent.set(call.key))
         while True:
             self.execution = fold(self._recording.id, self._recording.workflow, self.history)
             self._runner = Runner(self.execution, self, runtime)
@@ -105,7 +110,8 @@ class Survivor(MemoryJournal):
                 return
 
     def now(self):
-        return self._moment
+        """A packaged node dates its requests by the time at which it first ran."""
+        return self._recording.outside.get(("clock", _place(self.execution)), self._moment)
 
     async def sleep_until(self, moment):
         if signal := self._due_signal():
@@ -116,13 +122,18 @@ class Survivor(MemoryJournal):
         return nullcontext()
 
     async def send(self, request, secrets=None):
-        (key,) = (key for key, each in self.execution.attempt.calls.items() if each["request"] is request)
-        place = _place(self.execution)
+        key, place = _key_being_sent.get(), _place(self.execution)
         if ("call", place, key) not in self._recording.outside:
             assert self._recording.whole.canceled, f"the call {key} at {place} is not in the whole log"
             await self._be_interrupted(self._due_signal())
         self.calls[place, key] += 1
         return self._recording.outside["call", place, key]
+
+    async def send_with_token(self, credential, send):
+        return await send("some token")
+
+    async def confirm_ownership(self):
+        pass
 
     async def read_static_data(self, scope):
         """A compare-and-set logs only its result, so the first playback notes what it found."""

@@ -11,12 +11,12 @@ from onceward import App, Context, ReceiveTimeout, StepFailed, current_step
 from onceward.connection import Connection, Orphans
 
 from app.services.functions.workers import Workers
+from engine import protocol
 from engine.context.runtime import Progress, Runtime
 from engine.history import events
 from engine.http import AddressGuard
 from engine.model.messages import Mailbox
 from engine.model.parsing import parse_workflow
-from engine.nodes.remote import protocol
 from tests.support.engine import JumpingClock, MemoryJournal, created, finish
 from tests.support.workflows import chain, node
 

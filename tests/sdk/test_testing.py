@@ -13,7 +13,7 @@ from onceward import App, BadInput, ChildFailed, Context, ReceiveTimeout, RetryA
 from onceward.testing import NEVER, NotDeterministic, Simulator, Stuck
 from onceward.testing.execution import MAX_RESULT_BYTES
 
-from engine.nodes.remote import protocol
+from engine import protocol
 
 app = App()
 NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)

@@ -33,7 +33,7 @@ ENDED = ("success", "error", "canceled", "crashed")
 def environment(**settings):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("ONCEWARD_", "OTEL_"))}
     return inherited | {
-        name if name.startswith("OTEL_") else f"ONCEWARD_{name.upper()}": str(value) for name, value in settings.items()
+        name if name.isupper() else f"ONCEWARD_{name.upper()}": str(value) for name, value in settings.items()
     }
 
 

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from engine import protocol
 from engine.model.values import Json, pack_json
-from engine.nodes.remote import protocol
 from scheduler.budget import Budget
 
 _BUSY_WAIT_SECONDS = 1  # after that an execution waits in the log, where another instance may take it

@@ -34,8 +34,8 @@ def credentials_of(workflow: Workflow) -> dict[Reference, str | None]:
 
 
 def types_for(reference: Reference) -> Sequence[str]:
-    """A generic credential stands in for a type that cannot be stored here."""
-    return [reference.type] if reference.type in KINDS else GENERIC_TYPES
+    """In HTTP Request, a generic credential stands in for the type of a service."""
+    return [reference.type] if reference.type in KINDS else [reference.type, *GENERIC_TYPES]
 
 
 def sub_workflows_of(workflow: Workflow) -> dict[WorkflowReference, str | None]:

@@ -16,7 +16,7 @@ from app.services.functions.workers import ConnectedWorker, Workers
 from app.services.keys.store import Keys
 from app.services.workflows.editing import Editor
 from app.web.api.auth import secret_in
-from engine.nodes.remote import protocol
+from engine import protocol
 from scheduler.database import retry_on_outage
 
 _Socket: TypeAlias = WebSocket[Any, Any, Any]

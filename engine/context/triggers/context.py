@@ -2,16 +2,17 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Unpack
 
 from engine.context.runtime import Runtime
+from engine.context.workers import Channel
 from engine.expressions import EvaluationOptions, Memo, Resolved, Scope
 from engine.history.agenda import PendingRun, Source
 from engine.history.events import ExecutionCreated
 from engine.history.state import Execution
-from engine.model.credentials import Credential, reference_of
+from engine.model.credentials import Credential, Reference, reference_of
 from engine.model.values import Item, Json
 from engine.model.workflow import Node, Workflow
 
@@ -30,7 +31,14 @@ class TriggerContext:
 
     async def credential(self, type_name: str, types: Sequence[str] = ()) -> Credential:
         """The credential that the node names under `type_name`. It is of that type, or of one of `types` if given."""
-        return await self._runtime.credentials.find(reference_of(self.node, type_name), types or [type_name])
+        return await self.find_credential(reference_of(self.node, type_name), types or [type_name])
+
+    async def find_credential(self, reference: Reference, types: Sequence[str]) -> Credential:
+        return await self._runtime.credentials.find(reference, types)
+
+    async def open_host(self, on_change: Callable[[], None]) -> Channel:
+        """To a process that runs packages' code."""
+        return await self._runtime.hosts.open(self.workflow.id, self.node.key, on_change)
 
     def connection(self) -> AbstractAsyncContextManager[None]:
         """Waits until the workflow may open a connection. The host holds it for as long as the trigger works."""

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from multidict import CIMultiDict
 
+from engine.context.credentials import OAUTH2
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType, versions
 from engine.history.calls import KEY_HEADER
@@ -21,7 +22,7 @@ from engine.model.errors import NodeError
 from engine.model.parameters import Parameters
 from engine.model.values import Json, Outputs, dump_json
 from engine.model.workflow import Node, Workflow
-from engine.nodes.network.http_request.authentication import GENERIC_TYPES, OAUTH2, check_domain, secrets_of
+from engine.nodes.network.http_request.authentication import GENERIC_TYPES, check_domain, secrets_of
 
 SIGNING_TYPES = ("crypto",)
 

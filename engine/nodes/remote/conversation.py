@@ -5,19 +5,18 @@ stopped, so that it holds nothing, and is run again from the top when something 
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
+from engine import protocol
+from engine.context.asks import Answer, Asks, refuse
 from engine.context.node_context import NodeContext
 from engine.context.steps import Steps
 from engine.context.workers import Channel
 from engine.model.errors import NodeError
 from engine.model.messages import Message
 from engine.model.values import Json
-from engine.nodes.remote import protocol
 from engine.nodes.remote.waits import Ended, Waits
-
-MOST_WORKERS_LOST = 10
 
 # Waiting code is kept for somewhat longer than a replay would take, so a short wait never costs a long replay.
 _KEPT_SECONDS, _KEPT_SECONDS_PER_STEP, _KEPT_AT_MOST = 0.2, 0.001, 10.0
@@ -29,13 +28,19 @@ class _Lost(NamedTuple):
 
 
 async def run_remotely(
-    context: NodeContext, function: str, start: dict[str, Json], before_long_wait: Callable[[], None]
+    context: NodeContext,
+    open_channel: Callable[[], Awaitable[Channel]],
+    start: dict[str, Json],
+    before_long_wait: Callable[[], None] | None = None,
+    new_answer: Callable[[], Answer] = lambda: refuse,
 ) -> protocol.Returned | protocol.Failed:
+    """`new_answer` is called for each run of the code, since that asks for everything anew."""
     steps = context.steps
     while True:
-        channel = await context.open_channel(function)
+        channel = await open_channel()
         try:
-            ending = await _Conversation(context, steps, channel).hold(start)
+            async with Asks(new_answer(), context.changed.set) as asks:
+                ending = await _Conversation(context, steps, channel, asks).hold(start)
         finally:
             channel.close()
         match ending:
@@ -50,7 +55,7 @@ async def run_remotely(
                 await steps.rest(ending.soonest, ending.reason, before_long_wait)
             case _Lost(worker, was_dropped):
                 lost = 1 if was_dropped else steps.note_lost_worker(worker)
-                if lost >= MOST_WORKERS_LOST:
+                if lost >= protocol.MOST_WORKERS_LOST:
                     raise NodeError(f"{lost} workers in a row went away while they ran it, and none finished a step")
                 await steps.rest(context.now() + min(2 ** (lost - 1) - 1, 60), "retry")
 
@@ -58,10 +63,11 @@ async def run_remotely(
 class _Conversation:
     """One run of the code, on one worker."""
 
-    def __init__(self, context: NodeContext, steps: Steps, channel: Channel) -> None:
+    def __init__(self, context: NodeContext, steps: Steps, channel: Channel, asks: Asks) -> None:
         self._context = context
         self._steps = steps
         self._channel = channel
+        self._asks = asks
         self._waits = Waits(context, steps)
         self._ended: list[Ended] = []  # recorded, and not yet told
         self._told = 0
@@ -81,6 +87,7 @@ class _Conversation:
                 if isinstance(message := channel.inbox.popleft(), protocol.Ending):
                     return message
                 await self._take(message)
+            self._ended += self._asks.end_some()
             if self._settled and not self._ended:
                 self._ended += await self._waits.end_some()
             if self._ended:
@@ -107,6 +114,8 @@ class _Conversation:
             case protocol.Send() if not self._steps.is_finished(message.key):
                 await self._steps.send(message.key, Message.of(message.name, message.message_key, message.data))
                 self._ended.append((message.key, {"result": None}))
+            case protocol.Ask():
+                self._asks.add(message)
             case protocol.Withdraw():
                 self._waits.withdraw(message.key)
             case protocol.Label():

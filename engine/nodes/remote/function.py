@@ -1,3 +1,4 @@
+from engine import protocol
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType, versions
 from engine.http.client import trace_headers
@@ -6,7 +7,6 @@ from engine.model.parameters import Anything, Parameters, Text
 from engine.model.responses import JSON_TYPE, respond
 from engine.model.values import Json, Outputs, dump_json, fields_of, paired
 from engine.model.workflow import Workflow
-from engine.nodes.remote import protocol
 from engine.nodes.remote.conversation import run_remotely
 from engine.nodes.remote.items import instant_of, item_of, value_of
 from engine.nodes.triggers.interval import IntervalTrigger
@@ -33,7 +33,8 @@ class FunctionBody(NodeType[FunctionParameters]):
             context.respond(respond({"executionId": context.execution_id, "status": "waiting"}, 202))
 
         function = self.parameters(context.node).function
-        ending = await run_remotely(context, function, {"function": function, **_start_of(context)}, release_caller)
+        start = {"function": function, **_start_of(context)}
+        ending = await run_remotely(context, lambda: context.open_channel(function), start, release_caller)
         if isinstance(ending, protocol.Failed):
             if ending.bad_input:
                 context.respond(respond({"code": 422, "message": ending.error.message}, 422))

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from engine import protocol
 from engine.context.children import ChildCall
 from engine.context.node_context import NodeContext
 from engine.context.steps import Steps
 from engine.history import events
 from engine.model.errors import FatalError, NodeError, Reason
 from engine.model.messages import Mailbox
-from engine.nodes.remote import protocol
 from engine.nodes.remote.items import items_of, value_of
 from engine.nodes.triggers.execute_workflow import enter
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from engine.context.credentials import for_item
 from engine.context.node_type import versions
 from engine.context.triggers.context import TriggerContext
 from engine.context.triggers.polling import Polled, PollParameters, PollTrigger, check_count, sift
@@ -11,7 +12,7 @@ from engine.model.parameters import Anything, Options, Parameters, Text, is_expr
 from engine.model.values import Json, dump_json
 from engine.model.workflow import Node, Workflow
 from engine.nodes.network.http_request.answers import body_for_expressions, check_status, envelope_of
-from engine.nodes.network.http_request.authentication import GENERIC_TYPES, credential_of, for_item
+from engine.nodes.network.http_request.authentication import GENERIC_TYPES, credential_of
 from engine.nodes.network.http_request.calls import answer_of, sender
 from engine.nodes.network.http_request.parameters import RequestOptions, RequestParameters
 from engine.nodes.network.http_request.spec import spec_of
@@ -86,7 +87,7 @@ async def _fetch(context: TriggerContext, written: RequestParameters, cursor: Js
     resolved = await context.resolve_once(written.json, keep_undefined=True, variables=variables)
     spec = spec_of(written.with_values(resolved), {"json": {}}, _REQUEST_VERSION)
     credential = await credential_of(context, written.credential_type)
-    send = sender(context.http, spec, credential and await for_item(context, credential, 0))
+    send = sender(context, spec, credential and await for_item(context, credential, 0))
     answer = answer_of(await send(spec.request()))
     check_status(answer, spec)
     return {"body": body_for_expressions(answer, spec), **envelope_of(answer)}

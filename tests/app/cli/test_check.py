@@ -278,8 +278,8 @@ def test_a_misspelt_type_gets_a_suggestion(tmp_path, typed, kind, meant):
 
 
 def test_all_files_share_one_sandbox_and_those_without_javascript_need_none(tmp_path, monkeypatch):
-    started, spawn = [], process._spawn
-    monkeypatch.setattr(process, "_spawn", lambda *given: started.append(given) or spawn(*given))
+    started, spawn = [], process.spawn_deno
+    monkeypatch.setattr(process, "spawn_deno", lambda *given: started.append(given) or spawn(*given))
     found_in(tmp_path, {"plain": after_webhook(charge())})
     assert started == []
     found_in(tmp_path, {name: each[0] for name, each in MISTAKES.items()})

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import starmap
 from typing import NamedTuple
 
+from engine.context.credentials import for_item
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType, versions
 from engine.expressions.template import Template, parse_template
@@ -12,7 +13,7 @@ from engine.model.parameters import DependsOnItem
 from engine.model.values import Item, Json, Outputs, paired
 from engine.model.workflow import Node, Workflow, per_node
 from engine.nodes.network.http_request.answers import CallFailed, check_status, items_of
-from engine.nodes.network.http_request.authentication import GENERIC_TYPES, credential_of, for_item
+from engine.nodes.network.http_request.authentication import GENERIC_TYPES, SIGNED_HERE, credential_of
 from engine.nodes.network.http_request.calls import Caller
 from engine.nodes.network.http_request.fingerprint import fingerprint_of, volatile_payload
 from engine.nodes.network.http_request.legacy import Version1, Version2, upgraded
@@ -20,6 +21,7 @@ from engine.nodes.network.http_request.pagination import fetch_pages
 from engine.nodes.network.http_request.parameters import Batch, Pages, Version3, Version4
 from engine.nodes.network.http_request.pool import run_each
 from engine.nodes.network.http_request.spec import RequestSpec, checked_url, spec_of
+from engine.packages.catalog import SERVICES
 from engine.threads import collect, compute_on
 
 MAX_CALLS_IN_FLIGHT = 50
@@ -64,6 +66,8 @@ class HttpRequest(NodeType[Version2 | Version4]):
     async def execute(self, context: NodeContext) -> Outputs:
         plan = self._plan_of(context.node)
         credential = await credential_of(context, plan.credential_type)
+        if credential and credential.type not in SIGNED_HERE:
+            context.need_package(SERVICES)
         outcomes: dict[int, list[Item] | NodeError] = {}
         specs = await _specs(context, plan, outcomes)
 

@@ -1,19 +1,18 @@
 """From the node's credential to the secrets that go with a request."""
 
-from dataclasses import replace
-
+from engine.context.credentials import OAUTH2
 from engine.context.node_context import NodeContext
 from engine.context.triggers.context import TriggerContext
 from engine.http import Secrets
 from engine.http.encoding import basic_authorization, text_of
 from engine.http.hops import parse_url
-from engine.model.credentials import Credential, signs_in
+from engine.model.credentials import Credential
 from engine.model.errors import NodeError
-from engine.model.parameters import Choice, Parameters, Text, is_expression
+from engine.model.parameters import Choice, Parameters, Text
 from engine.nodes.network.http_request.json_text import json_object
 
-OAUTH2 = "oAuth2Api"
 GENERIC_TYPES = ("httpHeaderAuth", "httpBasicAuth", "httpBearerAuth", "httpQueryAuth", "httpCustomAuth", OAUTH2)
+SIGNED_HERE = (*GENERIC_TYPES, "githubApi")  # the others need their package
 
 
 class Authenticated(Parameters):
@@ -32,7 +31,7 @@ class Authenticated(Parameters):
         fixed=True,
     )
     node_credential_type = Text(
-        "The credential's key in the node's `credentials`, such as `stripeApi`. It may be of any generic type.",
+        "The credential's key in the node's `credentials`, such as `stripeApi`. A generic one can stand in.",
         when=authentication.is_("predefinedCredentialType"),
         required=True,
         fixed=True,
@@ -48,19 +47,7 @@ class Authenticated(Parameters):
 
 async def credential_of(context: NodeContext | TriggerContext, name: str | None) -> Credential | None:
     """Any generic credential can stand in for the type of a particular service."""
-    return await context.credential(name, [name] if name in GENERIC_TYPES else GENERIC_TYPES) if name else None
-
-
-async def for_item(context: NodeContext | TriggerContext, credential: Credential, index: int) -> Credential:
-    expressions = {name: value for name, value in credential.data.items() if is_expression(value)}
-    if not expressions:
-        return credential
-    try:
-        values = (await context.resolve(expressions, [index]))[0]
-    except NodeError:  # its message may quote the credential
-        raise NodeError(f'an expression in the credential "{credential.name}" failed') from None
-    tokens = credential.tokens if signs_in(credential.data) else None  # each item may be another client
-    return replace(credential, data={**credential.data, **values}, tokens=tokens)
+    return await context.credential(name, [name] if name in GENERIC_TYPES else [name, *GENERIC_TYPES]) if name else None
 
 
 def check_domain(credential: Credential, url: str) -> None:
@@ -84,6 +71,9 @@ def secrets_of(credential: Credential) -> Secrets:
         case "httpBearerAuth":
             token = data.get("token", "").strip()
             return Secrets(headers={"authorization": f"Bearer {token}"}, keys=[token])
+        case "githubApi":
+            token = data.get("accessToken", "").strip()
+            return Secrets(headers={"authorization": f"token {token}"}, keys=[token])
         case "httpQueryAuth":
             return Secrets(query={data.get("name", ""): data.get("value", "")}, keys=[data.get("value", "")])
     custom = json_object(data.get("json", ""), f'the credential "{credential.name}"')

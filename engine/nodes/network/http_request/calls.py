@@ -5,14 +5,18 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple, cast
 
 from engine.context.calling import CallOptions
+from engine.context.credentials import OAUTH2, uses_oauth2
 from engine.context.node_context import NodeContext
-from engine.http import Answer, HttpClient, Request, Result
+from engine.context.triggers.context import TriggerContext
+from engine.hosting.signing import send_signed
+from engine.http import Answer, Request, Result
 from engine.model.credentials import Credential
-from engine.model.errors import OutcomeUnknown
+from engine.model.errors import NodeError, OutcomeUnknown
 from engine.model.values import Json
 from engine.nodes.network.http_request.answers import CallFailed
-from engine.nodes.network.http_request.authentication import OAUTH2, check_domain, secrets_of
+from engine.nodes.network.http_request.authentication import SIGNED_HERE, check_domain, secrets_of
 from engine.nodes.network.http_request.spec import RequestSpec
+from engine.packages.catalog import installed
 
 
 class Caller(NamedTuple):
@@ -23,7 +27,7 @@ class Caller(NamedTuple):
 
     async def call(self, key: str, spec: RequestSpec) -> Answer:
         """Any status is an answer. Raises CallFailed if none came."""
-        send, fail_if_unknown = sender(self.context.http, spec, self.credential), self.options.fail_on_unknown_outcome
+        send, fail_if_unknown = sender(self.context, spec, self.credential), self.options.fail_on_unknown_outcome
         result = await self.context.call(
             key,
             spec.request(),
@@ -38,15 +42,19 @@ class Caller(NamedTuple):
 
 
 def sender(
-    http: HttpClient, spec: RequestSpec, credential: Credential | None
+    context: NodeContext | TriggerContext, spec: RequestSpec, credential: Credential | None
 ) -> Callable[[Request], Awaitable[Result]]:
     """Adds the credential's secrets. Raises NodeError if they may not go to the spec's URL."""
     if credential is None:
-        return http.send
+        return context.http.send
     check_domain(credential, spec.url)
-    if credential.type == OAUTH2:
-        return lambda request: http.oauth2.send(request, credential)
-    return functools.partial(http.send, secrets=secrets_of(credential))
+    if credential.type in SIGNED_HERE and credential.type != OAUTH2:
+        return functools.partial(context.http.send, secrets=secrets_of(credential))
+    if uses_oauth2(credential):
+        return lambda request: context.http.oauth2.send(request, credential)
+    if not ((described := installed().credential_types.get(credential.type)) and described.signs):
+        raise NodeError(f"no installed package says how to send a credential of the type {credential.type}")
+    return functools.partial(send_signed, context, credential)
 
 
 def answer_of(result: Json) -> Answer:

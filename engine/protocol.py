@@ -1,16 +1,17 @@
-"""What a worker may say, checked as it is read. sdk/src/onceward/protocol.py describes the conversation."""
+"""What remote code may say, checked as it is read. sdk/src/onceward/protocol.py describes the conversation."""
 
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, cast
 
 import msgspec
 from msgspec import Meta, Struct
 
 from engine.history.events import Outcome
-from engine.model.values import is_too_deep
+from engine.model.values import Json, is_too_deep
 
 VERSION = 1
 MAX_RESULT_BYTES = 16 * 2**20
 MAX_FRAME_BYTES = 8 * MAX_RESULT_BYTES  # escapes make text up to six times as long
+MOST_WORKERS_LOST = 10  # in a row, after which the code is taken to be what ends them
 
 _CENTURY = 100 * 366 * 86400
 
@@ -89,6 +90,14 @@ class Child(_AboutStep):
     is_function: bool
 
 
+class Ask(AboutRun):
+    """From a package's node, which has no network. The key only tells it from the run's other asks."""
+
+    key: Key
+    kind: str
+    request: Any
+
+
 class Withdraw(AboutRun):
     key: Key
 
@@ -110,6 +119,7 @@ class Error(Struct):
     message: str
     types: list[str] = []
     traceback: str | None = None
+    details: dict[str, Any] = {}
 
 
 class Failed(AboutRun):
@@ -127,6 +137,11 @@ Ending: TypeAlias = Returned | Failed | Released
 Message: TypeAlias = Hello | Drain | Began | Finished | Wait | Send | Withdraw | Label | Settled | Ending
 
 _decoder = msgspec.json.Decoder(list[Message])
+
+
+def read_hosts(message: Json) -> "Ask | Returned | Failed":
+    """What the host of packages has said. Raises ValueError."""
+    return cast("Ask | Returned | Failed", msgspec.convert(message, Ask | Returned | Failed))
 
 
 def read_frame(frame: str | bytes) -> list[Message]:

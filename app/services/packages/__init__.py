@@ -1,0 +1,1 @@
+"""Installs and removes node packages."""

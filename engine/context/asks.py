@@ -1,0 +1,61 @@
+"""What remote code has asked this process to do for it, such as a request. Several are under way at once."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Self, TypeAlias
+
+from engine import protocol
+from engine.history.events import Outcome
+from engine.model.errors import FatalError, NodeError
+from engine.model.values import Json
+
+# From a kind and a request to the result. A NodeError is the code's to handle, and anything else ends the run.
+Answer: TypeAlias = Callable[[str, Json], Awaitable[Json]]
+
+
+async def refuse(kind: str, request: Json) -> Json:
+    raise NodeError(f'"{kind}" cannot be asked for here')
+
+
+class Asks:
+    """An asynchronous context manager. Leaving it lets those under way end, so that no result of a call is lost."""
+
+    def __init__(self, answer: Answer, on_change: Callable[[], None]) -> None:
+        self._answer = answer
+        self._on_change = on_change
+        self._running: set[asyncio.Task[Outcome]] = set()
+        self._ended: list[asyncio.Task[Outcome]] = []
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            if self._running and kind is not asyncio.CancelledError:
+                await asyncio.wait(self._running)
+        finally:
+            for task in self._running:
+                task.cancel()
+            await asyncio.gather(*self._running, *self._ended, return_exceptions=True)
+
+    def add(self, ask: protocol.Ask) -> None:
+        self._running.add(task := asyncio.create_task(self._outcome(ask), name=ask.key))
+        task.add_done_callback(self._note_end)
+
+    def end_some(self) -> list[tuple[str, Outcome]]:
+        outcomes = [(task.get_name(), task.result()) for task in self._ended]
+        self._ended = []
+        return outcomes
+
+    async def _outcome(self, ask: protocol.Ask) -> Outcome:
+        try:
+            return {"result": await self._answer(ask.kind, ask.request)}
+        except FatalError:
+            raise
+        except NodeError as error:
+            return {"error": {"message": str(error)}}
+
+    def _note_end(self, task: asyncio.Task[Outcome]) -> None:
+        self._running.remove(task)
+        self._ended.append(task)
+        self._on_change()

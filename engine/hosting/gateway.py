@@ -1,0 +1,73 @@
+"""Answers what a package's code asks for: its credentials, and its requests."""
+
+from engine.context.credentials import for_item, uses_oauth2
+from engine.context.node_context import NodeContext
+from engine.context.triggers.context import TriggerContext
+from engine.hosting.secrets import KnownSecrets, is_sign_in
+from engine.http import Request, Result
+from engine.model.credentials import TOKEN_FIELD, Credential, Reference
+from engine.model.errors import NodeError
+from engine.model.parameters import is_expression
+from engine.model.values import Json
+from engine.threads import compute_on
+
+
+class Gateway:
+    """For one run. It records nothing; `RecordingGateway` does."""
+
+    def __init__(self, context: NodeContext | TriggerContext, secrets: KnownSecrets | None = None) -> None:
+        self.secrets = secrets or KnownSecrets()
+        self.hide = self.secrets.hide
+        self._context = context
+        self._oauth2: dict[str, Credential] = {}  # by what the package has in place of the access token
+
+    async def answer(self, kind: str, asked: Json) -> Json:
+        match kind:
+            case "credential":
+                return await self._credential(asked["reference"], asked["type"], asked["item"])
+            case "fetch":
+                self.secrets.add(asked["secrets"])
+                return await self._fetch(asked["request"], asked["signsIn"])
+        raise NodeError(f'"{kind}" cannot be asked for here')
+
+    async def _credential(self, named: Json, type_name: str, item: int) -> Json:
+        stored = await self._context.find_credential(Reference(type_name, named["id"], named["name"]), [type_name])
+        credential = await for_item(self._context, stored, item)
+        self.secrets.add_credential(credential)
+        data = dict(credential.data)
+        if uses_oauth2(credential):
+            # The package never sees a token expire, and so never refreshes one: that happens inside `send`.
+            self._oauth2[stand_in := f"onceward-token-{credential.id}-{item}-"] = credential
+            token = {name: value for name, value in data.get(TOKEN_FIELD, {}).items() if name != "refresh_token"}
+            data |= {TOKEN_FIELD: {**token, "access_token": stand_in}, "tokenExpiredStatusCode": []}
+        return {"data": data, "varies": any(map(is_expression, stored.data.values()))}
+
+    async def _fetch(self, request: Request, signs_in: bool) -> Json:
+        masked = await compute_on(request, self.secrets.masked, request)
+        if not (signs_in or is_sign_in(request, masked)):
+            return await self.exchange(request, masked)
+        result = await self.sign_in(request)
+        if "error" not in result:
+            self.secrets.add_answer(result)
+        return result
+
+    async def exchange(self, request: Request, masked: Request) -> Json:
+        """Whoever uses this holds a connection already."""
+        return await self.send(request)
+
+    async def sign_in(self, request: Request) -> Result:
+        return await self.send(request)
+
+    async def send(self, request: Request) -> Result:
+        http, places = self._context.http, [request["url"], *request["headers"].values()]
+        stand_in = next((each for each in self._oauth2 if any(each in place for place in places)), None)
+        if stand_in is None:
+            return await http.send(request, self.secrets.to_redact)
+
+        async def send_with(token: str) -> Result:
+            self.secrets.add([token])
+            headers = {name: value.replace(stand_in, token) for name, value in request["headers"].items()}
+            url = request["url"].replace(stand_in, token)
+            return await http.send({**request, "url": url, "headers": headers}, self.secrets.to_redact)
+
+        return await http.oauth2.send_with_token(self._oauth2[stand_in], send_with)

@@ -1,0 +1,96 @@
+"""Keeps a run's secrets out of the log. A package signs its own requests, so they arrive here with the secrets inside.
+
+The recorded request has a placeholder for each. It is never sent: after a crash the package makes the request anew.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import cast
+
+from engine.http.messages import Answer, Request, Secrets, bytes_of, content_of, text_of_answer
+from engine.http.redaction import MARK, Redactor
+from engine.model.credentials import Credential
+from engine.model.values import Json, parse_json
+from engine.packages.catalog import installed
+
+# The descriptions do not flag every secret as a password.
+_SECRET_NAME = re.compile(
+    r"secret|token|key|pass|session|cookie|signature|jwt|bearer|auth$|authorization", re.IGNORECASE
+)
+_PUBLIC_NAME = re.compile(r"(ur[il]|type|_in|_at|code|scope|method)$|idempotency", re.IGNORECASE)
+_SIGN_IN_PATH = re.compile(r"(token|login|sign-?in|auth|authenticate|sessions?)s?(\.\w+)?/?(\?|$)", re.IGNORECASE)
+_SHORTEST_TOKEN = 8
+
+
+class KnownSecrets:
+    def __init__(self) -> None:
+        self._values: set[str] = set()
+        self._redactor = Redactor([])
+
+    @property
+    def to_redact(self) -> Secrets:
+        return Secrets(keys=list(self._values))
+
+    def add(self, values: Iterable[str]) -> None:
+        if new := set(values) - self._values:
+            self._values |= new
+            self._redactor = Redactor([self.to_redact])
+
+    def add_credential(self, credential: Credential) -> None:
+        described = installed().credential_types.get(credential.type)
+        flagged = [each["name"] for each in described.properties if _is_password(each)] if described else []
+        self.add(
+            [*(str(credential.data[name]) for name in flagged if name in credential.data), *_named(credential.data)]
+        )
+
+    def add_answer(self, answer: Answer) -> None:
+        """Of a sign-in, whose token comes back in later requests."""
+        with suppress(ValueError):
+            self.add(token for token in _named(parse_json(text_of_answer(answer))) if len(token) >= _SHORTEST_TOKEN)
+
+    def hide(self, value: Json) -> Json:
+        if isinstance(value, dict):
+            return {name: self.hide(each) for name, each in value.items()}
+        if isinstance(value, list):
+            return list(map(self.hide, value))
+        return self._redactor.hide(value) if isinstance(value, str) else value
+
+    def masked(self, request: Request) -> Request:
+        """Any header that may hold a derived secret, such as a signature, is hidden whole."""
+        headers = {
+            name: MARK if _is_secret_name(name) else self.hide(value) for name, value in request["headers"].items()
+        }
+        masked = {**request, "url": self.hide(request["url"]), "headers": headers}
+        if "base64" in request:
+            del masked["base64"]
+            masked |= content_of(self.hide(bytes_of(request).decode("latin-1")).encode("latin-1"))
+        elif "body" in request:
+            masked["body"] = self.hide(request["body"])
+        return cast(Request, masked)
+
+
+def is_sign_in(request: Request, masked: Request) -> bool:
+    """Some nodes trade their credential for a token by themselves. The answer is then a secret too."""
+    if request["method"] != "POST":
+        return False
+    body = request.get("body", "")
+    shows_a_secret = body != masked.get("body", "") or request["headers"].get("authorization", "").startswith("Basic ")
+    return bool(_SIGN_IN_PATH.search(request["url"])) and (shows_a_secret or "grant_type" in body)
+
+
+def _is_password(described: Json) -> bool:
+    return bool(described.get("typeOptions", {}).get("password"))
+
+
+def _is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name) and not _PUBLIC_NAME.search(name))
+
+
+def _named(value: Json, name: str = "") -> Iterator[str]:
+    """The texts that stand under the name of a secret, at any depth."""
+    if isinstance(value, dict):
+        for inner_name, inner in value.items():
+            yield from _named(inner, inner_name)
+    elif isinstance(value, str) and _is_secret_name(name):
+        yield value

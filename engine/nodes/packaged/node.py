@@ -1,0 +1,46 @@
+from collections.abc import Iterator
+
+from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
+from engine.model.errors import NodeError, Unsupported
+from engine.model.parameters import DependsOnItem, Parameters
+from engine.model.values import Json, Outputs
+from engine.model.workflow import MAIN, Node, Workflow
+from engine.nodes.packaged.declaration import declaration_of
+from engine.nodes.packaged.running import NodeRun
+from engine.packages.catalog import PackagedType, Version
+
+
+class PackagedNode(NodeType[Parameters]):
+    def __init__(self, packaged: PackagedType, version: Version) -> None:
+        super().__init__()
+        self.packaged, self.version = packaged, version
+        self.TYPE, self.TITLE, self.__doc__ = packaged.name, packaged.title, packaged.summary
+        self.VERSIONS = dict.fromkeys(version.numbers, declaration_of(version))
+        self.INPUTS = _main_ports(version.description["inputs"], "input")
+        self.OUTPUTS = _main_ports(version.description["outputs"], "output")
+        self.CREDENTIALS = [each["name"] for each in version.description.get("credentials", ())]
+
+    def problems(self, node: Node, workflow: Workflow) -> Iterator[NodeError]:
+        if "trigger" in self.version.description["group"]:
+            yield Unsupported(f'the trigger "{node.type}" is not supported')
+
+    def output_count(self, node: Node) -> int:
+        if isinstance(self.version.description["outputs"], str):
+            raise DependsOnItem("only the package can tell how many outputs the node has")
+        return len(self.OUTPUTS)
+
+    async def execute(self, context: NodeContext) -> Outputs:
+        context.need_package(self.packaged.package)
+        return await NodeRun(context).outputs()
+
+
+def _main_ports(described: Json, word: str) -> list[str]:
+    """An expression stands for one."""
+    kinds = (
+        [MAIN]
+        if isinstance(described, str)
+        else [each if isinstance(each, str) else each["type"] for each in described]
+    )
+    count = kinds.count(MAIN)
+    return [word] if count == 1 else [f"{word} {number}" for number in range(1, count + 1)]

@@ -1,0 +1,33 @@
+"""The packaged nodes that cannot run here, and why."""
+
+from engine.model.workflow import Node
+
+_BASE, _AI = "n8n-nodes-base.", "@n8n/n8n-nodes-langchain."
+
+
+def _each(why: str, package: str, names: str) -> dict[str, str]:
+    return dict.fromkeys((package + name for name in names.split()), why)
+
+
+_MACHINE, _SERVER = "it uses this machine's files or programs", "it needs n8n's own server"
+_SCRIPT, _SOCKET = "it runs a script outside the sandbox, which a Code node does not", "it speaks another protocol than HTTP"
+_REFUSED = {
+    **_each(_MACHINE, _BASE, "executeCommand readWriteFile readBinaryFile readBinaryFiles writeBinaryFile"),
+    **_each(_MACHINE, _BASE, "localFileTrigger editImage git"),
+    **_each(_SERVER, _BASE, "dataTable evaluation evaluationTrigger n8nTrigger workflowTrigger timeSaved debugHelper"),
+    **_each(
+        _SERVER, _BASE, "messageAnAgent dynamicCredentialCheck simulate simulateTrigger e2eTest e2eTestPollingTrigger"
+    ),
+    **_each(_SERVER, _AI, "chat toolExecutor mcpRegistryClientTool microsoftAgent365Trigger"),
+    **_each(_SERVER, _AI, "chatHubVectorStorePGVector chatHubVectorStorePinecone chatHubVectorStoreQdrant"),
+    **_each(_SCRIPT, _BASE, "function functionItem aiTransform"),
+    **_each(_SCRIPT, _AI, "code"),
+    **_each(_SOCKET, _BASE, "mySql redis mongoDb ssh ftp microsoftSql oracleDatabase snowflake ldap kafka amqp mqtt"),
+    **_each(_SOCKET, _BASE, "rabbitmq crateDb questDb timescaleDb"),
+}
+
+
+def refusal_of(node: Node) -> str | None:
+    if node.type == f"{_BASE}itemLists" and node.parameters.get("type") == "code":
+        return _SCRIPT
+    return _REFUSED.get(node.type)

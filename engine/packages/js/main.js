@@ -1,0 +1,27 @@
+// Runs the nodes of installed packages, many at once. ../process.py describes the lines that it speaks.
+
+import "./quiet.js";
+import "./replayable.js";
+import "./network.js";
+import { readMessages, send } from "./pipe.js";
+import { currentRun, Run } from "./run.js";
+import { authenticate } from "./tasks/authenticate.js";
+import { describe } from "./tasks/describe.js";
+import { execute } from "./tasks/execute.js";
+
+const TASKS = { authenticate, describe, execute };
+
+// Libraries leave promises behind, and one run's mistake must not end the others.
+addEventListener("unhandledrejection", (event) => event.preventDefault());
+addEventListener("error", (event) => {
+  event.preventDefault();
+  currentRun()?.fail(event.error);
+});
+
+for await (const message of readMessages()) {
+  if (message.type === "ping") send({ type: "pong" });
+  else if (message.type === "start") new Run(message).perform(TASKS[message.task]);
+  else if (message.type === "outcome") Run.find(message.run)?.hear(message.key, message.outcome);
+  else if (message.type === "stop") Run.find(message.run)?.stop();
+}
+Deno.exit();

@@ -1,0 +1,67 @@
+// Loads the packages' code, and stands in for the parts of n8n's server that it expects.
+
+import Module, { createRequire } from "node:module";
+import { fetch } from "./network.js";
+import { send } from "./pipe.js";
+import { secondsBehind } from "./replayable.js";
+import { outsideAnyRun } from "./run.js";
+
+/** The directories of the installed packages. The first holds n8n's own. */
+export const TREES = Deno.args;
+
+// Every package must get the same copy of these, whatever it declares.
+const SHARED = /^(n8n-workflow|n8n-core|n8n-nodes-base|@n8n\/di)(\/|$)/;
+// Files under the enterprise licence are deleted at install, and native code is never built.
+const ABSENT = /\.ee(\.js$|\/|$)|^(sqlite3|isolated-vm)$/;
+
+const required = createRequire(`${TREES[0]}/package.json`);
+const internals = /** @type {any} */ (Module);
+const loadModule = internals._load;
+
+// Users' code runs in the sandbox, and never beside other workflows' secrets.
+const NO_VM2 = { NodeVM: refuseScripts, VM: refuseScripts, makeResolverFromLegacyOptions() {} };
+
+const ADAPTED = {
+  undici: (module) => Object.assign(module, { fetch }),
+  // A service turns down a token that is dated by a clock which stood still.
+  jsonwebtoken: (module) => ({ ...module, sign: (claims, ...rest) => module.sign(redated(claims), ...rest) }),
+};
+
+function refuseScripts() {
+  throw new Error("this node cannot run a script; use a Code node");
+}
+
+function redated(claims) {
+  const behind = secondsBehind();
+  if (typeof claims?.iat !== "number") return claims;
+  return { ...claims, iat: claims.iat + behind, ...(claims.exp && { exp: claims.exp + behind }) };
+}
+
+internals._load = (name, parent, isMain) => {
+  if (ABSENT.test(name)) return {};
+  if (name === "vm2") return NO_VM2;
+  // What a module draws or asks for while it loads would differ between the first run and later ones.
+  const load = () => outsideAnyRun(() => loadModule(SHARED.test(name) ? required.resolve(name) : name, parent, isMain));
+  return Object.hasOwn(ADAPTED, name) ? ADAPTED[name](load()) : load();
+};
+
+/** Tells the server first, which then does not take the seconds that it needs for a node's. */
+export function load(name) {
+  send({ type: "loading" });
+  try {
+    return required(name);
+  } finally {
+    send({ type: "pong" });
+  }
+}
+
+export const core = load("n8n-core");
+export const library = load("n8n-workflow");
+
+const { Container } = required("@n8n/di");
+const ignore = () => {};
+const logger = { debug: ignore, info: ignore, warn: ignore, error: ignore, scoped: () => logger };
+Container.set(required("@n8n/backend-common").Logger, logger);
+Container.set(core.ErrorReporter, logger);
+Container.set(core.InstanceSettings, { instanceId: "onceward", n8nFolder: "/nonexistent" });
+Container.set(core.BinaryDataService, new core.BinaryDataService({}, logger, logger)); // it keeps files in the items

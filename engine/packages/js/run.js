@@ -1,0 +1,86 @@
+// One task for the server, such as one run of one node. Whatever it wants from outside, it asks the server for.
+
+import { AsyncLocalStorage } from "node:async_hooks";
+import { send } from "./pipe.js";
+
+/** @type {AsyncLocalStorage<{run: Run, isSigningIn: boolean} | undefined>} */
+const scope = new AsyncLocalStorage();
+const runs = new Map();
+
+export const currentRun = () => scope.getStore()?.run;
+export const isSigningIn = () => scope.getStore()?.isSigningIn ?? false;
+export const outsideAnyRun = (work) => scope.run(undefined, work);
+
+export class Run {
+  #asked = new Map();
+  #asks = 0;
+  #aborter = new AbortController();
+  /** @type {Set<string>} Tokens that it was given on signing in, which the server must keep out of its log. */
+  secrets = new Set();
+
+  static find = (id) => runs.get(id);
+
+  constructor(start) {
+    this.start = start;
+    this.now = start.now; // in milliseconds; see replayable.js
+    this.signal = this.#aborter.signal;
+    runs.set(start.run, this);
+  }
+
+  async perform(task) {
+    try {
+      this.finish(await scope.run({ run: this, isSigningIn: false }, task, this));
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  /** For a credential's own code. It has the real time and real chance, and its requests are not recorded. */
+  signingIn(work) {
+    return scope.run({ run: this, isSigningIn: true }, work);
+  }
+
+  /** Never settles once the run has ended, so that code which goes on after that gets nowhere. */
+  ask(kind, request) {
+    if (this.signal.aborted) return new Promise(() => {});
+    const key = String(this.#asks++);
+    send({ type: "ask", run: this.start.run, key, kind, request });
+    return new Promise((resolve, reject) => this.#asked.set(key, { resolve, reject }));
+  }
+
+  hear(key, { result, error }) {
+    const { resolve, reject } = this.#asked.get(key);
+    this.#asked.delete(key);
+    if (error) reject(new Error(error.message));
+    else resolve(result);
+  }
+
+  /**
+   * For what synchronous code needs of the server. Waiting for it would hold up every run in this process, so the run
+   * ends here, and the server starts it again with what it lacked.
+   */
+  lack(missing) {
+    this.finish({ missing });
+    return new Error("the run starts again");
+  }
+
+  finish(result) {
+    this.#end({ type: "returned", result });
+  }
+
+  fail(error) {
+    const details = { description: error?.description, httpCode: error?.httpCode };
+    this.#end({ type: "failed", error: { message: String(error?.message ?? error), details }, reopen: [] });
+  }
+
+  stop() {
+    runs.delete(this.start.run);
+    this.#aborter.abort();
+  }
+
+  #end(message) {
+    if (this.signal.aborted) return;
+    send({ ...message, run: this.start.run });
+    this.stop();
+  }
+}

@@ -1,0 +1,33 @@
+// One run of one node, on n8n-core's own engine. Retries and the error output are the server's business.
+
+import { outputsOf } from "../items.js";
+import { core, library } from "../modules.js";
+import { additionalDataOf, workflowOf } from "../workflow.js";
+
+export async function execute(run) {
+  const { node: name, inputs } = run.start;
+  const workflow = workflowOf(run);
+  const node = workflow.getNode(name);
+  const first = { node, data: { main: inputs }, source: { main: inputs.map(() => ({ previousNode: name })) } };
+  const execution = library.createRunExecutionData({ executionData: { nodeExecutionStack: [first] } });
+  const engine = new core.WorkflowExecute(additionalDataOf(run), "webhook", execution);
+  refuseBlanks(engine.checkReadyForExecution(workflow, { startNode: name })?.[name]);
+  run.signal.addEventListener("abort", () => engine.abortController.abort());
+
+  const { resultData, waitTill } = (await engine.processRunExecutionData(workflow)).data;
+  const last = resultData.runData[name]?.at(-1);
+  if (resultData.error ?? last?.error) throw resultData.error ?? last.error;
+  const kinds = library.NodeHelpers.getNodeOutputs(
+    workflow,
+    node,
+    workflow.nodeTypes.getByNameAndVersion(node.type, node.typeVersion).description,
+  );
+  const outputs = outputsOf(last?.data?.main);
+  while (outputs.length < kinds.length) outputs.push([]);
+  return { outputs, waitsUntil: waitTill && waitTill.getTime() / 1000, staticData: run.start.workflow.staticData };
+}
+
+function refuseBlanks(issues) {
+  const messages = Object.values(issues?.parameters ?? {}).flat();
+  if (messages.length) throw new Error(messages.join(" "));
+}
