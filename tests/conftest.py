@@ -14,6 +14,7 @@ pytest_plugins = [
     "tests.support.packages",
     "tests.support.recording_upstream",
     "tests.support.scheduler",
+    "tests.support.shop_package",
     "tests.support.storage",
     "tests.support.timeline",
     "tests.support.workers",

@@ -13,12 +13,17 @@ from app.platform.errors import BadInput, NotFound
 from app.platform.fields import shown
 from app.platform.settings import Settings
 from app.services.credentials.editing import CredentialChanges, CredentialEditor, NewCredential, described
+from app.services.credentials.exports import Exported, read_export
+from app.services.credentials.importing import Imported, Importer
+from app.services.credentials.keyring import Keyring
 from app.services.credentials.signing_in import CALLBACK_PATH, SignIns
 from app.services.credentials.store import NAME
-from app.services.workflows.files import read_json
+from app.services.credentials.types import json_schema
+from app.services.workflows.files import json_files_at, read_json
 from engine.model.text import decode
-from engine.model.values import Json, parse_json
+from engine.model.values import Json, dump_json, parse_json
 from scheduler.database import Database, Row
+from scheduler.log import Log
 
 cli = typer.Typer(help="Store the secrets that workflows use. They go in, and never come out.")
 
@@ -84,6 +89,52 @@ def delete(key: _Key, as_json: AsJson = False) -> None:
     _report("Deleted", run_on_database(work), as_json)
 
 
+@cli.command("import")
+def import_(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="What `n8n export:credentials` wrote.")],
+    n8n_key: Annotated[
+        Path | None,
+        typer.Option("--n8n-key", metavar="FILE", help="For an encrypted export: n8n's config file, or its key alone."),
+    ] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite stored ones that differ.")] = False,
+    skip_invalid: Annotated[
+        bool, typer.Option("--skip-invalid", help="Leave out those that cannot be stored.")
+    ] = False,
+) -> None:
+    """Store n8n's credentials under their ids and names, all or none."""
+    key = _n8n_key(n8n_key) if n8n_key else None
+    files = [file for path in paths for file in json_files_at(path)]
+    if not (read := [each for file in files for each in read_export(str(file), read_json(file), key)]):
+        raise BadInput(f"there is no credential in {', '.join(map(str, paths))}")
+    valid = [each for each in read if isinstance(each, Exported)]
+    print_note(*(str(each) for each in read if isinstance(each, BadInput)))
+    if len(valid) < len(read) and not (skip_invalid and valid):
+        raise BadInput("nothing was imported" + (f"; --skip-invalid imports the other {len(valid):,}" if valid else ""))
+
+    async def work(log: Log, credentials: CredentialEditor, keyring: Keyring) -> list[Imported]:
+        return await Importer(log, credentials, keyring).store(valid, replace=replace)
+
+    for credential_id, credential, change in run_on_database(work, create=True):
+        notes = ["the stored one differs, and --replace overwrites it"] if change == "kept" else []
+        if credential.left_out:
+            notes.append(f"without {', '.join(credential.left_out)}, which its type does not have")
+        print_text("; ".join([f'{change.capitalize()} {credential_id} "{credential.name}"', *notes]) + ".")
+
+
+@cli.command()
+def fields(type_name: Annotated[str, typer.Argument(metavar="TYPE")], as_json: AsJson = False) -> None:
+    """List the fields of a type of credential."""
+    schema = json_schema(type_name)
+    if as_json:
+        print_json(schema)
+        return
+    rows = (
+        [name, "required" if name in schema.get("required", ()) else dump_json(each.get("default")), _meaning(each)]
+        for name, each in schema["properties"].items()
+    )
+    print_table(["Field", "Default", "Meaning"], rows)
+
+
 @cli.command()
 def sign_in(
     key: _Key,
@@ -122,6 +173,22 @@ def _read(file: Path | None) -> Json:
         return parse_json(decode(sys.stdin.buffer.read()))
     except ValueError as error:
         raise BadInput(f"standard input: not valid JSON: {error}") from None
+
+
+def _n8n_key(file: Path) -> str:
+    try:
+        text = decode(file.read_bytes()).strip()
+    except OSError as error:  # without the name, which may be the key itself
+        raise BadInput(f"--n8n-key: must name a file: {error.strerror}") from None
+    try:
+        return str(parse_json(text)["encryptionKey"])
+    except (ValueError, TypeError, KeyError):
+        return text
+
+
+def _meaning(field: Json) -> str:
+    choices = next((each["enum"] for each in field.get("anyOf", [field]) if "enum" in each), ())
+    return str(field.get("description") or field["title"]) + (f" ({', '.join(map(str, choices))})" if choices else "")
 
 
 async def _id_of(database: Database, key: str) -> str:

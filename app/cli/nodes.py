@@ -8,6 +8,7 @@ from app.cli.database import run_on_database
 from app.cli.output import AsJson, Styled, list_by_default, print_json, print_styled, print_table, print_text
 from app.services.functions.listing import function_types
 from app.services.node_types.descriptions import NodeTypeDescription, describe_all, find
+from app.services.node_types.packaged import in_full, with_packaged
 from app.services.node_types.schema import workflow_schema
 from app.services.node_types.tables import ends_in_words, rows_of, versions_in_words
 from engine.nodes.registry import node_types
@@ -20,7 +21,7 @@ _Functions = Annotated[bool, typer.Option("--functions", help="With the publishe
 
 @cli.command("list")
 def index(functions: _Functions = False, as_json: AsJson = False) -> None:
-    """List the node types."""
+    """List the node types, with those of the installed packages."""
     described = _described(functions)
     if as_json:
         print_json(described)
@@ -39,7 +40,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show the parameters of a node type, from its newest version."""
-    node_type = find(_described(name.startswith(PREFIX)), name)
+    node_type = in_full(find(_described(name.startswith(PREFIX)), name))
     if as_json or (context.parent and context.parent.params["as_json"]):
         print_json(node_type)
         return
@@ -57,8 +58,8 @@ def show(
 @cli.command()
 def schema(functions: _Functions = False) -> None:
     """Print a JSON Schema of workflow files. A file that names it in "$schema" gets completion in editors."""
-    print_json(workflow_schema(_described(functions)))
+    print_json(workflow_schema([in_full(each) for each in _described(functions)]))
 
 
 def _described(with_functions: bool) -> list[NodeTypeDescription]:
-    return describe_all({**node_types(), **(run_on_database(function_types) if with_functions else {})})
+    return with_packaged(describe_all({**node_types(), **(run_on_database(function_types) if with_functions else {})}))

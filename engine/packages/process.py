@@ -167,7 +167,12 @@ class HostProcess:
             self.stop()
 
     async def _run(self, timezone: str) -> None:
-        flags = ["--node-modules-dir=manual", "--ignore-read", "--allow-env", "--allow-sys=cpus,hostname,osRelease,homedir"]
+        flags = [
+            "--node-modules-dir=manual",
+            "--ignore-read",
+            "--allow-env",
+            "--allow-sys=cpus,hostname,osRelease,homedir",
+        ]
         flags += (f"--allow-read={str(each).replace(',', ',,')}" for each in (*self.trees, _SCRIPTS))
         arguments = [*flags, str(_SCRIPTS / "main.js"), *map(str, self.trees)]
         environment, memory = {**_ENVIRONMENT, "TZ": timezone}, self._limits.memory_megabytes

@@ -61,3 +61,7 @@ select id, name, problem from onceward.credentials where problem is not null ord
 
 -- name: by_name
 select * from onceward.credentials order by problem is null, name, id offset $1 limit $2
+
+-- name: lock_all
+-- Nodes can still read them.
+lock onceward.credentials in exclusive mode

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.support.crashes import copy_of_first_events
 from tests.support.oauth2 import SIGNED_IN, provider_beside, publish_user
+from tests.support.shop_package import SHOP
 from tests.support.waiting import eventually
 from tests.support.workflows import called, chain, edit_fields, fail, http_post, labelling, wait_for_call, webhook
 
@@ -141,3 +142,22 @@ def test_a_revoked_credential_is_noticed_and_signed_in_to_again(page, faults, se
         expect(page.get_by_role("row", name="Mailbox")).to_contain_text("Signed in")
         assert faults.pop().startswith(f"{provider.server.url}/authorize?")
         assert server.call("Mailbox").json == {"with": 1}
+
+
+def test_a_packaged_node_has_its_name_and_an_icon_that_runs_no_script(page, faults, shared_cluster, shop_directory):
+    server = shared_cluster.start(packages_dir=shop_directory)
+    server.publish(chain(webhook("shop"), {"name": "Sell", "type": SHOP, "disabled": True}))
+    with page.expect_response("**/node-icon?*") as icon:
+        page.goto(f"{server.url}/console/executions/{server.call('shop').execution_id}")
+    click(page, "Sell (Shop <b>)")
+    expect(page.get_by_role("heading", name="Sell Shop <b>")).to_be_visible()
+    with page.expect_console_message():
+        page.goto(icon.value.url)
+    assert page.evaluate("[document.documentElement.localName, document.documentElement.id, origin]") == [
+        "svg",
+        "",
+        "null",
+    ]
+    assert [("Blocked script" in each) for each in faults if not each.startswith(server.url)] == [True]
+    faults.clear()
+    server.stop()

@@ -86,9 +86,9 @@ async def hang_up(request):
     return web.Response()
 
 
-def self_signed(path):
+def self_signed(path, key=None):
     """A server's TLS context for localhost. Its key and certificate are written to `path`."""
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=localhost")
+    key, name = key or ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=localhost")
     start, end = (datetime.datetime(year, 1, 1, tzinfo=datetime.UTC) for year in (2020, 2120))
     certificate = x509.CertificateBuilder(name, name, key.public_key(), 1, start, end).sign(key, hashes.SHA256())
     pem = serialization.Encoding.PEM

@@ -1,19 +1,20 @@
 """Every change to a credential. Each is one transaction with an event, which says that it changed and never to what."""
 
 import secrets
-from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias, Union
+from typing import TYPE_CHECKING, Annotated, TypeAlias, Union
 
 from pydantic import AfterValidator, SkipValidation
 from typing_extensions import TypedDict
 
 from app.platform.errors import Conflict, NotFound
-from app.platform.fields import Input, TimeText, doc, expecting
+from app.platform.fields import Input, TimeText, doc
 from app.services.credentials.key_check import require_database_key
 from app.services.credentials.keyring import Keyring
-from app.services.credentials.kinds import KINDS, checked_data
+from app.services.credentials.kinds import KINDS
 from app.services.credentials.store import NAME
 from app.services.credentials.tokens import is_same_client
-from engine.model.credentials import TOKEN_FIELD, signs_in
+from app.services.credentials.types import checked_data, has_sign_in, obsolete_fields
+from engine.model.credentials import TOKEN_FIELD
 from engine.model.values import Json
 from scheduler.clock import format_instant
 from scheduler.database import Row
@@ -29,22 +30,17 @@ def _checked_name(name: str) -> str:
 
 _Name: TypeAlias = Annotated[str, AfterValidator(_checked_name)]
 if TYPE_CHECKING:
-    _Type: TypeAlias = str
     _Data: TypeAlias = Json
 else:
-    _Type = Annotated[
-        Literal[*KINDS],
-        expecting(f"one of {', '.join(KINDS)}; in HTTP Request a generic one stands in for the type of a service"),
-    ]
-    _Data = SkipValidation[Union[*KINDS.values()]]  # `checked_data` reads it, once the type is known
+    _Data = SkipValidation[Union[*KINDS.values(), dict[str, Json]]]  # `checked_data` reads it, once the type is known
 
 
 class NewCredential(Input, extra="ignore"):
     SECRET = True
 
     name: Annotated[_Name, doc("A name of up to 128 characters, by which a node can refer to it.")]
-    type: Annotated[_Type, doc("Its type.")]
-    data: Annotated[_Data, doc("The fields of the object that has the type's name. They are stored encrypted.")]
+    type: Annotated[str, doc(f"Its type: {', '.join(KINDS)}, or one that an installed package declares.")]
+    data: Annotated[_Data, doc("The fields of its type. They are stored encrypted.")]
 
 
 class CredentialChanges(Input, extra="ignore"):
@@ -53,7 +49,7 @@ class CredentialChanges(Input, extra="ignore"):
     SECRET = True
 
     name: Annotated[_Name | None, doc("Its new name.")] = None
-    type: Annotated[_Type | None, doc("Its new type, which needs data too.")] = None
+    type: Annotated[str | None, doc("Its new type, which needs data too.")] = None
     data: Annotated[Json, doc("Its new data, as in NewCredential.")] = None
     is_partial_data: Annotated[bool, doc("Keeps the fields that data does not name.")] = False
 
@@ -63,7 +59,7 @@ class Credential(TypedDict):
 
     id: Annotated[str, doc("Its id.")]
     name: Annotated[str, doc("Its name.")]
-    type: Annotated[_Type, doc("Its type.")]
+    type: Annotated[str, doc("Its type.")]
     isManaged: Annotated[bool, doc("Always false. Clients of n8n expect it.")]
     createdAt: Annotated[TimeText, doc("When it was created.")]
     updatedAt: Annotated[TimeText, doc("When it last changed.")]
@@ -75,25 +71,31 @@ class CredentialEditor:
         self._keyring = keyring
 
     async def create(self, new: NewCredential, *, credential_id: str = "") -> Row:
+        async with self._log.transaction() as transaction:
+            return await self.create_in(transaction, new, credential_id)
+
+    async def create_in(self, transaction: Transaction, new: NewCredential, credential_id: str) -> Row:
         credential_id = credential_id or secrets.token_hex(8)
         sealed = self._keyring.seal(credential_id, new.type, checked_data(new.type, new.data))
-        async with self._log.transaction() as transaction:
-            await require_database_key(transaction.session, self._keyring)
-            (row,) = await transaction.session.fetch("credentials.create", credential_id, new.name, new.type, *sealed)
-            await _note(transaction, row, "credential.created")
+        await require_database_key(transaction.session, self._keyring)
+        (row,) = await transaction.session.fetch("credentials.create", credential_id, new.name, new.type, *sealed)
+        await _note(transaction, row, "credential.created")
         return row
 
     async def update(self, credential_id: str, changes: CredentialChanges) -> Row:
         async with self._log.transaction() as transaction:
-            row = await _lock(transaction, credential_id)
-            name, type_name = changes.name or row["name"], changes.type or row["type"]
-            sealed = row["key_id"], row["sealed"]
-            if changes.data is not None or type_name != row["type"]:
-                await require_database_key(transaction.session, self._keyring)
-                sealed = self._keyring.seal(credential_id, type_name, self._changed_data(row, type_name, changes))
-                await transaction.session.execute("credentials.report", credential_id, None)
-            (row,) = await transaction.session.fetch("credentials.update", credential_id, name, type_name, *sealed)
-            await _note(transaction, row, "credential.updated")
+            return await self.update_in(transaction, credential_id, changes)
+
+    async def update_in(self, transaction: Transaction, credential_id: str, changes: CredentialChanges) -> Row:
+        row = await _lock(transaction, credential_id)
+        name, type_name = changes.name or row["name"], changes.type or row["type"]
+        sealed = row["key_id"], row["sealed"]
+        if changes.data is not None or type_name != row["type"]:
+            await require_database_key(transaction.session, self._keyring)
+            sealed = self._keyring.seal(credential_id, type_name, self._changed_data(row, type_name, changes))
+            await transaction.session.execute("credentials.report", credential_id, None)
+        (row,) = await transaction.session.fetch("credentials.update", credential_id, name, type_name, *sealed)
+        await _note(transaction, row, "credential.updated")
         return row
 
     def _changed_data(self, row: Row, type_name: str, changes: CredentialChanges) -> dict[str, Json]:
@@ -106,8 +108,10 @@ class CredentialEditor:
             before = {}  # saving it whole is how it is repaired
         token, data = before.pop(TOKEN_FIELD, None), changes.data
         if isinstance(data, dict):
-            data = before | data if changes.is_partial_data else data
-            if token and signs_in(before) and type_name == row["type"] and is_same_client(before, data):
+            if changes.is_partial_data:  # a newer version of its package may have dropped a field
+                data = before | dict.fromkeys(obsolete_fields(type_name, before)) | data
+            is_same = type_name == row["type"] and is_same_client(before, data)
+            if token and is_same and has_sign_in(type_name, before) and has_sign_in(type_name, data):
                 data = {TOKEN_FIELD: token} | data
         return checked_data(type_name, data)
 

@@ -1,4 +1,4 @@
-"""The types of credential, and the fields of each. No message here quotes a value."""
+"""The built-in types of credential, and the fields of each. No message here quotes a value."""
 
 import re
 from collections.abc import Mapping
@@ -9,6 +9,8 @@ from app.platform.fields import Input, doc, expecting
 from engine.model.credentials import TOKEN_FIELD, signs_in
 from engine.model.pem import repaired_pem
 from engine.model.values import Json
+
+OAUTH2 = "oAuth2Api"
 
 _JsonText = Annotated[str | dict[str, Json], expecting("an object, or its JSON as text")]
 
@@ -149,6 +151,9 @@ class Rabbitmq(_Data):
 class Crypto(_Data):
     hmac_secret: Annotated[str, doc("The secret for HMACs and for the signatures of webhooks.")] = ""
     sign_private_key: Annotated[str, doc("The key that signs, as PEM.")] = ""
+    encryption_passphrase: Annotated[str, doc("With which the packaged node encrypts and decrypts.")] = ""
+    encryption_public_key: Annotated[str, doc("With which the packaged node encrypts, as PEM.")] = ""
+    encryption_private_key: Annotated[str, doc("With which the packaged node decrypts, as PEM.")] = ""
 
 
 KINDS: Mapping[str, type[Input]] = {
@@ -167,13 +172,12 @@ KINDS: Mapping[str, type[Input]] = {
     "rabbitmq": Rabbitmq,
     "crypto": Crypto,
 }
-# n8n's export has these too: its own state, what was typed for another mode, and what only a refused operation reads.
+# n8n's export has these too: what was typed for a mode that is not supported.
 _UNUSED = {
     "httpBearerAuth": ("useCustomAuth",),
     "httpHeaderAuth": ("useCustomAuth",),
-    "oAuth2Api": ("csrfSecret", "codeVerifier", "serverUrl", "jwksUri", "inlineJwks"),
+    "oAuth2Api": ("serverUrl", "jwksUri", "inlineJwks"),
     "postgres": ("sshAuthenticateWith", "sshHost", "sshPort", "sshUser", "sshPassword", "privateKey", "passphrase"),
-    "crypto": ("encryptionPassphrase", "encryptionPublicKey", "encryptionPrivateKey"),
 }
 _PEM_FIELDS = {
     "jwtAuth": ("privateKey", "publicKey"),
@@ -185,12 +189,9 @@ _NUMBERS = ("port", "maxConnections", "tokenExpiredStatusCode")  # an export may
 _DIGITS = re.compile(r"[0-9]{1,9}")
 
 
-def checked_data(type_name: str, data: Json) -> dict[str, Json]:
+def checked_data(type_name: str, data: Mapping[str, Json]) -> dict[str, Json]:
     """What to store. n8n's API wants fields of other modes to be there and empty, so an empty field is no problem."""
-    if not isinstance(data, dict):
-        hint = "; n8n exports it encrypted unless it is given --decrypted" if isinstance(data, str) else ""
-        raise BadInput(f"data: must be an object{hint}")
-    if type_name == "oAuth2Api":
+    if type_name == OAUTH2:
         data = _for_its_grant(data)
     model, unused = KINDS[type_name], _UNUSED.get(type_name, ())
     names = model.field_names()
@@ -210,12 +211,20 @@ def with_repaired_keys(type_name: str, data: Mapping[str, Json]) -> dict[str, Js
     return {**data, **{name: repaired_pem(data[name]) for name in _PEM_FIELDS.get(type_name, ()) if name in data}}
 
 
-def _for_its_grant(data: dict[str, Json]) -> dict[str, Json]:
+def defaults_of(type_name: str) -> dict[str, Json]:
+    fields = KINDS[type_name].model_fields.items()
+    return {field.alias or name: field.default for name, field in fields if not field.is_required()}
+
+
+def with_implied_grant(data: Mapping[str, Json]) -> Mapping[str, Json]:
     """n8n leaves out a value that is its default, and its default grant is one with a sign-in."""
-    if not data.get("grantType") and (data.get("authUrl") or data.get(TOKEN_FIELD)):
-        data = data | {"grantType": "authorizationCode"}
-    if not signs_in(data):
-        return {name: data[name] for name in data if name not in (TOKEN_FIELD, "authUrl", "authQueryParameters")}
+    is_implied = not data.get("grantType") and (data.get("authUrl") or data.get(TOKEN_FIELD))
+    return {**data, "grantType": "authorizationCode"} if is_implied else data
+
+
+def _for_its_grant(data: Mapping[str, Json]) -> Mapping[str, Json]:
+    if not signs_in(data := with_implied_grant(data)):
+        return {name: data[name] for name in data if name not in ("authUrl", "authQueryParameters")}
     if not data.get("authUrl") and not data.get(TOKEN_FIELD):
         raise BadInput("data.authUrl: is required for a grant with a sign-in")
     return data

@@ -1,6 +1,6 @@
 """The declarations of the node types as plain data. The command, the API, the schema and the reference show these."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 from typing_extensions import TypedDict
@@ -28,7 +28,7 @@ class ParameterDescription(TypedDict):
         list[dict[str, list[Any]]],
         doc("If there are entries, it is in use only if each parameter of one of them has a listed value."),
     ]
-    choices: Annotated[list[str | int], doc("The values that a choice can have.")]
+    choices: Annotated[list[str | float | bool], doc("The values that a choice can have.")]
     minimum: Annotated[int | None, doc("The least that a number can be.")]
     maximum: Annotated[int | None, doc("The most that a number can be.")]
     under: Annotated[
@@ -50,39 +50,51 @@ class NodeTypeDescription(TypedDict):
     type: Annotated[str, doc("The value of a node's `type`.")]
     title: Annotated[str, doc("Its name in the manual.")]
     description: Annotated[str, doc("What its newest version does.")]
+    package: Annotated[str | None, doc("The installed package that it comes from, if it is not Onceward's own.")]
     versions: Annotated[list[float], doc("The values that `typeVersion` can have, from the oldest.")]
     declarations: Annotated[
-        list[DeclarationDescription], doc("One for each set of versions that are written alike, from the newest.")
+        list[DeclarationDescription],
+        doc("One for each set of versions that are written alike, from the newest. A list leaves out a package's."),
     ]
 
 
 def describe_all(node_types: Mapping[str, Sequence[NodeType[Parameters]]]) -> list[NodeTypeDescription]:
-    described = (_describe(listed) for listed in node_types.values() if not any(each.INTERNAL for each in listed))
+    return in_order(_describe(listed) for listed in node_types.values() if not any(each.INTERNAL for each in listed))
+
+
+def in_order(described: Iterable[NodeTypeDescription]) -> list[NodeTypeDescription]:
     return sorted(described, key=lambda each: (each["title"].lower(), each["type"]))
 
 
 def find(described: Sequence[NodeTypeDescription], typed: str) -> NodeTypeDescription:
     """By its type, with or without the package, or by its title."""
-    names = {name: each for each in described for name in (each["title"], each["type"].rpartition(".")[2])}
+    own_last = sorted(described, key=lambda each: not each["package"])
+    names = {name: each for each in own_last for name in (each["title"], each["type"].rpartition(".")[2])}
     names |= {each["type"]: each for each in described}
     if found := {name.lower(): each for name, each in names.items()}.get(typed.strip().lower()):
         return found
     raise NotFound(f'there is no node type "{typed}" here{suggestion(typed, names)}')
 
 
-def _describe(implementations: Sequence[NodeType[Parameters]]) -> NodeTypeDescription:
-    by_version = {version: each for each in implementations for version in each.VERSIONS}
+def grouped_by_versions(by_version: Mapping[float, DeclarationDescription]) -> list[DeclarationDescription]:
     alike: dict[str, DeclarationDescription] = {}
     for version in sorted(by_version, reverse=True):
-        declaration = _declaration(by_version[version], version)
-        alike.setdefault(dump_json(declaration), declaration)["versions"].insert(0, version)
+        alike.setdefault(dump_json(by_version[version]), by_version[version])["versions"].insert(0, version)
+    return list(alike.values())
+
+
+def _describe(implementations: Sequence[NodeType[Parameters]]) -> NodeTypeDescription:
+    by_version = {version: each for each in implementations for version in each.VERSIONS}
     newest = by_version[max(by_version)]
     return {
         "type": newest.TYPE,
         "title": newest.TITLE,
         "description": _about(newest),
+        "package": None,
         "versions": sorted(by_version),
-        "declarations": list(alike.values()),
+        "declarations": grouped_by_versions(
+            {number: _declaration(each, number) for number, each in by_version.items()}
+        ),
     }
 
 

@@ -75,7 +75,22 @@ def _node_of_type(node_type: NodeTypeDescription) -> Json:
 
 
 def _object(parameters: Sequence[ParameterDescription]) -> Json:
-    return {"type": "object", "properties": {each["name"]: _parameter(each) for each in parameters}}
+    by_name: dict[str, list[ParameterDescription]] = {}
+    for each in parameters:
+        by_name.setdefault(each["name"], []).append(each)
+    return {"type": "object", "properties": {name: _parameter(_merged(alike)) for name, alike in by_name.items()}}
+
+
+def _merged(alike: Sequence[ParameterDescription]) -> ParameterDescription:
+    """A package declares a name again for each operation that has it, and not always in the same way."""
+    first = alike[0]
+    return {
+        **first,
+        "kind": first["kind"] if all(each["kind"] == first["kind"] for each in alike) else "any",
+        "default": first["default"] if all(each["default"] == first["default"] for each in alike) else None,
+        "choices": list(dict.fromkeys(choice for each in alike for choice in each["choices"])),
+        "parameters": [member for each in alike for member in each["parameters"]],
+    }
 
 
 def _parameter(parameter: ParameterDescription) -> Json:

@@ -57,7 +57,7 @@ def read_workflows(paths: Iterable[Path]) -> list[WorkflowFile]:
 def read_each(paths: Iterable[Path]) -> Iterator[WorkflowFile | BadFile]:
     """Like `read_workflows`, but continues after a file that cannot be read."""
     for path in paths:
-        files = _json_files_under(path) if path.is_dir() else [path]
+        files = json_files_at(path)
         if not files:
             yield BadFile(path, "holds no .json files")
         for file in files:
@@ -103,7 +103,10 @@ def read_json(file: Path) -> Json:
         raise BadFile(file, f"not valid JSON: {error}") from None
 
 
-def _json_files_under(folder: Path) -> list[Path]:
+def json_files_at(folder: Path) -> list[Path]:
+    """A file stands for itself."""
+    if not folder.is_dir():
+        return [folder]
     return sorted(
         file
         for file in folder.rglob("*.[jJ][sS][oO][nN]")

@@ -1,22 +1,24 @@
 """/api/v1/credentials, in n8n's shapes. A credential's data goes in and never comes out."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 from litestar import Controller, delete, get, patch, post
 from litestar.di import NamedDependency
-from litestar.params import JSONBody
+from litestar.params import JSONBody, PathParameter
 from typing_extensions import TypedDict
 
-from app.platform.errors import NotFound
+from app.platform.errors import BadInput, NotFound
 from app.platform.fields import Input, TimeText, doc
 from app.services.credentials.editing import Credential, CredentialChanges, CredentialEditor, NewCredential, described
 from app.services.credentials.signing_in import SignIns
+from app.services.credentials.types import json_schema
 from app.web.api.codec import Query
 from app.web.api.paging import Page, Paging
 from app.web.parameters import CredentialId
 from scheduler.clock import format_instant
 from scheduler.database import Database
 
+_Type: TypeAlias = Annotated[str, PathParameter(description="Such as httpHeaderAuth.")]
 _Editor: TypeAlias = NamedDependency[CredentialEditor]
 
 
@@ -43,6 +45,14 @@ class Credentials(Controller):
     async def create(self, credentials: _Editor, data: JSONBody[NewCredential]) -> Credential:
         """Create a credential."""
         return described(await credentials.create(data))
+
+    @get("/schema/{type_name:str}")
+    async def schema(self, type_name: _Type) -> dict[str, Any]:
+        """Describe the data of a type of credential, as a JSON Schema."""
+        try:
+            return json_schema(type_name)
+        except BadInput as error:
+            raise NotFound(str(error)) from None
 
     @get("/{credential_id:str}")
     async def show(self, database: NamedDependency[Database], credential_id: CredentialId) -> Credential:

@@ -17,6 +17,7 @@ from app.web.console.pages import (
     credentials,
     execution,
     executions,
+    icons,
     instances,
     log,
     login,
@@ -47,7 +48,7 @@ def console_app(dependencies: Dependencies, logins: Logins, clock: DatabaseClock
     async def check_login(request: AnyRequest) -> None:  # a closure, because Litestar would deep-copy a partial
         await require_login(logins, clock, timezone, request)
 
-    parts = (overview, executions, execution, workflows, schedules, credentials, log, instances, actions)
+    parts = (overview, executions, execution, workflows, schedules, credentials, log, instances, actions, icons)
     behind_login = Router(
         "/",
         route_handlers=[login.log_out, *(route for part in parts for route in part.ROUTES)],

@@ -10,7 +10,10 @@ def _each(why: str, package: str, names: str) -> dict[str, str]:
 
 
 _MACHINE, _SERVER = "it uses this machine's files or programs", "it needs n8n's own server"
-_SCRIPT, _SOCKET = "it runs a script outside the sandbox, which a Code node does not", "it speaks another protocol than HTTP"
+_SCRIPT, _SOCKET = (
+    "it runs a script outside the sandbox, which a Code node does not",
+    "it speaks another protocol than HTTP",
+)
 _REFUSED = {
     **_each(_MACHINE, _BASE, "executeCommand readWriteFile readBinaryFile readBinaryFiles writeBinaryFile"),
     **_each(_MACHINE, _BASE, "localFileTrigger editImage git"),

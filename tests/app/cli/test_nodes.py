@@ -38,6 +38,7 @@ def test_the_list_has_every_type_that_a_workflow_may_use(listed):
 
 def test_the_api_gives_the_same_list(server, listed):
     assert server.api("GET", "/node-types").json["data"] == listed
+    assert server.api("GET", f"/node-types/{listed[0]['type']}").json == listed[0]
 
 
 @pytest.mark.parametrize("typed", ["n8n-nodes-base.splitOut", "splitout", "Split Out"])

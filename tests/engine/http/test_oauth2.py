@@ -1,11 +1,14 @@
 import asyncio
 from urllib.parse import parse_qsl
 
+import jwt
 import pytest
 from aiohttp import web
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import rsa
 
 from engine.model.credentials import Credential
-from tests.support.servers import always, serving
+from tests.support.servers import always, self_signed, serving
 
 
 class Provider:
@@ -87,6 +90,31 @@ async def test_a_token_is_read_like_any_other_answer(client, encoding):
         if request.path == "/token":
             return web.Response(body='{"access_token": "t", "owner": "Müller"}'.encode(encoding))
         return web.Response(text=request.headers["authorization"])
+
+    async with serving(provider) as server:
+        assert (await call(client, server))["body"] == "Bearer t"
+
+
+async def test_a_client_can_prove_itself_with_a_certificate(client, tmp_path):
+    self_signed(file := tmp_path / "client.pem", rsa.generate_private_key(65537, 2048))
+    key, line, rest = file.read_text().partition("-----BEGIN CERTIFICATE")
+    data = {"clientCredentialType": "certificate", "privateKey": key.replace("\n", " "), "certificate": line + rest}
+    async with serving(Provider()) as server:
+        await call(client, server, **data)
+        assert "as PEM" in (await call(client, server, **data | {"privateKey": "none"}))["error"]
+    form, certificate = (
+        dict(parse_qsl(server.received[0].body.decode())),
+        x509.load_pem_x509_certificate(file.read_bytes()),
+    )
+    claims = jwt.decode(form["client_assertion"], certificate.public_key(), ["RS256"], audience=f"{server.url}/token")
+    assert (claims["sub"], "client_secret" in form) == ("id", False)
+
+
+async def test_a_token_may_come_as_a_form(client):
+    async def provider(request):
+        return web.Response(
+            text="access_token=t&scope=" if request.path == "/token" else request.headers["authorization"]
+        )
 
     async with serving(provider) as server:
         assert (await call(client, server))["body"] == "Bearer t"

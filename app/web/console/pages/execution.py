@@ -31,12 +31,14 @@ async def show(
         raise NotFound(f"execution {execution_id} has no event {seq}")
     workflow = await catalog.version(str(row["version_id"]))
     has_data = row["erased_at"] is None
+    chosen_node = workflow.nodes.get(found.chosen.facts.get("node", ""))
     return context.render(
         "execution.html",
         execution=row,
         labels=described(row)["customData"],
         workflow=workflow,
         graph=graph.laid_out(workflow),
+        type_title=chosen_node and graph.look_of(chosen_node.type).title,
         progress=found,
         limits=progress,
         payloads=await payloads(log, catalog, found.chosen) if context.has_full_key and has_data else None,

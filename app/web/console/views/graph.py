@@ -1,15 +1,19 @@
-"""Lays a workflow out as its canvas does. Pure."""
+"""Lays a workflow out as its canvas does."""
 
 import textwrap
 from collections import Counter, deque
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from engine.model.workflow import Edge, Workflow
+from engine.nodes.registry import node_types
+from engine.packages.catalog import installed
 
 _Point: TypeAlias = tuple[int, int]
 
 MOST_NODES = 500
+IMAGE_TYPES = {".svg": "image/svg+xml", ".png": "image/png"}
 _HALF = 26  # of a node's side
 _CELL = (124, 116)  # the room for a node and its name
 _SCALE = (0.6, 0.75)
@@ -32,10 +36,17 @@ _ICONS = {
 _ICON_OF = {kind: icon for icon, kinds in _ICONS.items() for kind in kinds}
 
 
+class Look(NamedTuple):
+    type: str
+    icon: str
+    title: str = ""  # of a packaged type
+    image: Path | None = None  # in place of the icon
+
+
 class Box(NamedTuple):
     name: str
     lines: list[str]
-    icon: str
+    look: Look
     x: int  # of its centre
     y: int
 
@@ -59,10 +70,7 @@ def laid_out(workflow: Workflow) -> Graph | None:
     places = _from_canvas(workflow)
     if _any_overlap(list(places.values())):
         places = _in_columns(workflow)
-    boxes = [
-        Box(name, _lines(name), _ICON_OF.get(node.type.rpartition(".")[2], "box"), *places[name])
-        for name, node in workflow.nodes.items()
-    ]
+    boxes = [Box(name, _lines(name), look_of(node.type), *places[name]) for name, node in workflow.nodes.items()]
     wires = [
         Wire(source, edge.target, _path(workflow, places, source, edge, outputs))
         for source, edges in workflow.edges.items()
@@ -71,6 +79,14 @@ def laid_out(workflow: Workflow) -> Graph | None:
     ]
     width, height = (max(place[axis] for place in places.values()) + _MARGIN[axis] for axis in (0, 1))
     return Graph(width, height + 44, boxes, wires)
+
+
+def look_of(node_type: str) -> Look:
+    icon = _ICON_OF.get(node_type.rpartition(".")[2], "box")
+    if node_type in node_types() or not (packaged := installed().node_types.get(node_type)):
+        return Look(node_type, icon)
+    is_image = packaged.icon and packaged.icon.suffix in IMAGE_TYPES
+    return Look(node_type, icon, packaged.title, packaged.icon if is_image else None)
 
 
 def _from_canvas(workflow: Workflow) -> dict[str, _Point]:

@@ -9,7 +9,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from app.platform.errors import BadInput
-from app.services.credentials.kinds import checked_data, with_repaired_keys
+from app.services.credentials.kinds import with_repaired_keys
+from app.services.credentials.types import checked_data
 from engine.model.pem import repaired_pem
 from tests.support.workflows import chain, webhook
 
@@ -30,7 +31,6 @@ MACHINE = CLIENT | {"grantType": "clientCredentials"}
         ("oAuth2Api", CLIENT | TOKENS | {"csrfSecret": "c"}, CLIENT | TOKENS | {"grantType": "authorizationCode"}),
         ("postgres", {"host": "db", "sshTunnel": False, "sshHost": "localhost", "sshPort": 22}, {"host": "db"}),
         ("postgres", {"port": "6432", "password": "1234"}, {"port": 6432, "password": "1234"}),
-        ("crypto", {"hmacSecret": "s", "encryptionPassphrase": "p"}, {"hmacSecret": "s"}),
     ],
 )
 def test_what_only_n8n_uses_is_not_stored(type_name, exported, stored):
@@ -42,7 +42,7 @@ def test_what_only_n8n_uses_is_not_stored(type_name, exported, stored):
     [
         ("oAuth2Api", CLIENT | {"grantType": "pkce"}, "authUrl: is required"),
         ("postgres", {"sshHost": "bastion", "sshTunnel": True}, "sshTunnel: is not supported"),
-        ("httpBasicAuth", base64.b64encode(b"Salted__").decode(), "--decrypted"),
+        ("httpBasicAuth", base64.b64encode(b"Salted__").decode(), "credentials import"),
     ],
 )
 def test_what_would_not_work_here_is_refused(type_name, exported, cause):

@@ -14,6 +14,11 @@ from tests.support.oauth2 import provider_beside, publish_user
 CALLBACK = "/rest/oauth2-credential/callback"
 
 
+@pytest.fixture(scope="module")
+def server(shared_cluster, shop_directory):
+    return shared_cluster.start(packages_dir=shop_directory)
+
+
 @pytest.fixture
 def provider(shared_cluster):
     with provider_beside(shared_cluster) as provider:
@@ -70,6 +75,15 @@ def test_a_sign_in_works_once_and_leaves_no_secret_in_the_database(server, provi
     stored = repr([shared_cluster.rows(f"table onceward.{name}") for name in ("events", "credentials", "sign_ins")])
     secrets = ["access-", "refresh-", "hush-secret", *dict(parse_qsl(query)).values()]
     assert [each for each in secrets if each in stored + server.output] == []
+
+
+def test_a_packaged_type_signs_in_at_the_addresses_that_its_defaults_give(server, provider):
+    data = {"site": f"{provider.server.url}/", "clientId": "id", "clientSecret": "hush"}
+    created = server.api("POST", "/credentials", {"name": "Shop", "type": "shopOAuth2Api", "data": data})
+    assert come_back(Visitor(server), begin(server, created.json["id"])).status == 200
+    assert f"{created.json['id']} shopOAuth2Api Signed in" in logged_in(server).text("/credentials")
+    assert "site" in server.api("GET", "/credentials/schema/shopOAuth2Api").json["required"]
+    assert server.api("GET", "/credentials/schema/none").status == 404
 
 
 def test_a_code_is_of_no_use_with_the_state_of_another_sign_in(server, provider):

@@ -1,0 +1,29 @@
+import json
+
+from jsonschema_rs import Draft7Validator
+
+from tests.app.cli.test_file_commands import command
+from tests.support.shop_package import PACKAGE, SHOP
+
+
+def test_packaged_types_are_listed_beside_ours(shop):
+    listed = {each["type"]: each for each in json.loads(command("nodes", "--json", packages_dir=shop).stdout)}
+    assert listed["n8n-nodes-base.limit"]["package"] is None
+    assert listed[SHOP] == {
+        "type": SHOP, "title": "Shop <b>", "description": "Sells goods & more.", "package": PACKAGE,
+        "versions": [1, 1.1, 2], "declarations": [],
+    }
+
+
+def test_show_gives_each_version_its_parameters(shop):
+    lines = [" ".join(each.split()) for each in command("nodes", "show", "shop", packages_dir=shop).stdout.splitlines()]
+    newest, older = lines[: (split := lines.index("typeVersion 1, 1.1"))], lines[split:]
+    assert ["express: boolean; default false" in each for each in (newest, older)] == [True, False]
+    assert {"Operation. Only if resource is stock.", "lines.line[].count: number; default 1"} <= set(newest)
+
+
+def test_the_schema_takes_the_choices_of_every_declaration_of_a_name(shop):
+    validator = Draft7Validator(json.loads(command("nodes", "schema", packages_dir=shop).stdout))
+    given = [{"operation": "ship"}, {"operation": "count"}, {"store": "any"}, {"operation": "burn"}]
+    verdicts = [validator.is_valid({"nodes": [{"name": "It", "type": SHOP, "parameters": each}]}) for each in given]
+    assert verdicts == [True, True, True, False]
