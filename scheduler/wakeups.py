@@ -8,7 +8,7 @@ that read it announce this regularly, and those with a direct connection also wr
 import asyncio
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NoReturn
 
 from scheduler.database import Database
@@ -20,7 +20,8 @@ _MERGE_SECONDS = 0.002
 _PING_SECONDS = 2.0
 _READ_SECONDS = 0.025
 _READER_GONE_SECONDS = 5 * _PING_SECONDS
-_TOPICS_PER_MESSAGE = 50  # a message may have 8,000 bytes
+_MESSAGE_BYTES = 7900  # Postgres allows 8,000
+_MOST_BULKY = 500
 
 
 class Wakeups:
@@ -31,6 +32,7 @@ class Wakeups:
         self._instance = instance
         self._listeners: list[Callable[[str], None]] = []
         self._unsent: set[str] = set()
+        self._bulky: list[str] = []
         self._served: set[str] = set()
         self._table_wanted_until = -math.inf
         self._sender = Loop("wake-up sender", self._send_merged)
@@ -50,20 +52,34 @@ class Wakeups:
             self._unsent.add(topic)
             self._sender.wake()
 
+    def send_bulky(self, topic: str) -> None:
+        """For a topic of some kilobytes. Those that reach the other instances do so in order."""
+        if len(self._bulky) < _MOST_BULKY:
+            self._bulky.append(topic)
+            self._sender.wake()
+
     def _deliver(self, topic: str) -> None:
         for listener in self._listeners:
             listener(topic)
 
     async def _send_merged(self) -> float:
-        topics, self._unsent = list(self._unsent), set()
+        topics, self._bulky, self._unsent = [*self._bulky, *self._unsent], [], set()
         if topics:
-            starts = range(0, len(topics), _TOPICS_PER_MESSAGE)
-            messages = ["\n".join([self._instance, *topics[i : i + _TOPICS_PER_MESSAGE]]) for i in starts]
+            messages = list(self._messages(topics))
             by_table = self._database.through_pooler or time.monotonic() < self._table_wanted_until
             query = "database.leave_hints" if by_table else "database.notify"
             await self._database.fetch(query, _CHANNEL, messages)
             await asyncio.sleep(_MERGE_SECONDS)
         return 3600
+
+    def _messages(self, topics: Iterable[str]) -> Iterator[str]:
+        message = self._instance
+        for topic in topics:
+            if len(message.encode()) + len(topic.encode()) > _MESSAGE_BYTES:
+                yield message
+                message = self._instance
+            message += "\n" + topic
+        yield message
 
     async def _listen(self) -> NoReturn:
         (hints,) = await self._database.fetch("database.hints_after", None)

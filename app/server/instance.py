@@ -141,6 +141,7 @@ class Instance(Services):
         runtime.observers.after_workflow.add(self.endings.announce)
         runtime.observers.send_response.add(self.callers.deliver)
         runtime.observers.send_chunk.add(self.callers.announce)
+        runtime.observers.send_live.add(self.callers.deliver_live)
         log_executions(runtime.observers)
         count_executions(runtime)
 

@@ -1,15 +1,17 @@
 """Waits, and responses to a webhook's caller, which outlast a crash. Calls and sub-workflows build on this."""
 
 import asyncio
+import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from engine.context.recorder import Recorder
 from engine.context.runtime import Journal, Runtime
 from engine.history import events
+from engine.history.live import Piece
 from engine.history.state import Execution
 from engine.model.errors import HandedOver, OutOfTime, Reason, Suspended
-from engine.model.responses import Response, respond_with_last
+from engine.model.responses import Response, is_streaming, respond_with_last
 from engine.model.values import Item
 
 # As in n8n, a shorter wait keeps the execution running and its caller waiting.
@@ -32,6 +34,8 @@ class Effects:
         self._sleeps: set[asyncio.Timeout] = set()
         self._budget_queue = asyncio.Lock()
         self._budget_wait: asyncio.Timeout | None = None
+        self.live = bytearray()  # what the try in progress has streamed
+        self._live_run = 0
 
     def hand_over(self) -> None:
         """Lets calls in flight finish, ends waits, and starts no more of either."""
@@ -111,6 +115,21 @@ class Effects:
         if caller := self.execution.caller:
             self.recorder.record(events.ResponseStreamed(text, caller.get("call")))
             self.recorder.commit_soon()
+
+    def stream_live(self, text: str) -> None:
+        if text and is_streaming(self.execution.caller):
+            data, offset = text.encode(errors="backslashreplace"), len(self.live)
+            self.limits.check_output(offset + len(data))
+            if not offset:
+                self._live_run = secrets.randbits(64)
+            self.live += data
+            self.observers.send_live(self.execution, Piece(self.execution.chunks, self._live_run, offset, data))
+
+    def settle_live(self) -> None:
+        """Comes just before the node's outcome is recorded."""
+        if self.live:
+            self.stream(self.live.decode())
+            self.live.clear()
 
 
 def last_answer(execution: Execution, items: list[Item]) -> list[events.Event]:

@@ -238,6 +238,13 @@ class NodeContext:
         """Sends that caller a chunk. It must be the last thing that the node does."""
         self._effects.stream(text)
 
+    def stream_live(self, text: str) -> None:
+        """Sends that caller whole lines at once, and commits nothing. The log gets them all with the node's end.
+
+        A node that runs again streams from its top again. The caller is spared the lines that it has had.
+        """
+        self._effects.stream_live(text)
+
     async def call_workflow(self, call: children.ChildCall) -> Outputs | None:
         """Starts a sub-workflow exactly once. If it is awaited, gives its outputs or raises its error."""
         return await children.call_workflow(self._effects, self.node.name, call)

@@ -7,6 +7,7 @@ from typing import Generic, ParamSpec
 import structlog
 
 from engine.history.events import Call, ResponseSent
+from engine.history.live import Piece
 from engine.history.state import Execution, NodeRun
 from engine.model.values import Json
 from engine.model.workflow import Node
@@ -45,3 +46,5 @@ class Observers:
     # Once the answer, or a chunk of it, is committed.
     send_response: Observable[[Execution, ResponseSent]] = field(default_factory=Observable)
     send_chunk: Observable[[Execution]] = field(default_factory=Observable)
+    # As a node streams it, with nothing committed.
+    send_live: Observable[[Execution, Piece]] = field(default_factory=Observable)

@@ -42,6 +42,11 @@ def pages_signature(execution_id: str, secret: str) -> str:
     return _keyed(secret, "pages", execution_id).hex()
 
 
+def stream_key(execution_id: str, secret: str, call: str | None) -> bytes:
+    """Encrypts what is streamed to one caller on its way between instances."""
+    return _keyed(secret, "stream", execution_id, call or "")
+
+
 def pages_url(execution_id: str, secret: str, base: str) -> str:
     return f"{base}{FORM_WAITING_PATH}{execution_id}?signature={pages_signature(execution_id, secret)}"
 

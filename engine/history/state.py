@@ -53,6 +53,7 @@ class Execution:
     created: events.ExecutionCreated
     agenda: Agenda
     caller: Caller | None
+    chunks: int = 0  # that the caller has been streamed
     runs: list[NodeRun] = field(default_factory=list)
     runs_by_node: dict[str, list[NodeRun]] = field(default_factory=dict, repr=False)
     attempt: Attempt = field(default_factory=Attempt)
@@ -137,6 +138,7 @@ class Execution:
                     self.caller = None
             case events.ResponseStreamed():
                 self.size += len(event.text)
+                self.chunks += 1
             case events.ExecutionFinished():
                 self.ending = event.status
             case events.ExecutionWaiting():
@@ -202,7 +204,7 @@ class Execution:
         if call is None:
             attempt.resumed_with = []
         elif called := self.resume_calls.pop(call, None):
-            attempt.resumed_with, self.caller = [called.item], called.caller
+            attempt.resumed_with, self.caller, self.chunks = [called.item], called.caller, 0
         else:
             raise CorruptHistory(f"execution {self.id} was resumed by a call that it never got")
 

@@ -61,6 +61,7 @@ async def run_node(
         runtime.limits.check_total(execution.size + size - (finished.shared or 0))
     except NodeError as error:
         event = events.NodeFailed(node.name, started_at, round(clock.now() - started_at, 6), error.failure)
+    effects.settle_live()
     effects.recorder.record(event)
     runtime.observers.after_node(execution, execution.runs[-1])
 
@@ -76,6 +77,7 @@ async def _try_node(pending: PendingRun, effects: Effects, runtime: Runtime, mem
     while True:
         if execution.attempt.not_before:
             await effects.pause(execution.attempt.not_before, "retry")
+        effects.live.clear()
         context = NodeContext(execution, pending, effects, runtime, memo)
         node = context.node
         try:

@@ -77,7 +77,7 @@ pruned as (
 select pg_notify($1, message) from sent
 
 -- name: hints_after
-select coalesce(max(id), 0) as last_id, array(select message from onceward.hints where id > $1) as messages
+select coalesce(max(id), 0) as last_id, array(select message from onceward.hints where id > $1 order by id) as messages
 from onceward.hints
 
 -- name: is_migrated

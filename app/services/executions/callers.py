@@ -7,7 +7,10 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Self, TypeAlias
 
 from app.services.executions.journal import execution_stream
+from app.services.executions.relay import STREAMED, Relay, opened
+from engine.history.derived import stream_key
 from engine.history.events import ResponseSent, ResponseStreamed
+from engine.history.live import Piece, Transcript
 from engine.history.state import Execution
 from engine.model.responses import Response, respond, respond_failed
 from scheduler.budget import Budget
@@ -21,6 +24,14 @@ Part: TypeAlias = str | Response  # a chunk of a stream, or what ends the answer
 
 _ANSWERED = "answered:"  # with an execution's id, a wake-up topic
 _POLL_SECONDS = 0.5
+
+
+class _Live:
+    def __init__(self, key: bytes) -> None:
+        self.key = key
+        self.transcript = Transcript()
+        self.changed = asyncio.Event()
+        self.has_asked = False  # the log, for the next chunk
 
 
 class Waiter:
@@ -40,6 +51,7 @@ class Waiter:
         self.after_seq = 0
         self.loading: asyncio.Task[None] | None = None
         self.is_waiting = False
+        self.live: _Live | None = None
 
     def __enter__(self) -> Self:
         self._callers.count += 1
@@ -64,11 +76,19 @@ class Waiter:
         self._callers.remove(self)
         self.execution_id, self.call, self.from_log, self.after_seq = execution_id, call, from_log, 0
         self.since, self.part = time.monotonic(), asyncio.get_running_loop().create_future()
+        self.live = None
         self._callers.add(self)
+
+    def expect_stream(self, execution_id: str, secret: str, call: str | None = None) -> None:
+        """`expect`, for the call that a stream is made for. It also hears what nodes stream while they run."""
+        self.expect(execution_id, call, from_log=True)
+        self.live = _Live(stream_key(execution_id, secret, call))
 
     async def next_part(self) -> Part:
         """A chunk is fetched only when it is asked for, so a slow reader holds one at a time."""
         self.is_waiting = True
+        if self.live:
+            return await self._next_of(self.live)
         if self.from_log:
             self._callers.look_for_answers(self.execution_id)
         part = await self.part
@@ -76,9 +96,29 @@ class Waiter:
             self.part = asyncio.get_running_loop().create_future()
         return part
 
+    async def _next_of(self, live: _Live) -> Part:
+        if not live.has_asked:
+            live.has_asked = True
+            self._callers.look_for_answers(self.execution_id)
+        while not (lines := live.transcript.read()) and not self.part.done():
+            live.changed.clear()
+            await live.changed.wait()
+        if lines:
+            return lines.decode()
+        if isinstance(part := self.part.result(), str):
+            self.part, live.has_asked = asyncio.get_running_loop().create_future(), False
+            return live.transcript.settle(part.encode(errors="backslashreplace")).decode()
+        return part
+
+    def hear(self, piece: Piece | None) -> None:
+        if piece and self.live and self.live.transcript.hold(piece):
+            self.live.changed.set()
+
     def give(self, part: Part) -> None:
         if not self.part.done():
             self.part.set_result(part)
+            if self.live:
+                self.live.changed.set()
 
     def dismiss(self) -> None:
         message = "The workflow has not answered in time. It goes on running."
@@ -98,6 +138,7 @@ class Callers:
         self.budget = budget
         self._log = log
         self._wakeups = wakeups
+        self._relay = Relay(wakeups)
         self._timeout_seconds = timeout_seconds
         self._waiting: dict[str, set[Waiter]] = {}  # by execution
         self._hinted: set[str] = set()
@@ -128,6 +169,14 @@ class Callers:
         if not at_hand or len(waiters) > 1 or sent.call or execution.created.fingerprint:
             self.announce(execution)
 
+    def deliver_live(self, execution: Execution, piece: Piece) -> None:
+        call = execution.caller.get("call") if execution.caller else None
+        for waiter in self._waiting.get(execution.id, ()):
+            if waiter.live and waiter.call == call:
+                waiter.hear(piece)
+                return
+        self._relay.send(execution, call, piece)
+
     def announce(self, execution: Execution) -> None:
         self._wakeups.send(_ANSWERED + execution.id)
 
@@ -143,6 +192,10 @@ class Callers:
     def _on_wakeup(self, topic: str) -> None:
         if topic.startswith(_ANSWERED) and (execution_id := topic.removeprefix(_ANSWERED)) in self._waiting:
             self.look_for_answers(execution_id)
+        elif topic.startswith(STREAMED):
+            _, execution_id, sealed = topic.split(":")
+            for waiter in self._waiting.get(execution_id, ()):
+                waiter.hear(opened(sealed, waiter.live.key) if waiter.live else None)
 
     async def _sweep(self) -> float:
         """Stands in for lost hints. It needs no database, so no outage can make a caller hang."""

@@ -110,7 +110,10 @@ class WebhookEndpoint:
             _fail_at_once(cause, accepted.fault, self._runtime.clock.now())
             answer = Answer(refusal(500, accepted.fault).response, execution_id)
         elif accepted.caller:
-            waiter.expect(execution_id, from_log=streams)
+            if streams:
+                waiter.expect_stream(execution_id, secret)
+            else:
+                waiter.expect(execution_id)
             # A repeat must run nothing, and a body that may exhaust the process must be on record before it does.
             cause.head_start = target.only_computes and not (identity or cause.may_be_large or target.test)
         try:

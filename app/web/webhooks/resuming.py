@@ -96,7 +96,10 @@ class ResumeEndpoint:
             call.answer_headers["idempotent-replayed"] = "true"
             waiter.expect(answer.execution_id or execution_id, call_id, from_log=True)
             return answer
-        waiter.expect(execution_id, call_id, from_log=answer.streams)
+        if answer.streams:
+            waiter.expect_stream(execution_id, execution.created.secret, call_id)
+        else:
+            waiter.expect(execution_id, call_id)
         caller: Caller | None = {**accepted.caller, "call": call_id} if accepted.caller else None
         called = ResumeCalled(call_id, call.method, suffix, accepted.outputs[0][0], caller)
         # Of two calls that saw the same log, one is written and the other looks again.

@@ -10,8 +10,12 @@ def test_packaged_types_are_listed_beside_ours(shop):
     listed = {each["type"]: each for each in json.loads(command("nodes", "--json", packages_dir=shop).stdout)}
     assert listed["n8n-nodes-base.limit"]["package"] is None
     assert listed[SHOP] == {
-        "type": SHOP, "title": "Shop <b>", "description": "Sells goods & more.", "package": PACKAGE,
-        "versions": [1, 1.1, 2], "declarations": [],
+        "type": SHOP,
+        "title": "Shop <b>",
+        "description": "Sells goods & more.",
+        "package": PACKAGE,
+        "versions": [1, 1.1, 2],
+        "declarations": [],
     }
 
 
