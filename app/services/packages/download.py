@@ -1,56 +1,75 @@
-"""Fetches npm packages with Deno, which runs none of their install scripts."""
+"""Fetches npm packages with Deno, which checks their digests and runs none of their install scripts."""
 
-import asyncio
 import json
 import os
+import re
 import shutil
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
 from deno import find_deno_bin  # type: ignore[import-untyped]
 
 from app.platform.errors import Refusal
-from engine.sandbox.spawning import kill
 
-_FLAGS = ("--quiet", "--node-modules-dir=manual", "--node-modules-linker=hoisted")
 _ENVIRONMENT = {"DENO_TLS_CA_STORE": "system,mozilla", "DENO_NO_UPDATE_CHECK": "1", "NO_COLOR": "1"}
-_REPORT_SECONDS = 0.5
+_LOCKED_NAME = re.compile(r"(@?[^@]+)@([^_]+)")  # its peers follow
+# Deno asks for all of a lock at once, and a thousand requests on one connection can stall it for minutes.
+_BATCH = 64
 
 
-async def download(tree: Path, report: Callable[[int, int | None], None]) -> None:
+def download(tree: Path, report: Callable[[int, int | None], None]) -> None:
     """Installs what the tree's package.json names, as its lock says. A tree that has no lock gets one."""
-    cache, lock = tree / "cache", tree / "deno.lock"
-    total = len(json.loads(lock.read_bytes())["npm"]) if lock.exists() else None
-    child = await asyncio.create_subprocess_exec(
-        *(find_deno_bin(), "install", *_FLAGS, *(["--frozen"] if total else [])),
-        cwd=tree,
-        env={**_ENVIRONMENT, **os.environ, "DENO_DIR": str(cache)},
-        stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.STDOUT,
+    cache, is_locked = tree / "cache", (tree / "deno.lock").exists()
+    if is_locked:
+        _fill_cache(tree, cache, report)
+    else:
+        report(0, None)
+    _install(
+        tree, cache, f"--frozen={str(is_locked).lower()}", "--node-modules-dir=manual", "--node-modules-linker=hoisted"
     )
-    said = asyncio.create_task(child.communicate())
-    try:
-        while not (await asyncio.wait([said], timeout=_REPORT_SECONDS))[0]:
-            report(_fetched(cache), total)
-    finally:
-        kill(child)
-    if child.returncode:
-        raise Refusal(f"the download failed: {said.result()[0].decode(errors='replace').strip()[-2000:]}")
-    shutil.rmtree(cache, ignore_errors=True)
+    shutil.rmtree(cache)
     _delete_enterprise_files(tree)
 
 
-def _fetched(cache: Path) -> int:
-    return sum(
-        1 for pattern in ("npm/*/[!@]*/*/package.json", "npm/*/@*/*/*/package.json") for _ in cache.glob(pattern)
+def _fill_cache(tree: Path, cache: Path, report: Callable[[int, int | None], None]) -> None:
+    """Each batch is a project of its own, whose lock has those packages without their dependencies."""
+    locked = json.loads((tree / "deno.lock").read_bytes())["npm"]
+    portable = (each for each in locked.items() if not each[1].keys() & {"os", "cpu"})
+    digests = list({_LOCKED_NAME.findall(name)[0]: about["integrity"] for name, about in portable}.items())
+    project = cache / "batch"
+    project.mkdir(parents=True)
+    for start in range(0, len(digests), _BATCH):
+        report(start, len(digests))
+        batch = digests[start : start + _BATCH]
+        specifiers = {f"npm:{name}@{version}": version for (name, version), _ in batch}
+        npm = {f"{name}@{version}": {"integrity": digest} for (name, version), digest in batch}
+        (project / "deno.lock").write_text(json.dumps({"version": "5", "specifiers": specifiers, "npm": npm}))
+        (project / "deno.json").write_text(
+            json.dumps({"imports": {f"_{n}": each for n, each in enumerate(specifiers)}})
+        )
+        _install(project, cache, "--node-modules-dir=none")
+    report(len(digests), len(digests))
+
+
+def _install(project: Path, cache: Path, *flags: str) -> None:
+    ended = subprocess.run(
+        [find_deno_bin(), "install", "--quiet", *flags],
+        cwd=project,
+        env={**_ENVIRONMENT, **os.environ, "DENO_DIR": str(cache)},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
     )
+    if ended.returncode:
+        raise Refusal(f"the download failed: {ended.stderr.decode(errors='replace').strip()[-2000:]}")
 
 
 def _delete_enterprise_files(tree: Path) -> None:
     """n8n's licence does not cover them, and what is gone cannot be loaded by mistake."""
     for package in (*tree.glob("node_modules/n8n-*"), *tree.glob("node_modules/@n8n/*")):
-        for directory in list(package.rglob("*.ee/")):
-            shutil.rmtree(directory, ignore_errors=True)
-        for file in list(package.rglob("*.ee.*")):
-            file.unlink()
+        for found in list(package.rglob("*.ee*")):
+            if found.is_dir() and found.name.endswith(".ee"):
+                shutil.rmtree(found)
+            elif found.is_file() and ".ee." in found.name:
+                found.unlink()

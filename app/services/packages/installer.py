@@ -48,11 +48,11 @@ class Installer:
             if own not in packages or packages[own].version != N8N_VERSION:
                 own = AI if AI in packages else own
                 self._user.accept_licence(own, N8N_LICENCE)
-                packages |= asyncio.run(self._n8n(own))
+                packages |= self._n8n(own)
             for name, version in wanted:
                 if name not in NPM_NAMES and not (name in packages and version in (None, packages[name].version)):
                     others = Installation(self._directory, {each: packages[each] for each in packages.keys() - {name}})
-                    added = asyncio.run(self._community(name, version or "latest", others))
+                    added = self._community(name, version or "latest", others)
                     if name not in packages or packages[name].version != added.version:
                         packages[name] = added
 
@@ -89,22 +89,22 @@ class Installer:
         for tree in set(self._directory.glob(f"{_TREE_PREFIX}*")) - set(Installation.read(self._directory).trees):
             shutil.rmtree(tree, ignore_errors=True)
 
-    async def _n8n(self, name: str) -> dict[str, Package]:
+    def _n8n(self, name: str) -> dict[str, Package]:
         tree, names = self._new_tree(), dict.fromkeys([SERVICES, name])
         shutil.copytree(LOCKS / name, tree, dirs_exist_ok=True)
-        await download(tree, functools.partial(self._user.show_progress, f"Downloading {name}"))
-        write_index(tree, {each: await self._described(each, [tree]) for each in names}, Installation())
+        download(tree, functools.partial(self._user.show_progress, f"Downloading {name}"))
+        write_index(tree, {each: asyncio.run(self._described(each, [tree])) for each in names}, Installation())
         return dict.fromkeys(names, Package(N8N_VERSION, N8N_LICENCE, tree.name))
 
-    async def _community(self, name: str, version: str, others: Installation) -> Package:
+    def _community(self, name: str, version: str, others: Installation) -> Package:
         tree = self._new_tree()
         (tree / "package.json").write_text(json.dumps({"private": True, "dependencies": {name: version}}))
-        await download(tree, functools.partial(self._user.show_progress, f"Downloading {name}"))
+        download(tree, functools.partial(self._user.show_progress, f"Downloading {name}"))
         about = json.loads((tree / "node_modules" / name / "package.json").read_bytes())
         _check_is_supported(name, about)
         package = Package(about["version"], str(about.get("license") or "no licence stated"), tree.name)
         self._user.accept_licence(name, package.licence)
-        write_index(tree, {name: await self._described(name, [*others.trees, tree])}, others)
+        write_index(tree, {name: asyncio.run(self._described(name, [*others.trees, tree]))}, others)
         return package
 
     def _new_tree(self) -> Path:
