@@ -78,8 +78,9 @@ async def compute_on(data: Json, work: Callable[[*_Arguments], _T], *arguments: 
 
 async def collect(lazy: Iterable[_T], data: Json = None) -> list[_T]:
     """`list(lazy)`. If that takes long, or works on large `data`, it goes on in a thread, and in turns with others."""
-    values, found = iter(lazy), list[_T]()
-    is_done = not is_large(data) and _take(values, found, _INLINE_SECONDS)
+    values = iter(lazy)
+    found: list[_T] = []
+    is_done = (data is None or not is_large(data)) and _take(values, found, _INLINE_SECONDS)
     while not is_done:
         is_done = await compute(_take, values, found, _TURN_SECONDS)
     return found

@@ -289,6 +289,9 @@ class NodeContext:
         """Records them without waiting for the end of the try, for a node that runs for long."""
         for key, value in labels.items():
             self.labels.set(key, value)
+        self._record_labels()
+
+    def _record_labels(self) -> None:
         if self.labels.current != self._execution.labels:
             self._effects.recorder.record(events.ExecutionLabeled(self.labels.current))
 
@@ -313,4 +316,4 @@ class NodeContext:
         """Called by the run loop just before it records the outcome, so that both are in one commit."""
         for scope, value in self._static_data.items():
             static_data.save(self._effects, self.node.name, scope, value)
-        self.label_now({})
+        self._record_labels()

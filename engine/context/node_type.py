@@ -2,14 +2,15 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Generic, Protocol, TypeVar, Unpack
 
 from engine.context.node_context import NodeContext
 from engine.expressions import EvaluationOptions, Resolved
-from engine.expressions.template import parse_template
+from engine.expressions.template import Template, parse_template
 from engine.model.errors import NodeError
 from engine.model.parameters import Parameters
+from engine.model.parameters.prepared import VARYING, prepare
 from engine.model.values import Json, Outputs, paired
 from engine.model.workflow import Node, Workflow, per_node
 from engine.threads import collect
@@ -35,12 +36,12 @@ class Resolver(Protocol):
 class PerItem(Generic[Declared]):
     """The parameters for each item. Reading those of an item whose expression failed raises its error."""
 
-    def __init__(self, declared: type[Declared], resolved: Resolved) -> None:
-        self._declared = declared
+    def __init__(self, make: Callable[[Json], Declared], resolved: Resolved | None) -> None:
+        self._make = make
         self._resolved = resolved
 
     def __getitem__(self, position: int) -> Declared:
-        return self._declared(self._resolved[position])
+        return self._make(self._resolved and self._resolved[position])
 
 
 class NodeType(Generic[Declared]):
@@ -57,7 +58,11 @@ class NodeType(Generic[Declared]):
 
     def __init__(self) -> None:
         self._as_written = per_node(lambda node: self._declared(node).as_written(node.parameters))
-        self._template = per_node(lambda node: parse_template(self._as_written(node).json))
+        self._prepared = per_node(self._prepare)
+
+    def _prepare(self, node: Node) -> tuple[Template, Callable[[Json], Declared]]:
+        template = parse_template(self._as_written(node).json)
+        return template, prepare(self._declared(node)(template.fill([VARYING] * len(template.strings))))
 
     def _declared(self, node: Node) -> type[Declared]:
         return self.VERSIONS.get(node.type_version) or self.VERSIONS[max(self.VERSIONS)]
@@ -70,8 +75,8 @@ class NodeType(Generic[Declared]):
         self, context: Resolver, indexes: Sequence[int] | None = None, **options: Unpack[EvaluationOptions]
     ) -> PerItem[Declared]:
         """For each input item, or for those at `indexes`."""
-        resolved = await context.resolve(self._template(context.node), indexes, **options)
-        return PerItem(self._declared(context.node), resolved)
+        template, make = self._prepared(context.node)
+        return PerItem(make, await context.resolve(template, indexes, **options) if template.strings else None)
 
     async def resolve_once(self, context: Resolver, **options: Unpack[EvaluationOptions]) -> Declared:
         """For the first item."""

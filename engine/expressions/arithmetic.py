@@ -13,6 +13,7 @@ from engine.model.values import Json
 
 _EXPONENT_FROM = 1e21
 _HALF_UP = Context(prec=40, rounding=ROUND_HALF_UP)
+_UNITS = [Decimal(1).scaleb(-places) for places in range(10)]
 
 
 def _round(number: float) -> float:
@@ -54,10 +55,12 @@ def to_fixed(value: Json, places: int) -> str:
     number = _finite(value) or 0.0  # minus zero has no sign
     if abs(number) >= _EXPONENT_FROM:
         raise ArithmeticError
-    return format(_HALF_UP.quantize(Decimal(number), Decimal(1).scaleb(-places)), "f")
+    return format(_HALF_UP.quantize(Decimal(number), _UNITS[places]), "f")
 
 
 def _finite(value: Json) -> float:
-    if type(value) not in (int, float) or is_long_integer(value) or not math.isfinite(value):
+    if type(value) is float and math.isfinite(value):
+        return value
+    if type(value) is not int or is_long_integer(value):
         raise ArithmeticError
     return float(value)

@@ -1,7 +1,6 @@
 """What an expression can see of its execution."""
 
 import itertools
-from collections import deque
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -11,7 +10,7 @@ from engine.history.state import Execution, NodeRun
 from engine.model.errors import NodeError
 from engine.model.labels import Labels
 from engine.model.values import Item
-from engine.model.workflow import Node, Workflow
+from engine.model.workflow import Node
 
 
 class Memo:
@@ -22,7 +21,6 @@ class Memo:
     def __init__(self) -> None:
         self.number = next(self._numbers)  # the sandbox caches items under it
         self.lineage = Lineage()
-        self.connected_outputs: dict[tuple[str, str], int] = {}
 
 
 @dataclass(slots=True)
@@ -80,21 +78,4 @@ class Scope:
         return self.memo.lineage.origin(self.execution, ItemAddress(*source, index), name)
 
     def connected_output(self, name: str) -> int:
-        known, key = self.memo.connected_outputs, (name, self.pending.node)
-        if key not in known:
-            known[key] = _connected_output(self.execution.workflow, *key)
-        return known[key]
-
-
-def _connected_output(workflow: Workflow, start: str, goal: str) -> int:
-    """The output by which the shortest path from `start` to `goal` leaves, or 0 if there is no path."""
-    frontier = deque((edge.target, edge.output) for edge in workflow.edges.get(start, ()))
-    seen = {start}
-    while frontier:
-        node, output = frontier.popleft()
-        if node == goal:
-            return output
-        if node not in seen:
-            seen.add(node)
-            frontier.extend((edge.target, output) for edge in workflow.edges.get(node, ()))
-    return 0
+        return self.execution.workflow.output_towards(name, self.pending.node)

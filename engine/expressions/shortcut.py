@@ -127,7 +127,14 @@ def _compile_path(path: re.Match[str]) -> _Getter:
     if any(_INHERITED.fullmatch(str(key)) for key in keys):
         raise _Declined
     item = _compile_item(path["node"] and path["node"][1:-1], path["pick"])
-    return lambda scope, index: functools.reduce(_member, keys, item(scope, index)["json"])
+
+    def read(scope: Scope, index: int) -> Json:
+        value = item(scope, index)["json"]
+        for key in keys:
+            value = value.get(key, UNDEFINED) if type(value) is dict and type(key) is str else _member(value, key)
+        return value
+
+    return read
 
 
 def _compile_item(node: str, pick: str | None) -> Callable[[Scope, int], Item]:
@@ -179,7 +186,7 @@ def _whole(value: Json) -> Json:
 def _text(value: Json) -> str:
     if isinstance(value, str):
         return value
-    if isinstance(value, dict | list):
+    if isinstance(value, (dict, list)):
         raise _Declined  # a field named toString changes how an object prints
     return to_string(value)
 

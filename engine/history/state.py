@@ -73,6 +73,7 @@ class Execution:
     timed_out: bool = False
     cancel_requested: bool = False
     ending: events.Ending | None = None
+    _has_attempted: bool = field(default=False, init=False, repr=False, compare=False)
 
     @classmethod
     def begin(cls, execution_id: str, workflow: Workflow, created: events.ExecutionCreated) -> Self:
@@ -92,7 +93,10 @@ class Execution:
     @property
     def last_run(self) -> NodeRun:
         """Its output is the execution's."""
-        return next((run for run in reversed(self.runs) if not run.is_silent), self.runs[0])
+        for run in reversed(self.runs):
+            if not run.is_silent:
+                return run
+        return self.runs[0]
 
     @property
     def canceled(self) -> bool:
@@ -209,14 +213,19 @@ class Execution:
             raise CorruptHistory(f"execution {self.id} was resumed by a call that it never got")
 
     def _attempt_of(self, node: str) -> Attempt:
-        pending = self.agenda.next
-        if pending is None or pending.node != node:
-            raise CorruptHistory(f'execution {self.id} has an event of node "{node}", whose turn it was not')
+        self._check_turn(node)
+        self._has_attempted = True
         return self.attempt
 
+    def _check_turn(self, node: str) -> None:
+        if not (pending := self.agenda.pending) or pending[0].node != node:
+            raise CorruptHistory(f'execution {self.id} has an event of node "{node}", whose turn it was not')
+
     def _take_pending(self, node: str) -> PendingRun:
-        self._attempt_of(node)
-        self.attempt, self.earlier, self.retry_options = Attempt(), None, None
+        self._check_turn(node)
+        if self._has_attempted:  # most nodes leave it blank
+            self.attempt, self._has_attempted = Attempt(), False
+        self.earlier = self.retry_options = None
         return self.agenda.take()
 
     def _finish_run(self, run: NodeRun, moves: Iterable[Move] | None) -> None:

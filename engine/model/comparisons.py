@@ -28,21 +28,21 @@ def is_empty(value: Json) -> bool:
 
 
 def is_truthy(value: Json) -> bool:
-    return isinstance(value, dict | list) or (bool(value) and not is_nan(value))
+    return isinstance(value, (dict, list)) or (bool(value) and not is_nan(value))
 
 
 def strictly_equal(left: Json, right: Json) -> bool:
     """`===`, under which true is not 1 and no two objects are the same."""
-    return isinstance(left, bool) == isinstance(right, bool) and not isinstance(left, dict | list) and left == right
+    return isinstance(left, bool) == isinstance(right, bool) and not isinstance(left, (dict, list)) and left == right
 
 
 def ordered(compare: Callable[[Json, Json], bool]) -> Callable[[Json, Json], bool]:
     """`<` and its kin: two texts compare as texts, and anything else as numbers."""
 
     def in_order(left: Json, right: Json) -> bool:
-        sides = [to_string(side) if isinstance(side, dict | list) else side for side in (left, right)]
-        if not all(isinstance(side, str) for side in sides):
-            sides = [to_number(side) for side in sides]
-        return compare(*sides)
+        left = to_string(left) if isinstance(left, (dict, list)) else left
+        right = to_string(right) if isinstance(right, (dict, list)) else right
+        are_texts = isinstance(left, str) and isinstance(right, str)
+        return compare(left, right) if are_texts else compare(to_number(left), to_number(right))
 
     return in_order

@@ -37,13 +37,13 @@ def wrong_type(value: Json, kind: str, what: str) -> NodeError:
 
 def shown(value: Json) -> str:
     """A value as an error message quotes it."""
-    text = dump_json(value) if isinstance(value, str | list | dict) else to_string(value)
+    text = dump_json(value) if isinstance(value, (str, list, dict)) else to_string(value)
     return text if len(text) <= 100 else f"{text[:100]}…"
 
 
 def as_text(value: Json) -> str:
     """Objects and arrays become JSON, and null becomes nothing."""
-    return "" if is_absent(value) else dump_json(value) if isinstance(value, dict | list) else to_string(value)
+    return "" if is_absent(value) else dump_json(value) if isinstance(value, (dict, list)) else to_string(value)
 
 
 def as_json(value: Json) -> Json:

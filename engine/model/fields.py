@@ -72,7 +72,7 @@ def _parse(name: str) -> Path:
 def _child(container: Json, step: str) -> Json:
     if isinstance(container, dict):
         return container.get(step, UNDEFINED)
-    if isinstance(container, list | str):
+    if isinstance(container, (list, str)):
         if step == "length":
             return len(container)
         if _INDEX.fullmatch(step) and int(step) < len(container):

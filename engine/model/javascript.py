@@ -32,7 +32,7 @@ def to_string(value: Json) -> str:
         return value
     if isinstance(value, bool):
         return "true" if value else "false"
-    if isinstance(value, int | float):
+    if isinstance(value, (int, float)):
         return format_number(value)
     if isinstance(value, list):
         return ",".join("" if each is None else to_string(each) for each in value)
@@ -65,6 +65,8 @@ def format_number(number: float) -> str:
     """
     if isinstance(number, int) and abs(number) <= sys.float_info.max:
         return str(number)
+    if isinstance(number, float) and 1e-4 <= abs(number) < 1e16:  # where Python writes no exponent either
+        return repr(number).removesuffix(".0")
     number = float(Decimal(number))  # float() alone raises for an integer that JavaScript reads as Infinity
     if not math.isfinite(number):
         return "NaN" if math.isnan(number) else "Infinity" if number > 0 else "-Infinity"
@@ -77,6 +79,8 @@ def round_trip(value: Json) -> Json:
     """`JSON.parse` and then `JSON.stringify`: floats lose a fraction of zero, and keys that are indexes go first."""
     if isinstance(value, str):
         return join_surrogates(str(value))
+    if isinstance(value, float) and abs(value) <= _MAX_SAFE_INTEGER:
+        return int(value) if value.is_integer() else value
     if isinstance(value, dict):
         keys = sorted(value, key=_key_order) if any(map(str.isdigit, value)) else value
         return {join_surrogates(key): round_trip(value[key]) for key in keys}

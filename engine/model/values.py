@@ -121,7 +121,7 @@ def _pieces(
 ) -> Iterator[AnyStr]:
     """Cuts long lists and texts. It looks for them in about `room` values at each level, and writes the rest whole."""
     step = LARGE_BYTES if isinstance(value, str) else _PIECE_VALUES
-    if isinstance(value, str | list) and len(value) > step:
+    if isinstance(value, (str, list)) and len(value) > step:
         opening, between, closing = map(mark, ('"', "", '"') if isinstance(value, str) else ("[", ",", "]"))
         for start in range(0, len(value), step):
             yield between if start else opening
@@ -184,7 +184,7 @@ def is_large(data: Json) -> bool:
 def is_too_deep(value: Json, most: int = MAX_NESTING) -> bool:
     level = [value]
     for _ in range(most + 1):
-        containers = [each for each in level if isinstance(each, dict | list)]
+        containers = [each for each in level if isinstance(each, (dict, list))]
         if not containers:
             return False
         level = [child for each in containers for child in (each.values() if isinstance(each, dict) else each)]

@@ -1,7 +1,7 @@
 """A workflow as a graph of nodes."""
 
 import weakref
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -126,6 +126,7 @@ class Workflow:
     settings: Settings
     static_data: Mapping[str, Json]  # of the server that it was exported from, under "global" and "node:<name>"
     _downstream: dict[str, frozenset[str]] = field(default_factory=dict, repr=False, compare=False)
+    _towards: dict[tuple[str, str], int] = field(default_factory=dict, repr=False, compare=False)
 
     def timezone(self, default: str) -> str:
         return self._own_timezone or default
@@ -192,3 +193,21 @@ class Workflow:
                 found |= frontier
             self._downstream[node] = frozenset(found)
         return self._downstream[node]
+
+    def output_towards(self, start: str, goal: str) -> int:
+        """The output by which the shortest path from `start` to `goal` leaves, or 0 if there is no path."""
+        if (start, goal) not in self._towards:
+            self._towards[start, goal] = self._search_towards(start, goal)
+        return self._towards[start, goal]
+
+    def _search_towards(self, start: str, goal: str) -> int:
+        frontier = deque((edge.target, edge.output) for edge in self.edges.get(start, ()))
+        seen = {start}
+        while frontier:
+            node, output = frontier.popleft()
+            if node == goal:
+                return output
+            if node not in seen:
+                seen.add(node)
+                frontier.extend((edge.target, output) for edge in self.edges.get(node, ()))
+        return 0

@@ -16,6 +16,11 @@ from engine.nodes.registry import find_node_type
 
 def moves_after(agenda: Agenda, node: str, outputs: Outputs, runs: Mapping[str, Sequence[NodeRun]]) -> list[Move]:
     """`node` is the trigger, or the next on the agenda. The agenda is left as it is."""
+    workflow = agenda.workflow
+    if not (workflow.input_counts or agenda.held):  # most workflows, in which nothing waits for another input
+        end = "first" if workflow.settings.execution_order == "v1" else "last"
+        edges, count = workflow.edges_in_order.get(node, ()), len(outputs)
+        return [[end, target, output] for output, target, _ in edges if output < count and outputs[output]]
     return _Planner(agenda, node, outputs, runs).plan()
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from contextlib import suppress
 
 from scheduler.writes import DONE, Entry, Write
 
@@ -20,12 +20,14 @@ class HeadStart:
 
     async def create(self, write: Write, commit: Callable[[Write], Awaitable[object]]) -> None:
         """Commits the write that creates the task, once the work wants to append or has had its time."""
-        timer = asyncio.get_running_loop().call_later(_SECONDS, self._is_over.set)
-        await self._is_over.wait()
-        timer.cancel()
+        await asyncio.sleep(0)  # most work needs only this turn, and so no timer
+        if not self._is_over.is_set():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_SECONDS):
+                    await self._is_over.wait()
         self._is_sent = True
         if self._last_entries:
-            write = replace(write, entries=[*write.entries, *self._last_entries], move=DONE)
+            write.entries, write.move = [*write.entries, *self._last_entries], DONE
         await commit(write)
         self._is_created.set()
 

@@ -25,7 +25,8 @@ class Call:
         self.path = path
         self.query = scope["query_string"]
         self.peer = scope["client"][0] if scope["client"] else ""
-        self.headers = headers = dict[str, str]()  # a character for each byte, as secrets and signatures need
+        headers: dict[str, str] = {}
+        self.headers = headers  # a character for each byte, as secrets and signatures need
         for raw_name, raw_value in scope["headers"]:
             name, value = raw_name.decode("latin-1"), raw_value.decode("latin-1")
             headers[name] = f"{headers[name]}, {value}" if name in headers else value

@@ -24,23 +24,24 @@ class Event:
     # The fields whose large values other events may refer to, each with how many levels of it are the event's own.
     CARRIES: ClassVar[Mapping[str, int]] = {}
     sharing: Sharing | None = None  # no field: `SharedValues` sets it on a large event
-    _OPTIONAL: ClassVar[tuple[str, ...]]
+    _FIELDS: ClassVar[tuple[tuple[str, bool, bool], ...]]  # each name, whether it is a fact, and whether it is optional
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def __init_subclass__(cls) -> None:
-        cls._OPTIONAL = tuple(each.name for each in fields(dataclass(cls)) if each.default is None)
+        cls._FIELDS = tuple(
+            (each.name, each.name in cls.FACTS, each.default is None) for each in fields(dataclass(cls))
+        )
         if hasattr(cls, "TYPE"):
             _TYPES[cls.TYPE] = cls
 
     def encode(self) -> tuple[dict[str, Json], dict[str, Json]]:
         """The facts, and the rest. An optional field that is not set takes no room."""
-        data = vars(self).copy()
-        if self.sharing:
-            del data["sharing"]
-        for name in self._OPTIONAL:
-            if data[name] is None:
-                del data[name]
-        return {name: data.pop(name) for name in self.FACTS if name in data}, data
+        facts: dict[str, Json] = {}
+        data: dict[str, Json] = {}
+        for name, is_fact, is_optional in self._FIELDS:
+            if (value := getattr(self, name)) is not None or not is_optional:
+                (facts if is_fact else data)[name] = value
+        return facts, data
 
 
 class Referring(Event):

@@ -155,20 +155,22 @@ Position: TypeAlias = tuple["Parameters", str, int | None]
 class Parameters:
     """The base of a declaration. A subclass takes over its parameters, and may replace one or remove it with None."""
 
-    __slots__ = ("_position", "is_resolved", "json")
+    __slots__ = ("__dict__", "is_resolved", "json", "position")
 
     DECLARED: ClassVar[Mapping[str, Parameter[Any]]] = {}  # by their names in the JSON
+    ATTRIBUTES: ClassVar[Mapping[str, Parameter[Any]]] = {}  # the same, by their names in Python
     IGNORED: ClassVar[tuple[str, ...]] = ()  # what n8n's editor stores beside them, to no effect on a run
     TAKES_ANY: ClassVar[bool] = False  # those that are not declared are kept as they are
 
     def __init_subclass__(cls) -> None:
         attributes = {name: each for base in reversed(cls.__mro__) for name, each in vars(base).items()}
-        cls.DECLARED = {each.name: each for each in attributes.values() if isinstance(each, Parameter)}
+        cls.ATTRIBUTES = {name: each for name, each in attributes.items() if isinstance(each, Parameter)}
+        cls.DECLARED = {each.name: each for each in cls.ATTRIBUTES.values()}
 
     def __init__(self, json: dict[str, Json], is_resolved: bool = True, position: Position | None = None) -> None:
         self.json = json
         self.is_resolved = is_resolved  # its expressions have been replaced by their values
-        self._position = position
+        self.position = position
 
     @classmethod
     def as_written(cls, json: dict[str, Json]) -> Self:
@@ -209,7 +211,7 @@ class Parameters:
             return isinstance(error, DependsOnItem)
 
     def path_of(self, name: str) -> str:
-        if self._position is None:
+        if self.position is None:
             return name
-        parent, own_name, row = self._position
+        parent, own_name, row = self.position
         return f"{parent.path_of(own_name)}{'' if row is None else f'[{row}]'}.{name}"

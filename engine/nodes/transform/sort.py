@@ -90,6 +90,8 @@ def _by_fields(items: Sequence[Item], parameters: SortParameters) -> list[int]:
 
 def _sorted(order: list[int], key: Callable[[int], tuple[int, float | str]], *, reverse: bool) -> list[int]:
     """In runs that are then merged, since no other thread can run during one call of `sorted`."""
+    if len(order) <= _RUN:
+        return sorted(order, key=key, reverse=reverse)
     runs = [sorted(order[start : start + _RUN], key=key, reverse=reverse) for start in range(0, len(order), _RUN)]
     return list(heapq.merge(*runs, key=key, reverse=reverse))
 

@@ -66,7 +66,7 @@ class SplitOut(ItemwiseNode[SplitOutParameters]):
                     continue
                 if name == _FILES:
                     made["binary"] = element
-                elif unwraps and isinstance(element, dict | list):
+                elif unwraps and isinstance(element, (dict, list)):
                     made["json"] = element if isinstance(element, dict) else {str(n): v for n, v in enumerate(element)}
                 else:
                     made["json"][destination] = element

@@ -113,7 +113,7 @@ class _Table:
         groups: dict[Hashable, tuple[Json, list[int]]] = {}
         for index, value in zip(indexes, self._column(indexes, name), strict=True):
             if not (self.skips_empty_keys and (_is_empty(value) or value is False)):
-                key = _text(value) if by_text or isinstance(value, dict | list) else value
+                key = _text(value) if by_text or isinstance(value, (dict, list)) else value
                 groups.setdefault(_identity(key), (key, []))[1].append(index)
         return list(groups.values())
 
@@ -154,12 +154,12 @@ def _is_empty(value: Json) -> bool:
 
 
 def _text(value: Json) -> str:
-    return dump_json(value) if isinstance(value, dict | list) else to_string(value)
+    return dump_json(value) if isinstance(value, (dict, list)) else to_string(value)
 
 
 def _identity(value: Json) -> Hashable:
     """Python takes true for 1, and cannot hash an object."""
-    return type_of(value), dump_json(value) if isinstance(value, dict | list) else value
+    return type_of(value), dump_json(value) if isinstance(value, (dict, list)) else value
 
 
 NODE_TYPES = [Summarize()]

@@ -20,6 +20,8 @@ Router: TypeAlias = Callable[[], Iterable[int]]
 
 
 def combined(tests: Sequence[Test], needs_all: bool) -> Test:
+    if len(tests) == 1:
+        return tests[0]
     return lambda: (all if needs_all else any)(test() for test in tests)
 
 
