@@ -21,7 +21,7 @@ from app.services.credentials.store import NAME
 from app.services.credentials.types import json_schema
 from app.services.workflows.files import json_files_at, read_json
 from engine.model.text import decode
-from engine.model.values import Json, dump_json, parse_json
+from engine.model.values import Json, parse_json
 from scheduler.database import Database, Row
 from scheduler.log import Log
 
@@ -104,7 +104,7 @@ def import_(
     """Store n8n's credentials under their ids and names, all or none."""
     key = _n8n_key(n8n_key) if n8n_key else None
     files = [file for path in paths for file in json_files_at(path)]
-    if not (read := [each for file in files for each in read_export(str(file), read_json(file), key)]):
+    if not (read := [each for file in files for each in read_export(str(file), read_json(file, secret=True), key)]):
         raise BadInput(f"there is no credential in {', '.join(map(str, paths))}")
     valid = [each for each in read if isinstance(each, Exported)]
     print_note(*(str(each) for each in read if isinstance(each, BadInput)))
@@ -129,7 +129,7 @@ def fields(type_name: Annotated[str, typer.Argument(metavar="TYPE")], as_json: A
         print_json(schema)
         return
     rows = (
-        [name, "required" if name in schema.get("required", ()) else dump_json(each.get("default")), _meaning(each)]
+        [name, "required" if name in schema.get("required", ()) else shown(each.get("default")), _meaning(each)]
         for name, each in schema["properties"].items()
     )
     print_table(["Field", "Default", "Meaning"], rows)
@@ -166,7 +166,7 @@ def reencrypt() -> None:
 
 def _read(file: Path | None) -> Json:
     if file and file != Path("-"):
-        return read_json(file)
+        return read_json(file, secret=True)
     if sys.stdin.isatty():
         print_note("Type its fields as a JSON object, and then Ctrl-D.")
     try:

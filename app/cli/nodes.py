@@ -5,10 +5,19 @@ from typing import Annotated
 import typer
 
 from app.cli.database import run_on_database
-from app.cli.output import AsJson, Styled, list_by_default, print_json, print_styled, print_table, print_text
+from app.cli.output import (
+    AsJson,
+    Styled,
+    list_by_default,
+    print_json,
+    print_json_line,
+    print_styled,
+    print_table,
+    print_text,
+)
 from app.services.functions.listing import function_types
 from app.services.node_types.descriptions import NodeTypeDescription, describe_all, find
-from app.services.node_types.packaged import in_full, with_packaged
+from app.services.node_types.packaged import in_every_mode, in_full, with_packaged
 from app.services.node_types.schema import workflow_schema
 from app.services.node_types.tables import ends_in_words, rows_of, versions_in_words
 from engine.nodes.registry import node_types
@@ -58,7 +67,9 @@ def show(
 @cli.command()
 def schema(functions: _Functions = False) -> None:
     """Print a JSON Schema of workflow files. A file that names it in "$schema" gets completion in editors."""
-    print_json(workflow_schema([in_full(each) for each in _described(functions)]))
+    described = [in_every_mode(each) for each in _described(functions)]
+    is_large = any(each["package"] for each in described)  # indenting would add many megabytes
+    (print_json_line if is_large else print_json)(workflow_schema(described))
 
 
 def _described(with_functions: bool) -> list[NodeTypeDescription]:

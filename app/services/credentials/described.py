@@ -52,12 +52,16 @@ def checked(type_name: str, fields: Sequence[Field], data: Mapping[str, Json]) -
 
 
 def json_schema(fields: Sequence[Field]) -> dict[str, Json]:
-    visible = [field for field in fields if field["type"] not in ("notice", "hidden")]
-    needed = (field for field in visible if field.get("required") and _default(field) == "")
+    """It leaves out the hidden fields, and those that their values rule out."""
+    fixed = {field["name"]: _default(field) for field in fields if field["type"] == "hidden"}
+    offered = [
+        field for field in fields if field["type"] not in ("notice", "hidden") and _is_shown(field, fixed, partly=True)
+    ]
+    always = (field for field in offered if all(name in fixed for name, _ in _conditions(field, "show", "hide")))
     return {
         "type": "object",
-        "properties": {field["name"]: _schema_of(field) for field in visible},
-        "required": list(dict.fromkeys(field["name"] for field in needed if _is_always_shown(field, fields))),
+        "properties": {field["name"]: _schema_of(field) for field in offered},
+        "required": [each["name"] for each in always if each.get("required") and _default(each) == ""],
     }
 
 
@@ -82,19 +86,18 @@ def _default(field: Field) -> Json:
     return default.removeprefix("=") if isinstance(default, str) and not is_expression(default) else default
 
 
-def _is_shown(field: Field, values: Mapping[str, Json]) -> bool:
-    conditions = field.get("displayOptions", {})
+def _is_shown(field: Field, values: Mapping[str, Json], *, partly: bool = False) -> bool:
+    """`partly` judges only by the fields that have a value."""
     show, hide = (
-        [values.get(name.removeprefix("/")) in listed for name, listed in conditions.get(kind, {}).items()]
+        [values.get(name) in listed for name, listed in _conditions(field, kind) if name in values or not partly]
         for kind in ("show", "hide")
     )
     return all(show) and not any(hide)
 
 
-def _is_always_shown(field: Field, fields: Sequence[Field]) -> bool:
-    hidden = {each["name"]: _default(each) for each in fields if each["type"] == "hidden"}
-    conditions = field.get("displayOptions", {})
-    return {*conditions.get("show", ()), *conditions.get("hide", ())} <= hidden.keys() and _is_shown(field, hidden)
+def _conditions(field: Field, *kinds: str) -> list[tuple[str, list[Json]]]:
+    declared = field.get("displayOptions", {})
+    return [(name.removeprefix("/"), listed) for kind in kinds for name, listed in declared.get(kind, {}).items()]
 
 
 def _choices(field: Field) -> list[Json]:

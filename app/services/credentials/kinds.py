@@ -60,7 +60,7 @@ class OAuth2Api(_ForHttp):
     ] = "clientCredentials"
     auth_url: Annotated[str, doc("Where a person signs in.")] = ""
     auth_query_parameters: Annotated[str, doc("More for the query of authUrl, such as access_type=offline.")] = ""
-    oauth_token_data: Annotated[dict[str, Json] | None, doc("The tokens of a sign-in that was made elsewhere.")] = None
+    oauth_token_data: Annotated[dict[str, Json], doc("The tokens of a sign-in that was made elsewhere.")] = {}  # noqa: RUF012
     client_credential_type: Annotated[Literal["clientSecret"], doc("How the client proves itself.")] = "clientSecret"
     authentication: Annotated[Literal["header", "body"], doc("Where the client's id and secret are sent.")] = "header"
     send_additional_body_properties: Annotated[bool, doc("Whether to send additionalBodyProperties.")] = False

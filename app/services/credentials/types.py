@@ -17,16 +17,22 @@ from engine.packages.catalog import AI, SERVICES, install_command, installed
 _OF_ALL: Sequence[described.Field] = [
     {
         "name": "allowedHttpRequestDomains",
+        "displayName": "Where it may be sent",
         "type": "options",
         "options": [{"value": each} for each in ("all", "domains", "none")],
         "default": "all",
     },
-    {"name": "allowedDomains", "type": "string"},
+    {"name": "allowedDomains", "displayName": "Those hosts, with commas", "type": "string"},
 ]
 _OF_OAUTH2: Sequence[described.Field] = [
-    {"name": "ignoreSSLIssues", "type": "boolean", "default": False},
-    {"name": "tokenExpiredStatusCode", "type": "number", "default": 401},
-    {"name": TOKEN_FIELD, "type": "hidden", "default": None},
+    {
+        "name": "ignoreSSLIssues",
+        "displayName": "Trust any token URL's certificate",
+        "type": "boolean",
+        "default": False,
+    },
+    {"name": "tokenExpiredStatusCode", "displayName": "The status for a new token", "type": "number", "default": 401},
+    {"name": TOKEN_FIELD, "type": "hidden", "default": {}},
 ]
 _N8N_EXPIRY = "n8n_expires_at"  # in milliseconds, as text
 

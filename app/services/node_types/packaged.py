@@ -5,7 +5,7 @@ import functools
 import html
 import operator
 import re
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from app.services.node_types.descriptions import (
     DeclarationDescription,
@@ -15,6 +15,8 @@ from app.services.node_types.descriptions import (
     in_order,
 )
 from engine.model.values import Json
+from engine.model.workflow import Node
+from engine.nodes.packaged.refused import refusal_of
 from engine.packages.catalog import Installation, PackagedType, Version, installed
 
 _KINDS = {
@@ -41,16 +43,30 @@ _TAG = re.compile(r"</?(?:a|b|br|code|em|i|li|p|strong|ul)\b[^>]*>")
 
 def with_packaged(own: Sequence[NodeTypeDescription]) -> list[NodeTypeDescription]:
     """Ours win where both have a type. The others come without their declarations, which would be megabytes."""
-    taken: Container[str] = {each["type"] for each in own}
+    taken = {each["type"] for each in own}
     return in_order([*own, *(each for each in _summaries(installed()) if each["type"] not in taken)])
 
 
 def in_full(node_type: NodeTypeDescription) -> NodeTypeDescription:
-    if not node_type["package"]:
+    return in_every_mode(node_type) if node_type["package"] else node_type
+
+
+def in_every_mode(node_type: NodeTypeDescription) -> NodeTypeDescription:
+    """With what a package declares under the same name, since that serves the modes which ours refuses."""
+    if not (packaged := installed().node_types.get(node_type["type"])) or _is_refused(packaged):
         return node_type
-    versions = _versions(installed().node_types[node_type["type"]])
-    declarations = {number: _declaration(each.description, number) for each in versions for number in each.numbers}
-    return {**node_type, "declarations": grouped_by_versions(declarations)}
+    declared = {
+        number: _declaration(each.description, number) for each in _versions(packaged) for number in each.numbers
+    }
+    for own in node_type["declarations"]:
+        for number in own["versions"]:
+            more = declared[number]["parameters"] if number in declared else []
+            declared[number] = {**own, "versions": [], "parameters": [*own["parameters"], *more]}
+    return {**node_type, "versions": sorted(declared), "declarations": grouped_by_versions(declared)}
+
+
+def _is_refused(node_type: PackagedType) -> bool:
+    return bool(refusal_of(Node.model_validate({"name": node_type.name, "type": node_type.name})))
 
 
 @functools.lru_cache(maxsize=1)
@@ -65,6 +81,7 @@ def _summaries(installation: Installation) -> list[NodeTypeDescription]:
             "declarations": [],
         }
         for each in installation.node_types.values()
+        if not _is_refused(each)
     ]
 
 

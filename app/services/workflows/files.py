@@ -83,7 +83,8 @@ def prefixing_errors(where: str) -> Iterator[None]:
         raise BadFile(where, str(error)) from None
 
 
-def read_json(file: Path) -> Json:
+def read_json(file: Path, *, secret: bool = False) -> Json:
+    """A refusal quotes nothing of a file that is `secret`."""
     try:
         with file.open("rb") as stream:
             content = stream.read(MAX_FILE_BYTES + 1)
@@ -98,7 +99,7 @@ def read_json(file: Path) -> Json:
         found = (
             f"at {error.doc[error.pos : error.pos + 30].splitlines()[0]!r}" if error.doc[error.pos :] else "at its end"
         )
-        raise BadFile(file, f"not valid JSON: {error}, {found}") from None
+        raise BadFile(file, f"not valid JSON: {error}" + ("" if secret else f", {found}")) from None
     except ValueError as error:
         raise BadFile(file, f"not valid JSON: {error}") from None
 

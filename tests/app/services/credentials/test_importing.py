@@ -87,3 +87,9 @@ def test_the_fields_of_a_type_are_listed(run):
     lines = [" ".join(line.split()) for line in run("fields", "shopApi").stdout.splitlines()]
     assert 'mode "key" Mode (key, login)' in lines
     assert "name required The header's name." in " ".join(run("fields", "httpHeaderAuth").stdout.split())
+
+
+def test_a_broken_file_is_not_quoted(run, tmp_path):
+    (tmp_path / "broken.json").write_text('[{"data": {"token": hush}}]')
+    with pytest.raises(BadInput, match=r"not valid JSON: .* column 21 \(char 20\)$"):
+        run("import", tmp_path)

@@ -60,6 +60,7 @@ def test_a_built_in_type_keeps_its_own_defaults_and_needs_no_package():
     assert (filled["server"], filled["extra"]) == ("https://api.github.com", "x")
     assert "grantType" not in checked_data("oAuth2Api", {"accessTokenUrl": "u", "clientId": "i"})
     assert with_defaults("oAuth2Api", {})["grantType"] == "clientCredentials"
+    assert [with_defaults(name, {})["oauthTokenData"] for name in ("oAuth2Api", "shopOAuth2Api")] == [{}, {}]
     installed.use(None)
     assert with_defaults("githubApi", checked_data("githubApi", {"accessToken": "t"})) == {"accessToken": "t"}
 
