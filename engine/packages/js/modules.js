@@ -1,6 +1,8 @@
 // Loads the packages' code, and stands in for the parts of n8n's server that it expects.
 
 import Module, { createRequire } from "node:module";
+import { Stream } from "node:stream";
+import { reading } from "./files.js";
 import { fetch } from "./network.js";
 import { send } from "./pipe.js";
 import { secondsBehind } from "./replayable.js";
@@ -22,6 +24,8 @@ const loadModule = internals._load;
 const NO_VM2 = { NodeVM: refuseScripts, VM: refuseScripts, makeResolverFromLegacyOptions() {} };
 
 const ADAPTED = {
+  // A form that is wholly in memory would end inside `pipe`, before axios listens for that, and its request never.
+  "combined-stream": (module) => (module.prototype.pipe = pipeLater, module),
   undici: (module) => Object.assign(module, { fetch }),
   // A service turns down a token that is dated by a clock which stood still.
   jsonwebtoken: (module) => ({ ...module, sign: (claims, ...rest) => module.sign(redated(claims), ...rest) }),
@@ -29,6 +33,12 @@ const ADAPTED = {
 
 function refuseScripts() {
   throw new Error("this node cannot run a script; use a Code node");
+}
+
+/** @this {any} */
+function pipeLater(destination, options) {
+  queueMicrotask(() => this.resume());
+  return Stream.prototype.pipe.call(this, destination, options);
 }
 
 function redated(claims) {
@@ -64,4 +74,7 @@ const logger = { debug: ignore, info: ignore, warn: ignore, error: ignore, scope
 Container.set(required("@n8n/backend-common").Logger, logger);
 Container.set(core.ErrorReporter, logger);
 Container.set(core.InstanceSettings, { instanceId: "onceward", n8nFolder: "/nonexistent" });
-Container.set(core.BinaryDataService, new core.BinaryDataService({}, logger, logger)); // it keeps files in the items
+const files = new core.BinaryDataService({}, logger, logger);
+const store = files.store.bind(files); // which puts the bytes into the item, where a stale id must not hide them
+files.store = (place, bytes, file) => (delete file.id, store(place, bytes, file));
+Container.set(core.BinaryDataService, Object.assign(files, reading));

@@ -1,11 +1,13 @@
 // One run of one node, on n8n-core's own engine. Retries and the error output are the server's business.
 
+import { giveIds } from "../files.js";
 import { outputsOf } from "../items.js";
 import { core, library } from "../modules.js";
 import { additionalDataOf, workflowOf } from "../workflow.js";
 
 export async function execute(run) {
   const { node: name, inputs } = run.start;
+  giveIds(run, inputs);
   const workflow = workflowOf(run);
   const node = workflow.getNode(name);
   const first = { node, data: { main: inputs }, source: { main: inputs.map(() => ({ previousNode: name })) } };
