@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 pytest_plugins = [
     "tests.support.postgres",
     "tests.support.cluster",
+    "tests.support.daemons",
     "tests.support.dovecot",
     "tests.support.mosquitto",
     "tests.support.rabbitmq",

@@ -31,6 +31,8 @@ from engine.model.responses import Response, is_streaming
 from engine.model.values import Item, Json, Outputs, fields_of
 from engine.model.workflow import Node, Workflow, per_node
 from engine.packages.catalog import installed
+from engine.packages.connected import ConnectedHosts
+from engine.packages.process import HostProcess, Reach
 
 _fingerprint_of = per_node(lambda node: digest_of(node.parameters) if is_volatile(node.parameters) else None)
 
@@ -275,6 +277,20 @@ class NodeContext:
 
         await self._effects.wait_for_budget(open_)
         return opened[0]
+
+    async def take_connected_host(self, reach: Reach) -> HostProcess:
+        """Waits for a process that runs packages' code and may open sockets. Give it back to `connected_hosts`."""
+        taken: list[HostProcess] = []
+
+        async def take() -> None:
+            taken.append(await self.connected_hosts.take(self.workflow_id, reach))
+
+        await self._effects.wait_for_budget(take)
+        return taken[0]
+
+    @property
+    def connected_hosts(self) -> ConnectedHosts:
+        return self._runtime.hosts.connected
 
     @property
     def changed(self) -> asyncio.Event:

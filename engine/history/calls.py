@@ -41,6 +41,11 @@ def _http_outcome(request: Json, result: Json) -> Outcome:
     return "refused" if is_refusal else "unknown"
 
 
+def outcome_of_write(_request: Json, result: Json) -> Outcome:
+    """For a protocol whose result is an `error` or else a success."""
+    return "written" if "error" not in result else "refused" if result["unsent"] else "unknown"
+
+
 HTTP = CallProtocol(_http_outcome, lambda request: [request.get(part) for part in ("method", "url", "body", "base64")])
 
 

@@ -7,6 +7,7 @@ from typing import Self
 from engine.model.budget import UNLIMITED, Budget
 from engine.model.errors import HandedOver
 from engine.packages.catalog import installed
+from engine.packages.connected import ConnectedHosts
 from engine.packages.process import HostChannel, HostLimits, HostProcess
 
 _TICK_SECONDS = 0.1
@@ -34,12 +35,14 @@ class Hosts:
         self._taking_turns: set[str] = set()
         self._watcher: asyncio.Task[None] | None = None
         self._closed = False
+        self.connected = ConnectedHosts(self._limits, timezone, budget)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self._closed = True
+        await self.connected.close()
         for process in self._processes:
             process.stop()
         await asyncio.gather(*(process.lifetime for process in self._processes))

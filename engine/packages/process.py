@@ -8,12 +8,15 @@ it is silent for a good reason.
 import asyncio
 import itertools
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple, TypeAlias
 
 from engine import protocol
-from engine.model.values import Json, pack_json, unpack_json
+from engine.model.values import Json, dump_json, pack_json, unpack_json
 from engine.sandbox.priority import LowPriority
 from engine.sandbox.spawning import is_out_of_memory, kill, resident_megabytes, spawn_deno
 
@@ -31,6 +34,15 @@ _ENVIRONMENT = {
 class HostLimits:
     seconds: float = 300  # for which a run may neither end nor wait for the server
     memory_megabytes: int = 1536
+
+
+class Server(NamedTuple):
+    name: str
+    port: int  # or 0 for any
+    addresses: tuple[str, ...]  # which the guard has seen
+
+
+Reach: TypeAlias = tuple[Server, ...]
 
 
 class HostChannel:
@@ -79,7 +91,7 @@ class HostChannel:
 
 
 class HostProcess:
-    """It may read the `trees`, and nothing else. `on_end` is told why it ended, unless it was stopped."""
+    """It may read the `trees`, and connect to what is in `reach`. `on_end` is told why it ended, unless stopped."""
 
     def __init__(
         self,
@@ -87,8 +99,10 @@ class HostProcess:
         limits: HostLimits,
         timezone: str,
         on_end: Callable[["HostProcess", str], None],
+        reach: Reach = (),
     ) -> None:
         self.trees = trees
+        self.reach = reach
         self.channels: dict[int, HostChannel] = {}
         self.owner: str | None = None
         self.stopped = False
@@ -125,7 +139,7 @@ class HostProcess:
 
     def tick(self, seconds: float) -> None:
         """Counts the time that has passed, and enforces the limits."""
-        if self.owner is not None and self._child:
+        if self.owner is not None and not self.reach and self._child:  # it is under suspicion
             self._priority = self._priority or LowPriority(self._child.pid)
             seconds -= self._priority.delay_in(seconds)
         self.idle_seconds = 0 if self.channels else self.idle_seconds + seconds
@@ -173,13 +187,20 @@ class HostProcess:
             "--allow-env",
             "--allow-sys=cpus,hostname,osRelease,homedir",
         ]
-        flags += (f"--allow-read={str(each).replace(',', ',,')}" for each in (*self.trees, _SCRIPTS))
-        arguments = [*flags, str(_SCRIPTS / "main.js"), *map(str, self.trees)]
+        flags += (_allowing("read", each) for each in (*self.trees, _SCRIPTS))
         environment, memory = {**_ENVIRONMENT, "TZ": timezone}, self._limits.memory_megabytes
         try:
-            async with spawn_deno(arguments, environment, memory, _LONGEST_LINE_BYTES, self.trees[0]) as child:
-                self._child = child
-                self._end(await self._listen(child))
+            with ExitStack() as stack:
+                if self.reach:  # SSH and FTP pass each transfer through a file
+                    folder = stack.enter_context(TemporaryDirectory(prefix="onceward-", ignore_cleanup_errors=True))
+                    flags += [_allowing("read", folder), _allowing("write", folder), "--allow-sys=uid"]
+                    flags += _network_flags(self.reach)
+                    pinned = dump_json({each.name: each.addresses for each in self.reach})
+                    environment |= {"TMPDIR": folder, "ONCEWARD_ADDRESSES": pinned}
+                arguments = [*flags, str(_SCRIPTS / "main.js"), *map(str, self.trees)]
+                async with spawn_deno(arguments, environment, memory, _LONGEST_LINE_BYTES, self.trees[0]) as child:
+                    self._child = child
+                    self._end(await self._listen(child))
         except OSError as error:
             self._end(f"the process for packaged nodes cannot start: {error}")
 
@@ -218,6 +239,17 @@ class HostProcess:
 
     def _too_large(self) -> str:
         return f"the node ran past the memory limit of {self._limits.memory_megabytes} MB"
+
+
+def _allowing(permission: str, path: Path | str) -> str:
+    return f"--allow-{permission}={str(path).replace(',', ',,')}"
+
+
+def _network_flags(reach: Reach) -> Iterator[str]:
+    for server in reach:
+        for address in server.addresses:
+            host = f"[{address}]" if ":" in address else address
+            yield f"--allow-net={host}:{server.port}" if server.port else f"--allow-net={host}"
 
 
 async def _end_of(stream: asyncio.StreamReader) -> str:

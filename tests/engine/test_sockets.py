@@ -5,7 +5,7 @@ _PROGRAM = """
 import sys, app.server
 from engine.nodes.registry import node_types
 assert "n8n-nodes-base.emailSend" in node_types()
-print(*sys.modules.keys() & {"aiosmtplib", "imapclient", "paho", "pika"}, end="")
+print(*sys.modules.keys() & {"aiosmtplib", "dns", "imapclient", "paho", "pika"}, end="")
 """
 
 

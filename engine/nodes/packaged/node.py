@@ -6,6 +6,7 @@ from engine.model.errors import NodeError, Unsupported
 from engine.model.parameters import DependsOnItem, Parameters
 from engine.model.values import Json, Outputs
 from engine.model.workflow import MAIN, Node, Workflow
+from engine.nodes.packaged.connecting import OPEN_SOCKETS, ConnectedRun, likely_mistakes
 from engine.nodes.packaged.declaration import declaration_of
 from engine.nodes.packaged.running import NodeRun
 from engine.packages.catalog import PackagedType, Version
@@ -24,6 +25,7 @@ class PackagedNode(NodeType[Parameters]):
     def problems(self, node: Node, workflow: Workflow) -> Iterator[NodeError]:
         if "trigger" in self.version.description["group"]:
             yield Unsupported(f'the trigger "{node.type}" is not supported')
+        yield from likely_mistakes(node)
 
     def output_count(self, node: Node) -> int:
         if isinstance(self.version.description["outputs"], str):
@@ -32,7 +34,7 @@ class PackagedNode(NodeType[Parameters]):
 
     async def execute(self, context: NodeContext) -> Outputs:
         context.need_package(self.packaged.package)
-        return await NodeRun(context).outputs()
+        return await (ConnectedRun if self.TYPE in OPEN_SOCKETS else NodeRun)(context).outputs()
 
 
 def _main_ports(described: Json, word: str) -> list[str]:

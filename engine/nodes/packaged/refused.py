@@ -10,10 +10,8 @@ def _each(why: str, package: str, names: str) -> dict[str, str]:
 
 
 _MACHINE, _SERVER = "it uses this machine's files or programs", "it needs n8n's own server"
-_SCRIPT, _SOCKET = (
-    "it runs a script outside the sandbox, which a Code node does not",
-    "it speaks another protocol than HTTP",
-)
+_SCRIPT = "it runs a script outside the sandbox, which a Code node does not"
+_SOCKET = "its driver needs more than a connection to its credential's server"
 _REFUSED = {
     **_each(_MACHINE, _BASE, "executeCommand readWriteFile readBinaryFile readBinaryFiles writeBinaryFile"),
     **_each(_MACHINE, _BASE, "localFileTrigger editImage git"),
@@ -25,8 +23,7 @@ _REFUSED = {
     **_each(_SERVER, _AI, "chatHubVectorStorePGVector chatHubVectorStorePinecone chatHubVectorStoreQdrant"),
     **_each(_SCRIPT, _BASE, "function functionItem aiTransform"),
     **_each(_SCRIPT, _AI, "code"),
-    **_each(_SOCKET, _BASE, "mySql redis mongoDb ssh ftp microsoftSql oracleDatabase snowflake ldap kafka amqp mqtt"),
-    **_each(_SOCKET, _BASE, "rabbitmq crateDb questDb timescaleDb"),
+    **_each(_SOCKET, _BASE, "kafka oracleDatabase snowflake"),
 }
 
 

@@ -3,6 +3,7 @@
 import "./quiet.js";
 import "./replayable.js";
 import "./network.js";
+import "./sockets.js";
 import { readMessages, send } from "./pipe.js";
 import { currentRun, Run } from "./run.js";
 import { authenticate } from "./tasks/authenticate.js";

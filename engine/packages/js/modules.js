@@ -29,7 +29,22 @@ const ADAPTED = {
   undici: (module) => Object.assign(module, { fetch }),
   // A service turns down a token that is dated by a clock which stood still.
   jsonwebtoken: (module) => ({ ...module, sign: (claims, ...rest) => module.sign(redated(claims), ...rest) }),
+  // The node would try for a quarter of an hour, and never say that its password is wrong.
+  redis: (module) => ({
+    ...module,
+    createClient: (given) => module.createClient({ ...given, socket: { ...given.socket, reconnectStrategy: false } }),
+  }),
+  ssh2: (module) => ({ ...module, Client: withoutCompression(module.Client) }),
 };
+
+/** It compresses through internals of Node's that Deno lacks. */
+function withoutCompression(Client) {
+  return class extends Client {
+    connect(given) {
+      return super.connect({ ...given, algorithms: { ...given.algorithms, compress: ["none"] } });
+    }
+  };
+}
 
 function refuseScripts() {
   throw new Error("this node cannot run a script; use a Code node");

@@ -19,6 +19,7 @@ export class Run {
   secrets = new Set();
 
   static find = (id) => runs.get(id);
+  static all = () => [...runs.values()];
 
   constructor(start) {
     this.start = start;

@@ -6,7 +6,7 @@ from engine.context.binary import file_of
 from engine.context.calling import CallOptions
 from engine.context.node_context import NodeContext
 from engine.context.node_type import NodeType, versions
-from engine.history.calls import KEY_HEADER, CallProtocol, Outcome
+from engine.history.calls import KEY_HEADER, CallProtocol, outcome_of_write
 from engine.model.conversion import as_text
 from engine.model.errors import NodeError, OutcomeUnknown
 from engine.model.parameters import Choice, Flag, Names, Options, Parameter, Parameters, Text
@@ -73,11 +73,7 @@ class Version21(Version2):
     email_format = Version2.email_format.with_default("html")
 
 
-def _outcome(_request: Json, result: Json) -> Outcome:
-    return "written" if "error" not in result else "refused" if result["unsent"] else "unknown"
-
-
-_SMTP = CallProtocol(_outcome, lambda request: request["mail"])
+_SMTP = CallProtocol(outcome_of_write, lambda request: request["mail"])
 
 
 class SendEmail(NodeType[Version1 | Version2]):
