@@ -42,13 +42,17 @@ class ConnectedHosts:
 
     async def take(self, owner: str, reach: Reach) -> HostProcess:
         """The caller has it to itself until `give_back`."""
+        patient_until = time.monotonic() + _PATIENCE_SECONDS
         async with self._queues.setdefault((owner, reach), asyncio.Lock()):
             while alike := self._living(lambda each: (each.owner, each.reach) == (owner, reach)):
                 if idle := next((each for each in alike if each in self._idle), None):
                     self._idle.remove(idle)
                     return idle
-                if not await self._changes_soon() and len(alike) < _MOST_ALIKE and self._budget.try_take(owner):
+                may_grow = time.monotonic() > patient_until and len(alike) < _MOST_ALIKE and not self._lacking
+                if may_grow and self._budget.try_take(owner):
                     return self._start(owner, reach)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._changed.wait(), _TICK_SECONDS)
             await self._take_from_budget(owner)
             return self._start(owner, reach)
 
@@ -91,11 +95,6 @@ class ConnectedHosts:
     def _announce(self) -> None:
         self._changed.set()
         self._changed = asyncio.Event()
-
-    async def _changes_soon(self) -> bool:
-        with suppress(TimeoutError):
-            return await asyncio.wait_for(self._changed.wait(), _PATIENCE_SECONDS)
-        return False
 
     async def _watch(self) -> None:
         while self._began:

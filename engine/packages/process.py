@@ -192,7 +192,7 @@ class HostProcess:
         try:
             with ExitStack() as stack:
                 if self.reach:  # SSH and FTP pass each transfer through a file
-                    folder = stack.enter_context(TemporaryDirectory(prefix="onceward-", ignore_cleanup_errors=True))
+                    folder = stack.enter_context(TemporaryDirectory(prefix="onceward-io-", ignore_cleanup_errors=True))
                     flags += [_allowing("read", folder), _allowing("write", folder), "--allow-sys=uid"]
                     flags += _network_flags(self.reach)
                     pinned = dump_json({each.name: each.addresses for each in self.reach})

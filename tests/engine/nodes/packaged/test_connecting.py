@@ -2,6 +2,7 @@ import asyncio
 import base64
 import dataclasses
 import socket
+from contextlib import closing
 from ipaddress import ip_network
 from urllib.parse import quote
 
@@ -164,6 +165,17 @@ async def test_a_cancelled_run_ends_its_process_and_makes_room_for_those_that_wa
         assert budget.used == 1
     silent.close()
     assert budget.used == 0
+
+
+async def test_a_run_that_has_waited_for_a_busy_process_gets_another(using, monkeypatch):
+    monkeypatch.setattr("engine.packages.connected._PATIENCE_SECONDS", 0)
+    reached, info = asyncio.Queue(), packaged("redis", operation="info")
+    with closing(await asyncio.start_server(lambda *streams: reached.put_nowait(streams), "127.0.0.1", 0)) as silent:
+        runtime = using("redis", {"host": "127.0.0.1", "port": silent.sockets[0].getsockname()[1]})
+        runs = asyncio.gather(*(error_of(runtime, info, items(0)) for _ in range(2)))
+        for _, writer in [await reached.get(), await reached.get()]:
+            writer.close()
+        assert len(await runs) == 2
 
 
 async def test_a_node_that_hangs_fails_at_the_time_limit(using):
