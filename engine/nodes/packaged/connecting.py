@@ -43,7 +43,8 @@ class ConnectedRun(NodeRun):
             context.node.error_policy != "stopWorkflow" and context.attempt.number >= context.node.tries
         )
         del start["now"]  # so it has the real time and real chance, which its encryption needs
-        result = context.own_calls.get(_KEY, {}).get("result") or await self._call(start)
+        sent = context.own_calls.get(_KEY)
+        result = sent["result"] if sent and "result" in sent else await self._call(start)
         if "error" in result:
             raise NodeError(result["error"], **result["details"])
         outputs: Outputs = result["outputs"]
