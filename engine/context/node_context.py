@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cached_property
 from types import EllipsisType
-from typing import Literal, Unpack
+from typing import Literal, TypeVar, TypeVarTuple, Unpack
 
 from engine.context import calling, children, static_data
 from engine.context.effects import Effects
@@ -19,7 +19,7 @@ from engine.expressions.inspection import Code
 from engine.expressions.variables import Variables
 from engine.expressions.volatile import is_volatile
 from engine.history import events
-from engine.history.agenda import PendingRun, Source
+from engine.history.agenda import BLANK, PendingRun, Source
 from engine.history.attempt import Attempt
 from engine.history.calls import HTTP, Call, CallProtocol, Recover, Send, digest_of, has_own_key
 from engine.history.retrying import is_worth_retrying
@@ -33,6 +33,10 @@ from engine.model.workflow import Node, Workflow, per_node
 from engine.packages.catalog import installed
 from engine.packages.connected import ConnectedHosts
 from engine.packages.process import HostProcess, Reach
+from engine.threads import compute_on
+
+_T = TypeVar("_T")
+_Arguments = TypeVarTuple("_Arguments")
 
 _fingerprint_of = per_node(lambda node: digest_of(node.parameters) if is_volatile(node.parameters) else None)
 
@@ -89,6 +93,13 @@ class NodeContext:
         """What one input gives this node."""
         items = self._execution.items_at(source)
         return items[:1] if self.node.execute_once else items
+
+    async def compute(self, work: Callable[[*_Arguments], _T], *arguments: *_Arguments) -> _T:
+        """For work that grows with `items`: in a thread if they are large, and otherwise at once."""
+        source = self.sources[0]
+        if source and source.output != BLANK and self._execution.runs_by_node[source.node][source.run].is_small:
+            return work(*arguments)
+        return await compute_on(self.items, work, *arguments)
 
     def now(self) -> float:
         return self._runtime.clock.now()

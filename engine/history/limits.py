@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from engine.history.state import Execution
 from engine.model.errors import FatalError
-from engine.model.values import Json, Outputs, is_too_deep, pack_json
+from engine.model.values import SMALL_BYTES, Json, Outputs, is_too_deep, pack_json
 
 # Above the limit on JSON from outside, which nodes wrap in a few more levels.
 MAX_ITEM_NESTING = 256
@@ -57,6 +57,17 @@ class Limits:
                 if _may_be_too_deep(text) and is_too_deep(item["json"], MAX_ITEM_NESTING):
                     raise LimitExceeded("nesting", MAX_ITEM_NESTING, "levels in one item")
         return size
+
+    def measure_if_small(self, outputs: Outputs) -> int | None:
+        """`measure`, or None as soon as that turns out to need a closer look."""
+        size = count = 0
+        for items in outputs:
+            count += len(items)
+            for item in items:
+                size += len(text := pack_json(item))
+                if size > SMALL_BYTES or (size > 2 * MAX_ITEM_NESTING and _may_be_too_deep(text)):
+                    return None
+        return size if count <= self.max_items and size <= self.max_output_bytes else None
 
     def check_output(self, size: int) -> None:
         if size > self.max_output_bytes:

@@ -16,7 +16,7 @@ from engine.history.implied_order import implied_moves
 from engine.history.patches import patched
 from engine.model.errors import CorruptHistory, Failure
 from engine.model.responses import Caller
-from engine.model.values import Item, Json, Outputs
+from engine.model.values import SMALL_BYTES, Item, Json, Outputs
 from engine.model.workflow import Workflow
 
 _TIMED_OUT: Failure = {"message": "The execution was cancelled because it timed out"}
@@ -38,6 +38,11 @@ class NodeRun:
     def is_silent(self) -> bool:
         """It gave no output at all, not even an empty one, so it is not listed and is never the last."""
         return not (self.outputs or self.error)
+
+    @property
+    def is_small(self) -> bool:
+        """As far as is known, since a trigger's output is not measured."""
+        return 0 < self.size <= SMALL_BYTES
 
     @classmethod
     def of(cls, event: events.NodeFinished | events.NodeReused, sources: tuple[Source | None, ...]) -> Self:

@@ -18,6 +18,7 @@ Json: TypeAlias = Any
 
 MAX_NESTING = 200
 LARGE_BYTES = 256 * 1024
+SMALL_BYTES = 16 * 1024  # no value whose JSON is this short `is_large`
 
 _LARGE_VALUES = 10_000
 _PIECE_VALUES = 1000

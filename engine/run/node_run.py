@@ -15,7 +15,7 @@ from engine.history.retrying import retry_after_time
 from engine.history.trial import Substitutes
 from engine.model.errors import Failure, Halt, NodeError
 from engine.model.parameters import DependsOnItem
-from engine.model.values import LARGE_BYTES, Item, Json, Outputs, fields_of, is_large, passed_on
+from engine.model.values import LARGE_BYTES, SMALL_BYTES, Item, Json, Outputs, fields_of, is_large, passed_on
 from engine.nodes.registry import node_type_of
 from engine.packages.catalog import MissingPackage
 from engine.run.order import moves_after
@@ -37,33 +37,40 @@ class _Outcome(NamedTuple):
 async def run_node(
     pending: PendingRun, effects: Effects, runtime: Runtime, memo: Memo, substitutes: Substitutes | None
 ) -> None:
-    execution, clock = effects.execution, runtime.clock
+    execution, clock, limits = effects.execution, runtime.clock, runtime.limits
     node = execution.workflow.nodes[pending.node]
     runtime.observers.before_node(execution, node)
     started_at = clock.now()
     event: events.Event
     try:
-        runtime.limits.check_progress(execution)
+        limits.check_progress(execution)
         if node.disabled:
             outputs, note, tolerated, given = _Outcome([passed_on(execution.items_at(pending.sources[0]))])
         elif substitutes and (found := substitutes.find(pending)):
             outputs, note, tolerated, given = _Outcome(found.outputs, given=found.given)
         else:
             outputs, note, tolerated, given = await _try_node(pending, effects, runtime, memo)
-        measure, is_small = runtime.limits.measure, not is_large(outputs)
-        size = measure(outputs) if is_small else await _uncommitted(effects, measure, outputs)
-        seconds = round(clock.now() - started_at, 6)
+        is_small = True
+        # After a large output another is likely, and a try would only encode its first item twice.
+        if execution.runs[-1].size > SMALL_BYTES or (size := limits.measure_if_small(outputs)) is None:
+            is_small = not is_large(outputs)
+            size = limits.measure(outputs) if is_small else await _uncommitted(effects, limits.measure, outputs)
+        seconds = _to_microseconds(clock.now() - started_at)
         moves = moves_after(execution.agenda, node.name, outputs, execution.runs_by_node)
         finished = events.NodeFinished(node.name, started_at, seconds, outputs, size, note, tolerated, given, moves)
         values = effects.journal.values
         is_quick = is_small and values.bytes_to_search(size) < LARGE_BYTES
         event = finished = values.share(finished) if is_quick else await _uncommitted(effects, values.share, finished)
-        runtime.limits.check_total(execution.size + size - (finished.shared or 0))
+        limits.check_total(execution.size + size - (finished.shared or 0))
     except NodeError as error:
-        event = events.NodeFailed(node.name, started_at, round(clock.now() - started_at, 6), error.failure)
+        event = events.NodeFailed(node.name, started_at, _to_microseconds(clock.now() - started_at), error.failure)
     effects.settle_live()
     effects.recorder.record(event)
     runtime.observers.after_node(execution, execution.runs[-1])
+
+
+def _to_microseconds(seconds: float) -> float:
+    return round(seconds * 1e6) / 1e6  # round(seconds, 6) goes through text
 
 
 async def _uncommitted(effects: Effects, work: Callable[[_Given], _Made], given: _Given) -> _Made:

@@ -108,9 +108,10 @@ class Runner:
 
     async def _ending(self) -> list[events.Event]:
         """No caller is left waiting for an execution that is over."""
-        execution, outputs = self._execution, self._execution.last_run.outputs
-        items = outputs[0] if outputs else []
-        answers = await compute_on(items, last_answer, execution, items) if execution.caller else []
+        execution, last = self._execution, self._execution.last_run
+        items = last.outputs[0] if last.outputs else []
+        is_quick = last.is_small or not execution.caller
+        answers = last_answer(execution, items) if is_quick else await compute_on(items, last_answer, execution, items)
         status: events.Ending = "canceled" if execution.canceled else "error" if execution.error else "success"
         if status != "success" and execution.caller:
             answers = [events.ResponseSent(respond_failed(), execution.caller.get("call"))]

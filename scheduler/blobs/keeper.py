@@ -94,7 +94,7 @@ class Blobs:
         return 0 if len(checked) == _BATCH else POLL_SECONDS
 
     def _is_large(self, entry: Entry) -> bool:
-        return max(len(entry.data), entry.size) > self.threshold and not entry.inline
+        return (len(entry.data) > self.threshold or entry.size > self.threshold) and not entry.inline
 
     async def _offload_write(self, write: Write, retry_seconds: float, holder: str) -> Write:
         entries = [

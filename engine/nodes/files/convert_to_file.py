@@ -21,7 +21,6 @@ from engine.model.parameters import (
 from engine.model.values import Binary, Item, Json, Outputs, dump_large_json
 from engine.model.workflow import Node, Workflow
 from engine.nodes.files.tables import Delimiter, write_csv
-from engine.threads import compute_on
 
 _DATA_URL = re.compile(r"data:([^;,]*)[^,]{0,200};base64,")
 
@@ -65,7 +64,7 @@ class ConvertToFile(NodeType[ConvertParameters]):
     async def execute(self, context: NodeContext) -> Outputs:
         written = self.parameters(context.node)
         if written.operation in ("csv", "toJson") and written.mode == "once":
-            return [[await compute_on(context.items, _as_one_file, await self.resolve_once(context), context.items)]]
+            return [[await context.compute(_as_one_file, await self.resolve_once(context), context.items)]]
         resolved = await self.resolve(context)
         return await for_each_item(context, lambda index, item: [_converted(resolved[index], item["json"])])
 

@@ -10,7 +10,6 @@ from engine.model.errors import NodeError
 from engine.model.fields import get_field, last_step, set_field
 from engine.model.parameters import Choice, Flag, Names, Options, Parameters, Rows, Text, is_blank
 from engine.model.values import Binary, Item, Json, Outputs
-from engine.threads import compute_on
 
 _FIELDS, _WHOLE_ITEMS = "aggregateIndividualFields", "aggregateAllItemData"
 
@@ -66,7 +65,7 @@ class Aggregate(NodeType[AggregateParameters]):
     ONLY_COMPUTES = True
 
     async def execute(self, context: NodeContext) -> Outputs:
-        return [[await compute_on(context.items, _aggregated, context.items, await self.resolve_once(context))]]
+        return [[await context.compute(_aggregated, context.items, await self.resolve_once(context))]]
 
 
 def _aggregated(items: Sequence[Item], parameters: AggregateParameters) -> Item:

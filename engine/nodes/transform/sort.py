@@ -14,7 +14,7 @@ from engine.model.javascript import to_number, to_string
 from engine.model.parameters import Choice, Flag, Options, Parameters, Rows, Script, Text
 from engine.model.values import Item, Json, Outputs, paired
 from engine.model.workflow import Node, Workflow
-from engine.threads import collect, compute_on
+from engine.threads import collect
 
 _RUN = 5000
 
@@ -58,9 +58,9 @@ class Sort(NodeType[SortParameters]):
         items, parameters = context.items, await self.resolve_once(context)
         match parameters.type:
             case "simple":
-                order = await compute_on(items, _by_fields, items, parameters)
+                order = await context.compute(_by_fields, items, parameters)
             case "random":
-                order = await compute_on(items, random.sample, range(len(items)), len(items))
+                order = await context.compute(random.sample, range(len(items)), len(items))
             case _:
                 order = await _by_code(context, parameters.code)
         return [await collect(paired(items[index], index) for index in order)]

@@ -14,7 +14,6 @@ from engine.model.fields import get_field
 from engine.model.javascript import to_string
 from engine.model.parameters import Choice, Flag, Names, Options, Parameters, Rows, Text
 from engine.model.values import Item, Json, Outputs, dump_json
-from engine.threads import compute_on
 
 _PREFIXES = {
     "count": "count",
@@ -62,7 +61,7 @@ class Summarize(NodeType[SummarizeParameters]):
     ONLY_COMPUTES = True
 
     async def execute(self, context: NodeContext) -> Outputs:
-        return await compute_on(context.items, self._summarized, context, await self.resolve_once(context))
+        return await context.compute(self._summarized, context, await self.resolve_once(context))
 
     def _summarized(self, context: NodeContext, parameters: SummarizeParameters) -> Outputs:
         options, summaries = parameters.options, [each for each in parameters.fields_to_summarize if each.field]

@@ -65,7 +65,7 @@ class RespondToWebhook(NodeType[RespondParameters]):
     async def execute(self, context: NodeContext) -> Outputs:
         parameters = await self.resolve_once(context, keep_undefined=True)
         response = await _response(context, parameters)
-        outputs = [await compute_on(context.items, passed_on, context.items)]
+        outputs = [await context.compute(passed_on, context.items)]
         if self.output_count(context.node) == 2:
             outputs.append([{"json": {"response": _described(response)}, "pairedItem": {"item": 0}}])
         if not context.caller_takes_a_stream:

@@ -18,7 +18,6 @@ from engine.model.errors import FatalError, NodeError
 from engine.model.values import Json
 from engine.nodes.transform.code.calls import Calls
 from engine.nodes.transform.code.script import ScriptHost, UserScript
-from engine.threads import compute_on
 
 MAX_TIMERS = 100_000
 _TEXT_TYPE = re.compile(r"^text/|json|[/+]xml|charset", re.IGNORECASE)
@@ -29,7 +28,7 @@ async def run_script(context: NodeContext, script: UserScript) -> dict[str, Json
     """The script's outcome. When this returns or raises, no call is in flight any more."""
     host, calls = ScriptHost(context, script), Calls(context, script)
     await host.load_static_data()
-    await compute_on(context.items, lambda: host.start)
+    await context.compute(lambda: host.start)
     try:
         outcome = await _Run(context, host, calls).outcome()
         # What a script asked for without waiting is still sent, unless it failed.

@@ -21,7 +21,6 @@ from engine.nodes.transform.remove_duplicates.parameters import (
     Version1,
     Version2,
 )
-from engine.threads import compute_on
 
 _HISTORY = "seen"
 
@@ -34,7 +33,7 @@ class RemoveDuplicates1(NodeType[Version1]):
     VERSIONS = versions(Version1, 1, 1.1)
 
     async def execute(self, context: NodeContext) -> Outputs:
-        return [await compute_on(context.items, _distinct, context, await self.resolve_once(context))]
+        return [await context.compute(_distinct, context, await self.resolve_once(context))]
 
 
 class RemoveDuplicates2(NodeType[Version2]):
@@ -59,7 +58,7 @@ class RemoveDuplicates2(NodeType[Version2]):
             if parameters.operation == CLEAR_HISTORY:
                 await context.update_static_data(_HISTORY, _kind(parameters), lambda _: ({}, None))
                 return [passed_on(context.items)]
-            return [await compute_on(context.items, _distinct, context, parameters)]
+            return [await context.compute(_distinct, context, parameters)]
         except NodeError as error:
             return [context.fail_item(0, error)]
 
