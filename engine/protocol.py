@@ -139,9 +139,9 @@ Message: TypeAlias = Hello | Drain | Began | Finished | Wait | Send | Withdraw |
 _decoder = msgspec.json.Decoder(list[Message])
 
 
-def read_hosts(message: Json) -> "Ask | Returned | Failed":
+def read_hosts(message: Json) -> "Ask | Withdraw | Returned | Failed":
     """What the host of packages has said. Raises ValueError."""
-    return cast("Ask | Returned | Failed", msgspec.convert(message, Ask | Returned | Failed))
+    return cast("Ask | Withdraw | Returned | Failed", msgspec.convert(message, Ask | Withdraw | Returned | Failed))
 
 
 def read_frame(frame: str | bytes) -> list[Message]:

@@ -2,15 +2,21 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from typing import Self, TypeAlias
 
 from engine import protocol
+from engine.context.workers import Channel
 from engine.history.events import Outcome
 from engine.model.errors import FatalError, NodeError
 from engine.model.values import Json
 
 # From a kind and a request to the result. A NodeError is the code's to handle, and anything else ends the run.
 Answer: TypeAlias = Callable[[str, Json], Awaitable[Json]]
+# For an answer, to tell the code of its progress. Unlike its outcome, that is not committed first.
+send_part = ContextVar[Callable[[Json], None] | None]("send_part", default=None)
+
+_WITHDRAWN: Outcome = {"error": {"message": "it was withdrawn"}}
 
 
 async def refuse(kind: str, request: Json) -> Json:
@@ -20,7 +26,9 @@ async def refuse(kind: str, request: Json) -> Json:
 class Asks:
     """An asynchronous context manager. Leaving it lets those under way end, so that no result of a call is lost."""
 
-    def __init__(self, answer: Answer, on_change: Callable[[], None]) -> None:
+    def __init__(self, answer: Answer, channel: Channel, on_change: Callable[[], None]) -> None:
+        self._channel = channel
+        self._listening: dict[str, asyncio.Task[Outcome]] = {}  # to streams that may never end
         self._answer = answer
         self._on_change = on_change
         self._running: set[asyncio.Task[Outcome]] = set()
@@ -31,6 +39,8 @@ class Asks:
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         try:
+            for key in list(self._listening):
+                self.withdraw(key)
             if self._running and kind is not asyncio.CancelledError:
                 await asyncio.wait(self._running)
         finally:
@@ -41,13 +51,21 @@ class Asks:
     def add(self, ask: protocol.Ask) -> None:
         self._running.add(task := asyncio.create_task(self._outcome(ask), name=ask.key))
         task.add_done_callback(self._note_end)
+        if ask.kind == "listen":
+            self._listening[ask.key] = task
+
+    def withdraw(self, key: str) -> None:
+        """Anything else goes on, since it may have had its effect."""
+        if task := self._listening.pop(key, None):
+            task.cancel()
 
     def end_some(self) -> list[tuple[str, Outcome]]:
-        outcomes = [(task.get_name(), task.result()) for task in self._ended]
+        outcomes = [(task.get_name(), _WITHDRAWN if task.cancelled() else task.result()) for task in self._ended]
         self._ended = []
         return outcomes
 
     async def _outcome(self, ask: protocol.Ask) -> Outcome:
+        send_part.set(lambda part: self._channel.send({"type": "part", "key": ask.key, "part": part}))
         try:
             return {"result": await self._answer(ask.kind, ask.request)}
         except FatalError:

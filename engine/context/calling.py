@@ -66,7 +66,7 @@ async def _finish(effects: Effects, node: Node, call: Call, sent: events.SentCal
     """The call was in flight when its process stopped."""
     found = await _recovered(call, sent)
     if not isinstance(found, str):
-        _record_result(effects, node.name, call.key, found)
+        _record_result(effects, node.name, call, found)
     elif found == "unknown" and call.fail_if_unknown:
         raise OutcomeUnknown("the process stopped before its result was recorded")
     else:
@@ -87,13 +87,14 @@ async def _send(effects: Effects, call: Call, event: events.Call) -> None:
         result = await call.send(execution.attempt.calls[call.key]["request"])
     finally:
         effects.observers.after_call(execution, event, result)
-    if _record_result(effects, event.node, call.key, result) > SMALL_ANSWER_BYTES:
+    if _record_result(effects, event.node, call, result) > SMALL_ANSWER_BYTES:
         await effects.recorder.commit()  # it keeps its room until then, or answers would pile up before the log
 
 
-def _record_result(effects: Effects, node: str, key: str, result: Json) -> int:
+def _record_result(effects: Effects, node: str, call: Call, result: Json) -> int:
     """Gives its size."""
-    size = size_of([effects.execution.attempt.calls[key]["request"], result])
-    effects.recorder.record(effects.journal.values.share(events.CallFinished(node, key, result, size)))
+    request = effects.execution.attempt.calls[call.key]["request"]
+    size, usage = size_of([request, result]), call.protocol.usage(request, result) if call.protocol.usage else None
+    effects.recorder.record(effects.journal.values.share(events.CallFinished(node, call.key, result, size, usage)))
     effects.recorder.commit_soon()
     return size

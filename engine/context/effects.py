@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from engine.context.recorder import Recorder
 from engine.context.runtime import Journal, Runtime
@@ -86,7 +86,7 @@ class Effects:
         """Holds no slot, and stays in memory unless that is short. `is_over` is asked again after each signal."""
         await self.recorder.commit()
         alarm = min(until, self.execution.deadline or until)
-        async with self.journal.idle():
+        async with nullcontext() if self._sleeps else self.journal.idle():  # an agent's tools may wait side by side
             while not is_over() and self.clock.now() < until:
                 self.check_may_go_on()
                 if self.journal.is_memory_short() and alarm - self.clock.now() > _BRIEF_SECONDS:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cached_property
 from types import EllipsisType
-from typing import Literal, TypeVar, TypeVarTuple, Unpack
+from typing import Any, Literal, TypeVar, TypeVarTuple, Unpack
 
 from engine.context import calling, children, static_data
 from engine.context.effects import Effects
@@ -30,7 +30,7 @@ from engine.model.labels import Labels
 from engine.model.responses import Response, is_streaming
 from engine.model.values import Item, Json, Outputs, fields_of
 from engine.model.workflow import Node, Workflow, per_node
-from engine.packages.catalog import installed
+from engine.packages.catalog import MissingPackage, installed
 from engine.packages.connected import ConnectedHosts
 from engine.packages.process import HostProcess, Reach
 from engine.threads import compute_on
@@ -44,9 +44,18 @@ _fingerprint_of = per_node(lambda node: digest_of(node.parameters) if is_volatil
 class NodeContext:
     """One try of one node run. A restart runs the node again, so `key`s must come out the same each time."""
 
+    _key_prefix = _slot_prefix = ""  # see ToolContext
+
     def __init__(
-        self, execution: Execution, pending: PendingRun, effects: Effects, runtime: Runtime, memo: Memo
+        self,
+        execution: Execution,
+        pending: PendingRun,
+        effects: Effects,
+        runtime: Runtime,
+        memo: Memo,
+        type_of: Callable[[Node], Any],
     ) -> None:
+        self._type_of = type_of
         self._execution = execution
         self._pending = pending
         self._effects = effects
@@ -87,7 +96,19 @@ class NodeContext:
     @property
     def earlier_runs(self) -> Sequence[NodeRun]:
         """Of this node, in this execution."""
-        return self._execution.runs_by_node.get(self.node.name, ())
+        return self._execution.runs_by_node.get(self._pending.node, ())
+
+    def type_of(self, node: Node) -> Any:
+        """Its `NodeType`."""
+        try:
+            return self._type_of(node)
+        except MissingPackage as missing:  # the instance that published the workflow had it
+            self.need_package(missing.package)
+            raise
+
+    def scoped(self, key: str) -> str:
+        """The key of a step, apart from those of the agent and its other tools."""
+        return self._key_prefix + key
 
     def items_at(self, source: Source | None) -> Sequence[Item]:
         """What one input gives this node."""
@@ -188,8 +209,18 @@ class NodeContext:
         keyed = keyed == "always" or (keyed and self.settings.onceward.idempotency_keys and not has_own_key(request))
         if fingerprint is ...:
             fingerprint = _fingerprint_of(self.node)
-        call = Call(key, slot or key, request, send, protocol, fingerprint, recover, keyed, fail_if_unknown)
-        return await calling.make(self._effects, self.node, call, self.connection(holder))
+        call = Call(
+            self.scoped(key),
+            self._slot_prefix + (slot or key),
+            request,
+            send,
+            protocol,
+            fingerprint,
+            recover,
+            keyed,
+            fail_if_unknown,
+        )
+        return await calling.make(self._effects, self.workflow.nodes[self._pending.node], call, self.connection(holder))
 
     def connection(self, holder: str | None = None) -> AbstractAsyncContextManager[None]:
         """Waits until `holder`, by default the workflow, may open a connection. Calls made inside it share that one."""
@@ -209,7 +240,7 @@ class NodeContext:
 
     async def checkpoint(self, key: str, value: Json) -> None:
         """For `send`, just before its call takes effect: commits what `recover` needs."""
-        self._effects.recorder.record(events.CallCheckpointed(self.node.name, key, value))
+        self._effects.recorder.record(events.CallCheckpointed(self._pending.node, self.scoped(key), value))
         await self._effects.recorder.commit()
 
     @property
@@ -223,6 +254,11 @@ class NodeContext:
         return self.attempt.calls
 
     @property
+    def own_results(self) -> Mapping[str, Json]:
+        """Of those calls, in the order in which they came."""
+        return self.attempt.results
+
+    @property
     def earlier_calls(self) -> Mapping[str, Sequence[events.SentCall]]:
         """What earlier tries sent, by slot."""
         return earlier["calls"] if (earlier := self._execution.earlier) else {}
@@ -233,11 +269,11 @@ class NodeContext:
 
     async def wait(self, key: str, until: float) -> None:
         """Waits for the moment that was first recorded under `key`."""
-        await self._effects.wait(self.node.name, key, until)
+        await self._effects.wait(self._pending.node, self.scoped(key), until)
 
     async def await_resume(self, method: str, suffix: str, until: float | None, form: Json = None) -> Item | None:
         """Waits for a call to the resume URL. None if the limit, as first recorded, passes without one."""
-        awaited = events.ResumeAwaited(self.node.name, until, method, suffix, form)
+        awaited = events.ResumeAwaited(self._pending.node, until, method, suffix, form)
         return await await_resume(self._effects, awaited, self._execution.items_at(self.sources[0]))
 
     def respond(self, response: Response) -> None:
@@ -258,13 +294,18 @@ class NodeContext:
         """
         self._effects.stream_live(text)
 
+    def restart_stream(self) -> None:
+        """For a node that runs its code again from the top within one try."""
+        if self.caller_takes_a_stream:
+            self._effects.live.clear()
+
     async def call_workflow(self, call: children.ChildCall) -> Outputs | None:
         """Starts a sub-workflow exactly once. If it is awaited, gives its outputs or raises its error."""
-        return await children.call_workflow(self._effects, self.node.name, call)
+        return await children.call_workflow(self._effects, self._pending.node, call._replace(key=self.scoped(call.key)))
 
     @cached_property
     def steps(self) -> Steps:
-        return Steps(self._effects, self.node.name)
+        return Steps(self._effects, self._pending.node)
 
     async def open_channel(self, function: str) -> Channel:
         """To a worker that has the function. If there is none here, the execution leaves memory to wait for one."""
@@ -326,7 +367,7 @@ class NodeContext:
         """The workflow's or this node's own. Like any value, it must not be changed in place."""
         scope = static_data.scope_of(kind, self.node)
         if scope not in self._static_data:
-            self._static_data[scope] = await static_data.own_copy(self._effects, self.node.name, scope)
+            self._static_data[scope] = await static_data.own_copy(self._effects, self._pending.node, scope)
         return self._static_data[scope]
 
     def save_static_data(self, kind: Kind, value: Data) -> None:
@@ -337,10 +378,10 @@ class NodeContext:
     async def update_static_data(self, name: str, kind: Kind, change: Change) -> Json:
         """For data that executions must never overwrite unseen. It is kept apart under `name`. Once in each try."""
         scope = f"{name}:{static_data.scope_of(kind, self.node)}"
-        return await static_data.update(self._effects, self.node.name, scope, change)
+        return await static_data.update(self._effects, self._pending.node, scope, change)
 
     def end_try(self) -> None:
         """Called by the run loop just before it records the outcome, so that both are in one commit."""
         for scope, value in self._static_data.items():
-            static_data.save(self._effects, self.node.name, scope, value)
+            static_data.save(self._effects, self._pending.node, scope, value)
         self._record_labels()

@@ -86,6 +86,10 @@ class NodeType(Generic[Declared]):
         """What the declaration cannot say. It is asked only about parameters that fit, and may raise the last one."""
         return ()
 
+    def purpose(self, node: Node) -> str:
+        """What the node does, for a model that has it as a tool."""
+        return (self.__doc__ or self.TITLE).partition("\n")[0]
+
     def input_count(self, node: Node) -> int:
         return len(self.INPUTS)
 

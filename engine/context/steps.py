@@ -36,6 +36,10 @@ class Steps:
         renewed = (self._execution.retry_options or {}).get("new_keys")
         return idempotency_key(self._execution, self._node, f"steps of {self._execution.id}" if renewed else "steps")
 
+    @property
+    def signal_count(self) -> int:
+        return self._execution.signal_count
+
     def is_finished(self, key: str) -> bool:
         return "outcome" in self._execution.attempt.steps.get(key, ())
 

@@ -9,7 +9,7 @@ from engine.history.lineage import ItemAddress, Lineage
 from engine.history.state import Execution, NodeRun
 from engine.model.errors import NodeError
 from engine.model.labels import Labels
-from engine.model.values import Item
+from engine.model.values import Item, Json
 from engine.model.workflow import Node
 
 
@@ -34,6 +34,7 @@ class Scope:
     memo: Memo = field(default_factory=Memo)
     public_url: str = ""
     labels: Labels = field(default_factory=lambda: Labels({}))
+    tool_arguments: Json = None  # what `$fromAI` reads
 
     @property
     def source(self) -> Source | None:

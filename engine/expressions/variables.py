@@ -33,6 +33,7 @@ class Variables:
             "node": {"name": node.name, "id": node.id, "version": node.type_version, "webhookId": node.webhook_id},
             "runIndex": len(execution.runs_by_node.get(node.name, ())),
             "input": {"source": scope.source, "length": len(scope.items)},
+            "toolArguments": scope.tool_arguments,
         }
 
     def answer(self, question: Json) -> Json:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from engine.history.events import ChangedWrites, SentCall
+from engine.history.model_calls import Usage
 from engine.model.errors import NodeError
 from engine.model.values import Json, dump_json
 
@@ -25,6 +26,7 @@ Recover: TypeAlias = Callable[[Json, Json], Awaitable[Json]]
 class CallProtocol(NamedTuple):
     outcome: Callable[[Json, Json], Outcome]  # of a request and its result
     payload: Callable[[Json], Json]  # the part of a request that says what is asked for
+    usage: Callable[[Json, Json], Usage] | None = None  # of a model, from a request and its result
 
 
 def only_reads(request: Json) -> bool:

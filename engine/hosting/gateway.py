@@ -1,11 +1,13 @@
 """Answers what a package's code asks for: its credentials, and its requests."""
 
+from engine.context.asks import send_part
 from engine.context.credentials import for_item, uses_oauth2
 from engine.context.node_context import NodeContext
 from engine.context.triggers.context import TriggerContext
 from engine.hosting.secrets import KnownSecrets, is_sign_in
 from engine.http import Request, Result
-from engine.model.credentials import TOKEN_FIELD, Credential, Reference
+from engine.http.answers import stream_listener
+from engine.model.credentials import TOKEN_FIELD, Credential, Reference, reference_of
 from engine.model.errors import NodeError
 from engine.model.parameters import is_expression
 from engine.model.values import Json
@@ -21,17 +23,27 @@ class Gateway:
         self._context = context
         self._oauth2: dict[str, Credential] = {}  # by what the package has in place of the access token
 
+    @property
+    def passes_on_streams(self) -> bool:
+        """Whether the package hears a recorded answer as it comes, which is of use only to a caller who waits."""
+        return False
+
     async def answer(self, kind: str, asked: Json) -> Json:
         match kind:
             case "credential":
                 return await self._credential(asked["reference"], asked["type"], asked["item"])
-            case "fetch":
+            case "fetch" | "listen":
                 self.secrets.add(asked["secrets"])
-                return await self._fetch(asked["request"], asked["signsIn"])
+                if asked["streams"] and (asked["unrecorded"] or self.passes_on_streams):
+                    stream_listener.set(send_part.get())
+                return await self._fetch(asked["request"], asked["unrecorded"])
         raise NodeError(f'"{kind}" cannot be asked for here')
 
     async def _credential(self, named: Json, type_name: str, item: int) -> Json:
-        stored = await self._context.find_credential(Reference(type_name, named["id"], named["name"]), [type_name])
+        reference, nodes = Reference(type_name, named["id"], named["name"]), self._context.workflow.nodes.values()
+        if reference not in (reference_of(node, type_name) for node in nodes if node.credentials.get(type_name)):
+            raise NodeError("a package asked for a credential that the workflow does not name")
+        stored = await self._context.find_credential(reference, [type_name])
         credential = await for_item(self._context, stored, item)
         self.secrets.add_credential(credential)
         data = dict(credential.data)
@@ -42,11 +54,11 @@ class Gateway:
             data |= {TOKEN_FIELD: {**token, "access_token": stand_in}, "tokenExpiredStatusCode": []}
         return {"data": data, "varies": any(map(is_expression, stored.data.values()))}
 
-    async def _fetch(self, request: Request, signs_in: bool) -> Json:
+    async def _fetch(self, request: Request, is_unrecorded: bool) -> Json:
         masked = await compute_on(request, self.secrets.masked, request)
-        if not (signs_in or is_sign_in(request, masked)):
+        if not (is_unrecorded or is_sign_in(request, masked)):
             return await self.exchange(request, masked)
-        result = await self.sign_in(request)
+        result = await self.unrecorded(request)
         if "error" not in result:
             self.secrets.add_answer(result)
         return result
@@ -55,7 +67,7 @@ class Gateway:
         """Whoever uses this holds a connection already."""
         return await self.send(request)
 
-    async def sign_in(self, request: Request) -> Result:
+    async def unrecorded(self, request: Request) -> Result:
         return await self.send(request)
 
     async def send(self, request: Request) -> Result:

@@ -38,7 +38,7 @@ async def result_of(
     hide: Callable[[Json], Json] = lambda value: value,
 ) -> Json:
     with closing(channel):
-        async with Asks(answer, changed.set) as asks:
+        async with Asks(answer, channel, changed.set) as asks:
             channel.send({"type": "start", **start})
             while not channel.is_broken:
                 await changed.wait()

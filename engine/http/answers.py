@@ -1,9 +1,11 @@
 """Room in memory for a large answer, from when it is read until its call gives up its connection."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
 
 from engine.http.timeouts import timeouts_paused
 from engine.model.budget import Budget
+from engine.model.values import Json
 
 SMALL_ANSWER_BYTES = 256 * 2**10
 
@@ -32,3 +34,5 @@ class AnswerRoom:
 
 
 answer_room = ContextVar[AnswerRoom | None]("answer_room", default=None)  # of the call that this task is making
+# If this task's call is answered with a stream, it is handed the head, and then each piece as it comes.
+stream_listener = ContextVar[Callable[[Json], None] | None]("stream_listener", default=None)

@@ -12,7 +12,8 @@ from aiohttp.abc import AbstractStreamWriter
 from aiohttp.connector import Connection
 from aiohttp.http import StreamWriter
 
-from engine.http.answers import answer_room
+from engine.history.model_calls import is_stream
+from engine.http.answers import answer_room, stream_listener
 from engine.http.compression import Corrupt, TooLarge, decompress
 from engine.http.connector import Connector
 from engine.http.guard import AddressGuard
@@ -68,11 +69,11 @@ class Transport:
                 proxy=proxy.url if proxy else None,
                 proxy_headers=proxy.headers if proxy else None,
             ) as response:
-                body = await self._read(response)
-                for value in login.values():  # a proxy may pass it on, or quote it with any status
-                    body = body.replace(value.partition(" ")[2].encode(), MARK.encode())
                 reason = decode_header((response.reason or "").encode(errors="surrogateescape"))
                 head = {"status": response.status, "reason": reason, "headers": _headers(response.raw_headers)}
+                body = await self._read(response, head)
+                for value in login.values():  # a proxy may pass it on, or quote it with any status
+                    body = body.replace(value.partition(" ")[2].encode(), MARK.encode())
                 return cast(Answer, {**head, **await compute_on(body, content_of, body)})
         except TooLarge:
             limit = self._max_response_bytes
@@ -96,12 +97,16 @@ class Transport:
             raise Failed("ENOTFOUND", f"the address of {host} was not found", unsent=True) from None
         return proxy
 
-    async def _read(self, response: aiohttp.ClientResponse) -> bytes:
-        body, room = bytearray(), answer_room.get()
+    async def _read(self, response: aiohttp.ClientResponse, head: Json) -> bytes:
+        body, room, listener = bytearray(), answer_room.get(), stream_listener.get()
+        if listener := listener if listener and is_stream(head) and "content-encoding" not in head["headers"] else None:
+            listener(head)
         while chunk := await response.content.readany():
             body += chunk
             if len(body) > self._max_response_bytes:
                 raise TooLarge
+            if listener:
+                listener(content_of(chunk))
             if room:
                 await room.grow_to(len(body), min(response.content_length or 0, self._max_response_bytes))
         encoding = ",".join(response.headers.getall("content-encoding", ()))

@@ -8,11 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
 import engine.nodes
-from engine.context.node_type import NodeType
+from engine.context.node_type import NodeType, Trigger
 from engine.model.errors import NodeError, Unsupported
 from engine.model.parameters import Parameters
 from engine.model.spelling import nearest
 from engine.model.workflow import Node, Workflow, per_node
+from engine.nodes.ai.tools.any_node import SUFFIX, NodeAsTool, plain_node
 from engine.nodes.packaged.refused import refusal_of
 from engine.nodes.packaged.types import is_left_to_package, packaged_types
 from engine.nodes.remote.function_call import PREFIX, FunctionCall
@@ -35,7 +36,13 @@ def node_types() -> Mapping[str, Sequence[NodeType[Parameters]]]:
 def find_node_type(node: Node) -> NodeType[Parameters] | None:
     """That of the newest version, if the node's own is not supported."""
     ours = _in_version(node, _FUNCTION_CALL if node.type.startswith(PREFIX) else node_types().get(node.type, ()))
-    return ours if ours and not is_left_to_package(node, ours) else _in_version(node, packaged_types(node))
+    found = ours if ours and not is_left_to_package(node, ours) else _in_version(node, packaged_types(node))
+    if found is None and node.type.endswith(SUFFIX) and (plain := find_node_type(plain_node(node))):
+        return None if isinstance(plain, Trigger) else _as_tool(plain)
+    return found
+
+
+_as_tool = functools.lru_cache(maxsize=1024)(NodeAsTool)
 
 
 def _in_version(node: Node, listed: Sequence[NodeType[Parameters]]) -> NodeType[Parameters] | None:
@@ -58,6 +65,8 @@ def node_type_of(node: Node) -> NodeType[Parameters]:
 def _why_unknown(node: Node) -> NodeError:
     if why := refusal_of(node):
         return Unsupported(f'the node type "{node.type}" is not supported: {why}')
+    if node.type.endswith(SUFFIX) and (refusal_of(plain := plain_node(node)) or plain.type in node_types()):
+        return _why_unknown(plain)
     if node.type in node_types():
         return MissingPackage(f'"{node.type}" is not supported in this mode', package_of(node.type))
     return unknown_type(node.type)

@@ -71,7 +71,7 @@ class HostChannel:
     def hear(self, message: Json) -> None:
         self.open_asks, self.quiet_seconds = self.open_asks + (message["type"] == "ask"), 0
         self.inbox.append(protocol.read_hosts(message))
-        if message["type"] != "ask":
+        if message["type"] in ("returned", "failed"):
             self._process.forget(self._run)
         self._on_change()
 

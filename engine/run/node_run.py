@@ -7,6 +7,7 @@ import structlog
 
 from engine.context.effects import Effects
 from engine.context.node_context import NodeContext
+from engine.context.node_type import NodeType
 from engine.context.runtime import Runtime
 from engine.expressions import Memo
 from engine.history import events
@@ -14,10 +15,9 @@ from engine.history.agenda import PendingRun
 from engine.history.retrying import retry_after_time
 from engine.history.trial import Substitutes
 from engine.model.errors import Failure, Halt, NodeError
-from engine.model.parameters import DependsOnItem
+from engine.model.parameters import DependsOnItem, Parameters
 from engine.model.values import LARGE_BYTES, SMALL_BYTES, Item, Json, Outputs, fields_of, is_large, passed_on
 from engine.nodes.registry import node_type_of
-from engine.packages.catalog import MissingPackage
 from engine.run.order import moves_after
 from engine.threads import compute
 
@@ -85,7 +85,7 @@ async def _try_node(pending: PendingRun, effects: Effects, runtime: Runtime, mem
         if execution.attempt.not_before:
             await effects.pause(execution.attempt.not_before, "retry")
         effects.live.clear()
-        context = NodeContext(execution, pending, effects, runtime, memo)
+        context = NodeContext(execution, pending, effects, runtime, memo, node_type_of)
         node = context.node
         try:
             outputs = await _execute(context)
@@ -108,11 +108,7 @@ async def _try_node(pending: PendingRun, effects: Effects, runtime: Runtime, mem
 
 async def _execute(context: NodeContext) -> Outputs:
     node = context.node
-    try:
-        node_type = node_type_of(node)
-    except MissingPackage as missing:  # the instance that published the workflow had it
-        context.need_package(missing.package)
-        raise
+    node_type: NodeType[Parameters] = context.type_of(node)
     try:
         outputs = await node_type.execute(context)
     except (Halt, NodeError):

@@ -76,6 +76,7 @@ _STEP_SENTENCES = {  # for a step's start, its end, and its failure
     "sleep": ('"{name}" sleeps until {until}', '"{name}" woke up', '"{name}" failed'),
     "receive": ('waits for a message "{name}", until {until}', 'took a message "{name}"', 'no message "{name}" came'),
     "send": ('sends a message "{name}"', 'sent a message "{name}"', 'the message "{name}" was not sent'),
+    "tool": ('uses the tool "{name}"', 'has the answer of the tool "{name}"', 'the tool "{name}" failed'),
     "child": ('calls "{name}"', 'has the answer of "{name}"', 'the call of "{name}" failed'),
 }
 

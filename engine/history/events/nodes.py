@@ -5,6 +5,7 @@ from typing import Literal
 
 from engine.history.agenda import Move
 from engine.history.events.base import IN_OUTPUTS, Event, Referring
+from engine.history.model_calls import Usage
 from engine.model.errors import Failure
 from engine.model.values import Json, Outputs
 
@@ -133,7 +134,7 @@ class CallReused(Referring):
 class CallFinished(Referring):
     TYPE = "call.finished"
     VERSION = 2
-    FACTS = ("node", "key", "size", "shared")
+    FACTS = ("node", "key", "size", "shared", "usage")
     CARRIES = MappingProxyType({"result": 1})
     IS_RESULT = True
 
@@ -141,6 +142,7 @@ class CallFinished(Referring):
     key: str
     result: Json
     size: int = 0  # of the request and the result, in bytes
+    usage: Usage | None = None  # if a model was called
 
 
 class StaticDataRead(Event):

@@ -5,12 +5,13 @@ from typing import Literal, NotRequired, TypedDict
 from engine.history.events.base import Event
 from engine.model.values import Json
 
-StepKind = Literal["step", "value", "sleep", "receive", "send", "child"]
+StepKind = Literal["step", "value", "sleep", "receive", "send", "child", "tool"]
 
 
 class Outcome(TypedDict, total=False):
     result: Json
     error: dict[str, Json]  # with at least a "message"
+    input: Json  # a tool's arguments
 
 
 class StepRecord(TypedDict):

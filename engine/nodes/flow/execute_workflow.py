@@ -66,11 +66,11 @@ class ExecuteWorkflow(NodeType[CallParameters], WorkflowCaller):
     VERSIONS = versions(CallParameters, 1, 1.1) | versions(CallWithInputs, 1.2, 1.3, 1.4)
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[NodeError]:
-        if not _id_in(node.parameters.get("workflowId")):
+        if not id_in(node.parameters.get("workflowId")):
             yield NodeError("it names no sub-workflow")
 
     def fixed_workflow_id(self, node: Node) -> str | None:
-        workflow_id = _id_in(node.parameters.get("workflowId"))
+        workflow_id = id_in(node.parameters.get("workflowId"))
         return None if is_expression(workflow_id) else workflow_id.removeprefix("=")
 
     async def execute(self, context: NodeContext) -> Outputs:
@@ -96,9 +96,9 @@ async def _call(
     context: NodeContext, written: Inputs, resolved: PerItem[CallParameters], indexes: Sequence[int]
 ) -> Outputs:
     parameters, mappings = resolved[indexes[0]], [_inputs_of(resolved[index]) for index in indexes]
-    workflow_id, awaited = _id_in(parameters.workflow_id), parameters.options.wait_for_sub_workflow
+    workflow_id, awaited = id_in(parameters.workflow_id), parameters.options.wait_for_sub_workflow
     version = context.node.type_version
-    items = [_with_inputs(version, context.items[index], each) for index, each in zip(indexes, mappings, strict=True)]
+    items = [with_inputs(version, context.items[index], each) for index, each in zip(indexes, mappings, strict=True)]
     template = written.json.get("value")
     inputs = [with_volatile_as_written(template, each.value) for each in mappings] if template else None
     call = ChildCall(
@@ -114,11 +114,11 @@ async def _call(
     return [[_paired_here(item, indexes) for item in output] for output in outputs]
 
 
-def _id_in(named: Json) -> str:
+def id_in(named: Json) -> str:
     return as_text(named.get("value") if isinstance(named, dict) else named).strip()
 
 
-def _with_inputs(version: float, item: Item, mapping: Inputs) -> Item:
+def with_inputs(version: float, item: Item, mapping: Inputs) -> Item:
     schema, checks_text = mapping.schema, version >= 1.4 or mapping.convert_fields_to_string
     kinds = {field.id: field.type for field in schema if checks_text or field.type != "string"}
     removed = {field.id for field in schema if field.removed}

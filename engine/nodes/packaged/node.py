@@ -27,6 +27,19 @@ class PackagedNode(NodeType[Parameters]):
             yield Unsupported(f'the trigger "{node.type}" is not supported')
         yield from likely_mistakes(node)
 
+    def purpose(self, node: Node) -> str:
+        """Such as "Append a row in Google Sheets"."""
+        chosen = {"resource": node.parameters.get("resource"), "operation": node.parameters.get("operation")}
+        described: Json = {}
+        for name in chosen:
+            described = next(
+                (each for each in self.version.description["properties"] if _is_shown(each, name, chosen)), {}
+            )
+            chosen[name] = chosen[name] or described.get("default")
+        options = (each for each in described.get("options", ()) if each.get("value") == chosen["operation"])
+        action = next((each.get("action") or each["name"] for each in options), None)
+        return f"{action} in {self.TITLE}" if action else super().purpose(node)
+
     def output_count(self, node: Node) -> int:
         if isinstance(self.version.description["outputs"], str):
             raise DependsOnItem("only the package can tell how many outputs the node has")
@@ -35,6 +48,11 @@ class PackagedNode(NodeType[Parameters]):
     async def execute(self, context: NodeContext) -> Outputs:
         context.need_package(self.packaged.package)
         return await (ConnectedRun if self.TYPE in OPEN_SOCKETS else NodeRun)(context).outputs()
+
+
+def _is_shown(described: Json, name: str, chosen: dict[str, Json]) -> bool:
+    resources = described.get("displayOptions", {}).get("show", {}).get("resource")
+    return described["name"] == name and (not resources or chosen["resource"] in resources)
 
 
 def _main_ports(described: Json, word: str) -> list[str]:

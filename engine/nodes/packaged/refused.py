@@ -12,6 +12,7 @@ def _each(why: str, package: str, names: str) -> dict[str, str]:
 _MACHINE, _SERVER = "it uses this machine's files or programs", "it needs n8n's own server"
 _SCRIPT = "it runs a script outside the sandbox, which a Code node does not"
 _SOCKET = "its driver needs more than a connection to its credential's server"
+_IN_AN_AGENT = "an AI node can reach its service only over HTTP"
 _REFUSED = {
     **_each(_MACHINE, _BASE, "executeCommand readWriteFile readBinaryFile readBinaryFiles writeBinaryFile"),
     **_each(_MACHINE, _BASE, "localFileTrigger editImage git"),
@@ -21,13 +22,21 @@ _REFUSED = {
     ),
     **_each(_SERVER, _AI, "chat toolExecutor mcpRegistryClientTool microsoftAgent365Trigger"),
     **_each(_SERVER, _AI, "chatHubVectorStorePGVector chatHubVectorStorePinecone chatHubVectorStoreQdrant"),
-    **_each(_SCRIPT, _BASE, "function functionItem aiTransform"),
+    **_each(_SERVER, _AI, "retrieverWorkflow"),
+    **_each(_SCRIPT, _BASE, "aiTransform"),
     **_each(_SCRIPT, _AI, "code"),
     **_each(_SOCKET, _BASE, "kafka oracleDatabase snowflake"),
+    **_each(_IN_AN_AGENT, _AI, "memoryPostgresChat memoryRedisChat memoryMongoDbChat embeddingsOracleDb"),
+    **_each(
+        _IN_AN_AGENT, _AI, "vectorStorePGVector vectorStoreRedis vectorStoreMongoDBAtlas vectorStoreOracleDBVector"
+    ),
+    **_each(_IN_AN_AGENT, _AI, "vectorStoreMilvus vectorStoreWeaviate"),
 }
 
 
 def refusal_of(node: Node) -> str | None:
     if node.type == f"{_BASE}itemLists" and node.parameters.get("type") == "code":
         return _SCRIPT
+    if node.type.endswith("HitlTool"):
+        return "a tool cannot wait for a person; use a workflow as the tool, and wait in that"
     return _REFUSED.get(node.type)

@@ -1,5 +1,8 @@
 """One try of one packaged node."""
 
+from collections import deque
+from collections.abc import Callable
+
 from engine import protocol
 from engine.context.asks import Answer
 from engine.context.node_context import NodeContext
@@ -11,13 +14,18 @@ from engine.hosting.start import workflow_for_host
 from engine.hosting.tasks import error_of
 from engine.hosting.values import expressions_of, outcomes_of
 from engine.model.errors import NodeError
+from engine.model.parameters import is_expression
 from engine.model.values import MAX_NESTING, Json, Outputs, fields_of, is_too_deep
-from engine.nodes.packaged.recording import RecordingGateway
+from engine.model.workflow import Node, per_node
+from engine.nodes.packaged.agent import AgentGateway
+from engine.nodes.packaged.sub_nodes import stand_in_for, sub_nodes_of
 from engine.nodes.remote.conversation import run_remotely
 
 MOST_FOUND_EXPRESSIONS = 200  # that are not parameters, such as those inside an HTML template
 
 _KINDS: tuple[Kind, ...] = ("global", "node")
+# The expressions that a node turned out to need beyond its parameters, so that its next run need not start twice.
+_found_before: Callable[[Node], deque[str]] = per_node(lambda _: deque(maxlen=16))
 
 
 class NodeRun:
@@ -27,12 +35,15 @@ class NodeRun:
         self._values: dict[str, list[Json]] = {}
         self._unrecorded: dict[str, tuple[str, Json]] = {}  # by key: a name and a value
         self._static_data: dict[Kind, Json] | None = None
+        self._sub_nodes = sub_nodes_of(context, context.node.name)
 
     async def outputs(self) -> Outputs:
         """A node that will get another try must stop at its first error, even if it is set to go on."""
         context = self._context
         goes_on = context.node.error_policy != "stopWorkflow"
-        await self._evaluate(expressions_of([context.node]))
+        hosted, tools, _ = self._sub_nodes
+        described = (each.description for each in tools.values() if is_expression(each.description))
+        await self._evaluate([*expressions_of([context.node, *hosted]), *described, *_found_before(context.node)])
         try:
             return await self._run(goes_on and context.attempt.number >= context.node.tries)
         except NodeError as error:
@@ -48,6 +59,7 @@ class NodeRun:
                 raise error_of(ending.error, self._secrets.hide)
             match ending.result.get("missing"):
                 case {"expression": expression}:
+                    _found_before(context.node).append(expression)
                     await self._evaluate([expression])
                 case {"staticData": _}:
                     self._static_data = {kind: await context.static_data(kind) for kind in _KINDS}
@@ -57,7 +69,9 @@ class NodeRun:
 
     def _start(self, goes_on: bool) -> dict[str, Json]:
         context = self._context
-        workflow = workflow_for_host(context.workflow, context.timezone, [context.node])
+        hosted, tools, connections = self._sub_nodes
+        workflow = workflow_for_host(context.workflow, context.timezone, [context.node, *hosted], connections)
+        workflow["nodes"] += (stand_in_for(context.workflow.nodes[name], spec) for name, spec in tools.items())
         workflow["nodes"][0]["onError"] = "continueRegularOutput" if goes_on else "stopWorkflow"
         return {
             "task": "execute",
@@ -65,24 +79,31 @@ class NodeRun:
             "node": context.node.name,
             "inputs": [context.items, *map(context.items_at, context.sources[1:])],
             "values": self._values,
-            "now": self._pinned("clock", "the time", int(context.now() * 1000)),
+            "tools": {name: spec._asdict() for name, spec in tools.items()},
+            "streams": context.caller_takes_a_stream,
+            "salt": context.scoped(""),
+            "now": self._pinned(context, "clock", "the time", int(context.now() * 1000)),
             "executionId": context.execution_id,
             "publicUrl": context.public_url,
         }
 
     def _new_answer(self) -> Answer:
-        return RecordingGateway(self._context, self._secrets, self._record_pinned).answer
+        return AgentGateway(self._context, self._secrets, self._record_pinned, self._values_of).answer
 
     async def _evaluate(self, expressions: list[str]) -> None:
-        for expression in expressions:
-            outcomes = await outcomes_of(self._context, expression, max(len(self._context.items), 1))
-            if is_volatile(expression):
-                outcomes = self._pinned(digest_of(expression)[:32], "an expression", outcomes)
-            self._values[expression] = outcomes
+        self._values |= await self._values_of(self._context, expressions)
 
-    def _pinned(self, key: str, name: str, value: Json) -> Json:
+    async def _values_of(self, context: NodeContext, expressions: list[str]) -> dict[str, list[Json]]:
+        values = {}
+        for expression in expressions:
+            values[expression] = outcomes = await outcomes_of(context, expression, max(len(context.items), 1))
+            if is_volatile(expression):
+                values[expression] = self._pinned(context, digest_of(expression)[:32], "an expression", outcomes)
+        return values
+
+    def _pinned(self, context: NodeContext, key: str, name: str, value: Json) -> Json:
         """What a request may depend on must come out the same after a crash, and in a retry."""
-        if record := self._context.steps.records.get(key):
+        if record := context.steps.records.get(key := context.scoped(key)):
             return record["outcome"]["result"]
         return self._unrecorded.setdefault(key, (name, value))[1]
 

@@ -13,7 +13,7 @@ from engine.context.asks import Answer, Asks, refuse
 from engine.context.node_context import NodeContext
 from engine.context.steps import Steps
 from engine.context.workers import Channel
-from engine.model.errors import NodeError
+from engine.model.errors import NodeError, Suspended
 from engine.model.messages import Message
 from engine.model.values import Json
 from engine.nodes.remote.waits import Ended, Waits
@@ -38,9 +38,14 @@ async def run_remotely(
     steps = context.steps
     while True:
         channel = await open_channel()
+        signals = steps.signal_count
         try:
-            async with Asks(new_answer(), context.changed.set) as asks:
+            async with Asks(new_answer(), channel, context.changed.set) as asks:
                 ending = await _Conversation(context, steps, channel, asks).hold(start)
+        except Suspended:
+            if steps.signal_count == signals:
+                raise
+            continue  # what one ask waits for may have come about while the others ended
         finally:
             channel.close()
         match ending:
@@ -118,6 +123,7 @@ class _Conversation:
                 self._asks.add(message)
             case protocol.Withdraw():
                 self._waits.withdraw(message.key)
+                self._asks.withdraw(message.key)
             case protocol.Label():
                 self._context.label_now(message.labels)
             case protocol.Settled() if message.seen == self._told:

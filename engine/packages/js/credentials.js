@@ -40,7 +40,7 @@ export class Credentials {
     if (!expiring) return undefined;
     const key = JSON.stringify([typeName, type.properties.map(({ name, type }) => type === "hidden" || data[name])]);
     if (hasExpired || !sessions.has(key)) {
-      const session = await this.#run.signingIn(() => type.preAuthentication.call(helpers, data));
+      const session = await this.#run.unrecorded(() => type.preAuthentication.call(helpers, data));
       if (sessions.size >= MOST_SESSIONS) sessions.clear();
       sessions.set(key, session);
     }
@@ -51,7 +51,7 @@ export class Credentials {
   async authenticate(data, typeName, request) {
     const method = credentialType(typeName)?.authenticate;
     if (typeof method === "function") {
-      return await this.#run.signingIn(() => method.call(credentialType(typeName), data, request));
+      return await this.#run.unrecorded(() => method.call(credentialType(typeName), data, request));
     }
     const signed = { ...request };
     for (const [part, templates] of Object.entries(method?.properties ?? {})) {

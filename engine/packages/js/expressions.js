@@ -1,6 +1,7 @@
 // Only the expressions in a package's own descriptions are evaluated here. The server has evaluated the user's.
 
 import { library } from "./modules.js";
+import { currentTool } from "./run.js";
 
 const found = new WeakMap();
 
@@ -23,9 +24,11 @@ export function useServersValues(run, workflow) {
   const evaluate = workflow.expression.resolveSimpleParameterValue.bind(workflow.expression);
   workflow.expression.resolveSimpleParameterValue = (text, ...scope) => {
     if (!isExpression(text)) return text;
-    const [, , , item, nodeName] = scope;
-    if (Object.hasOwn(values, text)) {
-      const outcome = values[text][item] ?? values[text][0];
+    const [, , , ownItem, nodeName] = scope;
+    const item = currentTool()?.item ?? ownItem;
+    const outcomes = currentTool()?.values?.[text] ?? values[text];
+    if (outcomes) {
+      const outcome = outcomes[item] ?? outcomes[0];
       if (typeof outcome === "string") throw new library.ExpressionError(outcome, { itemIndex: item });
       return structuredClone(outcome[0]);
     }

@@ -3,6 +3,7 @@
 import "./quiet.js";
 import "./replayable.js";
 import "./network.js";
+import "./mcp.js";
 import "./sockets.js";
 import { readMessages, send } from "./pipe.js";
 import { currentRun, Run } from "./run.js";
@@ -23,6 +24,7 @@ for await (const message of readMessages()) {
   if (message.type === "ping") send({ type: "pong" });
   else if (message.type === "start") new Run(message).perform(TASKS[message.task]);
   else if (message.type === "outcome") Run.find(message.run)?.hear(message.key, message.outcome);
+  else if (message.type === "part") Run.find(message.run)?.hearPart(message.key, message.part);
   else if (message.type === "stop") Run.find(message.run)?.stop();
 }
 Deno.exit();

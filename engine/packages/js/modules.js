@@ -17,6 +17,7 @@ const SHARED = /^(n8n-workflow|n8n-core|n8n-nodes-base|@n8n\/di)(\/|$)/;
 const ABSENT = /\.ee(\.js$|\/|$)|^(sqlite3|isolated-vm)$/;
 
 const required = createRequire(`${TREES[0]}/package.json`);
+const loaded = new Map();
 const internals = /** @type {any} */ (Module);
 const loadModule = internals._load;
 
@@ -62,6 +63,9 @@ function redated(claims) {
   return { ...claims, iat: claims.iat + behind, ...(claims.exp && { exp: claims.exp + behind }) };
 }
 
+/** `change` is handed the module each time that it is required, and gives what is used in its place. */
+export const adapt = (name, change) => void (ADAPTED[name] = change);
+
 internals._load = (name, parent, isMain) => {
   if (ABSENT.test(name)) return {};
   if (name === "vm2") return NO_VM2;
@@ -72,9 +76,10 @@ internals._load = (name, parent, isMain) => {
 
 /** Tells the server first, which then does not take the seconds that it needs for a node's. */
 export function load(name) {
+  if (loaded.has(name)) return loaded.get(name);
   send({ type: "loading" });
   try {
-    return required(name);
+    return loaded.set(name, required(name)).get(name);
   } finally {
     send({ type: "pong" });
   }

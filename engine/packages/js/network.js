@@ -5,7 +5,7 @@ import http from "node:http";
 import https from "node:https";
 import { PassThrough, Writable } from "node:stream";
 import { urlToHttpOptions } from "node:url";
-import { currentRun, isSigningIn } from "./run.js";
+import { currentRun, isUnrecorded } from "./run.js";
 
 // The server frames and decompresses the bodies.
 const SERVERS_OWN = ["accept-encoding", "content-length", "transfer-encoding", "connection"];
@@ -20,29 +20,51 @@ function contentOf(bytes) {
   }
 }
 
-async function exchange(request, bytes) {
+const bytesOf = (content) => content.base64 ? Buffer.from(content.base64, "base64") : Buffer.from(content.body ?? "");
+
+/** `options.onPart` is handed the head and the pieces of an answer that is a stream, if the server passes them on. */
+async function exchange(request, bytes, options = {}) {
   const run = currentRun();
   if (!run) throw new Error("a package made a request that belongs to no node");
   for (const name of SERVERS_OWN) delete request.headers[name];
-  const result = await run.ask("fetch", {
+  const unrecorded = isUnrecorded();
+  const asked = {
     request: { ...request, ...contentOf(bytes) },
-    signsIn: isSigningIn(),
+    unrecorded,
+    streams: Boolean(options.onPart),
     secrets: [...run.secrets],
-  });
+  };
+  const listens = unrecorded && request.method === "GET" && request.headers.accept === "text/event-stream";
+  const result = await run.ask(listens ? "listen" : "fetch", asked, options);
   if (result.at) run.now = Math.max(run.now, Math.floor(result.at * 1000));
   if (result.error) throw Object.assign(new Error(result.error), { code: result.code });
-  const body = result.base64 ? Buffer.from(result.base64, "base64") : Buffer.from(result.body ?? "");
+  const body = bytesOf(result);
   const { "content-encoding": _encoding, "transfer-encoding": _framing, ...headers } = result.headers;
   if (request.method !== "HEAD") headers["content-length"] = String(body.length);
   return { status: result.status, reason: result.reason, headers, body };
 }
 
 export async function fetch(input, init = {}) {
-  const { dispatcher: _ours, ...options } = /** @type {any} */ (init);
+  const { dispatcher: _ours, signal, ...options } = /** @type {any} */ (init);
   const request = new Request(input.url ?? input, input.url ? { ...partsOf(input), ...options } : options);
   const head = { method: request.method, url: request.url, headers: Object.fromEntries(request.headers) };
   const redirects = request.redirect === "follow" ? {} : { max_redirects: 0 };
-  const answer = await exchange({ ...head, ...redirects }, Buffer.from(await request.arrayBuffer()));
+  const bytes = Buffer.from(await request.arrayBuffer());
+
+  // A stream ends only with its outcome, so nothing acts on a whole answer before the log has it.
+  const streamed = Promise.withResolvers();
+  /** @type {WritableStreamDefaultWriter | undefined} */
+  let writer;
+  const onPart = (part) => {
+    if (writer) return void writer.write(bytesOf(part));
+    const { readable, writable } = new TransformStream();
+    writer = writable.getWriter();
+    streamed.resolve({ ...part, body: readable });
+  };
+  const whole = exchange({ ...head, ...redirects }, bytes, { onPart, signal });
+  whole.then(() => writer?.close(), (error) => writer?.abort(error));
+  const answer = await Promise.race([streamed.promise, whole]);
+
   const headers = Object.entries(answer.headers).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
   const body = STATUSES_WITHOUT_BODY.includes(answer.status) ? null : answer.body;
   const response = new Response(body, { status: answer.status, statusText: answer.reason, headers });

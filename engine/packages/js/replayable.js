@@ -3,14 +3,14 @@
 
 import { Buffer } from "node:buffer";
 import crypto from "node:crypto";
-import { currentRun, isSigningIn } from "./run.js";
+import { currentRun, isUnrecorded } from "./run.js";
 
 const realNow = Date.now;
 const streams = new WeakMap();
 
 function replayableRun() {
   const run = currentRun();
-  return run?.now === undefined || isSigningIn() ? undefined : run;
+  return run?.now === undefined || isUnrecorded() ? undefined : run;
 }
 
 /** How far the run's clock is behind the real one. */
@@ -25,7 +25,7 @@ Date.prototype.constructor = /** @type {any} */ (globalThis).Date = new Proxy(Da
 /** Each source has a stream of its own, so that a library which draws from one does not shift the others. */
 function draw(run, source, size) {
   if (!streams.has(run)) streams.set(run, {});
-  const key = () => crypto.createHmac("sha256", run.start.seed).update(source).digest();
+  const key = () => crypto.createHmac("sha256", run.start.seed).update(`${run.start.salt}/${source}`).digest();
   const stream = streams.get(run)[source] ??= crypto.createCipheriv("aes-256-ctr", key(), Buffer.alloc(16));
   return stream.update(Buffer.alloc(size));
 }

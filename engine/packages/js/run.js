@@ -3,12 +3,13 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { send } from "./pipe.js";
 
-/** @type {AsyncLocalStorage<{run: Run, isSigningIn: boolean} | undefined>} */
+/** @type {AsyncLocalStorage<{run: Run, isUnrecorded?: boolean, tool?: {item: number, values?: object}} | undefined>} */
 const scope = new AsyncLocalStorage();
 const runs = new Map();
 
 export const currentRun = () => scope.getStore()?.run;
-export const isSigningIn = () => scope.getStore()?.isSigningIn ?? false;
+export const currentTool = () => scope.getStore()?.tool;
+export const isUnrecorded = () => scope.getStore()?.isUnrecorded ?? false;
 export const outsideAnyRun = (work) => scope.run(undefined, work);
 
 export class Run {
@@ -30,23 +31,36 @@ export class Run {
 
   async perform(task) {
     try {
-      this.finish(await scope.run({ run: this, isSigningIn: false }, task, this));
+      this.finish(await scope.run({ run: this }, task, this));
     } catch (error) {
       this.fail(error);
     }
   }
 
-  /** For a credential's own code. It has the real time and real chance, and its requests are not recorded. */
-  signingIn(work) {
-    return scope.run({ run: this, isSigningIn: true }, work);
+  /** Such as signing in. It has the real time and real chance, and its requests are not recorded. */
+  unrecorded(work) {
+    return scope.run({ ...scope.getStore(), run: this, isUnrecorded: true }, work);
+  }
+
+  /** Inside a tool, expressions are those of the agent's `item`, and `values` has those that read the arguments. */
+  asTool(tool, work) {
+    return scope.run({ run: this, tool: { ...currentTool(), ...tool } }, work);
   }
 
   /** Never settles once the run has ended, so that code which goes on after that gets nowhere. */
-  ask(kind, request) {
+  ask(kind, request, { onPart, signal } = /** @type {any} */ ({})) {
     if (this.signal.aborted) return new Promise(() => {});
     const key = String(this.#asks++);
     send({ type: "ask", run: this.start.run, key, kind, request });
-    return new Promise((resolve, reject) => this.#asked.set(key, { resolve, reject }));
+    signal?.addEventListener(
+      "abort",
+      () => this.#asked.has(key) && send({ type: "withdraw", run: this.start.run, key }),
+    );
+    return new Promise((resolve, reject) => this.#asked.set(key, { resolve, reject, onPart }));
+  }
+
+  hearPart(key, part) {
+    this.#asked.get(key)?.onPart?.(part);
   }
 
   hear(key, { result, error }) {

@@ -23,10 +23,9 @@ class PathChanged(FatalError):
 class Calls:
     def __init__(self, context: NodeContext, script: UserScript) -> None:
         self._context = context
-        self._attempt = context.attempt
         self._requests: list[Request] = []
         self._slotted: list[SlottedCall] = []
-        self._slots = Slots(script.code, context.earlier_calls, self._attempt.calls, context.changed_writes)
+        self._slots = Slots(script.code, context.earlier_calls, context.own_calls, context.changed_writes)
         self._options = CallOptions(script.options.json)  # as written, since this node evaluates no expression
         self._turns_observed = 0
         self._turns_logged = 0
@@ -44,17 +43,17 @@ class Calls:
 
     def recorded_turns(self) -> list[dict[str, Json]]:
         """After a restart, the turns up to the one that asked for the last recorded call."""
-        turns = [dict(turn) for sent in self._attempt.calls.values() for turn in sent["request"].get("turns", ())]
+        turns = [dict(turn) for sent in self._context.own_calls.values() for turn in sent["request"].get("turns", ())]
         self._turns_logged = len(turns)
         self._delivered = {turn["call"] for turn in turns if "call" in turn}
-        for number in map(int, self._attempt.results):
+        for number in map(int, self._context.own_results):
             if number not in self._delivered:
                 self._finished.put_nowait(number)
         return turns
 
     def follow(self, asked: Sequence[Json], count: int, turns: Sequence[dict[str, Json]]) -> None:
         """Starts the new calls. A replay asks for earlier ones again, and they must be the same as before."""
-        if count < (before := max(len(self._requests), len(self._attempt.calls))):
+        if count < (before := max(len(self._requests), len(self._context.own_calls))):
             raise PathChanged(f"it made {count} calls where it had made {before}")
         for turn in turns[self._turns_observed :]:
             self._slots.observe(turn.get("seen", {}))
@@ -62,14 +61,14 @@ class Calls:
         for number, options in asked:
             self._register(number, request_of(options))
         for number in range(first_new, len(self._requests)):
-            if str(number) not in self._attempt.results:
+            if str(number) not in self._context.own_results:
                 unlogged, self._turns_logged = turns[self._turns_logged :], len(turns)
                 task = asyncio.create_task(self._call(number, unlogged))
                 self._tasks.add(task)
                 task.add_done_callback(self._tasks.discard)
 
     def result(self, number: int) -> Json:
-        return self._attempt.results[str(number)]
+        return self._context.own_results[str(number)]
 
     async def next_finished(self, seconds: float | None) -> int | None:
         """None if that time passes first."""
@@ -96,7 +95,7 @@ class Calls:
             await asyncio.wait(self._tasks)
         if self._error:
             raise self._error
-        for result in self._attempt.results.values():
+        for result in self._context.own_results.values():
             self._check_outcome_known(result)
 
     async def cancel(self) -> None:
@@ -109,7 +108,7 @@ class Calls:
         if number == len(self._requests):
             self._slotted.append(self._slots.assign(str(number), request))
             self._requests.append(request)
-        sent = self._attempt.calls.get(str(number))
+        sent = self._context.own_calls.get(str(number))
         before = sent["request"].get("asked", sent["request"]) if sent else self._requests[number]
         if without_metadata(request) != without_metadata(before):
             raise PathChanged(f"its call number {number + 1} is not the one that it made before")

@@ -6,7 +6,7 @@ from engine.model.values import Json
 EACH_ITEM = "runOnceForEachItem"
 
 
-class _Source(Script):
+class Source(Script):
     """Never an expression, even with a `=` in front."""
 
     def __init__(self, about: str, default: str = "") -> None:
@@ -29,7 +29,7 @@ class Code1(Parameters):
     IGNORED = ("language", "pythonCode", "notice")
 
     mode = Choice("How often the script runs.", "runOnceForAllItems", EACH_ITEM, fixed=True)
-    js_code = _Source(
+    js_code = Source(
         "The script, which may use `await`. For all items, it reads `$input.all()` and returns a list of objects. "
         "For each item, it reads `$json` and returns one object."
     )
@@ -43,7 +43,7 @@ class Code2(Code1):
 class FunctionParameters(Parameters):
     IGNORED = ("notice",)
 
-    function_code = _Source(
+    function_code = Source(
         "The script. It reads `items`, and returns a list of items such as `{json: {name: 'Ada'}}`.",
         "items.forEach((item) => item.json.myNewField = 1); return items;",
     )
@@ -51,7 +51,7 @@ class FunctionParameters(Parameters):
 
 
 class FunctionItemParameters(FunctionParameters):
-    function_code = _Source(
+    function_code = Source(
         "The script. It reads the item's fields from `item`, and returns the new ones.",
         "return { ...item, myNewField: 1 };",
     )

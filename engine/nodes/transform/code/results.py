@@ -31,6 +31,17 @@ def output_of(context: NodeContext, script: UserScript, outcome: dict[str, Json]
         return _failed_as_a_whole(context, error)
 
 
+def value_of(script: UserScript, outcome: dict[str, Json]) -> Json:
+    """What a tool's script returned."""
+    if problem := outcome.get("unreadable"):
+        raise NodeError(f"the script's result cannot be written as JSON: {problem}")
+    if failure := outcome.get("failure"):
+        raise _error(failure, script)
+    if not outcome["results"][0]:
+        raise NodeError("the script returned nothing")
+    return outcome["results"][0][0]
+
+
 def _error(thrown: dict[str, Json], script: UserScript) -> NodeError:
     place = {name: thrown[name] for name in ("line", "item") if name in thrown}
     line = f" [line {place['line']}]" if "line" in place and not script.legacy else ""

@@ -21,6 +21,7 @@ class UserScript(NamedTuple):
     options: CallOptions
     per_item: bool
     legacy: bool  # it belongs to a Function or Function Item node
+    tool: dict[str, Json] | None = None  # for a Code Tool: the agent's `item`, and the `query`
 
 
 class ScriptHost:
@@ -38,16 +39,16 @@ class ScriptHost:
     @functools.cached_property
     def start(self) -> dict[str, Json]:
         context, script = self._context, self._script
+        items = self._variables.scope.items if script.tool else context.items
         return {
             "code": script.code,
             "perItem": script.per_item,
             "legacy": script.legacy,
             "continues": not context.fails_node(NodeError("any")),
             "facts": self._variables.facts(),
-            "itemCount": len(context.items),
-            "input": dump_large_json(
-                [without_file_data(item) for item in context.items]
-            ),  # as text, to be parsed only if read
+            "tool": script.tool,
+            "itemCount": len(items),
+            "input": dump_large_json([without_file_data(item) for item in items]),  # as text, to be parsed only if read
             "prefetched": self._prefetched(),
         }
 

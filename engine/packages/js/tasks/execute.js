@@ -3,16 +3,18 @@
 import { giveIds } from "../files.js";
 import { outputsOf } from "../items.js";
 import { core, library } from "../modules.js";
+import { recorded, STAND_IN, standIn } from "../tools.js";
+import { nodeType } from "../types.js";
 import { additionalDataOf, workflowOf } from "../workflow.js";
 
 export async function execute(run) {
   const { node: name, inputs } = run.start;
   giveIds(run, inputs);
-  const workflow = workflowOf(run);
+  const workflow = workflowOf(run, typesOf(run));
   const node = workflow.getNode(name);
   const first = { node, data: { main: inputs }, source: { main: inputs.map(() => ({ previousNode: name })) } };
   const execution = library.createRunExecutionData({ executionData: { nodeExecutionStack: [first] } });
-  const engine = new core.WorkflowExecute(additionalDataOf(run), "webhook", execution);
+  const engine = new core.WorkflowExecute(withStreaming(run, additionalDataOf(run)), "webhook", execution);
   refuseBlanks(engine.checkReadyForExecution(workflow, { startNode: name })?.[name]);
   run.signal.addEventListener("abort", () => engine.abortController.abort());
 
@@ -27,6 +29,22 @@ export async function execute(run) {
   const outputs = outputsOf(last?.data?.main);
   while (outputs.length < kinds.length) outputs.push([]);
   return { outputs, waitsUntil: waitTill && waitTill.getTime() / 1000, staticData: run.start.workflow.staticData };
+}
+
+/** A tool of MCP has its steps recorded where the protocol is spoken. */
+function typesOf(run) {
+  const { nodes, connections } = run.start.workflow;
+  const tools = nodes.filter((node) => connections[node.name]?.ai_tool && !node.type.endsWith(".mcpClientTool"));
+  const toolTypes = new Set(tools.map((node) => node.type).filter((type) => type !== nodes[0].type));
+  return (name, version) => {
+    if (name === STAND_IN) return standIn;
+    return toolTypes.has(name) ? recorded(nodeType(name, version)) : nodeType(name, version);
+  };
+}
+
+function withStreaming(run, additionalData) {
+  if (run.start.streams) additionalData.hooks.addHandler("sendChunk", (chunk) => void run.ask("stream", chunk));
+  return { ...additionalData, streamingEnabled: run.start.streams };
 }
 
 function refuseBlanks(issues) {

@@ -122,10 +122,12 @@ export class Variables {
     };
   }
 
-  /** In n8n an agent fills these in. Outside an agent they read the input item. */
+  /** The arguments of a tool. Outside a tool they read the input item. */
   get $fromAI() {
     return (key, _description, _type, fallback) => {
       expect(/^[\w-]{1,64}$/.test(key ?? ""), "$fromAI() takes a key of 1 to 64 letters, digits, _ and -");
+      const given = this.#facts.toolArguments;
+      if (given) return Object.hasOwn(given, key) ? this.#own(given[key]) : fallback;
       return this.$json.query?.[key] ?? this.$json[key] ?? fallback;
     };
   }

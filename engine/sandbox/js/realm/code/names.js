@@ -41,6 +41,10 @@ export class Names extends Variables {
     return !perItem ? undefined : legacy ? this.$json : this.$thisItem;
   }
 
+  get query() {
+    return this.#shared.tool?.query;
+  }
+
   get $getWorkflowStaticData() {
     return (scope) => {
       if (scope !== "global" && scope !== "node") throw new Error('static data is either "global" or "node"');

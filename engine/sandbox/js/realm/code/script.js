@@ -28,7 +28,7 @@ export class Script {
   }
 
   start() {
-    const { facts, input, itemCount, foreseen, perItem, legacy } = this.#start;
+    const { facts, input, itemCount, foreseen, perItem, legacy, tool } = this.#start;
     const indexes = Array.from({ length: itemCount }, (_, index) => index);
     const history = new History({ facts, indexes, items: [], answers: [], outputs: [], ...foreseen });
     facts.now = current.tape.observe("start", () => facts.now);
@@ -38,9 +38,10 @@ export class Script {
       input: new Input(input, facts.input.source),
       perItem,
       legacy,
+      tool,
       staticData: {},
     };
-    this.#runFor(perItem ? indexes : [0]).then(() => this.#done = true, (error) => this.fail(error));
+    this.#runFor(perItem ? indexes : [tool?.item ?? 0]).then(() => this.#done = true, (error) => this.fail(error));
   }
 
   fail(error) {
