@@ -17,7 +17,7 @@ from app.platform.settings import Settings
 from app.server.open_files import LOOKUP_THREADS, SANDBOX_PROCESSES, OpenFiles, divide, raise_limit
 from app.server.services import Services
 from app.services.actions.retry import Retrier
-from app.services.compatibility import deferring_unknown_events
+from app.services.compatibility import deferring_missing_packages, deferring_unknown_events, queue_for
 from app.services.credentials.keyring import Keyring
 from app.services.credentials.signing_in import SignIns
 from app.services.credentials.store import CredentialStore
@@ -38,7 +38,7 @@ from app.services.telemetry.counts import count_executions
 from app.services.telemetry.export import exporting
 from app.services.telemetry.readings import Readings
 from app.services.triggers.handling import trigger_worker
-from app.services.triggers.polls import Polls
+from app.services.triggers.polls import PACKAGE_PATIENCE_SECONDS, Polls
 from app.web.webhooks.backlog import Backlog
 from app.web.webhooks.bodies import BodyLimits
 from engine.context.runtime import Runtime
@@ -149,9 +149,7 @@ class Instance(Services):
         self._outage = Outage(clock.sync)
         self._loops = [Loop("clock", self._outage.watch), *wakeups.loops, *self.callers.loops, self.backlog.loop]
         self._loops += [*retention_loops(settings, self.log), *Watchdog(database).loops]
-        self._presence = Presence(
-            database, self.name, role.value, clock.datetime(), self.executor.worker.queues, budgets
-        )
+        self._presence = Presence(database, self.name, role.value, clock.datetime(), self._all_queues, budgets)
         function_workers.on_change.append(self._presence.loop.wake)
         self._loops += [self._presence.loop, self.endings.loop, self.lateness.loop]
         if works:
@@ -160,7 +158,7 @@ class Instance(Services):
             self._loops.append(SqlRequests(self.log, self.starter).loop)
             self._workers.append(self.courier.worker)
             self._add_schedules()
-            self._workers.append(
+            self._add_with_packages(
                 trigger_worker(
                     self.log, wakeups, self.executor, self.catalog, self.credentials, runtime, settings.lease_seconds
                 )
@@ -197,6 +195,13 @@ class Instance(Services):
         queues = dict.fromkeys(map(queue_of_package, packages), self.settings.worker_slots)
         return queues | {queue_of(name): room for name, room in self.function_workers.room().items()}
 
+    def _all_queues(self) -> list[str]:
+        return [queue for worker in self._workers for queue in worker.queues()]
+
+    def _add_with_packages(self, worker: Worker) -> None:
+        worker.queues = lambda: {queue_for(worker.kind, package): worker.slots for package in installed().packages}
+        self._workers.append(worker)
+
     def _add_schedules(self) -> None:
         wakeups, runtime = self.wakeups, self.runtime
         planner = Planner(self.log, wakeups)
@@ -211,10 +216,11 @@ class Instance(Services):
             self.lateness,
             self.settings.poll_timeout_seconds,
         )
-        dispatch = deferring_unknown_events(Dispatcher(self.database, self.clock, planner, polls.prepare).handle)
+        handle = Dispatcher(self.database, self.clock, planner, polls.prepare).handle
+        dispatch = deferring_unknown_events(deferring_missing_packages(handle, PACKAGE_PATIENCE_SECONDS))
         lease, ahead = self.settings.lease_seconds, self.settings.claim_ahead_seconds
         dead_letter = functools.partial(dead_letter_run, self.log)
-        self._workers.append(
+        self._add_with_packages(
             Worker(
                 self.log,
                 wakeups,

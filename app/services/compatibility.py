@@ -1,13 +1,15 @@
-"""Leaves a task whose stream a newer release has written to for an instance that can read it."""
+"""Leaves a task for another instance: one that can read what a newer release has written, or that has a package."""
 
 import structlog
 
 from app.services.event_types import TYPES
+from engine.context.workers import queue_of_package
 from engine.history import events
+from engine.packages.catalog import MissingPackage
 from scheduler.worker import Handler
 from scheduler.worker.lease import Lease
 from scheduler.worker.reaper import RELEASED
-from scheduler.writes import Event, Move
+from scheduler.writes import Event, Move, kind_of
 
 _OTHER_TASKS = ("run.", "poll.", "listener.", "hook.", "hooks.", "message.")
 # The newest version of each type that this release reads in the stream of a task.
@@ -31,6 +33,26 @@ def deferring_unknown_events(handler: Handler) -> Handler:
         await lease.end_claim(RELEASED._replace(facts={"unknown": what}), Move("waiting", after=pause))
 
     return handle
+
+
+def deferring_missing_packages(handler: Handler, seconds: float | None = None) -> Handler:
+    """After `seconds`, any instance may claim the task again."""
+
+    async def handle(lease: Lease, history: list[Event]) -> None:
+        try:
+            await handler(lease, history)
+        except MissingPackage as missing:
+            queue = queue_for(kind_of(lease.stream), missing.package)
+            await lease.end_claim(
+                RELEASED._replace(facts={"queue": queue}), Move("waiting", after=seconds, queue=queue)
+            )
+
+    return handle
+
+
+def queue_for(kind: str, package: str) -> str:
+    """A worker claims whatever is in its queues, so each kind of task has its own."""
+    return f"{queue_of_package(package)}:{kind}"
 
 
 def _is_known(event: Event) -> bool:

@@ -28,6 +28,11 @@ def prefix_of(workflow_id: str, *parts: str) -> str:
     return ":".join((TRIGGER, workflow_id, *parts, ""))
 
 
+def poll_scope(node_key: str) -> str:
+    """Of static data: the cursor."""
+    return f"poll:{node_key}"
+
+
 def new_task(workflow_id: str, prefix: str, entry: Entry) -> Write:
     return Write(prefix + secrets.token_hex(6), [entry], READY, after_seq=0, subject=workflow_id)
 

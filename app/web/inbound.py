@@ -15,6 +15,7 @@ from app.web.webhooks.call import Call, busy
 from engine.inbound.errors import CallRefused
 from engine.model.errors import NodeError
 from engine.model.text import decode_header
+from engine.packages.catalog import MissingPackage
 from scheduler.errors import Unavailable
 
 # Returns as soon as the call is in the log, so the request's body is freed while the caller waits for an answer.
@@ -43,6 +44,8 @@ def with_webhooks(
                 answer = await endpoints[prefix](call, waiter)
             except CallRefused as error:
                 answer = refusal(error.status, str(error), error.headers)
+            except MissingPackage as error:  # another instance may have it
+                answer = refusal(503, f"On this instance {error}.", {"retry-after": "5"})
             except NodeError as error:
                 answer = refusal(500, str(error))
             except Unavailable:

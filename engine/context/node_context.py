@@ -22,6 +22,7 @@ from engine.history import events
 from engine.history.agenda import BLANK, PendingRun, Source
 from engine.history.attempt import Attempt
 from engine.history.calls import HTTP, Call, CallProtocol, Recover, Send, digest_of, has_own_key
+from engine.history.derived import answer_url, mark_of
 from engine.history.retrying import is_worth_retrying
 from engine.history.state import Execution, NodeRun
 from engine.model.credentials import Credential, Reference, reference_of
@@ -109,6 +110,16 @@ class NodeContext:
     def scoped(self, key: str) -> str:
         """The key of a step, apart from those of the agent and its other tools."""
         return self._key_prefix + key
+
+    @property
+    def turn(self) -> str:
+        """Tells this run from all others of the execution."""
+        return f"{self.node.name}:{len(self.earlier_runs)}"
+
+    @property
+    def answer_url(self) -> str:
+        """Opens the form at which this run will wait, and no other."""
+        return answer_url(self._execution, mark_of(self.turn), self.public_url)
 
     def items_at(self, source: Source | None) -> Sequence[Item]:
         """What one input gives this node."""

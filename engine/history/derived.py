@@ -1,5 +1,6 @@
 """What is derived from an execution's secret, so that it comes out the same after a crash and cannot be guessed."""
 
+import hashlib
 import hmac
 import re
 import uuid
@@ -49,6 +50,19 @@ def stream_key(execution_id: str, secret: str, call: str | None) -> bytes:
 
 def pages_url(execution_id: str, secret: str, base: str) -> str:
     return f"{base}{FORM_WAITING_PATH}{execution_id}?signature={pages_signature(execution_id, secret)}"
+
+
+def mark_of(turn: str) -> str:
+    """Stands for one wait of an execution in addresses and pages."""
+    return hashlib.sha256(turn.encode()).hexdigest()[:16]
+
+
+def answer_signature(execution: Execution, mark: str) -> str:
+    return _derived(execution, "answer", execution.id, mark).hex()
+
+
+def answer_url(execution: Execution, mark: str, public_url: str) -> str:
+    return f"{public_url}{FORM_WAITING_PATH}{execution.id}/{mark}?signature={answer_signature(execution, mark)}"
 
 
 def without_resume_signatures(text: str) -> str:

@@ -3,6 +3,7 @@
 The recorded request has a placeholder for each. It is never sent: after a crash the package makes the request anew.
 """
 
+import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -24,7 +25,8 @@ _SHORTEST_TOKEN = 8
 
 
 class KnownSecrets:
-    def __init__(self) -> None:
+    def __init__(self, signed_url: str = "") -> None:
+        self._signature = signed_url.partition("signature=")[2]
         self._values: set[str] = set()
         self._redactor = Redactor([])
 
@@ -44,6 +46,9 @@ class KnownSecrets:
             [*(str(credential.data[name]) for name in flagged if name in credential.data), *_named(credential.data)]
         )
 
+    def add_named(self, value: Json) -> None:
+        self.add(_named(value))
+
     def add_answer(self, answer: Answer) -> None:
         """Of a sign-in, whose token comes back in later requests."""
         with suppress(ValueError):
@@ -61,12 +66,16 @@ class KnownSecrets:
         headers = {
             name: MARK if _is_secret_name(name) else self.hide(value) for name, value in request["headers"].items()
         }
-        masked = {**request, "url": self.hide(request["url"]), "headers": headers}
+        masked: Json = {**request, "url": self.hide(request["url"]), "headers": headers}
         if "base64" in request:
             del masked["base64"]
             masked |= content_of(self.hide(bytes_of(request).decode("latin-1")).encode("latin-1"))
         elif "body" in request:
             masked["body"] = self.hide(request["body"])
+        if self._signature and self._signature not in masked.get("body", "") and (content := bytes_of(masked)):
+            # The log's readers are not shown a signature that stands in the open, but this one may be encoded.
+            masked.pop("base64", None)
+            masked["body"] = f"{MARK} with the SHA-256 {hashlib.sha256(content).hexdigest()}"
         return cast(Request, masked)
 
 

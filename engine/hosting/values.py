@@ -1,6 +1,6 @@
 """The values of a packaged node's expressions. They are evaluated here, in our sandbox, and the host is handed them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 
 from engine.context.node_type import Resolver
 from engine.expressions import UNDEFINED, Resolved
@@ -8,6 +8,8 @@ from engine.model.errors import FatalError, NodeError
 from engine.model.parameters import is_expression
 from engine.model.values import Json
 from engine.model.workflow import Node
+
+MOST_FOUND_EXPRESSIONS = 200  # that are not parameters, such as those inside an HTML template
 
 
 def expressions_of(nodes: Iterable[Node]) -> list[str]:
@@ -39,3 +41,12 @@ def _outcome(resolved: Resolved, position: int) -> Json:
     except NodeError as error:
         return str(error)
     return [] if value is UNDEFINED else [value]
+
+
+async def until_supplied(run: Callable[[], Awaitable[Json]], supply: Callable[[Json], Awaitable[None]]) -> Json:
+    """A run that lacks a value ends by naming it, and is started again once it has been supplied."""
+    for _ in range(MOST_FOUND_EXPRESSIONS):
+        if "missing" not in (result := await run()):
+            return result
+        await supply(result["missing"])
+    raise NodeError(f"the node evaluates more than {MOST_FOUND_EXPRESSIONS} different expressions of its own")

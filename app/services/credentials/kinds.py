@@ -154,6 +154,7 @@ class Crypto(_Data):
     encryption_passphrase: Annotated[str, doc("With which the packaged node encrypts and decrypts.")] = ""
     encryption_public_key: Annotated[str, doc("With which the packaged node encrypts, as PEM.")] = ""
     encryption_private_key: Annotated[str, doc("With which the packaged node decrypts, as PEM.")] = ""
+    hook_notes: Annotated[str, doc("What a packaged trigger keeps of its hook. Onceward writes it.")] = ""
 
 
 KINDS: Mapping[str, type[Input]] = {

@@ -30,7 +30,7 @@ async def arm(database: Database, ids: ExecutionIds, draft: Draft, options: Manu
     triggers = nodes_of_kind(workflow.up_to(trial["until"]), WebhookTrigger)
     routes: list[tuple[Route, str]] = []
     for node, trigger in triggers:
-        if options.trigger in (None, node.name) and not isinstance(trigger, HookTrigger):  # its hook calls production
+        if options.trigger in (None, node.name) and (not isinstance(trigger, HookTrigger) or trigger.TAKES_TEST_CALLS):
             trial["pinned"].pop(node.name, None)
             check_runnable(workflow, node, trial)
             routes += ((route, node.name) for route in trigger.routes(node))

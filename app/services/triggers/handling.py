@@ -1,6 +1,6 @@
 """The worker that runs the tasks of listeners and hooks."""
 
-from app.services.compatibility import deferring_unknown_events
+from app.services.compatibility import deferring_missing_packages, deferring_unknown_events
 from app.services.credentials.editing import CredentialEditor
 from app.services.executions.executor import Executor
 from app.services.trigger_tasks import HOOKS_CHANGED, TRIGGER
@@ -32,4 +32,5 @@ def trigger_worker(
         else:
             await Listener(log, executor, catalog, runtime, lease, history[0]).run()
 
-    return Worker(log, wakeups, TRIGGER, deferring_unknown_events(handle), slots=_SLOTS, lease_seconds=lease_seconds)
+    handler = deferring_unknown_events(deferring_missing_packages(handle))
+    return Worker(log, wakeups, TRIGGER, handler, slots=_SLOTS, lease_seconds=lease_seconds)

@@ -5,22 +5,23 @@ in static data before it is asked for, and stays there until it is known to be g
 """
 
 import secrets
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, cast
 
 from app.platform.errors import NotFound, Refusal
-from app.services.credentials.editing import CredentialEditor, NewCredential
+from app.services.credentials.editing import CredentialChanges, CredentialEditor, NewCredential
 from app.services.static_data import Stored
 from app.services.trigger_tasks import HOOKS_CHANGED, HOOKS_SCOPE, failure
 from app.services.workflows.catalog import Catalog
 from engine.context.runtime import Runtime
 from engine.context.triggers.context import TriggerContext, short_digest
-from engine.inbound.hooks import HookTrigger, secret_of
+from engine.inbound.hooks import NOTES_FIELD, HookTrigger, Registration, secret_of
 from engine.model.errors import NodeError
 from engine.model.values import Json, dump_json
 from engine.model.workflow import Node, Workflow
 from engine.nodes.registry import node_type_of, nodes_of_kind
+from engine.packages.catalog import MissingPackage
 from scheduler.log import Log
 from scheduler.loops import backoff
 from scheduler.worker.lease import Lease
@@ -96,16 +97,22 @@ class HookReconciler:
         wanted, outcomes = await self._wanted(), []
         for key, record in (await self._noted()).value.items():
             if key not in wanted:
-                workflow = await self._catalog.version(record["version_id"])
-                hook = _Hook(workflow, workflow.nodes[record["node"]], record["url"])
+                hook = await self._hook_of(record)
                 keeps_secret = any(each.node.key == hook.node.key for each in wanted.values())
                 outcomes.append(await self._try(hook, "unregister", self._unregister(key, hook, keeps_secret)))
         outcomes += [await self._try(hook, "register", self._register(hook)) for hook in wanted.values()]
         return all(outcomes)
 
+    async def _hook_of(self, record: Json) -> _Hook:
+        workflow = await self._catalog.version(record["version_id"])
+        return _Hook(workflow, workflow.nodes[record["node"]], record["url"])
+
     async def _wanted(self) -> dict[str, _Hook]:
         if not (published := await self._catalog.published(self._workflow_id)):
             return {}
+        for node in published.workflow.nodes.values():
+            if not node.disabled:
+                _require_package(node)
         base_url = self._runtime.public_url
         hooks = (
             _Hook(published.workflow, node, f"{base_url}/webhook/{trigger.routes(node)[0].path}")
@@ -116,6 +123,8 @@ class HookReconciler:
     async def _try(self, hook: _Hook, action: str, attempt: Awaitable[None]) -> bool:
         try:
             await attempt
+        except MissingPackage:
+            raise
         except (NodeError, Refusal) as error:
             facts = {"node": hook.node.name, "action": action}
             await self._commit(failure("hook.failed", self._workflow_id, facts, NodeError(str(error))))
@@ -123,36 +132,44 @@ class HookReconciler:
         return True
 
     async def _register(self, hook: _Hook) -> None:
-        secret, noted = await self._secret(hook), await self._noted()
+        registration, noted = await self._registration(hook), await self._noted()
         records = noted.value | {hook.key: hook.record}
         changes = [] if records == noted.value else [noted.replacement(records, self._lease.stream)]
         await self._commit(_entry("hook.registering", hook), changes)
-        context = TriggerContext(hook.workflow, hook.node, self._runtime)
-        async with context.connection():
-            await hook.trigger.register(context, hook.url, secret)
+        await self._call(hook, hook.trigger.register, registration)
         await self._commit(_entry("hook.registered", hook, progress=True))
 
     async def _unregister(self, key: str, hook: _Hook, keeps_secret: bool) -> None:
         await self._commit(_entry("hook.unregistering", hook))
-        context = TriggerContext(hook.workflow, hook.node, self._runtime)
-        async with context.connection():
-            await hook.trigger.unregister(context, hook.url)
-        if not keeps_secret:
-            with suppress(NotFound):
-                await self._credentials.delete(secret_of(self._workflow_id, hook.node).id)
+        await self._call(hook, hook.trigger.unregister, await self._registration(hook))
         noted = await self._noted()
         others = {each: record for each, record in noted.value.items() if each != key}
+        if not (keeps_secret or hook.node.key in [(await self._hook_of(each)).node.key for each in others.values()]):
+            with suppress(NotFound):
+                await self._credentials.delete(secret_of(self._workflow_id, hook.node).id)
         await self._commit(
             _entry("hook.unregistered", hook, progress=True), [noted.replacement(others, self._lease.stream)]
         )
 
-    async def _secret(self, hook: _Hook) -> str:
+    async def _call(
+        self, hook: _Hook, method: Callable[[TriggerContext, Registration], Awaitable[None]], registration: Registration
+    ) -> None:
+        context, before = TriggerContext(hook.workflow, hook.node, self._runtime), dump_json(registration.notes)
+        try:
+            async with context.connection():
+                await method(context, registration)
+        finally:
+            if (notes := dump_json(registration.notes)) != before:
+                changes = CredentialChanges.read({"data": {NOTES_FIELD: notes}, "isPartialData": True})
+                await self._credentials.update(secret_of(self._workflow_id, hook.node).id, changes)
+
+    async def _registration(self, hook: _Hook) -> Registration:
         reference = secret_of(self._workflow_id, hook.node)
         if not await self._log.database.fetch("credentials.by_id_or_name", reference.id, None):
             name, data = f"Hook secret of workflow {self._workflow_id}", {"hmacSecret": secrets.token_hex(32)}
             new = NewCredential.read({"name": name, "type": reference.type, "data": data})
             await self._credentials.create(new, credential_id=reference.id)
-        return str((await self._runtime.credentials.find(reference, [reference.type])).data["hmacSecret"])
+        return Registration.of(hook.url, await self._runtime.credentials.find(reference, [reference.type]))
 
     async def _noted(self) -> Stored:
         return await Stored.read(self._log.database, self._workflow_id, HOOKS_SCOPE)
@@ -160,6 +177,15 @@ class HookReconciler:
     async def _commit(self, entry: Entry, also: Sequence[Write] = ()) -> None:
         while await self._lease.append([entry], also=also):
             self._changed = True
+
+
+def _require_package(node: Node) -> None:
+    """Without its package, nothing tells whether a node has a hook."""
+    try:
+        node_type_of(node)
+    except NodeError as error:
+        if isinstance(error, MissingPackage):
+            raise
 
 
 def _entry(event_type: str, hook: _Hook, progress: bool = False) -> Entry:

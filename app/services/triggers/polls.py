@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from app.services.executions.cause import Cause
 from app.services.executions.executor import Executor
 from app.services.static_data import Stored
-from app.services.trigger_tasks import failure
+from app.services.trigger_tasks import failure, poll_scope
 from app.services.workflows.catalog import Catalog, Published
 from engine.context.runtime import Runtime
 from engine.context.triggers.context import TriggerContext, fingerprint_of
@@ -17,7 +17,8 @@ from engine.http.timeouts import call_timeout
 from engine.model.errors import NodeError
 from engine.model.values import Json
 from engine.model.workflow import Node
-from engine.nodes.registry import nodes_of_kind
+from engine.nodes.registry import node_type_of
+from engine.packages.catalog import MissingPackage
 from scheduler.admission import Overlap
 from scheduler.database import Database
 from scheduler.errors import Outdated, Overlapping
@@ -25,6 +26,8 @@ from scheduler.schedules import Run, Start
 from scheduler.schedules.dispatch import Prepare
 from scheduler.schedules.lateness import Lateness
 from scheduler.writes import Entry
+
+PACKAGE_PATIENCE_SECONDS = 60  # for which a run is left to instances that have its package
 
 
 class _Poller(NamedTuple):
@@ -56,7 +59,15 @@ class Polls:
 
     async def prepare(self, run: Run) -> Start:
         target = json.loads(run.target)
-        return functools.partial(self._start, run, target) if target.get("poll") else await self._others(run)
+        if not target.get("poll"):
+            return await self._others(run)
+        try:
+            await self._find(target)
+        except MissingPackage as missing:
+            if self._runtime.clock.now() < run.due.timestamp + PACKAGE_PATIENCE_SECONDS / 2:
+                raise
+            return functools.partial(run.end, failure("poll.failed", target["workflowId"], {}, missing))
+        return functools.partial(self._start, run, target)
 
     async def _start(self, run: Run, target: Json) -> None:
         await run.due.comes()
@@ -65,7 +76,7 @@ class Polls:
         if not (poller := await self._find(target)):
             return await run.miss("unpublished")
         workflow_id, facts = target["workflowId"], {"node": poller.node.name}
-        stored = await Stored.read(self._database, workflow_id, f"poll:{poller.node.key}")
+        stored = await Stored.read(self._database, workflow_id, poll_scope(poller.node.key))
         try:
             polled = await self._poll(poller, stored.value)
         except Exception as error:  # the next poll is the next try
@@ -84,8 +95,9 @@ class Polls:
 
     async def _find(self, target: Json) -> _Poller | None:
         if published := await self._catalog.published(target["workflowId"]):
-            for node, trigger in nodes_of_kind(published.workflow, PollTrigger):
-                if node.key == target["nodeId"]:
+            for node in published.workflow.nodes.values():
+                is_meant = node.key == target["nodeId"] and not node.disabled
+                if is_meant and isinstance(trigger := node_type_of(node), PollTrigger):
                     return _Poller(published, node, trigger)
         return None
 

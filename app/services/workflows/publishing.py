@@ -9,6 +9,7 @@ from app.services.trigger_tasks import (
     listener_prefix,
     new_listener_task,
     new_task,
+    poll_scope,
     prefix_of,
 )
 from engine.context.triggers.polling import PollTrigger
@@ -50,9 +51,12 @@ async def reconcile_listeners(transaction: Transaction, workflow_id: str, nodes:
 
 async def poll_at_once(transaction: Transaction, workflow: Workflow) -> None:
     """Polls right away. The first poll marks what is old, so items that arrived before a later one would be lost."""
-    if keys := {node.key for node, _ in nodes_of_kind(workflow, PollTrigger)}:
+    if triggers := {node.key: trigger for node, trigger in nodes_of_kind(workflow, PollTrigger)}:
         changes = Changes(transaction, await database_time(transaction.session))
         one_for_each = {each.owner: each for each in await changes.lock("schedules.lock_owned", workflow.id)}
-        for key in keys:
+        for key, trigger in triggers.items():
+            stored = await Stored.read(transaction.session, workflow.id, poll_scope(key))
+            if not stored.value and (state := trigger.first_state(changes.now.timestamp())):
+                await transaction.append(stored.replacement(state, f"workflow:{workflow.id}"))
             changes.start_extra_runs(one_for_each[key], [to_millisecond(changes.now)], "manual")
         await changes.save()

@@ -4,8 +4,11 @@ import uuid
 
 from engine.inbound.paths import has_parameters
 from engine.model.values import Json
+from engine.nodes.packaged.triggers.hooks import is_plain_hook
+from engine.nodes.registry import node_types
 from engine.nodes.triggers.forms.trigger import FormTrigger
 from engine.nodes.triggers.webhook import Webhook
+from engine.packages.catalog import installed
 
 
 def with_webhook_ids(document: Json, earlier: Json = None) -> Json:
@@ -19,12 +22,22 @@ def with_webhook_ids(document: Json, earlier: Json = None) -> Json:
 
 
 def _lacks_one(node: Json) -> bool:
-    if node.get("type") not in (Webhook.TYPE, FormTrigger.TYPE) or node.get("webhookId"):
+    if node.get("webhookId"):
         return False
+    if node.get("type") not in (Webhook.TYPE, FormTrigger.TYPE):
+        return _may_be_packaged_hook(str(node.get("type")))
     parameters = node.get("parameters") or {}
     options = parameters.get("options")
     path = parameters.get("path") or (options.get("path") if isinstance(options, dict) else None)
     return not path or has_parameters(str(path))
+
+
+def _may_be_packaged_hook(type_name: str) -> bool:
+    """Its package may be installed later."""
+    if type_name in node_types():
+        return False
+    packaged = installed().node_types.get(type_name)
+    return any(map(is_plain_hook, packaged.versions)) if packaged else type_name.endswith("Trigger")
 
 
 def _take(spare: list[Json], node: Json) -> str:

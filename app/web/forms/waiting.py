@@ -1,10 +1,10 @@
 """/form-waiting/…: the form at which an execution waits. Opening it writes nothing."""
 
-import hashlib
 import hmac
 import re
 import secrets
 from contextlib import suppress
+from typing import NamedTuple
 
 from app.platform.errors import NotFound
 from app.services.executions.callers import Waiter
@@ -17,12 +17,12 @@ from app.web.webhooks.intake import Intake
 from app.web.webhooks.resuming import has_ended, initial_state
 from engine.context.resuming import call_waiting_for
 from engine.context.runtime import Runtime
-from engine.history.derived import FORM_PATH, pages_signature, resume_signature
+from engine.history.derived import FORM_PATH, answer_signature, mark_of, pages_signature, resume_signature
 from engine.history.events import ResumeAwaited, ResumeCalled
 from engine.history.state import Execution
 from engine.inbound.context import CallContext
 from engine.inbound.forms.dialogue import FORM_NODE, Dialogue, next_page_url, submission_in
-from engine.inbound.forms.model import THANKS
+from engine.inbound.forms.model import FORM_METHOD, THANKS
 from engine.inbound.forms.pages import ending_page, message_page, too_late_page
 from engine.inbound.forms.showing import Showing, short_digest
 from engine.inbound.forms.submission import Submission, legible_answers
@@ -30,16 +30,28 @@ from engine.inbound.guards import Guards
 from engine.inbound.receiver import WebhookRequest
 from engine.model.responses import Caller, Response
 from engine.nodes.flow.wait import form_guards
-from engine.nodes.triggers.forms.shared import FORM_METHOD
 from engine.nodes.triggers.forms.trigger import FormTrigger, trigger_guards
 from scheduler.errors import Behind, Duplicate, Stale
 from scheduler.log import Log
 from scheduler.writes import Event, Write
 
-_PATH = re.compile(re.escape(FORM_PATH) + r"([0-9]{1,18})")
+_PATH = re.compile(re.escape(FORM_PATH) + r"([0-9]{1,18})(?:/([0-9a-f]{16}))?")
 _SIGNATURE = re.compile(rb"(?:^|&)signature=([0-9a-f]{64})[?&]?")
 _CLOSED = "This form is closed", "It has been answered already, its time has run out, or it has been withdrawn."
 _PAGE_CLOSED = "This page is closed", "It has been answered already or its time has run out, so it cannot be changed."
+
+
+class _Link(NamedTuple):
+    """What a signature opens: the forms of Waits and Form nodes, unless it says otherwise."""
+
+    signature: str
+    pages_only: bool = False
+    mark: str | None = None  # of the one wait whose message has the link
+
+    def opens(self, awaited: ResumeAwaited, execution: Execution) -> bool:
+        if self.mark or "decisions" in awaited.form:
+            return self.mark == _mark_of(awaited)
+        return not self.pages_only or execution.workflow.nodes[awaited.node].type == FORM_NODE
 
 
 class WaitingForms:
@@ -53,28 +65,28 @@ class WaitingForms:
         addressed, signed = _PATH.fullmatch(call.path), _SIGNATURE.search(call.query)
         if not (addressed and signed):
             raise NotFound
-        stream, signature = execution_stream(addressed[1]), signed[1].decode()
-        pages_only = await self._opens_pages_only(addressed[1], signature)
+        stream, link = execution_stream(addressed[1]), await self._link(addressed[1], addressed[2], signed[1].decode())
         call.query = call.query[: signed.start()] + b"&" + call.query[signed.end() :]
         while True:
             with suppress(Behind, Duplicate, Stale):
-                return await self._serve(call, waiter, await self._log.read(stream), signature, pages_only)
+                return await self._serve(call, waiter, await self._log.read(stream), link)
 
-    async def _opens_pages_only(self, execution_id: str, signature: str) -> bool:
+    async def _link(self, execution_id: str, mark: str | None, signature: str) -> _Link:
         """Whoever sent a form is led on to its pages, and must not thereby get to approve their own request."""
         begun = await initial_state(self._log, self._catalog, execution_id)
-        if hmac.compare_digest(signature, pages_signature(begun.id, begun.created.secret)):
-            return True
-        if hmac.compare_digest(signature, resume_signature(begun)):
-            return False
+        if mark:
+            if hmac.compare_digest(signature, answer_signature(begun, mark)):
+                return _Link(signature, mark=mark)
+        elif hmac.compare_digest(signature, pages_signature(begun.id, begun.created.secret)):
+            return _Link(signature, pages_only=True)
+        elif hmac.compare_digest(signature, resume_signature(begun)):
+            return _Link(signature)
         raise NotFound
 
-    async def _serve(
-        self, call: Call, waiter: Waiter, history: list[Event], signature: str, pages_only: bool
-    ) -> Answer:
+    async def _serve(self, call: Call, waiter: Waiter, history: list[Event], link: _Link) -> Answer:
         execution = await replay(self._catalog, history)
-        shown = _forms_shown(execution, history, pages_only)
-        guards = _guards(execution, shown[-1] if shown else None)
+        shown = _forms_shown(execution, history, link)
+        guards = _guards(execution, shown[-1] if shown and not link.mark else None)
         request = await self._intake.admit(call, execution.workflow.id, guards, "")
         request.is_test = execution.created.trial is not None
         submission = await submission_in(request, guards)
@@ -88,11 +100,13 @@ class WaitingForms:
         ):
             if submission and shown:
                 return Answer(self._too_late(execution, awaited, submission))
-            return Answer(_status_page(execution, shown, is_over, pages_only))
+            return Answer(_status_page(execution, shown, is_over, link.pages_only))
 
         mark = _mark_of(awaited)
         showing = Showing.new(prefix=mark)  # it lists no fields, since those of a wait never change
-        dialogue = Dialogue(awaited.form, self._context(execution, awaited), showing, mark, {"signature": signature})
+        dialogue = Dialogue(
+            awaited.form, self._context(execution, awaited), showing, mark, {"signature": link.signature}
+        )
         accepted = await dialogue.take(request, submission)
         if accepted.outputs:
             waiter.expect(execution.id, call_id, from_log=is_repeat)
@@ -141,10 +155,9 @@ def _form_meant(
     return shown[-1] if shown else None
 
 
-def _forms_shown(execution: Execution, history: list[Event], pages_only: bool) -> list[ResumeAwaited]:
+def _forms_shown(execution: Execution, history: list[Event], link: _Link) -> list[ResumeAwaited]:
     waits = decode_all(each for each in history if each.type == ResumeAwaited.TYPE)
-    forms = (each for each in waits if isinstance(each, ResumeAwaited) and each.form)
-    return [each for each in forms if not pages_only or execution.workflow.nodes[each.node].type == FORM_NODE]
+    return [each for each in waits if isinstance(each, ResumeAwaited) and each.form and link.opens(each, execution)]
 
 
 def _guards(execution: Execution, latest: ResumeAwaited | None) -> Guards:
@@ -157,7 +170,7 @@ def _guards(execution: Execution, latest: ResumeAwaited | None) -> Guards:
 
 
 def _mark_of(awaited: ResumeAwaited) -> str:
-    return hashlib.sha256(awaited.suffix.encode()).hexdigest()[:16]
+    return mark_of(awaited.suffix)
 
 
 def _is_open(execution: Execution, awaited: ResumeAwaited, now: float) -> bool:

@@ -23,6 +23,9 @@ class TriggerContext:
         self._runtime = runtime
         self.workflow = workflow
         self.node = node
+        self.timezone = workflow.timezone(runtime.timezone)
+        self.public_url = runtime.public_url
+        self.limits = runtime.limits
         self.http = runtime.http
         self.cursor: dict[str, Json] = {}  # a listener's, as it was last emitted
 
@@ -55,7 +58,7 @@ class TriggerContext:
         workflow, name, runtime, now = self.workflow, self.node.name, self._runtime, self._runtime.clock.now()
         created = ExecutionCreated(workflow.id, workflow.version_id, "trigger", name, [self._items], now, secret="")
         execution, pending = Execution.begin("", workflow, created), PendingRun(name, (Source(name, 0, 0),))
-        scope = Scope(execution, pending, workflow.timezone(runtime.timezone), now, Memo(), runtime.public_url)
+        scope = Scope(execution, pending, self.timezone, now, Memo(), runtime.public_url)
         return await runtime.evaluator.resolve(
             template, scope, range(len(self._items)) if indexes is None else indexes, **options
         )

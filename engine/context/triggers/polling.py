@@ -18,7 +18,7 @@ REMEMBERED_BESIDES = 2000  # ids of earlier answers, in case their items come ba
 
 class PollTime(Parameters):
     mode = Choice(
-        "How often to poll.",
+        "How often.",
         *("everyDay", "everyMinute", "everyHour", "everyWeek", "everyMonth", "everyX", "custom"),
         fixed=True,
     )
@@ -28,9 +28,23 @@ class PollTime(Parameters):
     )
     weekday = FixedInteger("The day of the week, where 0 is Sunday.", 1, 0, 7, mode.is_("everyWeek"))
     day_of_month = FixedInteger("The day of the month.", 1, 1, 31, mode.is_("everyMonth"))
-    value = FixedInteger("How many units lie between polls.", 2, 1, 1000, mode.is_("everyX"))
+    value = FixedInteger("How many units lie between two times.", 2, 1, 1000, mode.is_("everyX"))
     unit = Choice("The unit of `value`.", "hours", "minutes", when=mode.is_("everyX"), fixed=True)
     cron_expression = Text("A cron expression.", "* * * * * *", when=mode.is_("custom"), required=True, fixed=True)
+
+    def as_rule(self) -> Rule:
+        """The same times, as a Schedule Trigger would have them."""
+        at = {"triggerAtHour": self.hour, "triggerAtMinute": self.minute}
+        rules: dict[str, dict[str, Json]] = {
+            "everyMinute": {"field": "minutes", "minutesInterval": 1},
+            "everyHour": {"field": "hours", **at},
+            "everyDay": {"field": "days", **at},
+            "everyWeek": {"field": "weeks", "triggerAtDay": [self.weekday], **at},
+            "everyMonth": {"field": "months", "triggerAtDayOfMonth": self.day_of_month, **at},
+            "everyX": {"field": self.unit, f"{self.unit}Interval": self.value},
+            "custom": {"field": "cronExpression", "expression": self.cron_expression},
+        }
+        return Rule(rules[self.mode])
 
 
 class PollParameters(Parameters):
@@ -48,7 +62,11 @@ class Polled(NamedTuple):
 class PollTrigger(ScheduledTrigger[_Declared], ABC):
     @abstractmethod
     async def poll(self, context: TriggerContext, state: dict[str, Json]) -> Polled:
-        """`state` is what the last poll left, and empty at first. After a NodeError it stays as it was."""
+        """`state` is what the last poll left, or the `first_state`. After a NodeError it stays as it was."""
+
+    def first_state(self, published_at: float) -> dict[str, Json]:
+        """Committed with the publishing, unless there is a state already."""
+        return {}
 
     def lateness(self, node: Node) -> Lateness:
         """One poll replaces all that were missed during an outage."""
@@ -56,22 +74,7 @@ class PollTrigger(ScheduledTrigger[_Declared], ABC):
 
     def schedules(self, node: Node, workflow: Workflow, timezone: str) -> list[dict[str, Json]]:
         times = self.parameters(node).poll_times or [PollTime({"mode": "everyMinute"})]
-        return recurrences_of([Rule(_as_rule(time)) for time in times], node, workflow, timezone)
-
-
-def _as_rule(time: PollTime) -> dict[str, Json]:
-    """The same times, as a Schedule Trigger would have them."""
-    at = {"triggerAtHour": time.hour, "triggerAtMinute": time.minute}
-    rules: dict[str, dict[str, Json]] = {
-        "everyMinute": {"field": "minutes", "minutesInterval": 1},
-        "everyHour": {"field": "hours", **at},
-        "everyDay": {"field": "days", **at},
-        "everyWeek": {"field": "weeks", "triggerAtDay": [time.weekday], **at},
-        "everyMonth": {"field": "months", "triggerAtDayOfMonth": time.day_of_month, **at},
-        "everyX": {"field": time.unit, f"{time.unit}Interval": time.value},
-        "custom": {"field": "cronExpression", "expression": time.cron_expression},
-    }
-    return rules[time.mode]
+        return recurrences_of([time.as_rule() for time in times], node, workflow, timezone)
 
 
 def check_count(count: int) -> None:

@@ -9,7 +9,7 @@ import qs_codec
 from engine.history.derived import pages_url
 from engine.inbound.context import CallContext
 from engine.inbound.errors import CallRefused
-from engine.inbound.forms.model import Form
+from engine.inbound.forms.model import DECISION, Form
 from engine.inbound.forms.pages import PostBack, ending_page, form_page, see_other
 from engine.inbound.forms.parameters import ResponseMode
 from engine.inbound.forms.revision import revision_of
@@ -63,7 +63,11 @@ class Dialogue(NamedTuple):
         """Has outputs only for a submission without mistakes, all of whose answers have a field."""
         form, context = self.form, self.context
         request.query = {name: value for name, value in request.query.items() if name not in (_SENT, _AFTER)}
-        mode = mode_of(context.workflow.nodes[context.node], context.workflow)
+        mode = "onReceived" if "decisions" in form else mode_of(context.workflow.nodes[context.node], context.workflow)
+        if decisions := form.get("decisions"):  # opening a link decides nothing, since robots do that too
+            if (decision := str(request.query.get(DECISION))) not in decisions:
+                raise CallRefused(404, "Check that the link is complete.")
+            form = {**form, "button": decisions[decision]}
         blank = prefilled(form, request.query)
         if submission is None:
             return Accepted([], form_page(form, self._post_back(request, mode, self.showing), blank, {}))
@@ -76,6 +80,8 @@ class Dialogue(NamedTuple):
             showing = self.showing._replace(nonce=sent.nonce or self.showing.nonce)
             return Accepted([], form_page(form, self._post_back(request, mode, showing), answers, mistakes, revision))
         item = await item_of(answers, form, context, request.is_test)
+        if decisions:
+            item["json"][DECISION] = decision == "true"
         return Accepted([[item]], *self._reply(mode))
 
     def _post_back(self, request: WebhookRequest, mode: str, showing: Showing) -> PostBack:

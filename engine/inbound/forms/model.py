@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 from urllib.parse import quote
 
 from engine.inbound.forms.parameters import FieldParameters, FormOptions, FormParameters, Heading
@@ -14,6 +14,8 @@ from engine.model.parameters import DependsOnItem
 from engine.model.values import parse_json
 
 MAX_FIELDS = 1000
+FORM_METHOD = "FORM"  # recorded in place of an HTTP method, so that no call to the resume URL ends the wait
+DECISION = "approved"  # in the query of an approval's link, and in its answer
 
 _ADDED_KEYS = ("submittedAt", "formMode", "formQueryParameters")
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?![0-9])", re.IGNORECASE)
@@ -48,6 +50,8 @@ class Form(TypedDict):
     fields: list[Field]
     ending: Ending
     timezone: str  # of `submittedAt`
+    # Only a form that a message links to has these: the button's text for each value of DECISION, if it asks for one.
+    decisions: NotRequired[dict[str, str]]
 
 
 THANKS: Ending = {"title": "Form submitted", "text": "Your response has been recorded.", "redirect": ""}

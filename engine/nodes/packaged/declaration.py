@@ -11,11 +11,11 @@ class _Packaged(Parameters):
     IGNORED = ("requestOptions", "pollTimes")  # n8n's server adds these to the description
 
 
-def declaration_of(version: Version, base: type[Parameters] = _Packaged) -> type[Parameters]:
+def declaration_of(version: Version, base: type[Parameters] | None = None) -> type[Parameters]:
     """A name may be described many times, once for each mode."""
     described = {each["name"]: each for each in reversed(version.description["properties"])}
     declared = {f"_{number}": _parameter(each) for number, each in enumerate(reversed(described.values()))}
-    return type("Declared", (base,), declared)
+    return type("Declared", (base or _Packaged,), declared)
 
 
 def _parameter(described: Json) -> Anything:

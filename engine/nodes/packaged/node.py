@@ -6,6 +6,7 @@ from engine.model.errors import NodeError, Unsupported
 from engine.model.parameters import DependsOnItem, Parameters
 from engine.model.values import Json, Outputs
 from engine.model.workflow import MAIN, Node, Workflow
+from engine.nodes.packaged.approvals import ask, question_problems, sends_and_waits
 from engine.nodes.packaged.connecting import OPEN_SOCKETS, ConnectedRun, likely_mistakes
 from engine.nodes.packaged.declaration import declaration_of
 from engine.nodes.packaged.running import NodeRun
@@ -13,19 +14,25 @@ from engine.packages.catalog import PackagedType, Version
 
 
 class PackagedNode(NodeType[Parameters]):
+    BASE: type[Parameters] | None = None  # the parameters that are ours to read
+    IS_SUPPORTED_TRIGGER = False
+
     def __init__(self, packaged: PackagedType, version: Version) -> None:
         super().__init__()
         self.packaged, self.version = packaged, version
         self.TYPE, self.TITLE, self.__doc__ = packaged.name, packaged.title, packaged.summary
-        self.VERSIONS = dict.fromkeys(version.numbers, declaration_of(version))
+        self.VERSIONS = dict.fromkeys(version.numbers, declaration_of(version, self.BASE))
         self.INPUTS = _main_ports(version.description["inputs"], "input")
         self.OUTPUTS = _main_ports(version.description["outputs"], "output")
         self.CREDENTIALS = [each["name"] for each in version.description.get("credentials", ())]
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[NodeError]:
-        if "trigger" in self.version.description["group"]:
-            yield Unsupported(f'the trigger "{node.type}" is not supported')
         yield from likely_mistakes(node)
+        if "trigger" in self.version.description["group"] and not self.IS_SUPPORTED_TRIGGER:
+            why = ": it keeps a connection open" if "trigger" in self.version.methods else ""
+            yield Unsupported(f'the trigger "{node.type}" is not supported{why}')
+        if sends_and_waits(node):
+            yield from question_problems(node)
 
     def purpose(self, node: Node) -> str:
         """Such as "Append a row in Google Sheets"."""
@@ -47,6 +54,8 @@ class PackagedNode(NodeType[Parameters]):
 
     async def execute(self, context: NodeContext) -> Outputs:
         context.need_package(self.packaged.package)
+        if sends_and_waits(context.node):
+            return await ask(context)
         return await (ConnectedRun if self.TYPE in OPEN_SOCKETS else NodeRun)(context).outputs()
 
 

@@ -12,7 +12,7 @@ from engine.history.calls import digest_of
 from engine.hosting.secrets import KnownSecrets
 from engine.hosting.start import workflow_for_host
 from engine.hosting.tasks import error_of
-from engine.hosting.values import expressions_of, outcomes_of
+from engine.hosting.values import expressions_of, outcomes_of, until_supplied
 from engine.model.errors import NodeError
 from engine.model.parameters import is_expression
 from engine.model.values import MAX_NESTING, Json, Outputs, fields_of, is_too_deep
@@ -21,17 +21,18 @@ from engine.nodes.packaged.agent import AgentGateway
 from engine.nodes.packaged.sub_nodes import stand_in_for, sub_nodes_of
 from engine.nodes.remote.conversation import run_remotely
 
-MOST_FOUND_EXPRESSIONS = 200  # that are not parameters, such as those inside an HTML template
-
 _KINDS: tuple[Kind, ...] = ("global", "node")
 # The expressions that a node turned out to need beyond its parameters, so that its next run need not start twice.
 _found_before: Callable[[Node], deque[str]] = per_node(lambda _: deque(maxlen=16))
 
 
 class NodeRun:
-    def __init__(self, context: NodeContext) -> None:
+    def __init__(self, context: NodeContext, answer_url: str = "") -> None:
+        """With an `answer_url` the node may send that link, and ask to wait for the answer."""
+        self.asks_to_wait = False
         self._context = context
-        self._secrets = KnownSecrets()
+        self._answer_url = answer_url
+        self._secrets = KnownSecrets(answer_url)
         self._values: dict[str, list[Json]] = {}
         self._unrecorded: dict[str, tuple[str, Json]] = {}  # by key: a name and a value
         self._static_data: dict[Kind, Json] | None = None
@@ -52,20 +53,21 @@ class NodeRun:
         return await self._run(goes_on)
 
     async def _run(self, goes_on: bool) -> Outputs:
-        for _ in range(MOST_FOUND_EXPRESSIONS):
-            context, start = self._context, self._start(goes_on)
-            ending = await run_remotely(context, context.open_host, start, new_answer=self._new_answer)
-            if isinstance(ending, protocol.Failed):
-                raise error_of(ending.error, self._secrets.hide)
-            match ending.result.get("missing"):
-                case {"expression": expression}:
-                    _found_before(context.node).append(expression)
-                    await self._evaluate([expression])
-                case {"staticData": _}:
-                    self._static_data = {kind: await context.static_data(kind) for kind in _KINDS}
-                case _:
-                    return self._finish(ending.result)
-        raise NodeError(f"the node evaluates more than {MOST_FOUND_EXPRESSIONS} different expressions of its own")
+        return self._finish(await until_supplied(lambda: self._run_once(goes_on), self._supply))
+
+    async def _run_once(self, goes_on: bool) -> Json:
+        context = self._context
+        ending = await run_remotely(context, context.open_host, self._start(goes_on), new_answer=self._new_answer)
+        if isinstance(ending, protocol.Failed):
+            raise error_of(ending.error, self._secrets.hide)
+        return ending.result
+
+    async def _supply(self, missing: Json) -> None:
+        if "expression" in missing:
+            _found_before(self._context.node).append(missing["expression"])
+            await self._evaluate([missing["expression"]])
+        else:
+            self._static_data = {kind: await self._context.static_data(kind) for kind in _KINDS}
 
     def _start(self, goes_on: bool) -> dict[str, Json]:
         context = self._context
@@ -85,6 +87,7 @@ class NodeRun:
             "now": self._pinned(context, "clock", "the time", int(context.now() * 1000)),
             "executionId": context.execution_id,
             "publicUrl": context.public_url,
+            "answerUrl": self._answer_url,
         }
 
     def _new_answer(self) -> Answer:
@@ -114,7 +117,8 @@ class NodeRun:
             self._context.steps.finish(key, name, "value", {"result": value})
 
     def _finish(self, result: Json) -> Outputs:
-        if result.get("waitsUntil"):
+        self.asks_to_wait = bool(result.get("waitsUntil"))
+        if self.asks_to_wait and not self._answer_url:
             raise NodeError("this node waits in a way that is not supported")
         if is_too_deep(result):
             raise NodeError(f"the node's output is nested more than {MAX_NESTING} levels deep")

@@ -9,7 +9,9 @@ from engine.model.parameters import Choice, Parameters
 from engine.model.workflow import Node
 from engine.nodes.packaged.node import PackagedNode
 from engine.nodes.packaged.refused import refusal_of
-from engine.packages.catalog import PackagedType, installed
+from engine.nodes.packaged.triggers.hooks import PackagedHook, is_plain_hook
+from engine.nodes.packaged.triggers.polls import PackagedPoll
+from engine.packages.catalog import PackagedType, Version, installed
 
 # Ours, of which the package serves the modes and versions that ours refuses. The others need the engine itself.
 _SHARED = frozenset(
@@ -27,7 +29,11 @@ def packaged_types(node: Node) -> Sequence[NodeType[Parameters]]:
 @functools.lru_cache(maxsize=1024)
 def versions_of(packaged: PackagedType) -> Sequence[NodeType[Parameters]]:
     ordered = sorted(packaged.versions, key=lambda version: max(version.numbers))
-    return [PackagedNode(packaged, version) for version in ordered]
+    return [_kind_of(version)(packaged, version) for version in ordered]
+
+
+def _kind_of(version: Version) -> type[PackagedNode]:
+    return PackagedPoll if "poll" in version.methods else PackagedHook if is_plain_hook(version) else PackagedNode
 
 
 def is_left_to_package(node: Node, ours: NodeType[Parameters]) -> bool:

@@ -5,13 +5,15 @@ import "./replayable.js";
 import "./network.js";
 import "./mcp.js";
 import "./sockets.js";
+import "./approvals.js";
 import { readMessages, send } from "./pipe.js";
 import { currentRun, Run } from "./run.js";
 import { authenticate } from "./tasks/authenticate.js";
 import { describe } from "./tasks/describe.js";
 import { execute } from "./tasks/execute.js";
+import { delivery, hook, poll } from "./tasks/triggers.js";
 
-const TASKS = { authenticate, describe, execute };
+const TASKS = { authenticate, delivery, describe, execute, hook, poll };
 
 // Libraries leave promises behind, and one run's mistake must not end the others.
 addEventListener("unhandledrejection", (event) => event.preventDefault());

@@ -2,12 +2,10 @@
 
 from engine.context.node_context import NodeContext
 from engine.expressions.template import parse_template
-from engine.inbound.forms.model import form_of
+from engine.inbound.forms.model import FORM_METHOD, form_of
 from engine.inbound.forms.parameters import FormParameters, Heading
 from engine.model.values import Outputs, paired, passed_on
 from engine.model.workflow import Node
-
-FORM_METHOD = "FORM"  # recorded in place of an HTTP method, so that no call to the resume URL ends the wait
 
 
 def check_form(node: Node, parameters: FormParameters) -> None:
@@ -21,6 +19,5 @@ async def await_form(
 ) -> Outputs:
     """The form is recorded as it is now, however long it waits. If `until` passes first, the input is passed on."""
     form = form_of(parameters, heading, context.node.type_version, context.timezone)
-    turn = f"{context.node.name}:{len(context.earlier_runs)}"
-    item = await context.await_resume(FORM_METHOD, turn, until, form)
+    item = await context.await_resume(FORM_METHOD, context.turn, until, form)
     return [[paired(item, 0)] if item else passed_on(context.items)]

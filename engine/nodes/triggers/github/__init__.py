@@ -8,7 +8,7 @@ from engine.context.triggers.context import TriggerContext
 from engine.inbound.bodies import parse_body
 from engine.inbound.context import CallContext
 from engine.inbound.guards import Guards, Signing
-from engine.inbound.hooks import HookTrigger, secret_of
+from engine.inbound.hooks import HookTrigger, Registration, secret_of
 from engine.inbound.receiver import Accepted, Receiver, WebhookRequest
 from engine.inbound.triggers import Route
 from engine.model.conversion import shown
@@ -79,14 +79,14 @@ class GithubTrigger(HookTrigger[GithubParameters]):
     def place(self, node: Node) -> Json:
         return [self.parameters(node).full_name.lower(), node.credentials.get(_CREDENTIAL)]
 
-    async def register(self, context: TriggerContext, url: str, secret: str) -> None:
-        parameters = self.parameters(context.node)
+    async def register(self, context: TriggerContext, registration: Registration) -> None:
+        parameters, (url, secret, _) = self.parameters(context.node), registration
         insecure = parameters.options.insecure_ssl
         config = {"url": url, "content_type": "json", "insecure_ssl": "1" if insecure else "0", "secret": secret}
         await (await self._hooks(context)).ensure(config, parameters.events)
 
-    async def unregister(self, context: TriggerContext, url: str) -> None:
-        await (await self._hooks(context)).remove(url)
+    async def unregister(self, context: TriggerContext, registration: Registration) -> None:
+        await (await self._hooks(context)).remove(registration.url)
 
     async def _hooks(self, context: TriggerContext) -> RepositoryHooks:
         credential = await context.credential(_CREDENTIAL)

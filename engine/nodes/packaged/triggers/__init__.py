@@ -1,0 +1,1 @@
+"""The packages' triggers, on our own polls and hooks."""
