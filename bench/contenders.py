@@ -81,6 +81,9 @@ class Api(NamedTuple):
         name = f"bench-{workload.name}-{secrets.token_hex(4)}"
         document, path = workload.workflow(name) | {"name": name}, f"/webhook/{name}"
         document["settings"] |= settings
+        if workload.credential:
+            stored = self("POST", "/credentials", workload.credential | {"name": name})
+            document["nodes"][-1]["credentials"] = {stored["type"]: {"id": stored["id"], "name": name}}
         workflow_id = self("POST", "/workflows", document)["id"]
         try:
             self("POST", f"/workflows/{workflow_id}/activate", {})

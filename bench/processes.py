@@ -2,6 +2,7 @@
 
 import socket
 import subprocess
+import threading
 import time
 from contextlib import contextmanager, suppress
 
@@ -9,6 +10,7 @@ import psutil
 
 _QUIET_SHARE_OF_A_CORE = 0.1
 _LONGEST_WAIT_SECONDS = 30
+_SAMPLE_SECONDS = 0.25
 
 
 @contextmanager
@@ -47,6 +49,22 @@ def cpu_seconds(*pids):
 
 def megabytes(*pids):
     return _total(pids, lambda member: member.memory_info().rss) / 1e6
+
+
+@contextmanager
+def peak_megabytes(*pids):
+    """Gives a function that gives the most that they have held since."""
+    samples, ended = [megabytes(*pids)], threading.Event()
+
+    def sample():
+        while not ended.wait(_SAMPLE_SECONDS):
+            samples.append(megabytes(*pids))
+
+    threading.Thread(target=sample, daemon=True).start()
+    try:
+        yield lambda: max(samples)
+    finally:
+        ended.set()
 
 
 def wait_until_quiet(*pids):

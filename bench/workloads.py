@@ -11,6 +11,7 @@ class Workload(NamedTuple):
     workflow: Callable[[str], dict]  # from the webhook's path
     answer: Callable[[str], dict]  # from the caller's name
     body: Callable[[str], dict] = lambda name: {"name": name}
+    credential: dict | None = None  # its type and data; the last node uses it
 
 
 def _greeter(greeting):
@@ -90,4 +91,14 @@ def http_steps(upstream_url):
         lambda path: chain(webhook(path), *steps),
         answer=lambda name: {"name": name, "steps": 3},
         body=lambda name: {"name": name, "steps": 0},
+    )
+
+
+def telegram_message(upstream_url):
+    parameters = {"chatId": "42", "text": "={{ $json.body.name }}", "additionalFields": {"appendAttribution": False}}
+    return Workload(
+        "telegram",
+        lambda path: chain(webhook(path), node("Send", "telegram", parameters, version=1.2)),
+        answer=lambda name: {"ok": True, "result": {"text": name}},
+        credential={"type": "telegramApi", "data": {"accessToken": "123456:bench-token", "baseUrl": upstream_url}},
     )

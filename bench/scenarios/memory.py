@@ -1,15 +1,13 @@
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from bench.contenders import onceward
 from bench.figures import Figure, ratio
-from bench.processes import megabytes
+from bench.processes import megabytes, peak_megabytes
 from bench.turns import alternating, settle
 from bench.workloads import CODE, EXPRESSION, GREETING, TEN_NODES
 
 _WORKLOADS = (GREETING, EXPRESSION, CODE, TEN_NODES)
-_SAMPLE_SECONDS = 0.25
 
 
 def scenario(stage, seconds: int = 4, rounds: int = 2, callers: int = 64):
@@ -35,10 +33,6 @@ def scenario(stage, seconds: int = 4, rounds: int = 2, callers: int = 64):
 
 
 def _peak(contender, callers, seconds):
-    with ThreadPoolExecutor(1) as pool:
-        load, peak = pool.submit(contender.counted, callers=callers, seconds=seconds), 0
-        while not load.done():
-            peak = max(peak, megabytes(*contender.pids))
-            time.sleep(_SAMPLE_SECONDS)
-        load.result()
-    return peak
+    with peak_megabytes(*contender.pids) as peak:
+        contender.counted(callers=callers, seconds=seconds)
+        return peak()
