@@ -14,6 +14,7 @@ from app.cli.output import (
     print_record,
     print_styled,
     print_table,
+    print_text,
     styled_status,
 )
 from app.platform.settings import Settings
@@ -21,9 +22,12 @@ from app.platform.times import Calendar, calendar_of, duration
 from app.services.actions.retry import run_again_as
 from app.services.queries.executions import described, find_execution, find_executions
 from app.services.queries.timeline import Attempt, timeline
-from engine.model.values import Json
+from app.services.queries.turns import Call, Turn, find_turns, tokens_in_words
+from engine.model.values import Json, dump_json
 from scheduler.database import Database, Row
 from scheduler.log import Log
+
+_SHOWN_CHARACTERS = 1000
 
 
 def executions(
@@ -61,16 +65,20 @@ def executions(
 
 
 def show(execution_id: filters.ExecutionId, as_json: AsJson = False) -> None:
-    """Show one execution's timeline: each attempt, its instance, takeovers and repeated calls."""
+    """Show one execution's timeline: each attempt, its instance, takeovers, repeated calls and agents' turns."""
 
     async def work(database: Database, settings: Settings, log: Log) -> None:
         (found,) = await _located(database, [await find_execution(database, execution_id)])
         found["runAgainAs"] = await run_again_as(database, execution_id)
         attempts = await timeline(log, execution_id)
+        turns = await find_turns(log, execution_id, with_data=True)
         if as_json:
-            print_json(found | {"attempts": [each.described() for each in attempts]})
+            found["attempts"] = [each.described() for each in attempts]
+            print_json(found | {"turns": [each.described() for each in turns]})
         else:
             _print_timeline(found, attempts, await calendar_of(database, settings.timezone))
+            for turn in turns:
+                _print_turn(turn)
 
     run_on_database(work)
 
@@ -129,3 +137,30 @@ def _print_timeline(found: dict[str, Json], attempts: list[Attempt], calendar: C
             for each in attempt.moments
         )
         print_table(["", "", ""], rows)
+
+
+def _print_turn(turn: Turn) -> None:
+    print()
+    print_styled(Styled(": ".join(filter(None, [f"Turn of {turn.node}", tokens_in_words(turn.tokens)])), "heading"))
+    for number, call in enumerate(turn.calls, 1):
+        indent = "    " * call.depth
+        tone = "bad" if call.status == "error" else "warning" if call.repeats else "plain"
+        print_styled(Styled(f"{indent}{number}. {call.kind} {call.name}: {_summary_of(call)}", tone))
+        for side, value in call.said.items():
+            text = value if isinstance(value, str) else dump_json(value)
+            if len(text) > _SHOWN_CHARACTERS:
+                text = f"{text[:_SHOWN_CHARACTERS]}... (--json has all {len(text):,} characters)"
+            # The bar keeps what a model wrote from passing for a line of ours.
+            print_text(*(f"{indent}   {'' if n else side:<6} | {line}" for n, line in enumerate(text.split("\n"))))
+
+
+def _summary_of(call: Call) -> str:
+    parts = [
+        {"started": "no result", "error": "failed"}.get(call.status),
+        call.is_reused and "reused from an earlier try",
+        call.seconds is not None and f"{call.seconds:.3f} s",
+        tokens_in_words(call.tokens),
+        call.repeats and f"sent {call.repeats + 1} times, since it was in flight at a crash",
+        call.child and f"execution {call.child}",
+    ]
+    return ", ".join(str(part) for part in parts if part)

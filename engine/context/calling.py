@@ -7,6 +7,7 @@ from engine.history import events
 from engine.history.calls import Call, Reuse, Sending, digest_of, plan
 from engine.history.derived import idempotency_key
 from engine.history.limits import size_of
+from engine.history.model_calls import Usage
 from engine.http.answers import SMALL_ANSWER_BYTES
 from engine.model.errors import OutcomeUnknown, RequestChanged
 from engine.model.parameters import Flag, Parameters
@@ -52,14 +53,16 @@ async def _start(effects: Effects, node: Node, call: Call) -> None:
     changed_writes = (execution.retry_options or {}).get("changed_writes")
     worth_retrying = node.onceward.retry_statuses if execution.attempt.number > 1 else None
     slot = None if call.slot == call.key else call.slot
+    model = call.protocol.usage(call.request, None).get("model", "") if call.protocol.usage else None
     match plan(call, earlier, new_key, changed_writes, worth_retrying):
         case Reuse(sent):
             request, result = call.request, sent["result"]
             size = size_of([request, result])
-            reused = events.CallReused(node.name, call.key, request, result, size, slot, call.fingerprint)
+            reused = events.CallReused(node.name, call.key, request, result, size, slot, call.fingerprint, model)
             effects.recorder.record(effects.journal.values.share(reused))
         case Sending(request, key):
-            await _send(effects, call, events.CallStarted(node.name, call.key, request, key, slot, call.fingerprint))
+            started = events.CallStarted(node.name, call.key, request, key, slot, call.fingerprint, model)
+            await _send(effects, call, started)
 
 
 async def _finish(effects: Effects, node: Node, call: Call, sent: events.SentCall) -> None:
@@ -82,19 +85,23 @@ async def _send(effects: Effects, call: Call, event: events.Call) -> None:
     effects.recorder.record(effects.journal.values.share(event))
     await effects.recorder.commit()
     effects.observers.before_call(execution, event)
-    result = None
+    request, result, began = execution.attempt.calls[call.key]["request"], None, effects.clock.now()
     try:
-        result = await call.send(execution.attempt.calls[call.key]["request"])
+        result = await call.send(request)
     finally:
-        effects.observers.after_call(execution, event, result)
-    if _record_result(effects, event.node, call, result) > SMALL_ANSWER_BYTES:
+        seconds = round(effects.clock.now() - began, 6)
+        usage = call.protocol.usage(request, result) if call.protocol.usage else None
+        effects.observers.after_call(execution, event, result, usage)
+    if _record_result(effects, event.node, call, result, usage, seconds if usage else None) > SMALL_ANSWER_BYTES:
         await effects.recorder.commit()  # it keeps its room until then, or answers would pile up before the log
 
 
-def _record_result(effects: Effects, node: str, call: Call, result: Json) -> int:
+def _record_result(
+    effects: Effects, node: str, call: Call, result: Json, usage: Usage | None = None, seconds: float | None = None
+) -> int:
     """Gives its size."""
-    request = effects.execution.attempt.calls[call.key]["request"]
-    size, usage = size_of([request, result]), call.protocol.usage(request, result) if call.protocol.usage else None
-    effects.recorder.record(effects.journal.values.share(events.CallFinished(node, call.key, result, size, usage)))
+    size = size_of([effects.execution.attempt.calls[call.key]["request"], result])
+    finished = events.CallFinished(node, call.key, result, size, usage, seconds)
+    effects.recorder.record(effects.journal.values.share(finished))
     effects.recorder.commit_soon()
     return size

@@ -6,8 +6,9 @@ from typing import Generic, ParamSpec
 
 import structlog
 
-from engine.history.events import Call, ResponseSent
+from engine.history.events import Call, ResponseSent, StepFinished
 from engine.history.live import Piece
+from engine.history.model_calls import Usage
 from engine.history.state import Execution, NodeRun
 from engine.model.values import Json
 from engine.model.workflow import Node
@@ -42,7 +43,10 @@ class Observers:
     after_node: Observable[[Execution, NodeRun]] = field(default_factory=Observable)
     # Around each sending of an outside call, in the task that sends it. The result is None if it has none.
     before_call: Observable[[Execution, Call]] = field(default_factory=Observable)
-    after_call: Observable[[Execution, Call, Json]] = field(default_factory=Observable)
+    after_call: Observable[[Execution, Call, Json, Usage | None]] = field(default_factory=Observable)
+    # Around each use of a tool. The first has its step's key, and comes again if the tool goes on after a pause.
+    before_tool: Observable[[Execution, str]] = field(default_factory=Observable)
+    after_tool: Observable[[Execution, StepFinished]] = field(default_factory=Observable)
     # Once the answer, or a chunk of it, is committed.
     send_response: Observable[[Execution, ResponseSent]] = field(default_factory=Observable)
     send_chunk: Observable[[Execution]] = field(default_factory=Observable)

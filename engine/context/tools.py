@@ -71,14 +71,10 @@ class ToolCalls:
         digest = digest_of([name, arguments, item])[:24]
         key = self._context.scoped(f"{digest}.{self._repeats[digest]}")
         self._repeats[digest] += 1
-        steps = self._context.steps
-        if record := steps.records.get(key):
-            return key, record["outcome"]
-        steps.start(key, name, "tool")
-        return key, None
+        return key, self._context.steps.start_tool(key, name)
 
     def finish(self, key: str, name: str, arguments: Json, outcome: Outcome) -> Outcome:
-        self._context.steps.finish(key, name, "tool", {**outcome, "input": arguments})
+        self._context.steps.finish_tool(key, name, {**outcome, "input": arguments})
         return outcome
 
     async def _tries(self, node: Node, key: str, arguments: Json, item: int) -> Json:

@@ -1,6 +1,7 @@
 """What to do about an outside call, given what earlier tries and executions did about it."""
 
 import hashlib
+import re
 from collections.abc import Awaitable, Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
@@ -11,6 +12,7 @@ from engine.model.errors import NodeError
 from engine.model.values import Json, dump_json
 
 KEY_HEADER = "Idempotency-Key"
+_IN_TOOL = re.compile(r"((?:.*/)?[0-9a-f]{24}\.\d+)(?:~\d+)?/")
 
 Outcome = Literal[
     "written",  # it succeeded and changed something, so it is never sent again
@@ -26,7 +28,7 @@ Recover: TypeAlias = Callable[[Json, Json], Awaitable[Json]]
 class CallProtocol(NamedTuple):
     outcome: Callable[[Json, Json], Outcome]  # of a request and its result
     payload: Callable[[Json], Json]  # the part of a request that says what is asked for
-    usage: Callable[[Json, Json], Usage] | None = None  # of a model, from a request and its result
+    usage: Callable[[Json, Json], Usage] | None = None  # of a model, from a request and its result, if any
 
 
 def only_reads(request: Json) -> bool:
@@ -133,3 +135,8 @@ def has_own_key(request: Json) -> bool:
 
 def digest_of(value: Json) -> str:
     return hashlib.sha256(dump_json(value).encode()).hexdigest()
+
+
+def tool_key_of(key: str) -> str | None:
+    """The key of the tool's step within which a call, a step or a child has this key. See `ToolContext`."""
+    return found[1] if (found := _IN_TOOL.match(key)) else None

@@ -36,6 +36,11 @@ from onceward.events, lateral (select type in ('node.failed', 'node.retrying') o
 where stream = $1
 order by seq
 
+-- name: outline
+select id, stream, seq, type, version, at, instance, epoch, dedup_key, subject, schedule_id, task_state, task_due,
+       facts, '{}' as data
+from onceward.events where stream = $1 order by seq
+
 -- name: stream_of_key
 select stream from onceward.events where dedup_key = $1
 

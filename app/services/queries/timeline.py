@@ -47,6 +47,7 @@ _SENTENCES = {
     "call.started": "call sent",
     "call.repeated": "call REPEATED: it was in flight at the crash",
     "call.finished": "call ended",
+    "call.reused": "call not sent, since an earlier try has its result",
     "wait.started": "waits until {until}",
     "resume.awaited": "waits for a call, until {until}",
     "resume.called": "the resume URL was called",
@@ -141,6 +142,12 @@ def attempts_of(history: Sequence[Event]) -> list[Attempt]:
 
 
 def _sentence_for(kind: str, facts: dict[str, Json]) -> str:
+    if "usage" in facts:
+        return "the model failed ({usage[failure]})" if "failure" in facts["usage"] else "has the model's answer"
+    if "model" in facts:
+        return "asks the model {model}" if kind == "call.started" else "reuses an earlier answer of the model {model}"
+    if "reused" in facts:
+        return 'reuses an earlier answer of the tool "{name}"'
     if kind in ("step.started", "step.finished"):
         return _STEP_SENTENCES[facts["kind"]][0 if kind == "step.started" else 2 if facts.get("failed") else 1]
     return "waits for a worker" if facts.get("reason") == "worker" else _SENTENCES.get(kind, kind)
@@ -166,4 +173,6 @@ def _moment(event: Event) -> Moment:
     tone = _ENDING_TONES.get(facts["status"], "warning") if "status" in facts else _TONES.get(kind, "plain")
     if kind == "step.finished":
         tone = "warning" if facts.get("failed") else "good"
+    elif "failure" in facts.get("usage", ()):
+        tone = "warning"
     return Moment(event.id, event.at, kind, facts.get("node") or facts.get("forked_at"), text, tone)

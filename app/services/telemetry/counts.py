@@ -7,7 +7,11 @@ from prometheus_client import Counter, Histogram
 
 from engine.context.runtime import Runtime
 from engine.history import events
+from engine.history.model_calls import TOKEN_COUNTS, Usage
 from engine.history.state import Execution
+from engine.model.values import Json
+
+MOST_MODELS = 50
 
 _executions = Counter("onceward_executions", "Executions that ended", ["status", "mode"])
 _timeouts = Counter("onceward_executions_timed_out", "Executions that their timeout ended, which count as canceled")
@@ -19,6 +23,15 @@ _duration = Histogram(
 )
 _calls = Counter("onceward_calls", "Outside calls sent, repeats included")
 _repeats = Counter("onceward_calls_repeated", "Outside calls sent again because a crash left their outcome unknown")
+_model_calls = Counter("onceward_model_calls", "Calls to models that ended", ["operation", "model", "status"])
+_tokens = {
+    name: Counter(
+        f"onceward_model_{name}", f"The {name.replace('_', ' ')} that models reported", ["operation", "model"]
+    )
+    for name in TOKEN_COUNTS
+}
+_tool_calls = Counter("onceward_tool_calls", "Uses of tools that ended", ["status"])
+_named_models: set[str] = set()
 
 # Looking labels up once saves most of the cost. It also starts each series at zero, so its first increase shows.
 _SERIES = {
@@ -38,9 +51,31 @@ def count_executions(runtime: Runtime) -> None:
 
     runtime.observers.after_workflow.add(count_ending)
     runtime.observers.before_call.add(_count_call)
+    runtime.observers.after_call.add(_count_model_call)
+    runtime.observers.after_tool.add(_count_tool_call)
 
 
 def _count_call(_: Execution, call: events.Call) -> None:
     _calls.inc()
     if isinstance(call, events.CallRepeated):
         _repeats.inc()
+
+
+def _count_model_call(_: Execution, _call: events.Call, result: Json, usage: Usage | None) -> None:
+    if usage and result:
+        labels = usage["operation"], model_label(usage, _named_models)
+        _model_calls.labels(*labels, "error" if "failure" in usage else "success").inc()
+        for name, count in usage.items():
+            if isinstance(count, int):
+                _tokens[name].labels(*labels).inc(count)
+
+
+def model_label(usage: Usage, named: set[str]) -> str:
+    """A caller may choose the name, so it becomes a label only once it has been answered, and only so many do."""
+    if "model" in usage and "failure" not in usage and len(named) < MOST_MODELS:
+        named.add(usage["model"])
+    return usage["model"] if usage.get("model") in named else "other"
+
+
+def _count_tool_call(_: Execution, step: events.StepFinished) -> None:
+    _tool_calls.labels("error" if step.failed else "success").inc()

@@ -15,6 +15,7 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags, TraceState
 
 from engine.history import events
+from engine.history.calls import tool_key_of
 from engine.history.state import Execution
 from engine.http.hops import BadRequest, parse_url
 from engine.model.values import Json, dump_json
@@ -38,6 +39,11 @@ class Span(NamedTuple):
 def node_span_id(trace: events.Trace, position: int) -> str:
     """`position` is the place of the node's run in `Execution.runs`."""
     return _derived_id(trace, position)
+
+
+def owner_span_id(trace: events.Trace, position: int, tool_key: str | None) -> str:
+    """That of the tool with this key, or else that of the node."""
+    return _derived_id(trace, position, tool_key) if tool_key else node_span_id(trace, position)
 
 
 def call_span_id(trace: events.Trace, execution: Execution, call: events.Call) -> str:
@@ -96,8 +102,8 @@ def call_span(
         attributes["error.type"] = "interrupted"
     elif isinstance(result, dict) and "error" in result:
         attributes.setdefault("error.type", "_OTHER")
-    span_id, parent = call_span_id(trace, execution, call), node_span_id(trace, len(execution.runs))
-    return Span(name, span_id, parent, start, end, attributes, SpanKind.CLIENT)
+    parent = owner_span_id(trace, len(execution.runs), tool_key_of(call.key))
+    return Span(name, call_span_id(trace, execution, call), parent, start, end, attributes, SpanKind.CLIENT)
 
 
 def context_of(trace: events.Trace, span_id: str, tracestate: str | None) -> SpanContext:

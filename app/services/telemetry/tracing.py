@@ -16,11 +16,13 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from app.services.executions.cause import Cause
 from app.services.executions.executor import Executor
 from app.services.executions.journal import execution_stream
-from app.services.telemetry import spans
+from app.services.telemetry import gen_ai, spans
 from engine.context.observers import Observers
 from engine.context.runtime import Clock
 from engine.history import events
 from engine.history.attempt import Attempt
+from engine.history.calls import tool_key_of
+from engine.history.model_calls import Usage
 from engine.history.state import Execution
 from engine.http.client import trace_headers
 from engine.model.values import Json
@@ -46,6 +48,7 @@ class _LocalTrace:
 
 _local = ContextVar[_LocalTrace | None]("local", default=None)
 _call_began = ContextVar[float]("call_began")
+_tool = ContextVar[str | None]("tool", default=None)  # the key of the one that this asyncio task is using
 
 
 class Tracing:
@@ -60,6 +63,8 @@ class Tracing:
         observers.before_node.add(self._begin_node)
         observers.before_call.add(self._begin_call)
         observers.after_call.add(self._end_call)
+        observers.before_tool.add(self._begin_tool)
+        observers.after_tool.add(self._end_tool)
         observers.after_workflow.add(self._leave)
 
     def _give_trace(self, cause: Cause) -> None:
@@ -76,6 +81,7 @@ class Tracing:
         created, stream = execution.created, execution_stream(execution.id)
         resumed = None if execution.attempt == Attempt() else len(execution.runs)
         trace = created.trace
+        _tool.set(None)
         _local.set(
             _LocalTrace(stream, trace, created.tracestate, execution.runs_before_resuming, resumed) if trace else None
         )
@@ -93,11 +99,21 @@ class Tracing:
             trace_headers.set(_headers_for(local, spans.call_span_id(local.trace, execution, call)))
             _call_began.set(self._clock.now())
 
-    def _end_call(self, execution: Execution, call: events.Call, result: Json) -> None:
+    def _end_call(self, execution: Execution, call: events.Call, result: Json, usage: Usage | None) -> None:
         trace_headers.set(None)
         if (local := _local.get()) and local.trace["sampled"]:
             span = spans.call_span(local.trace, execution, call, result, _call_began.get(), self._clock.now())
+            if usage:
+                span = gen_ai.model_span(span, usage)
             self._sink.send(local.trace, execution, span)
+
+    def _begin_tool(self, execution: Execution, key: str) -> None:
+        _tool.set(key)
+
+    def _end_tool(self, execution: Execution, step: events.StepFinished) -> None:
+        _tool.set(tool_key_of(step.key))
+        if (local := _local.get()) and local.trace["sampled"]:
+            self._sink.send(local.trace, execution, gen_ai.tool_span(local.trace, execution, step, self._clock.now()))
 
     def _leave(self, execution: Execution) -> None:
         local = _local.get()
@@ -116,13 +132,14 @@ class Tracing:
                 finished.append(spans.interrupted_node_span(trace, execution, pending.node, now))
             finished.append(spans.execution_span(trace, execution, now))
         for span in finished:
-            self._sink.send(trace, execution, span)
+            self._sink.send(trace, execution, gen_ai.with_agent(span))
 
 
 def _context_above(cause: Cause) -> Context:
-    """The parent span: the calling node for a sub-workflow, and the failed execution for an error workflow."""
+    """The parent span: the calling node or tool for a sub-workflow, and the failed execution for an error workflow."""
     if (local := _local.get()) and local.stream == cause.parent:
-        span_id = local.trace["span"] if cause.mode == "error" else spans.node_span_id(local.trace, local.running)
+        caller = spans.owner_span_id(local.trace, local.running, _tool.get())
+        span_id = local.trace["span"] if cause.mode == "error" else caller
         return _inside(spans.context_of(local.trace, span_id, local.tracestate))
     return _W3C.extract(cause.headers or {}, Context())
 

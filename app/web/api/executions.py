@@ -8,6 +8,7 @@ from litestar import Controller, get, post
 from litestar.di import NamedDependency
 from litestar.params import JSONBody
 from pydantic import AwareDatetime, Field, TypeAdapter, field_validator
+from typing_extensions import TypedDict
 
 from app.platform.fields import Input, doc
 from app.platform.settings import Settings
@@ -24,6 +25,7 @@ from app.services.queries.executions import (
     find_executions,
     replayed,
 )
+from app.services.queries.turns import DescribedTurn, find_turns
 from app.services.workflows.catalog import Catalog
 from app.web.api.codec import Answer, Query
 from app.web.api.paging import Page, Paging
@@ -57,6 +59,14 @@ class ExecutionQuery(_DataOptions, extra="ignore"):
     as_of: Annotated[int | None, doc("The id of one of its events. Shows it, with data, as it was just then.")] = None
 
 
+class TurnsQuery(Input):
+    include_data: Annotated[bool, doc("Adds each call's input and output. It needs a full key.")] = False
+
+
+class Turns(TypedDict):
+    data: Annotated[list[DescribedTurn], doc("One for each try of a node that called a model or a tool.")]
+
+
 class Executions(Controller):
     path = "/executions"
 
@@ -88,6 +98,14 @@ class Executions(Controller):
         if trace_id := await log.database.fetchval("telemetry.trace_id", execution_stream(execution_id)):
             execution["traceId"] = trace_id
         return execution
+
+    @get("/{execution_id:int}/turns")
+    async def turns(self, log: NamedDependency[Log], execution_id: ExecutionId, params: Query[TurnsQuery]) -> Turns:
+        """List an execution's calls to models and tools, under the node that made them."""
+        await find_execution(log.database, execution_id)
+        return {
+            "data": [each.described() for each in await find_turns(log, execution_id, with_data=params.include_data)]
+        }
 
     @post("/{execution_id:int}/stop", status_code=200, also_answers=[202, 409])
     async def stop(

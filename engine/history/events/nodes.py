@@ -79,7 +79,7 @@ class CallStarted(Referring):
 
     TYPE = "call.started"
     VERSION = 2
-    FACTS = ("node", "key", "idempotency_key", "shared")
+    FACTS = ("node", "key", "idempotency_key", "shared", "model")
     CARRIES = MappingProxyType({"request": 1})
 
     node: str
@@ -88,6 +88,7 @@ class CallStarted(Referring):
     idempotency_key: str | None = None  # if the request carries one of Onceward's making
     slot: str | None = None  # its name in every try, if that is not `key`
     fingerprint: str | None = None
+    model: str | None = None  # if one is called: its name, which may be empty
 
 
 class CallRepeated(Event):
@@ -119,7 +120,7 @@ class CallReused(Referring):
 
     TYPE = "call.reused"
     VERSION = 2
-    FACTS = ("node", "key", "size", "shared")
+    FACTS = ("node", "key", "size", "shared", "model")
     CARRIES = MappingProxyType({"request": 1, "result": 1})
 
     node: str
@@ -129,12 +130,13 @@ class CallReused(Referring):
     size: int
     slot: str | None = None
     fingerprint: str | None = None
+    model: str | None = None
 
 
 class CallFinished(Referring):
     TYPE = "call.finished"
     VERSION = 2
-    FACTS = ("node", "key", "size", "shared", "usage")
+    FACTS = ("node", "key", "size", "shared", "usage", "seconds")
     CARRIES = MappingProxyType({"result": 1})
     IS_RESULT = True
 
@@ -143,6 +145,7 @@ class CallFinished(Referring):
     result: Json
     size: int = 0  # of the request and the result, in bytes
     usage: Usage | None = None  # if a model was called
+    seconds: float | None = None  # that the model took
 
 
 class StaticDataRead(Event):

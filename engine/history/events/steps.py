@@ -30,7 +30,7 @@ class StepStarted(Event):
     """
 
     TYPE = "step.started"
-    FACTS = ("node", "key", "name", "kind", "until", "mailbox")
+    FACTS = ("node", "key", "name", "kind", "until", "mailbox", "started_at")
 
     node: str
     key: str  # tells it from the other steps of this node run
@@ -38,11 +38,12 @@ class StepStarted(Event):
     kind: StepKind
     until: float | None = None
     mailbox: str | None = None  # a digest of the name and key of the message that it waits for
+    started_at: float | None = None  # of a tool, whose start may be committed only with its end
 
 
 class StepFinished(Event):
     TYPE = "step.finished"
-    FACTS = ("node", "key", "name", "kind", "size", "failed", "mailbox", "message")
+    FACTS = ("node", "key", "name", "kind", "size", "failed", "mailbox", "message", "seconds", "reused")
     IS_RESULT = True
 
     node: str
@@ -54,6 +55,8 @@ class StepFinished(Event):
     failed: bool | None = None
     mailbox: str | None = None  # at which it waited
     message: str | None = None  # the id of the one that it took
+    seconds: float | None = None  # that a tool took
+    reused: bool | None = None  # the tool did not run, because an earlier try has its outcome
 
 
 class StepWithdrawn(Event):

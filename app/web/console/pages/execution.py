@@ -7,10 +7,11 @@ from app.platform.errors import NotFound
 from app.services.actions.retry import ENDED, RETRIABLE, run_again_as
 from app.services.executions.journal import execution_stream
 from app.services.queries.executions import described, find_execution
+from app.services.queries.turns import is_of_a_turn, tokens_in_words, turns_in
 from app.services.workflows.catalog import Catalog
 from app.web.console.context import Context, Page
 from app.web.console.views import graph, progress
-from app.web.console.views.payloads import payloads
+from app.web.console.views.payloads import panes_of_calls, payloads
 from app.web.parameters import ExecutionId
 from scheduler.database import Database
 from scheduler.log import Log
@@ -32,6 +33,7 @@ async def show(
     workflow = await catalog.version(str(row["version_id"]))
     has_data = row["erased_at"] is None
     chosen_node = workflow.nodes.get(found.chosen.facts.get("node", ""))
+    turns, sees_data = turns_in(found.stretch.values()), context.has_full_key and has_data
     return context.render(
         "execution.html",
         execution=row,
@@ -41,7 +43,11 @@ async def show(
         type_title=chosen_node and graph.look_of(chosen_node.type).title,
         progress=found,
         limits=progress,
-        payloads=await payloads(log, catalog, found.chosen) if context.has_full_key and has_data else None,
+        payloads=await payloads(log, catalog, found.chosen) if sees_data else None,
+        is_of_a_turn=is_of_a_turn(found.chosen.facts),
+        turns=turns,
+        said=await panes_of_calls(log, [call for turn in turns for call in turn.calls]) if sees_data else None,
+        tokens_in_words=tokens_in_words,
         retried_as=await run_again_as(database, execution_id),
         has_ended=row["status"] in ENDED,
         is_retriable=row["status"] in RETRIABLE and has_data,

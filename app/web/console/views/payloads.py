@@ -2,9 +2,12 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import accumulate
 from typing import NamedTuple
 
 from app.services.executions.journal import replay, whole_data
+from app.services.queries.turns import Call, is_of_a_turn, read_what_was_said, said_in
 from app.services.workflows.catalog import Catalog
 from app.web.console.views.lookups import outline
 from engine.history import events
@@ -54,6 +57,8 @@ async def payloads(log: Log, catalog: Catalog, chosen: Event) -> Payloads:
         data = await whole_data(log, event)
     except (BadBlob, CorruptHistory) as error:
         return Payloads([Pane("Data", note=f"It cannot be read: {error}.")])
+    if is_of_a_turn(event.facts):
+        return Payloads(_said(said_in(data)))
     data |= data.get("outcome", {})  # of a function's step
     panes = [*inputs, *_outputs(data.get("outputs", []))]
     panes += (pane(title, data[name]) for name, title in _DETAILS.items() if name in data)
@@ -66,14 +71,33 @@ async def payloads(log: Log, catalog: Catalog, chosen: Event) -> Payloads:
     return Payloads(panes, failure and str(failure["message"])[:2000])
 
 
+async def panes_of_calls(log: Log, calls: Sequence[Call]) -> dict[int, list[Pane]]:
+    """By the `seq` of each call's first event, as far as they fit together. One without an end has no known size."""
+    ended = [call for call in calls if call.size is not None and call.size <= _LOADED_BYTES]
+    totals = accumulate(call.size or 0 for call in ended)
+    fitting = [call for call, total in zip(ended, totals, strict=True) if total <= _LOADED_BYTES]
+    with suppress(BadBlob, CorruptHistory):  # the page of the event says why
+        await read_what_was_said(log, fitting)
+    return {call.first.seq: _said(call.said) for call in fitting}
+
+
+def _said(said: dict[str, Json]) -> list[Pane]:
+    titled = ((side.capitalize(), value) for side, value in said.items())
+    return [_cut(title, value) if isinstance(value, str) else pane(title, value) for title, value in titled]
+
+
+def _cut(title: str, text: str, items: int | None = None) -> Pane:
+    note = f"Cut after {SHOWN_CHARACTERS:,} characters." if len(text) > SHOWN_CHARACTERS else ""
+    return Pane(title, text[:SHOWN_CHARACTERS], items, note)
+
+
 def pane(title: str, value: Json, items: int | None = None) -> Pane:
     pieces, length = [], 0
     for piece in _ENCODER.iterencode(value):
         pieces.append(piece)
         if (length := length + len(piece)) > SHOWN_CHARACTERS:
-            note = f"Cut after {SHOWN_CHARACTERS:,} characters."
-            return Pane(title, "".join(pieces)[:SHOWN_CHARACTERS], items, note)
-    return Pane(title, "".join(pieces), items)
+            break
+    return _cut(title, "".join(pieces), items)
 
 
 def _failure(failure: Json) -> Iterator[Pane]:

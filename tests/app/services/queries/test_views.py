@@ -17,7 +17,7 @@ from tests.support.waiting import eventually
 from tests.support.workflows import chain, edit_fields, http_post, labelling, node, wait, webhook
 
 PAGE = (ROOT / "docs/reference/sql.md").read_text()
-ROLE, MISSED, ORDER, STUCK, REPEATED, FAILED = re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)
+ROLE, MISSED, ORDER, STUCK, REPEATED, TOKENS, FAILED = re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)
 VIEWS = re.findall(r"onceward\.(v_\w+)", ROLE)
 
 
