@@ -90,10 +90,10 @@ class Installer:
             shutil.rmtree(tree, ignore_errors=True)
 
     def _n8n(self, name: str) -> dict[str, Package]:
-        tree, names = self._new_tree(), dict.fromkeys([SERVICES, name])
+        tree, names = self._new_tree(), list(dict.fromkeys([SERVICES, name]))
         shutil.copytree(LOCKS / name, tree, dirs_exist_ok=True)
         download(tree, functools.partial(self._user.show_progress, f"Downloading {name}"))
-        write_index(tree, {each: asyncio.run(self._described(each, [tree])) for each in names}, Installation())
+        write_index(tree, self._described(names, [tree]), Installation())
         return dict.fromkeys(names, Package(N8N_VERSION, N8N_LICENCE, tree.name))
 
     def _community(self, name: str, version: str, others: Installation) -> Package:
@@ -104,7 +104,7 @@ class Installer:
         _check_is_supported(name, about)
         package = Package(about["version"], str(about.get("license") or "no licence stated"), tree.name)
         self._user.accept_licence(name, package.licence)
-        write_index(tree, {name: asyncio.run(self._described(name, [*others.trees, tree]))}, others)
+        write_index(tree, self._described([name], [*others.trees, tree]), others)
         return package
 
     def _new_tree(self) -> Path:
@@ -112,23 +112,28 @@ class Installer:
         tree.mkdir()
         return tree
 
-    async def _described(self, name: str, trees: Sequence[Path]) -> Json:
-        """The package is in the last of the trees. Its code is loaded only in the host, which has no network."""
-        self._user.show_progress(f"Loading the nodes of {name}", 0, None)
-        process = HostProcess(trees, HostLimits(), "UTC", HostProcess.fail_all)
-        start = {"task": "describe", "directory": str(trees[-1] / "node_modules" / NPM_NAMES.get(name, name))}
-        changed = asyncio.Event()
-        try:
+    def _described(self, names: Sequence[str], trees: Sequence[Path]) -> dict[str, Json]:
+        self._user.show_progress("Loading the nodes", 0, None)
+        return asyncio.run(describe(names, trees))
+
+
+async def describe(names: Sequence[str], trees: Sequence[Path]) -> dict[str, Json]:
+    """The packages are in the last of the trees. Their code is loaded only in the host, which has no network."""
+    process, described = HostProcess(trees, HostLimits(), "UTC", HostProcess.fail_all), {}
+    try:
+        for name in names:
+            start = {"task": "describe", "directory": str(trees[-1] / "node_modules" / NPM_NAMES.get(name, name))}
+            changed = asyncio.Event()
             async with asyncio.timeout(HostLimits.seconds):
-                found = await result_of(process.open(name, name, changed.set), changed, start)
-        except (NodeError, TimeoutError) as error:
-            raise BadInput(f"{name} cannot be loaded: {error or 'it takes too long'}") from None
-        finally:
-            process.stop()
-            await process.lifetime
-        if broken := [f"{file}: {why}" for file, why in found["broken"].items()]:
-            raise BadInput("\n".join([f"{name} cannot be loaded:", *broken]))
-        return found
+                described[name] = await result_of(process.open(name, name, changed.set), changed, start)
+            if broken := [f"{file}: {why}" for file, why in described[name]["broken"].items()]:
+                raise NodeError("\n".join(broken))
+    except (NodeError, TimeoutError) as error:
+        raise BadInput(f"{name} cannot be loaded: {str(error) or 'it takes too long'}") from None
+    finally:
+        process.stop()
+        await process.lifetime
+    return described
 
 
 def _check_is_supported(name: str, about: Json) -> None:

@@ -58,19 +58,21 @@ def schema_from_ai(parameters: Json) -> dict[str, Json]:
     for text in texts_in(parameters):
         for call in _CALL.finditer(text):
             key, described = _argument(*list(_literals(text, call.end()))[:4])
-            if properties.setdefault(key, described) != described and described != _TYPES["string"]:
+            if properties.get(key, _TYPES["string"]) == _TYPES["string"]:  # a bare mention says nothing
+                properties[key] = described
+            elif described not in (properties[key], _TYPES["string"]):
                 raise NodeError(f'$fromAI() describes "{key}" in two different ways')
     required = [key for key, described in properties.items() if "default" not in described]
     return {"type": "object", "properties": properties, "required": required}
 
 
 def _argument(key: Json = "", description: Json = "", kind: Json = "", default: Json = None) -> tuple[str, Json]:
-    if not _KEY.fullmatch(str(key)):
+    if not (isinstance(key, str) and _KEY.fullmatch(key)):
         raise NodeError("$fromAI() takes a key of 1 to 64 letters, digits, _ and -")
     if (described := _TYPES.get(str(kind or "string").lower())) is None:
         raise NodeError(f'$fromAI() takes one of the types {", ".join(_TYPES)}, and not "{kind}"')
     extras = {"description": description or None, "default": default}
-    return str(key), described | {name: value for name, value in extras.items() if value is not None}
+    return key, described | {name: value for name, value in extras.items() if value is not None}
 
 
 def _literals(text: str, start: int) -> Iterator[Json]:

@@ -1,0 +1,154 @@
+"""Agents and their tools: waiting, retries, and models that misbehave."""
+
+import json
+
+import pytest
+
+from tests.support.cluster import last_output
+from tests.support.services import OPENAI, ai_node, asks_for, attached, model, replying, says
+from tests.support.workflows import called, chain, edit_fields, node, split_out, wait_for_message
+
+RETRIES = {"retryOnFail": True, "waitBetweenTries": 0}
+DOWN = {"url": OPENAI, "status": 500, "json": {"error": {"message": "overloaded"}}}
+
+in_each_version = pytest.mark.parametrize("version", [2.2, 3.1])
+
+
+@pytest.fixture
+def server(packaged_server):
+    return packaged_server
+
+
+def agent(server, *tools, version=3.1, before=(), options=None, **flags):
+    parameters = {"promptType": "define", "text": "={{ $json.ask }}", "options": options or {}}
+    document = chain(called(), *before, ai_node("Agent", "agent", parameters, version=version, **flags))
+    return attached(attached(document, "Agent", "ai_languageModel", model(server)), "Agent", "ai_tool", *tools)
+
+
+def script(code="return query", name="echo", **parameters):
+    return ai_node(name, "toolCode", {"description": "Does it.", "jsCode": code, **parameters}, version=1.3)
+
+
+def charge(url, **flags):
+    body = "={{ { cents: $fromAI('cents', 'How much', 'number'), at: $now.toMillis() } }}"
+    parameters = {"method": "POST", "url": url, "sendBody": True, "specifyBody": "json", "jsonBody": body}
+    return node("charge", "httpRequestTool", parameters, version=4.2, **flags)
+
+
+def run(server, document, given=None):
+    return server.execution(server.begin(server.publish(document), given or {"ask": "Go."}))
+
+
+def told(services):
+    """What the model was last told by a tool."""
+    return services.to(OPENAI)[-1]["json"]["messages"][-1]["content"]
+
+
+def error_of(execution):
+    return execution["data"]["resultData"]["error"]["message"]
+
+
+@in_each_version
+def test_an_agent_leaves_memory_while_its_workflow_waits_for_days(server, shared_cluster, version):
+    name = f"approved {version}"
+    child = server.publish(chain(called(), wait_for_message(name), edit_fields("Say", {"approved": True})))
+    tool = ai_node("approve", "toolWorkflow", {"description": "Asks.", "workflowId": {"value": child}}, version=2.2)
+    with replying(asks_for("approve", {"input": "tea"}), says("Done.")) as services:
+        execution_id = server.begin(server.publish(agent(server, tool, version=version)), {"ask": "Go."})
+        server.execution(execution_id, until=["waiting"])
+        shared_cluster.advance_clock(3 * 86400)
+        server.send(name)
+        assert last_output(server.execution(execution_id)) == [{"output": "Done."}]
+    assert (len(services.calls), json.loads(told(services))) == (2, [{"approved": True}])
+    assert shared_cluster.event_types(execution_id).count("child.started") == 1
+
+
+@in_each_version
+def test_a_retry_pays_for_no_finished_call_and_runs_no_tool_again(server, recording_upstream, version):
+    with replying(asks_for("charge", {"cents": 5}), DOWN, says("Paid.")) as services:
+        ended = run(server, agent(server, charge(f"{recording_upstream.url}/charge"), version=version, **RETRIES))
+    assert last_output(ended) == [{"output": "Paid."}]
+    assert (len(services.calls), recording_upstream.paths) == (3, ["/charge"])
+
+
+def test_a_retry_asks_again_if_it_was_the_answer_that_failed_the_node(server):
+    parameters = {"promptType": "define", "text": "Go.", "hasOutputParser": True}
+    document = chain(called(), ai_node("Chain", "chainLlm", parameters, version=1.7, **RETRIES))
+    parser = ai_node("Parser", "outputParserStructured", {"jsonSchemaExample": '{"n": 1}'}, version=1.3)
+    document = attached(
+        attached(document, "Chain", "ai_languageModel", model(server)), "Chain", "ai_outputParser", parser
+    )
+    with replying(says("No."), says("Never."), says('{"output": {"n": 3}}')):
+        assert last_output(run(server, document)) == [{"output": {"n": 3}}]
+
+
+def test_a_tools_own_tries_share_an_idempotency_key(server):
+    down, paid = (
+        {"url": "pay.example/charge", "status": status, "json": {"paid": status == 200}} for status in (503, 200)
+    )
+    with replying(asks_for("charge", {"cents": 5}), down, paid, says("Paid.")) as services:
+        run(server, agent(server, charge("https://pay.example/charge", **RETRIES)))
+    first, second = (call["headers"]["idempotency-key"] for call in services.to("pay.example/charge"))
+    assert (first, json.loads(told(services))) == (second, [{"paid": True}])
+
+
+def test_the_same_call_twice_is_two_calls(server, recording_upstream):
+    code = f"await this.helpers.httpRequest({{ method: 'POST', url: '{recording_upstream.url}/ring' }}); return 'rung'"
+    with replying(asks_for("echo", {"input": "x"}), asks_for("echo", {"input": "x"}), says("Twice.")) as services:
+        run(server, agent(server, script(code)))
+    assert json.loads(told(services)) == [{"response": "rung"}]
+    assert len({call.key for call in recording_upstream.calls}) == 2
+
+
+@in_each_version
+def test_a_tool_sees_the_item_for_which_it_is_called(server, version):
+    tool = script("return `${$('Each').item.json.who} ${$json.who} ${query}`")
+    replies = [asks_for("echo", {"input": "x"}, contains=ask) for ask in ("First", "Second")]
+    with replying(says("Done.", contains='"role":"tool"', repeat=True), *replies) as services:
+        given = {"all": [{"ask": "First", "who": "Ada"}, {"ask": "Second", "who": "Bo"}]}
+        run(server, agent(server, tool, version=version, before=[split_out("Each", "all")]), given)
+    heard = {call["json"]["messages"][0]["content"]: call["json"]["messages"][-1]["content"] for call in services.calls}
+    assert ("Ada Ada x" in heard["First"], "Bo Bo x" in heard["Second"]) == (True, True)
+
+
+@in_each_version
+@pytest.mark.parametrize(
+    "call", [asks_for("nothing", {}), asks_for("count", {"n": "many"})], ids=["unknown tool", "broken arguments"]
+)
+def test_a_model_that_keeps_making_a_wrong_call_ends_within_the_limit_and_runs_nothing(
+    server, recording_upstream, version, call
+):
+    code = f"await this.helpers.httpRequest({{ method: 'POST', url: '{recording_upstream.url}/ran' }}); return 'ran'"
+    tool = script(code, "count", specifyInputSchema=True, jsonSchemaExample='{"n": 1}')
+    with replying({**call, "repeat": True}) as services:
+        ended = run(server, agent(server, tool, version=version, options={"maxIterations": 3}))
+    said = error_of(ended) if ended["status"] == "error" else last_output(ended)[0]["output"]
+    assert any(cause in said.lower() for cause in ("iterations", "schema", "nothing")), said
+    assert len(services.calls) <= 4
+    assert recording_upstream.calls == []
+
+
+def test_a_stream_that_stops_midway_is_an_error_and_no_answer(server):
+    piece = {"id": "1", "choices": [{"index": 0, "delta": {"role": "assistant", "content": "The total is 1"}}]}
+    document = agent(server, version=2.2)
+    document["nodes"][0] = node(
+        "Start", "webhook", {"httpMethod": "POST", "path": "cut", "responseMode": "streaming"}, version=2.1
+    )
+    document["nodes"][1]["parameters"]["text"] = "Go."
+    server.publish(document)
+    with replying({"url": OPENAI, "type": "text/event-stream", "text": f"data: {json.dumps(piece)}\n\n"}):
+        answer = server.call("cut")
+    assert "stopped before its end" in error_of(server.execution(answer.execution_id))
+    assert "error" in [json.loads(line)["type"] for line in answer.body.splitlines()]
+
+
+def test_the_log_grows_with_what_is_new_in_a_conversation(server, shared_cluster):
+    def stored_after(rounds):
+        replies = [asks_for("echo", {"input": f"{number} {'word ' * 400}"}) for number in range(rounds)]
+        with replying(*replies, says("Done.")):
+            ended = run(server, agent(server, script(), options={"maxIterations": 30}))
+        assert ended["status"] == "success"
+        query = "select sum(length(data::text)) from onceward.events where stream = $1"
+        return shared_cluster.column(query, f"execution:{ended['id']}")[0]
+
+    assert stored_after(16) < 4.5 * stored_after(4)
