@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt --editable
 DENO := cd engine/sandbox/js && ../../../$(BIN)/deno
 
-.PHONY: run cluster test lint bench embedded
+.PHONY: run cluster packages test lint bench embedded
 .NOTPARALLEL:
 
 run: .venv/base.installed
@@ -13,6 +13,10 @@ run: .venv/base.installed
 
 cluster: .venv/base.installed
 	@exec $(BIN)/python -m ops.cluster --load examples --port $(PORT)
+
+# n8n's packages, without which the tests of packaged nodes are skipped. It asks you to accept their licence.
+packages: .venv/base.installed
+	ONCEWARD_PACKAGES_DIR=.venv/packages $(BIN)/onceward packages install n8n-ai $(ACCEPT)
 
 # Tests also wait, so three workers keep two cores busy. Each file goes to one, which starts its shared servers once.
 test: .venv/dev.installed

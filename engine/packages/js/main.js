@@ -16,10 +16,19 @@ import { delivery, hook, poll } from "./tasks/triggers.js";
 const TASKS = { authenticate, delivery, describe, execute, hook, poll };
 
 // Libraries leave promises behind, and one run's mistake must not end the others.
-addEventListener("unhandledrejection", (event) => event.preventDefault());
-addEventListener("error", (event) => {
-  event.preventDefault();
-  currentRun()?.fail(event.error);
+for (const name of ["unhandledrejection", "error"]) addEventListener(name, (event) => event.preventDefault());
+
+// By then it is no longer known whose mistake it was, so a timer's is caught here.
+const startTimer = setTimeout;
+const failingItsRun = (work) => (...given) => {
+  try {
+    work(...given);
+  } catch (error) {
+    currentRun()?.fail(error);
+  }
+};
+/** @type {any} */ (globalThis).setTimeout = new Proxy(startTimer, {
+  apply: (_, __, [work, ...rest]) => startTimer(failingItsRun(work), ...rest),
 });
 
 for await (const message of readMessages()) {

@@ -37,6 +37,7 @@ async function exchange(request, bytes, options = {}) {
   const listens = unrecorded && request.method === "GET" && request.headers.accept === "text/event-stream";
   const result = await run.ask(listens ? "listen" : "fetch", asked, options);
   if (result.at) run.now = Math.max(run.now, Math.floor(result.at * 1000));
+  run.noAnswer = result.error;
   if (result.error) throw Object.assign(new Error(result.error), { code: result.code });
   const body = bytesOf(result);
   const { "content-encoding": _encoding, "transfer-encoding": _framing, ...headers } = result.headers;

@@ -19,6 +19,9 @@ export class Run {
   /** @type {Set<string>} Tokens that it was given on signing in, which the server must keep out of its log. */
   secrets = new Set();
 
+  /** @type {string | undefined} Why its last request got no answer, which nodes replace by a guess. */
+  noAnswer;
+
   static find = (id) => runs.get(id);
   static all = () => [...runs.values()];
 
@@ -84,7 +87,7 @@ export class Run {
   }
 
   fail(error) {
-    const details = { description: error?.description, httpCode: error?.httpCode };
+    const details = { description: this.noAnswer ?? error?.description, httpCode: error?.httpCode };
     this.#end({ type: "failed", error: { message: String(error?.message ?? error), details }, reopen: [] });
   }
 

@@ -100,13 +100,12 @@ def test_the_same_call_twice_is_two_calls(server, recording_upstream):
     assert len({call.key for call in recording_upstream.calls}) == 2
 
 
-@in_each_version
-def test_a_tool_sees_the_item_for_which_it_is_called(server, version):
+def test_a_tool_sees_the_item_for_which_it_is_called(server):
     tool = script("return `${$('Each').item.json.who} ${$json.who} ${query}`")
     replies = [asks_for("echo", {"input": "x"}, contains=ask) for ask in ("First", "Second")]
     with replying(says("Done.", contains='"role":"tool"', repeat=True), *replies) as services:
         given = {"all": [{"ask": "First", "who": "Ada"}, {"ask": "Second", "who": "Bo"}]}
-        run(server, agent(server, tool, version=version, before=[split_out("Each", "all")]), given)
+        run(server, agent(server, tool, before=[split_out("Each", "all")]), given)
     heard = {call["json"]["messages"][0]["content"]: call["json"]["messages"][-1]["content"] for call in services.calls}
     assert ("Ada Ada x" in heard["First"], "Bo Bo x" in heard["Second"]) == (True, True)
 

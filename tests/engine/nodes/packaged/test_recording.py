@@ -25,7 +25,7 @@ def server(packaged_server):
 
 
 def slack(server, text, **flags):
-    parameters = {"select": "channel", "channelId": {"__rl": True, "mode": "id", "value": "C1"}, "text": text}
+    parameters = {"select": "channel", "channelId": {"__rl": True, "mode": "id", "value": "C0123456789"}, "text": text}
     return node(
         "Slack",
         "slack",
