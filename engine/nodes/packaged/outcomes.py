@@ -37,7 +37,17 @@ def has_written(sent: SentCall) -> bool:
 
 def _outcome(request: Json, result: Json) -> Outcome:
     outcome = HTTP.outcome(request, result)
+    if outcome == "written" and _only_makes_room(request):
+        outcome = "read"
     return "refused" if outcome in ("read", "written") and _says_no(result.get("body", "")) else outcome
+
+
+def _only_makes_room(request: Json) -> bool:
+    """Google Sheets does so between its read and its write. A retry that kept that read would write to a taken row."""
+    return (
+        request["url"].startswith("https://sheets.googleapis.com/")
+        and '[{"appendDimension"' in request.get("body", "")[:40]
+    )
 
 
 def _says_no(body: str) -> bool:

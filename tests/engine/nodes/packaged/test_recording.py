@@ -130,6 +130,16 @@ def test_a_retry_with_other_content_for_a_finished_write_needs_the_operators_wor
     assert texts(services) == ["Ada", "Bo", "Bo", "Cy"]
 
 
+def test_a_retry_of_an_append_does_not_overwrite_a_row_that_has_come_meanwhile(server):
+    columns = {"mappingMode": "defineBelow", "value": {"name": "Cy"}, "schema": [{"id": "name"}]}
+    append = sheet(credential(server, "googleSheetsOAuth2Api", **GOOGLE), operation="append", columns=columns) | RETRIES
+    (before, about), (after, _) = sheet_replies("Ada"), sheet_replies("Ada", "Bo")
+    writes = [{"method": "PUT", "status": 429, "json": {}}, {"method": "P*", "json": {}, "repeat": True}]
+    with replying(*writes, before, after, {**about, "repeat": True}) as services:
+        assert run(server, append)["status"] == "success"
+    assert [call["url"].rpartition("!")[2] for call in services.calls if call["method"] == "PUT"] == ["3:3", "4:4"]
+
+
 def test_no_line_of_attribution_is_added(server):
     bot = credential(server, "telegramApi", accessToken="12:of-the-bot")
     telegram = node("Telegram", "telegram", {"chatId": "1", "text": "Tea"}, version=1.2, credentials=bot)
