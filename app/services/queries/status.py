@@ -31,7 +31,7 @@ STUCK = {
     "suspect": ("crashed repeatedly, and will run alone", True),
     "abandoned": ("its instance has gone silent, and none has taken over", True),
     "overdue": ("due, but no worker has taken it", True),
-    "unserved": ("no worker that has its function is connected", True),
+    "unserved": ("no worker that has its function or package is connected", True),
     "crowded": ("the workers that have its function are busy", False),
     "paused": ("its workflow is paused", False),
     "limited": ("waits its turn under a limit", False),
