@@ -37,6 +37,8 @@ _REFUSED = {
 def refusal_of(node: Node) -> str | None:
     if node.type == f"{_BASE}itemLists" and node.parameters.get("type") == "code":
         return _SCRIPT
+    if node.type == f"{_BASE}github" and node.parameters.get("operation") == "dispatchAndWait":
+        return '"dispatchAndWait" needs n8n\'s own server; dispatch the workflow, and add a Wait'
     if node.type.endswith("HitlTool"):
         return "a tool cannot wait for a person; use a workflow as the tool, and wait in that"
     return _REFUSED.get(node.type)

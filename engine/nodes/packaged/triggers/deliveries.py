@@ -45,6 +45,7 @@ _EVENT_IDS = {
     }.items()
 }
 _PATIENCE_SECONDS, _REGISTERING_SECONDS, _PAUSE_SECONDS = 60, 10, 0.1
+_STARTED, _PASSED_OVER = respond({"message": "Workflow was started"}), respond({"message": "Webhook call received"})
 _TRY_AGAIN = {"retry-after": "5"}
 
 _logger = structlog.get_logger()
@@ -77,7 +78,7 @@ class Deliveries(Receiver):
             return await self._judge(trigger, hook, request, {**call, "headers": call["headers"] | hook.own_headers})
         hook = await _hook_of(trigger)
         accepted = await self._judge(trigger, hook, request, call)
-        if hook.is_registered or not (accepted.outputs or _is_refusal(accepted)):
+        if hook.is_registered or _is_handshake(accepted):
             return accepted
         for _ in range(round(_REGISTERING_SECONDS / _PAUSE_SECONDS)):
             if (hook := await _hook_of(trigger)).is_registered:
@@ -97,13 +98,13 @@ class Deliveries(Receiver):
             raise NodeError("The trigger could not take this call. The server's log says why.") from None
         outputs: Outputs = result["outputs"]
         if not any(outputs):
-            return Accepted([], _response(result.get("answer"), "Webhook call received"))
+            return Accepted([], _response(result.get("answer"), _PASSED_OVER))
         for item in (each for items in outputs for each in items):
             if not isinstance(item["json"], dict):
                 raise CallRefused(422, "The body is not what this service sends.")
             if "headers" in item["json"]:  # some services send the secret itself
                 item["json"]["headers"] = gateway.hide(item["json"]["headers"])
-        return Accepted(outputs, _response(result.get("answer"), "Workflow was started"), key=self._event_id(call))
+        return Accepted(outputs, _response(result.get("answer"), _STARTED), key=self._event_id(call))
 
     def _event_id(self, call: Json) -> str | None:
         found = (path := _EVENT_IDS.get(self._node.type)) and get_field(call, path)
@@ -130,15 +131,20 @@ def _body_of(request: WebhookRequest) -> Json:
 def _for_host(request: WebhookRequest) -> Json:
     url = f"/webhook/{request.path}?{qs_codec.encode(request.query)}".removesuffix("?")
     head = {"method": request.method, "url": url, "headers": request.headers, "query": request.query}
-    return {**head, "body": _body_of(request), "base64": to_base64(request.body)}
+    body = _body_of(request)
+    if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        body = {"data": body, "files": {}}  # nodes expect files to be on disk, where the host cannot read
+    return {**head, "body": body, "base64": to_base64(request.body)}
 
 
-def _is_refusal(accepted: Accepted) -> bool:
-    return accepted.response is not None and accepted.response["status"] >= 400
+def _is_handshake(accepted: Accepted) -> bool:
+    """A call that the node refuses or passes over may be a delivery that it cannot check yet."""
+    response = accepted.response or _PASSED_OVER
+    return not accepted.outputs and response["status"] < 400 and response is not _PASSED_OVER
 
 
-def _response(answer: Json, otherwise: str) -> Response:
+def _response(answer: Json, otherwise: Response) -> Response:
     if answer is None:
-        return respond({"message": otherwise})
+        return otherwise
     status, headers = answer["status"], {name: header_value(name, value) for name, value in answer["headers"].items()}
     return respond(answer["body"], status, headers) if "body" in answer else respond_empty(status, headers)

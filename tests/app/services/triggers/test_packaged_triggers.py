@@ -12,7 +12,7 @@ from app.services.workflows.webhook_ids import with_webhook_ids
 from engine.model.parsing import parse_workflow
 from engine.run.check import check_workflow
 from tests.conformance.upstream import Script, scripted
-from tests.support.cluster import last_output
+from tests.support.cluster import last_output, onceward
 from tests.support.triggers import Watched, credential
 from tests.support.waiting import eventually
 from tests.support.workflows import chain, edit_fields, node
@@ -232,6 +232,34 @@ def test_slack_is_challenged_and_its_retries_start_nothing(packaged_server, watc
     assert "undefined" in server.logged("a delivery failed")[-1]["error"]
 
 
+def test_a_multipart_delivery_is_read_as_n8n_reads_it(packaged_server, watch, script):
+    server, url = packaged_server, f"{packaged_server.url}/webhook/jot/webhook"
+    script.replies += [reply("GET", "*", {"content": {}}), reply("POST", "*", {"content": {"0": url}})]
+    credentials = credential(server, "jotFormApi", apiKey="jotform-secret")
+    parameters = {"form": "1", "resolveData": False}
+    watched = watch(node("Hook", "jotFormTrigger", parameters, credentials=credentials, webhookId="jot"))
+    body = b'--X\r\nContent-Disposition: form-data; name="rawRequest"\r\n\r\n{"q1": "Ann"}\r\n--X--\r\n'
+    assert server.call("jot/webhook", body, {"content-type": "multipart/form-data; boundary=X"}).status == 200
+    assert watched.items() == [{"q1": "Ann"}]
+
+
+def test_a_sheet_gives_the_rows_that_are_added(packaged_server, watch, script):
+    sheet, rows = "sheets.googleapis.com/v4/spreadsheets/doc1", [["Name"], ["Ann"]]
+    script.replies += [
+        reply("GET", sheet, {"sheets": [{"properties": {"sheetId": 0, "title": "Orders"}}]}, repeat=True),
+        reply("GET", f"{sheet}/values/*", {"values": rows}, repeat=True),
+    ]
+    places = {"documentId": "doc1", "sheetName": "0"}
+    parameters = {name: {"__rl": True, "mode": "id", "value": value} for name, value in places.items()}
+    trigger = node("Rows", "googleSheetsTrigger", {**parameters, "event": "rowAdded", "pollTimes": YEARLY}, id="rows")
+    trigger["credentials"] = credential(packaged_server, "googleSheetsTriggerOAuth2Api", **SIGNED_IN)
+    watched = watch(trigger)
+    watched.wait_for("poll.empty")
+    rows += [["Bo"], ["Cy"]]
+    poll_again(watched, trigger)
+    assert batches(watched, 1) == [[{"Name": "Bo"}, {"Name": "Cy"}]]
+
+
 def test_github_with_oauth2_is_the_package_s(packaged_server, watch, script):
     server, hooks = packaged_server, "api.github.com/repos/acme/shop/hooks"
     script.replies += [reply("POST", hooks, {"id": 7, "active": True})]
@@ -283,6 +311,13 @@ def test_an_instance_without_the_package_leaves_its_work_to_one_with_it(cluster,
     assert worker.logged("a task failed") == []
     secret = calls_to(script, "POST", "setWebhook")[0]["json"]["secret_token"]
     assert in_the_clear(cluster, secret[-32:]) == []
+
+
+def test_a_file_with_a_packaged_trigger_runs_from_the_command_line(packages_dir, tmp_path):
+    document = chain(node("Mail", "gmailTrigger"), edit_fields("Pick", {"about": "={{ $json.Subject }}"}))
+    (file := tmp_path / "mail.json").write_text(json.dumps(document))
+    ran = onceward("run", file, "--input", '{"Subject": "Invoice"}', packages_dir=packages_dir, data_dir=tmp_path)
+    assert (ran.returncode, "Invoice" in ran.stdout) == (0, True), ran.stderr
 
 
 def test_only_hooks_are_given_a_webhook_id(packages):
