@@ -15,7 +15,7 @@ from engine.model.spelling import nearest
 from engine.model.workflow import Node, Workflow, per_node
 from engine.nodes.ai.tools.any_node import SUFFIX, NodeAsTool, plain_node
 from engine.nodes.packaged.refused import refusal_of
-from engine.nodes.packaged.types import is_left_to_package, packaged_types
+from engine.nodes.packaged.types import mode_left_to_package, packaged_types
 from engine.nodes.remote.function_call import PREFIX, FunctionCall
 from engine.packages.catalog import MissingPackage, installed, package_of
 
@@ -36,7 +36,7 @@ def node_types() -> Mapping[str, Sequence[NodeType[Parameters]]]:
 def find_node_type(node: Node) -> NodeType[Parameters] | None:
     """That of the newest version, if the node's own is not supported."""
     ours = _in_version(node, _FUNCTION_CALL if node.type.startswith(PREFIX) else node_types().get(node.type, ()))
-    found = ours if ours and not is_left_to_package(node, ours) else _in_version(node, packaged_types(node))
+    found = ours if ours and not mode_left_to_package(node, ours) else _in_version(node, packaged_types(node))
     if found is None and node.type.endswith(SUFFIX) and (plain := find_node_type(plain_node(node))):
         return None if isinstance(plain, Trigger) else _as_tool(plain)
     return found
@@ -67,8 +67,8 @@ def _why_unknown(node: Node) -> NodeError:
         return Unsupported(f'the node type "{node.type}" is not supported: {why}')
     if node.type.endswith(SUFFIX) and (refusal_of(plain := plain_node(node)) or plain.type in node_types()):
         return _why_unknown(plain)
-    if node.type in node_types():
-        return MissingPackage(f'"{node.type}" is not supported in this mode', package_of(node.type))
+    if ours := _in_version(node, node_types().get(node.type, ())):
+        return MissingPackage(f"{mode_left_to_package(node, ours)}, which is not supported", package_of(node.type))
     return unknown_type(node.type)
 
 

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 
 from engine.context.node_type import NodeType
+from engine.model.conversion import shown
 from engine.model.errors import NodeError, Unsupported
 from engine.model.parameters import Choice, Parameters
 from engine.model.workflow import Node
@@ -36,9 +37,10 @@ def _kind_of(version: Version) -> type[PackagedNode]:
     return PackagedPoll if "poll" in version.methods else PackagedHook if is_plain_hook(version) else PackagedNode
 
 
-def is_left_to_package(node: Node, ours: NodeType[Parameters]) -> bool:
+def mode_left_to_package(node: Node, ours: NodeType[Parameters]) -> str | None:
+    """In words, if ours refuses the node's mode and the package has it."""
     if node.type not in _SHARED:
-        return False
+        return None
     parameters = ours.parameters(node)
     for choice in parameters.DECLARED.values():
         try:
@@ -46,5 +48,5 @@ def is_left_to_package(node: Node, ours: NodeType[Parameters]) -> bool:
                 choice.__get__(parameters)
         except NodeError as error:
             if isinstance(error, Unsupported):
-                return True
-    return False
+                return f'"{choice.name}" is {shown(parameters.json[choice.name])}'
+    return None

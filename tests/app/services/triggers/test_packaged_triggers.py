@@ -312,6 +312,14 @@ def test_an_instance_without_the_package_leaves_its_work_to_one_with_it(cluster,
     secret = calls_to(script, "POST", "setWebhook")[0]["json"]["secret_token"]
     assert in_the_clear(cluster, secret[-32:]) == []
 
+    worker.stop()
+    poll_again(poll, airtable(front))
+    eventually(lambda: cluster.column(left) == [1])
+    bare.stop()
+    cluster.advance_clock(61)
+    cluster.start()  # which reads the clock at once
+    assert "`onceward packages install n8n`" in poll.wait_for("poll.failed")[0]["error"]
+
 
 def test_a_file_with_a_packaged_trigger_runs_from_the_command_line(packages_dir, tmp_path):
     document = chain(node("Mail", "gmailTrigger"), edit_fields("Pick", {"about": "={{ $json.Subject }}"}))

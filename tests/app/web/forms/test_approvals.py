@@ -176,6 +176,19 @@ def test_at_its_limit_the_input_is_passed_on(shared_cluster, packaged_server, sc
     assert show(server, links_in(script.calls[-1])[True]).status == 410
 
 
+def test_a_retry_sends_new_links_only_if_told_to(packaged_server, script):
+    server = packaged_server
+    first = waiting(server, asking(server))
+    server.api("POST", f"/executions/{first}/stop")
+    server.execution(first)
+    refused = server.execution(server.api("POST", f"/executions/{first}/retry", {}).json["id"])
+    assert ("changedWrites" in refused["data"]["resultData"]["error"]["message"], len(script.calls)) == (True, 1)
+    again = server.api("POST", f"/executions/{refused['id']}/retry", {"changedWrites": "send"}).json["id"]
+    server.execution(again, ["waiting"])
+    assert [submit(server, links_in(call)[True]).status for call in script.calls] == [410, 200]
+    assert answer_of(server, again) == {"approved": True}
+
+
 def test_an_answer_inside_the_chat_is_refused(packages):
     ask = node("Ask", "telegram", {"operation": "sendAndWait", "chatApproval": True}, version=1.2)
     (problem,) = check_workflow(parse_workflow(chain(ask)))
