@@ -6,7 +6,8 @@ import typer
 
 from app.cli.database import run_on_database
 from app.cli.output import AsJson, list_by_default, print_json, print_note, print_table, print_text
-from app.services.keys.store import DEFAULT, NewKey, described
+from app.services.access import DEFAULT, Role
+from app.services.keys.store import NewKey, described
 
 cli = typer.Typer(help="Create and revoke API keys.")
 
@@ -18,9 +19,11 @@ def index(as_json: AsJson = False) -> None:
     if as_json:
         print_json(found)
     else:
-        rows = ([k["name"], "read-only" if k["readOnly"] else "full", k["createdAt"], k["revokedAt"]] for k in found)
-        print_table(["Name", "Access", "Created", "Revoked"], rows)
-        print_note(f'An instance also takes its own ONCEWARD_API_KEY, as the full key "{DEFAULT.name}".')
+        rows = (
+            [k["name"], k["role"], ", ".join(k["workflows"] or ["all"]), k["createdAt"], k["revokedAt"]] for k in found
+        )
+        print_table(["Name", "Role", "Workflows", "Created", "Revoked"], rows)
+        print_note(f'An instance also takes its own ONCEWARD_API_KEY, as the admin key "{DEFAULT.name}".')
 
 
 list_by_default(cli, index)
@@ -29,13 +32,17 @@ list_by_default(cli, index)
 @cli.command()
 def create(
     name: Annotated[str, typer.Argument(help="The log names the key by this.")],
-    read_only: Annotated[
-        bool, typer.Option("--read-only", help="It can change nothing, and sees no run data.")
-    ] = False,
+    role: Annotated[Role | None, typer.Option(help="What it may do. Without this, it is an admin.")] = None,
+    read_only: Annotated[bool, typer.Option("--read-only", help="The same as --role viewer.")] = False,
+    workflows: Annotated[
+        list[str] | None,
+        typer.Option("--workflow", metavar="ID", help="Limits it to this workflow. Repeat it for more."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Create a key, and print it this once."""
-    created = run_on_database(lambda keys: keys.create(NewKey.read({"name": name, "readOnly": read_only})))
+    new = NewKey.read({"name": name, "role": role, "readOnly": read_only, "workflows": workflows})
+    created = run_on_database(lambda keys: keys.create(new))
     if as_json:
         print_json(created)
     else:

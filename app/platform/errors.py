@@ -9,6 +9,10 @@ class BadInput(Refusal):
     pass
 
 
+class Forbidden(Refusal):
+    """The key is valid, and may not do this."""
+
+
 class NotFound(Refusal):
     pass
 

@@ -39,7 +39,7 @@ def routed_app(instance: Instance, metrics_port: int | None = None) -> Litestar:
     handlers: list[ControllerRouterHandler] = [health.alive, health.ready, metrics.scrape]
     dependencies = _dependencies(instance)
     if instance.role != Role.WORKER:
-        handlers.append(api_router(instance.keys, instance.settings))
+        handlers.append(api_router(instance.database, instance.keys, instance.settings))
         handlers += [
             reference_of(tuple(handlers), dependencies),
             *console_routes(functools.partial(_console, instance)),
@@ -79,7 +79,7 @@ def _console(instance: Instance) -> ASGIApp:
 
     logins = Logins(instance.database, instance.keys, instance.settings.api_key)
     dependencies = _dependencies(instance) | {"logins": _provide(logins), "instance_name": _provide(instance.name)}
-    return console_app(dependencies, logins, instance.clock, instance.settings.timezone)
+    return console_app(dependencies, instance.database, logins, instance.clock, instance.settings.timezone)
 
 
 def _dependencies(instance: Instance) -> dict[str, Provide]:

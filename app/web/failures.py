@@ -5,11 +5,11 @@ from typing import NamedTuple
 import structlog
 from litestar.exceptions import HTTPException, ValidationException
 
-from app.platform.errors import Busy, Conflict, Gone, NotFound, Refusal
+from app.platform.errors import Busy, Conflict, Forbidden, Gone, NotFound, Refusal
 from engine.model.errors import InvalidWorkflow
 from scheduler.errors import BadBlob, StoreUnavailable, Unavailable
 
-_STATUSES: dict[type[Exception], int] = {NotFound: 404, Conflict: 409, Gone: 410}
+_STATUSES: dict[type[Exception], int] = {Forbidden: 403, NotFound: 404, Conflict: 409, Gone: 410}
 _logger = structlog.get_logger()
 
 

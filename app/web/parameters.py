@@ -9,8 +9,6 @@ from app.services.credentials.store import ID
 from app.services.executions.ids import LARGEST_ID
 from app.services.workflows.listing import WORKFLOW_ID
 
-CHANGES_NOTHING = {"changes_nothing": True}  # the `opt` of a POST that a read-only key may use
-
 AnyRequest: TypeAlias = Request[Any, Any, Any]
 CredentialId: TypeAlias = Annotated[str, PathParameter(pattern=f"^{ID.pattern}$", description="The credential's id.")]
 ExecutionId: TypeAlias = Annotated[int, PathParameter(ge=0, le=LARGEST_ID, description="The execution's id.")]

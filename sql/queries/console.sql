@@ -117,7 +117,7 @@ order by run.id desc
 select id, name, published_version_id is not null as published, updated_at,
        exists (select from onceward.gates where name = 'workflow:' || w.id and paused) as paused
 from onceward.workflows w
-where deleted_at is null and id < '~' and strpos(lower(name), lower($1)) > 0
+where deleted_at is null and id < '~' and strpos(lower(name), lower($1)) > 0 and ($4::text[] is null or id = any ($4))
 order by lower(name), id
 offset $2 limit $3
 
@@ -167,7 +167,8 @@ select facts ->> 'node' as node, (
 from onceward.events e where stream = $1 and seq = $2 and facts ? 'node'
 
 -- name: workflow_choices
-select id, name from onceward.workflows where deleted_at is null order by lower(name), id limit $1
+select id, name from onceward.workflows where deleted_at is null and ($2::text[] is null or id = any ($2))
+order by lower(name), id limit $1
 
 -- name: first_sent_at
 select seq from onceward.events

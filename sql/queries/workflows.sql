@@ -32,6 +32,7 @@ where w.deleted_at is null
   and w.id > $2
   and ($3::text is null or strpos(lower(w.name), lower($3)) > 0)
   and ($4::boolean is null or (w.published_version_id is not null) = $4)
+  and ($7::text[] is null or w.id = any ($7))
 order by w.id
 limit $5 offset $6
 

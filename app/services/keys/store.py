@@ -4,32 +4,24 @@ import hashlib
 import hmac
 import re
 import secrets
-from typing import Annotated, NamedTuple
+from typing import Annotated, Self
 
+from pydantic import model_validator
 from typing_extensions import TypedDict
 
 from app.platform.errors import Conflict, NotFound
-from app.platform.fields import Input, TimeText, doc, matching, shown
+from app.platform.fields import Input, InvalidField, TimeText, doc, matching, shown
 from app.platform.settings import Settings
+from app.services.access import DEFAULT, Key, Role
+from app.services.workflows.listing import WORKFLOW_ID
 from scheduler.clock import format_instant
 from scheduler.database import Row
 from scheduler.log import Log
 from scheduler.writes import Entry, Write
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}")
+_MOST_WORKFLOWS = 100
 _PREFIX = "owk_"  # lets secret scanners recognise a leaked key
-
-
-class Key(NamedTuple):
-    name: str
-    read_only: bool
-
-    @property
-    def actor(self) -> str:
-        return f"key:{self.name}"
-
-
-DEFAULT = Key("default", read_only=False)  # ONCEWARD_API_KEY
 
 
 class NewKey(Input):
@@ -38,12 +30,32 @@ class NewKey(Input):
         matching(NAME, "1 to 64 letters, digits or _.@- and not begin with those"),
         doc("A name that no key has had. The log gives it as the actor."),
     ]
-    read_only: Annotated[bool, doc("Whether it is barred from changes, run data and nodes' parameters.")] = False
+    role: Annotated[Role | None, doc("What it may do. Without this and readOnly, it is an admin.")] = None
+    read_only: Annotated[bool, doc("The same as the role viewer.")] = False
+    workflows: Annotated[
+        list[Annotated[str, matching(WORKFLOW_ID, "a workflow's id")]] | None,
+        doc("The ids of the only workflows and functions that it reaches.", min_length=1, max_length=_MOST_WORKFLOWS),
+    ] = None
+
+    @property
+    def key(self) -> Key:
+        role = self.role or ("viewer" if self.read_only else "admin")
+        return Key(self.name, role, self.workflows and sorted(set(self.workflows)))
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.read_only and self.key.role != "viewer":
+            raise InvalidField("readOnly", f"means the role viewer, and cannot go with the role {self.role}")
+        if self.workflows and self.key.role in ("admin", "sender"):
+            raise InvalidField("workflows", "needs the role viewer, operator, developer or worker")
+        return self
 
 
 class ApiKey(TypedDict):
     name: Annotated[str, doc("Its name.")]
-    readOnly: Annotated[bool, doc("Whether it can only read.")]
+    role: Annotated[Role, doc("What it may do.")]
+    readOnly: Annotated[bool, doc("Whether it is a viewer.")]
+    workflows: Annotated[list[str] | None, doc("The workflows that it is limited to, or null for all.")]
     createdAt: Annotated[TimeText, doc("When it was created.")]
     revokedAt: Annotated[TimeText | None, doc("When it was revoked.")]
 
@@ -62,26 +74,26 @@ class Keys:
         if self._default and hmac.compare_digest(digest, self._default):
             return DEFAULT
         row = await self._log.database.fetchrow("keys.live_by_digest", digest)
-        return Key(*row) if row else None
+        return _key_of(row) if row else None
 
     async def named(self, name: str) -> Key | None:
         """Looks a key up by name, for logins and streams that outlive a request. None once the key is revoked."""
         if name == DEFAULT.name:
             return DEFAULT if self._default else None
         row = await self._log.database.fetchrow("keys.live_by_name", name)
-        return Key(*row) if row else None
+        return _key_of(row) if row else None
 
     async def listed(self, after: str = "", limit: int | None = None) -> list[Row]:
         return await self._log.database.fetch("keys.list", after, limit)
 
     async def create(self, new: NewKey) -> KeyWithSecret:
         """The only time that the secret, `key`, is given out."""
-        name, read_only = new.name, new.read_only
+        name, role, workflows = new.key
         if name == DEFAULT.name:
             raise Conflict(f'name: "{name}" stands for ONCEWARD_API_KEY')
         secret = _PREFIX + secrets.token_urlsafe(32)
         async with self._log.transaction() as transaction:
-            row = await transaction.session.fetchrow("keys.create_if_absent", name, _digest(secret), read_only)
+            row = await transaction.session.fetchrow("keys.create_if_absent", name, _digest(secret), role, workflows)
             if row is None:
                 raise Conflict(f'name: a key is called "{name}", or was before it was revoked')
             await transaction.append(_noted(row, "key.created"))
@@ -101,12 +113,19 @@ class Keys:
 
 
 def described(row: Row) -> ApiKey:
+    role = _key_of(row).role
     return {
         "name": row["name"],
-        "readOnly": row["read_only"],
+        "role": role,
+        "readOnly": role == "viewer",
+        "workflows": row["workflows"],
         "createdAt": format_instant(row["created_at"]),
         "revokedAt": row["revoked_at"] and format_instant(row["revoked_at"]),
     }
+
+
+def _key_of(row: Row) -> Key:
+    return Key(row["name"], row["role"] or ("viewer" if row["read_only"] else "admin"), row["workflows"])
 
 
 def _digest(secret: str) -> bytes:
@@ -114,4 +133,6 @@ def _digest(secret: str) -> bytes:
 
 
 def _noted(row: Row, event_type: str) -> Write:
-    return Write(f"key:{row['name']}", [Entry(event_type, {"read_only": row["read_only"]})])
+    key = _key_of(row)
+    facts = {"read_only": key.role == "viewer", "role": key.role, "workflows": key.workflows}
+    return Write(key.actor, [Entry(event_type, facts)])

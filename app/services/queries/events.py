@@ -10,10 +10,12 @@ from typing import Annotated, NamedTuple, NotRequired
 from pydantic import Field, field_validator
 from typing_extensions import TypedDict
 
-from app.platform.errors import BadInput, Gone
+from app.platform.errors import BadInput, Forbidden, Gone
 from app.platform.fields import TimeText, doc, matching, shown
+from app.services.access import key_in_use
 from app.services.event_types import known
 from app.services.executions.journal import EXECUTION, execution_id_of, execution_stream, whole_data
+from app.services.queries.executions import find_execution
 from app.services.queries.filters import UNLESS_EMPTY, Search, Words
 from engine.history.derived import without_resume_signatures
 from engine.history.events import ExecutionCreated
@@ -77,9 +79,18 @@ class EventSearch(Search):
 
     async def filter(self, database: Database) -> Filter:
         stream = self.execution_id and execution_stream(self.execution_id)
-        return Filter(
-            stream, self.workflow_id, await self.find_schedule_id(database), self.type, self.since, self.until
-        )
+        workflow_id, schedule_id = await self._workflow(database), await self.find_schedule_id(database)
+        return Filter(stream, workflow_id, schedule_id, self.type, self.since, self.until)
+
+    async def _workflow(self, database: Database) -> str | None:
+        """A cursor follows one workflow or all, so a key that is limited to several has to choose."""
+        key, asked = key_in_use.get(), self.workflow_id
+        if key.workflows and not asked and self.execution_id:
+            asked = (await find_execution(database, int(self.execution_id)))["workflow_id"]
+        workflow_id, *others = key.narrow(asked)
+        if others:
+            raise Forbidden(f'workflowId: the key "{key.name}" is limited to some workflows, so name one of them')
+        return workflow_id
 
     @field_validator("type")
     @classmethod

@@ -10,7 +10,9 @@ from typing_extensions import TypedDict
 
 from app.platform.errors import BadInput, NotFound
 from app.platform.fields import InvalidField, Text, TimeText, UuidText, doc, shown
+from app.services.access import key_in_use
 from app.services.executions.dedup import dedup_prefix
+from app.services.executions.ids import LARGEST_ID
 from app.services.executions.journal import execution_stream, is_erased, replay
 from app.services.executions.labels import readable
 from app.services.executions.run_data import result_data
@@ -130,12 +132,20 @@ class Execution(ExecutionFacts):
 async def find_executions(
     database: Database, only: Filter, limit: int, before: tuple[datetime, int] | None = None
 ) -> list[Row]:
-    """Newest first. `before` is the `created_at` and `id` of the last row of the page before."""
-    return await database.fetch("search.executions", _for_sql(only), *(before or _NEWEST), limit)
+    """Newest first, of those that the key may see. `before` is the `place_of` the last row of the page before."""
+    rows: list[Row] = []
+    for workflow_id in key_in_use.get().narrow(only.workflow_id):
+        narrowed = _for_sql(only._replace(workflow_id=workflow_id))
+        rows += await database.fetch("search.executions", narrowed, *(before or _NEWEST), limit)
+    return sorted(rows, key=place_of, reverse=True)[:limit]
+
+
+def place_of(row: Row) -> tuple[datetime, int]:
+    return row["created_at"], row["id"]
 
 
 async def find_execution(database: Database, execution_id: int) -> Row:
-    row = await database.fetchrow("search.execution", execution_id)
+    row = await database.fetchrow("search.execution", execution_id) if execution_id <= LARGEST_ID else None
     if row is None:
         raise NotFound(f"there is no execution {execution_id}")
     return row

@@ -6,6 +6,7 @@ from typing_extensions import TypedDict
 
 from app.platform.errors import NotFound
 from app.platform.fields import TimeText, doc, shown
+from app.services.access import key_in_use
 from app.services.executions.journal import execution_id_of
 from app.services.schedules import spec
 from engine.model.values import Json
@@ -77,8 +78,11 @@ async def find(database: Database, key: str) -> Schedule:
 async def search(
     database: Database, after: str, limit: int, prefix: str, workflow_id: str | None, status: Status | None
 ) -> list[Row]:
-    """In the order of their names."""
-    return await database.fetch("schedules.list", None, after, prefix, workflow_id, status, limit)
+    """In the order of their names, of those that the key may see."""
+    rows: list[Row] = []
+    for each in key_in_use.get().narrow(workflow_id):
+        rows += await database.fetch("schedules.list", None, after, prefix, each, status, limit)
+    return sorted(rows, key=lambda row: row["name"])[:limit]
 
 
 def described(row: Row) -> Schedule:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from app.platform.errors import BadInput
+from app.services.access import Permission, key_in_use
 from app.services.credentials.store import NAME as CREDENTIAL_KEY
 from app.services.schedules.targets import CREDENTIAL_FIELDS, start_node
 from app.services.workflows.catalog import Catalog
@@ -21,12 +22,14 @@ async def check_references(database: Database, catalog: Catalog, targets: Mappin
     workflows: dict[str, str] = {}
     credentials: dict[tuple[str, str], str] = {}
     for path, target in targets.items():
+        key_in_use.get().require_workflow(target.get("workflowId"))
         if call := target.get("http"):
             for name in filter(call.__contains__, CREDENTIAL_FIELDS):
                 credentials.setdefault((name, call[name]), f"{path}target.http.{name}")
         else:
             workflows.setdefault(target["workflowId"], f"{path}target.workflowId")
     for (name, key), field in credentials.items():
+        key_in_use.get().require(Permission.PUBLISH, "sending a credential to a URL")
         if problem := await _credential_problem(database, name, key):
             raise BadInput(f"{field}: {problem}")
     drafts = {}
@@ -40,6 +43,7 @@ async def check_references(database: Database, catalog: Catalog, targets: Mappin
 
 
 async def publish_target(edit: Edit, workflow_id: str, field: str) -> None:
+    key_in_use.get().require(Permission.PUBLISH, f"publishing the workflow {workflow_id}")
     try:
         is_published = await edit.publish_for_first_schedule(workflow_id)
     except InvalidWorkflow as error:

@@ -3,6 +3,7 @@
 import re
 
 from app.platform.errors import NotFound
+from app.services.access import key_in_use
 from scheduler.database import Database, Row, Session
 
 WORKFLOW_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -17,14 +18,16 @@ async def search(
     offset: int = 0,
     limit: int | None = None,
 ) -> list[Row]:
-    """In the order of their ids. `name` is any part of one."""
-    return await database.fetch("workflows.list", None, after, name, published, limit, offset)
+    """In the order of their ids, of those that the key may see. `name` is any part of one."""
+    return await database.fetch(
+        "workflows.list", None, after, name, published, limit, offset, key_in_use.get().workflows
+    )
 
 
 async def look_up(source: Database | Session, workflow_id: str, *, published: bool | None = None) -> Row | None:
     if not WORKFLOW_ID.fullmatch(workflow_id):
         return None
-    return await source.fetchrow("workflows.list", workflow_id, "", None, published, 1, 0)
+    return await source.fetchrow("workflows.list", workflow_id, "", None, published, 1, 0, None)
 
 
 async def find(source: Database | Session, workflow_id: str, *, published: bool | None = None) -> Row:

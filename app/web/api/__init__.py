@@ -8,5 +8,5 @@ An endpoint is one handler, and the OpenAPI document is made from it:
 - It returns a TypedDict, or an `Answer` of one to set a status or headers. Each field has a `doc`.
 - `also_answers` in its decorator lists the statuses that do not follow from its method, path and body.
 
-A new controller goes in the list in `routes.py`.
+A new controller goes in the list in `routes.py`, and a new route in the table in `app/web/permissions.py`.
 """

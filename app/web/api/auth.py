@@ -1,25 +1,26 @@
-"""Lets a request in by its API key, and holds a read-only key to reading."""
+"""Lets a request in by its API key, and holds it to what that key may do."""
 
-from contextvars import ContextVar
 from typing import Any
 
 from litestar import Response
 from litestar.connection import ASGIConnection
-from litestar.exceptions import NotAuthorizedException, PermissionDeniedException
+from litestar.exceptions import NotAuthorizedException
 from litestar.handlers import BaseRouteHandler
 from litestar.types import Guard
 
 from app.platform.settings import Settings
+from app.services.access import Permission, key_in_use
 from app.services.keys.concealing import concealed
-from app.services.keys.store import Key, Keys
-from scheduler.log.actors import act_as
+from app.services.keys.store import Keys
+from app.web.permissions import admit
+from scheduler.database import Database
+
+PREFIX = "/api/v1"
 
 _HOW_TO_SEND = "send the API key as X-N8N-API-KEY or as a bearer token"
 
-key_in_use: ContextVar[Key] = ContextVar("key_in_use")
 
-
-def api_key_guard(keys: Keys, settings: Settings) -> Guard:
+def api_key_guard(database: Database, keys: Keys, settings: Settings) -> Guard:
     hint = "; ONCEWARD_API_KEY is not set, and `onceward keys create` makes others" if settings.api_key is None else ""
 
     async def guard(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
@@ -28,20 +29,20 @@ def api_key_guard(keys: Keys, settings: Settings) -> Guard:
         if key is None:
             problem = "the API key is wrong, or revoked" if given else _HOW_TO_SEND
             raise NotAuthorizedException(problem + hint, headers={"WWW-Authenticate": "Bearer"})
-        if key.read_only:
-            query = connection.query_params
-            if connection.scope.get("method") not in ("GET", "HEAD") and not handler.opt.get("changes_nothing"):
-                raise PermissionDeniedException(f'the key "{key.name}" is read-only')
-            if "asOf" in query or any(each.lower() not in ("false", "0") for each in query.getall("includeData", [])):
-                raise PermissionDeniedException(f'the key "{key.name}" is read-only, and run data needs a full key')
-        key_in_use.set(key)
-        act_as(key.actor)
+        method = connection.scope.get("method", "GET")
+        if method == "OPTIONS":
+            return
+        route = f"{method} {connection.scope['path_template'].removeprefix(PREFIX)}"
+        await admit(database, key, route, connection.path_params)
+        query = connection.query_params
+        if "asOf" in query or any(each.lower() not in ("false", "0") for each in query.getall("includeData", [])):
+            key.require(Permission.READ_DATA, "run data")
 
     return guard
 
 
 async def conceal_from_readers(response: Response[Any]) -> Response[Any]:
-    if key_in_use.get().read_only:
+    if not key_in_use.get().may(Permission.READ_DATA):
         response.content = concealed(response.content)
     return response
 

@@ -12,9 +12,9 @@ from typing_extensions import TypedDict
 
 from app.platform.errors import BadInput
 from app.platform.fields import Between, doc
+from app.services.access import Permission, key_in_use
 from app.services.keys.store import Keys
 from app.services.queries.events import EventSearch, LoggedEvent, read_events, starting_point
-from app.web.api.auth import key_in_use
 from app.web.api.codec import Query
 from app.web.api.paging import Limit
 from app.web.event_stream import event_stream
@@ -33,7 +33,7 @@ class StreamQuery(EventSearch, extra="ignore"):
 
     @property
     def with_data(self) -> bool:
-        return self.include_data and not key_in_use.get().read_only
+        return self.include_data and key_in_use.get().may(Permission.READ_DATA)
 
     async def start(self, log: Log, only: Filter) -> str | None:
         if self.last is None:

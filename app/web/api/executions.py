@@ -39,7 +39,7 @@ _STOP_SECONDS = 5
 
 
 class _DataOptions(Input):
-    include_data: Annotated[bool, doc("Adds each node's output. It needs a full key.")] = False
+    include_data: Annotated[bool, doc("Adds each node's output. A viewer may not ask for it.")] = False
     redact_execution_data: Annotated[bool, doc("Refused if it is true.")] = False
     ignore_data_size_limit: Annotated[bool, doc("Changes nothing, since data is always given whole.")] = False
 
@@ -60,7 +60,7 @@ class ExecutionQuery(_DataOptions, extra="ignore"):
 
 
 class TurnsQuery(Input):
-    include_data: Annotated[bool, doc("Adds each call's input and output. It needs a full key.")] = False
+    include_data: Annotated[bool, doc("Adds each call's input and output. A viewer may not ask for it.")] = False
 
 
 class Turns(TypedDict):

@@ -11,6 +11,8 @@ from litestar.di import NamedDependency
 from litestar.exceptions import WebSocketDisconnect
 from litestar.params import JSONBody
 
+from app.platform.errors import Forbidden
+from app.services.access import key_in_use
 from app.services.functions.publishing import FunctionSpecs, PublishedFunction, publish_functions
 from app.services.functions.workers import ConnectedWorker, Workers
 from app.services.keys.store import Keys
@@ -32,6 +34,8 @@ class Functions(Controller):
     @put("/functions", also_answers=[409])
     async def publish(self, editor: NamedDependency[Editor], data: JSONBody[FunctionSpecs]) -> list[PublishedFunction]:
         """Publish Python functions. A worker does this when it starts."""
+        for function in data.functions:
+            key_in_use.get().require_workflow(function.name)
         return await publish_functions(editor, data.functions)
 
     @websocket("/workers/connect")
@@ -40,6 +44,8 @@ class Functions(Controller):
         with suppress(WebSocketDisconnect):
             try:
                 hello, rest = await _greeting(socket)
+                for name in hello.functions:
+                    key_in_use.get().require_workflow(name)
                 with workers.connection(hello) as worker:
                     worker.hear(rest)
                     await _until_one_ends(
@@ -47,9 +53,15 @@ class Functions(Controller):
                     )
             except protocol.Nonsense as nonsense:
                 _logger.warning("a worker was dropped, because it does not keep to the protocol", cause=str(nonsense))
-                await socket.close(_POLICY_VIOLATION, str(nonsense).encode("ascii", "replace").decode()[:120])
+                await _drop(socket, nonsense)
+            except Forbidden as refusal:
+                await _drop(socket, refusal)
             else:
                 await socket.close()
+
+
+async def _drop(socket: _Socket, cause: Exception) -> None:
+    await socket.close(_POLICY_VIOLATION, str(cause).encode("ascii", "replace").decode()[:120])
 
 
 async def _greeting(socket: _Socket) -> tuple[protocol.Hello, list[protocol.Message]]:

@@ -19,11 +19,10 @@ from app.web.api import (
     starts,
     workflows,
 )
-from app.web.api.auth import api_key_guard, conceal_from_readers
+from app.web.api.auth import PREFIX, api_key_guard, conceal_from_readers
 from app.web.api.codec import Answer, JsonRequest, read_query
 from app.web.parameters import AnyRequest
-
-PREFIX = "/api/v1"
+from scheduler.database import Database
 
 _CONTROLLERS = (
     workflows.Workflows,
@@ -41,11 +40,11 @@ _CONTROLLERS = (
 )
 
 
-def api_router(api_keys: Keys, settings: Settings) -> Router:
+def api_router(database: Database, api_keys: Keys, settings: Settings) -> Router:
     return Router(
         PREFIX,
         route_handlers=_CONTROLLERS,
-        guards=[api_key_guard(api_keys, settings)],
+        guards=[api_key_guard(database, api_keys, settings)],
         dependencies={"params": Provide(read_query, sync_to_thread=False)},
         request_class=JsonRequest,
         response_class=Answer,

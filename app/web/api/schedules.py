@@ -14,7 +14,6 @@ from app.services.schedules.listing import Schedule
 from app.services.schedules.spec import NewSchedule, Preview, ScheduleChanges, ScheduleReplacement
 from app.web.api.codec import Answer, DescribedBy, Query
 from app.web.api.paging import Page, Paging
-from app.web.parameters import CHANGES_NOTHING
 from engine.model.values import Json
 from scheduler.clock import DatabaseClock
 from scheduler.database import Database
@@ -65,7 +64,7 @@ class Schedules(Controller):
         """Delete those of these schedules that still have a run to come."""
         return await schedules.cancel(data)
 
-    @post("/preview", status_code=200, opt=CHANGES_NOTHING)
+    @post("/preview", status_code=200)
     async def preview(self, clock: NamedDependency[DatabaseClock], data: JSONBody[Preview]) -> Instants:
         """List the next instants of a recurrence."""
         return {"instants": data.instants(clock.datetime())}

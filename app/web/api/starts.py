@@ -4,7 +4,6 @@ from typing import Annotated
 
 from litestar import Controller, get, post
 from litestar.di import NamedDependency
-from litestar.exceptions import PermissionDeniedException
 from litestar.params import JSONBody
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -16,7 +15,6 @@ from app.services.executions.results import Endings, Result, result_of
 from app.services.executions.starting import Start, Starter
 from app.services.queries.executions import find_execution
 from app.services.workflows.catalog import Catalog
-from app.web.api.auth import key_in_use
 from app.web.api.codec import Answer, Query
 from app.web.parameters import AnyRequest, ExecutionId, WorkflowId
 from engine.model.values import Json
@@ -71,8 +69,6 @@ class Starts(Controller):
         params: Query[ResultQuery],
     ) -> Answer[Result]:
         """Read or await an execution's result. The answer is 202 if it has not ended."""
-        if (key := key_in_use.get()).read_only:
-            raise PermissionDeniedException(f'the key "{key.name}" is read-only, and run data needs a full key')
         row = await find_execution(log.database, execution_id)
         if params.wait and not row["stopped_at"]:
             await endings.wait(str(execution_id), row["workflow_id"], params.wait)

@@ -15,12 +15,14 @@ from litestar.params import SkipValidation
 from app.platform.errors import BadInput
 from app.platform.fields import shown
 from app.platform.times import Calendar
+from app.services.access import Permission
 from app.web.console.links import link
 from app.web.console.logins import Login, Logins, form_token
 from app.web.console.rendering import render
 from app.web.parameters import AnyRequest
+from app.web.permissions import admit, is_offered
 from scheduler.clock import DatabaseClock
-from scheduler.log.actors import act_as
+from scheduler.database import Database
 
 LOGIN_COOKIE = "onceward_session"
 Page: TypeAlias = Response[bytes]
@@ -41,9 +43,11 @@ class PageContext:
         return ZoneInfo(self.timezone)
 
     @property
-    def has_full_key(self) -> bool:
-        """Actions and run data need a key that is not read-only."""
-        return not self.login.key.read_only
+    def sees_data(self) -> bool:
+        return self.login.key.may(Permission.READ_DATA)
+
+    def offers(self, request: str) -> bool:
+        return is_offered(self.login.key, request)
 
     @property
     def form_token(self) -> str:
@@ -91,7 +95,9 @@ class PageContext:
 Context: TypeAlias = NamedDependency[SkipValidation[PageContext]]
 
 
-async def require_login(logins: Logins, clock: DatabaseClock, timezone: str, request: AnyRequest) -> None:
+async def require_login(
+    database: Database, logins: Logins, clock: DatabaseClock, timezone: str, request: AnyRequest
+) -> None:
     """Runs in the handler's own task, before every page and action except the login page."""
     login = await logins.find(request.cookies.get(LOGIN_COOKIE, ""))
     if login is None:
@@ -99,9 +105,7 @@ async def require_login(logins: Logins, clock: DatabaseClock, timezone: str, req
     posted = request.method == "POST"
     fields = await checked_form(request, login.token) if posted else list(request.query_params.multi_items())
     request.state.context = PageContext(request, login, fields, clock.datetime(), timezone)
-    if posted and login.key.read_only and not request.route_handler.opt.get("changes_nothing"):
-        raise PermissionDeniedException(f'The key "{login.key.name}" is read-only.')
-    act_as(login.key.actor)
+    await admit(database, login.key, f"{request.method} {request.scope['path_template'] or '/'}", request.path_params)
 
 
 async def checked_form(request: AnyRequest, cookie: str) -> list[tuple[str, str]]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from pydantic import SecretStr
 
-from app.services.keys.store import DEFAULT, Key, Keys
+from app.services.access import DEFAULT, Key
+from app.services.keys.store import Keys
 from scheduler.database import Database
 
 LIFETIME = timedelta(hours=12)

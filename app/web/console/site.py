@@ -6,6 +6,7 @@ from litestar import Litestar, Router
 from litestar.datastructures import CacheControlHeader, MutableScopeHeaders
 from litestar.di import Provide
 from litestar.exceptions import NotAuthorizedException
+from litestar.handlers import HTTPRouteHandler
 from litestar.static_files import create_static_files_router
 from litestar.types import Dependencies, Message, Scope
 
@@ -29,6 +30,7 @@ from app.web.console.rendering import STATIC
 from app.web.failures import failure_of
 from app.web.parameters import AnyRequest
 from scheduler.clock import DatabaseClock
+from scheduler.database import Database
 
 _LARGEST_FORM = 64 * 1024
 _HEADERS = {
@@ -44,21 +46,27 @@ _HEADERS = {
 }
 
 
-def console_app(dependencies: Dependencies, logins: Logins, clock: DatabaseClock, timezone: str) -> Litestar:
-    async def check_login(request: AnyRequest) -> None:  # a closure, because Litestar would deep-copy a partial
-        await require_login(logins, clock, timezone, request)
-
+def behind_login() -> list[HTTPRouteHandler]:
     parts = (overview, executions, execution, workflows, schedules, credentials, log, instances, actions, icons)
-    behind_login = Router(
+    return [login.log_out, *(route for part in parts for route in part.ROUTES)]
+
+
+def console_app(
+    dependencies: Dependencies, database: Database, logins: Logins, clock: DatabaseClock, timezone: str
+) -> Litestar:
+    async def check_login(request: AnyRequest) -> None:  # a closure, because Litestar would deep-copy a partial
+        await require_login(database, logins, clock, timezone, request)
+
+    guarded = Router(
         "/",
-        route_handlers=[login.log_out, *(route for part in parts for route in part.ROUTES)],
+        route_handlers=behind_login(),
         before_request=check_login,
         dependencies={"context": Provide(_context, sync_to_thread=False)},
     )
     for_a_year = CacheControlHeader(max_age=365 * 86400, immutable=True)  # their addresses hold their digests
     static = create_static_files_router("/static", [STATIC], cache_control=for_a_year)
     return Litestar(
-        [login.ask_for_key, login.log_in, credentials.signed_in, behind_login, static],
+        [login.ask_for_key, login.log_in, credentials.signed_in, guarded, static],
         dependencies=dependencies,
         exception_handlers={NotAuthorizedException: _to_login, Exception: _failure_page},
         before_send=[_add_headers],

@@ -20,9 +20,9 @@ from pydantic.json_schema import GenerateJsonSchema
 from typing_extensions import is_typeddict
 
 from app.platform.fields import Input
+from app.web.api.auth import PREFIX
 from app.web.api.codec import DescribedBy
 from app.web.api.errors import Error
-from app.web.api.routes import PREFIX
 from engine.model.values import Json
 
 _DESCRIPTION = (
@@ -36,7 +36,7 @@ _KEYS = {
 _REFUSALS = {
     400: "A parameter or the body is wrong. The message names it.",
     401: "The key is missing, wrong or revoked.",
-    403: "The key is read-only.",
+    403: "The key's role or its workflows do not allow it.",
     404: "What the request names does not exist.",
     409: "The present state does not allow it.",
     410: "The database has been restored since the cursor was given out.",

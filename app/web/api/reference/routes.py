@@ -7,8 +7,8 @@ from litestar import Response, Router, get
 from litestar.di import Provide
 from litestar.types import ControllerRouterHandler
 
+from app.web.api.auth import PREFIX
 from app.web.api.codec import Answer
-from app.web.api.routes import PREFIX
 from engine.model.values import Json
 
 

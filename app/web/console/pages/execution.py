@@ -33,7 +33,7 @@ async def show(
     workflow = await catalog.version(str(row["version_id"]))
     has_data = row["erased_at"] is None
     chosen_node = workflow.nodes.get(found.chosen.facts.get("node", ""))
-    turns, sees_data = turns_in(found.stretch.values()), context.has_full_key and has_data
+    turns, sees_data = turns_in(found.stretch.values()), context.sees_data and has_data
     return context.render(
         "execution.html",
         execution=row,

@@ -10,14 +10,21 @@ from litestar.di import NamedDependency
 from app.platform.errors import BadInput, NotFound
 from app.services.actions import bulk_retry
 from app.services.actions.retry import Retrier, Retry
-from app.services.queries.executions import ExecutionSearch, Filter, described, find_execution, find_executions
+from app.services.queries.executions import (
+    ExecutionSearch,
+    Filter,
+    described,
+    find_execution,
+    find_executions,
+    place_of,
+)
 from app.services.queries.names import workflow_names
 from app.web.console.context import Context, Page, PageContext, as_number, see_other
 from app.web.console.links import link
+from app.web.console.views.lookups import workflow_choices
 from scheduler.database import Database, Row
 
 _PAGE = 50
-_MOST_CHOICES = 1000
 _FILTERS = ("status", "mode", "workflowId", "scheduleId", "label", "idempotencyKey")
 
 
@@ -28,7 +35,7 @@ async def index(context: Context, database: NamedDependency[Database]) -> Page:
         rows = await _search(database, text, only, before)
     else:
         rows = await find_executions(database, only, _PAGE + 1, before)
-    choices = {row["id"]: row["name"] for row in await database.fetch("console.workflow_choices", _MOST_CHOICES)}
+    choices = await workflow_choices(database)
     ids = [only.workflow_id, *(row["workflow_id"] for row in rows)]
     last = rows[_PAGE - 1] if len(rows) > _PAGE else None
     return context.render(
@@ -91,9 +98,7 @@ async def _search(database: Database, text: str, only: Filter, before: tuple[dat
             if before is None or place < before:
                 passing = await find_executions(database, only, 1, (row["created_at"], number + 1))
                 rows += (each for each in passing if each["id"] == number)
-    return sorted(
-        {row["id"]: row for row in rows}.values(), key=lambda row: (row["created_at"], row["id"]), reverse=True
-    )
+    return sorted({row["id"]: row for row in rows}.values(), key=place_of, reverse=True)
 
 
 async def _filter(context: PageContext, database: Database) -> Filter:

@@ -3,11 +3,12 @@
 from litestar import get, post
 from litestar.di import NamedDependency
 
+from app.services.access import Permission
 from app.services.keys.store import Keys
 from app.web.console.context import LOGIN_COOKIE, Context, Page, checked_form, html, see_other
 from app.web.console.links import ROOT, link
 from app.web.console.logins import LIFETIME, Logins, form_token, new_token
-from app.web.parameters import CHANGES_NOTHING, AnyRequest
+from app.web.parameters import AnyRequest
 
 _CSRF_COOKIE = "onceward_login"  # the login form's CSRF token is derived from it
 
@@ -29,6 +30,7 @@ async def log_in(request: AnyRequest, keys: NamedDependency[Keys], logins: Named
     key = await keys.authenticate(form.get("key", ""))
     if key is None:
         return _form(cookie, wanted, refused=True)
+    key.require(Permission.READ, "the console")
     login = await logins.create(key)
     page = see_other(ROOT + (wanted if wanted[:1] in "/?" and wanted.isascii() and wanted.isprintable() else ""))
     page.set_cookie(
@@ -43,7 +45,7 @@ async def log_in(request: AnyRequest, keys: NamedDependency[Keys], logins: Named
     return page
 
 
-@post("/logout", opt=CHANGES_NOTHING)
+@post("/logout")
 async def log_out(context: Context, logins: NamedDependency[Logins]) -> Page:
     await logins.end(context.login)
     page = see_other(link("/login"))

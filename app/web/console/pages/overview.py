@@ -6,7 +6,8 @@ from litestar import get
 from litestar.di import NamedDependency
 
 from app.platform.errors import BadInput
-from app.web.console.context import Context, Page
+from app.web.console.context import Context, Page, see_other
+from app.web.console.links import link
 from app.web.console.views import charts
 from app.web.console.views.attention import concerns
 from scheduler.database import Database
@@ -14,6 +15,8 @@ from scheduler.database import Database
 
 @get("/")
 async def overview(context: Context, database: NamedDependency[Database]) -> Page:
+    if context.login.key.workflows:  # the overview is of the whole cluster
+        return see_other(link("/workflows"))
     name, now = context.text("period") or "24h", context.now
     if name not in charts.PERIODS:
         raise BadInput(f"period: must be one of {', '.join(charts.PERIODS)}")

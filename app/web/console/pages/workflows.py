@@ -19,7 +19,9 @@ _RECENT = 12
 @get("/workflows")
 async def index(context: Context, database: NamedDependency[Database]) -> Page:
     skip = context.number("skip", 0, most=10**9)
-    rows = await database.fetch("console.workflows", context.storable_text("name"), skip, _PAGE + 1)
+    rows = await database.fetch(
+        "console.workflows", context.storable_text("name"), skip, _PAGE + 1, context.login.key.workflows
+    )
     ids = [row["id"] for row in rows[:_PAGE]]
     recent: dict[str, list[Row]] = defaultdict(list)
     for row in await by_index(database, "console.recent_of_workflows", ids, get_args(Status), get_args(Mode), _RECENT):

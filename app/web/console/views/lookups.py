@@ -3,17 +3,24 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from app.services.access import key_in_use
 from app.services.queries.events import starting_point
 from scheduler.database import Database, Row
 from scheduler.log import tail
 from scheduler.writes import Event
 
 BY_INDEX = "console.begin_by_index"
+_MOST_CHOICES = 1000
 
 
 async def by_index(database: Database, query: str, *args: object) -> list[Row]:
     async with database.transaction(BY_INDEX) as session:
         return await session.fetch(query, *args)
+
+
+async def workflow_choices(database: Database) -> dict[str, str]:
+    rows = await database.fetch("console.workflow_choices", _MOST_CHOICES, key_in_use.get().workflows)
+    return {row["id"]: row["name"] for row in rows}
 
 
 async def outline(database: Database, stream: str, first: int, last: int) -> list[Event]:
