@@ -20,7 +20,7 @@ packages: .venv/base.installed
 
 # Tests also wait, so three workers keep two cores busy. Each file goes to one, which starts its shared servers once.
 test: .venv/dev.installed
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist loadfile
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

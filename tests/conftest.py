@@ -1,5 +1,6 @@
 import gc
 import sys
+import zlib
 
 import pytest
 import structlog
@@ -26,6 +27,13 @@ settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("repeatable")
+
+
+def pytest_collection_modifyitems(config, items):
+    """For several workers: long files go first, and the rest are mixed, so that some compute while others wait."""
+    if hasattr(config, "workerinput"):
+        long = {item.path for item in items if item.get_closest_marker("long")}
+        items.sort(key=lambda item: (item.path not in long, zlib.crc32(item.nodeid.partition("::")[0].encode())))
 
 
 def pytest_collection_finish():

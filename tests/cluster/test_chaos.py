@@ -26,6 +26,7 @@ DEDUP = ("when original.stream is not null then 'duplicate'",)
 
 @pytest.mark.skipif(not FAKETIME and not os.environ.get("CI"), reason="needs libfaketime")
 @pytest.mark.timeout(600)
+@pytest.mark.long
 def test_the_promises_hold_under_every_kind_of_fault(tmp_path):
     # How quickly bystanders are served is for the benchmark to judge, on a quiet machine.
     size = Size(executions=200, faults=len(KINDS), instances=3, seconds_per_fault=0.7, scale=0.1, late_after=30)

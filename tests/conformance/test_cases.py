@@ -32,6 +32,7 @@ def test_recorded_case(plays, case):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.long
 def test_a_crash_after_any_event_of_the_cases_changes_nothing(plays, shared_cluster, client):
     problems, executions, crashes = crash_everywhere(plays, shared_cluster, client)
     assert problems == {}

@@ -33,6 +33,7 @@ def test_recorded_case(plays, case):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.long
 def test_a_crash_after_any_event_of_the_cases_changes_nothing(plays, shared_cluster, client, packages_dir):
     problems, executions, crashes = crash_everywhere(plays, shared_cluster, client, packages_dir=packages_dir)
     assert problems == {}

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+import pytest
+
 from tests.support.cluster import ROOT, environment
 from tests.support.programs import free_port
 from tests.support.waiting import eventually
@@ -56,6 +58,7 @@ def matches(shown, output):
     return re.fullmatch(r"\s+".join(words), output.strip(), re.DOTALL)
 
 
+@pytest.mark.long
 def test_the_order_survives_the_crash(tmp_path):
     page = (ROOT / "docs/tutorial.md").read_text("utf-8")
     page = page.replace("5678", str(free_port())).replace("8000", str(free_port()))

@@ -9,11 +9,15 @@ import sys
 from litestar import Litestar
 
 import app.cli
-import app.server.serving  # noqa: F401 (the command imports both late)
+import app.server.group.supervisor
+import app.server.serving
+import app.web.console.site  # noqa: F401 (the command imports these late)
 from app.__main__ import main
+from engine.model.zones import zone_name
 from engine.nodes.registry import node_types
 
 node_types()
+zone_name("UTC")  # lists the time zones
 Litestar(logging_config=None, openapi_config=None)  # imports its plugins
 gc.freeze()  # or each process would copy every page that its collector walks over
 _context = multiprocessing.get_context("forkserver")

@@ -88,7 +88,7 @@ def docker_answers():
 @contextmanager
 def fresh_database(server_url, template="template0"):
     name = f"onceward_test_{uuid.uuid4().hex}"
-    query(server_url, f"CREATE DATABASE {name} TEMPLATE {template} ENCODING 'UTF8'")
+    query(server_url, f"CREATE DATABASE {name} TEMPLATE {template} ENCODING 'UTF8' STRATEGY file_copy")
     try:
         yield urlsplit(server_url)._replace(path=f"/{name}").geturl()
     finally:

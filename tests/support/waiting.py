@@ -8,16 +8,22 @@ DEADLINE_SECONDS = 60
 
 def eventually(look, seconds=DEADLINE_SECONDS):
     """The first truthy value that `look` gives."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (found := look()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
+        assert time.monotonic() - began < seconds, "the condition never held"
+        time.sleep(_pause_since(began))
     return found
 
 
 async def soon(look):
     """`eventually`, for a coroutine function."""
+    began = time.monotonic()
     async with asyncio.timeout(DEADLINE_SECONDS):
         while not (found := await look()):  # noqa: ASYNC110 (it watches another process)
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(_pause_since(began))
     return found
+
+
+def _pause_since(began):
+    """Ever longer, since each look takes processor time from the other tests."""
+    return min(0.1, 0.01 + (time.monotonic() - began) / 10)

@@ -147,6 +147,7 @@ def close(part, document, within=()):
         close(each, document, within)
 
 
+@pytest.mark.long
 def test_schemathesis_finds_no_fault(server, things, tmp_path):
     """For all its phases and more examples: SCHEMATHESIS_OPTIONS='--max-examples 50 --seed 7' pytest --timeout 0"""
     document = server.request("GET", "/api/v1/openapi.json").json
