@@ -111,15 +111,15 @@ class _Run:
             return
         milliseconds = 1000 * (time.perf_counter() - due)
         idle.append(link)
-        if status == 200 and _says(body, self._workload.answer(name)):
+        if status == 200 and _says(self._workload, body, name):
             self._answers.append(Answer(name, execution_id, milliseconds))
         else:
             self._last_wrong = f"{status} {body[:200].decode(errors='replace')}"
 
 
-def _says(body, answer):
+def _says(workload, body, name):
     try:
-        return json.loads(body) == answer
+        return workload.read(body) == workload.answer(name)
     except ValueError:
         return False
 

@@ -23,6 +23,8 @@ from bench.report import report, save
 from bench.scenarios import WITH_N8N
 from bench.turns import load_rows, per_round, take_turns
 from bench.workloads import GREETING
+from engine.packages.catalog import AI, Installation
+from tests.support import packages
 from tests.support.cluster import spawn
 from tests.support.postgres import query
 
@@ -108,7 +110,8 @@ class Stage:
                 entrants = [contenders.deployment(contenders.Api(self.url, self._api_key), workload)]
             else:
                 cluster = stack.enter_context(self.cluster())
-                entrants = [contenders.onceward(cluster, [cluster.start()], workload)]
+                settings = {"packages_dir": _packages_dir()} if workload.credential else {}
+                entrants = [contenders.onceward(cluster, [cluster.start(**settings)], workload)]
                 entrants += [floor(self.postgres_url)] if workload is GREETING else []
                 entrants += [self.n8n().serving(workload)] if "n8n" in self.against else []
             yield [stack.enter_context(each) for each in entrants]
@@ -118,3 +121,9 @@ class Stage:
         with self.serving(workload) as entrants:
             loads = take_turns(entrants, **size)
         return load_rows(loads) + compared("times its rate", per_round(loads, "rate"), targets)
+
+
+def _packages_dir():
+    if AI not in Installation.read(packages.DIRECTORY).packages:
+        raise SystemExit("An agent needs n8n's packages: run `make packages`")
+    return packages.DIRECTORY

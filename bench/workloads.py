@@ -1,8 +1,10 @@
 """The workflows under load, each with what a caller sends and the answer that is right. They run unchanged on n8n."""
 
+import json
 from collections.abc import Callable
 from typing import NamedTuple
 
+from tests.support.tool_users import code_tool, model_credential, with_agent
 from tests.support.workflows import chain, edit_fields, http_post, node, split_out, webhook
 
 
@@ -11,6 +13,7 @@ class Workload(NamedTuple):
     workflow: Callable[[str], dict]  # from the webhook's path
     answer: Callable[[str], dict]  # from the caller's name
     body: Callable[[str], dict] = lambda name: {"name": name}
+    read: Callable[[bytes], dict] = json.loads  # an answer's body
     credential: dict | None = None  # its type and data; the last node uses it
 
 
@@ -101,4 +104,26 @@ def telegram_message(upstream_url):
         lambda path: chain(webhook(path), node("Send", "telegram", parameters, version=1.2)),
         answer=lambda name: {"ok": True, "result": {"text": name}},
         credential={"type": "telegramApi", "data": {"accessToken": "123456:bench-token", "baseUrl": upstream_url}},
+    )
+
+
+def agent_turn(model_url):
+    """The model asks for the tool, and then answers with the caller's name and the tool's result."""
+    tool = code_tool("multiply", "return String(query.split('*').reduce((a, b) => a * b))")
+    return Workload(
+        "agent-turn",
+        lambda path: with_agent(webhook(path), "={{ $json.body.name }}", None, [tool]),
+        answer=lambda name: {"output": f'{name} [{{"response":"42"}}]'},
+        credential=model_credential(model_url),
+    )
+
+
+def streamed_turn(model_url):
+    prompt = "=Hello, {{ $json.body.name }}"
+    return Workload(
+        "first-token",
+        lambda path: with_agent(webhook(path, "streaming") | {"typeVersion": 2.1}, prompt, None, []),
+        answer=_hello,
+        credential=model_credential(model_url),
+        read=lambda body: {"greeting": "".join(json.loads(line).get("content", "") for line in body.splitlines())},
     )

@@ -123,10 +123,10 @@ def calls_were_written_first(records):
         arrivals = sorted(call.arrived for call in calls)
         if len(arrivals) > len(sends) or any(at < send.at for at, send in zip(arrivals, sends, strict=False)):
             yield f"{stream} made a call {node} that the log did not have by then"
-        elif {call.key for call in calls} != {sends[0].facts["idempotency_key"]}:
+        elif {call.key for call in calls} != {sends[0].facts.get("idempotency_key")}:
             yield f"{stream} made the call {node} with another key than the log has"
     for key, steps in grouped(records.calls_by_step.items(), lambda step: step[1][0].key).items():
-        if len(steps) > 1:
+        if key and len(steps) > 1:
             yield f"{len(steps)} different calls have the key {key}"
 
 
@@ -146,6 +146,22 @@ def only_calls_in_flight_were_repeated(records):
         for node, runs in Counter(event.facts["node"] for event in history if event.type == "node.finished").items():
             if runs > 1:
                 yield f"{stream} finished {node} {runs} times"
+
+
+def no_finished_model_call_or_tool_ran_again(records):
+    """By the log. The checks on calls hold that against what the model and the tools' service saw."""
+    for stream, history in records.executions.items():
+        if not (workflow := WORKFLOWS[history[0].workflow]).tools:
+            continue
+        ended = Counter()
+        for event in history:
+            if event.type.startswith("call.") or event.facts.get("kind") == "tool":
+                name = event.facts.get("name", event.facts["node"])
+                if ended[name]:
+                    yield f"{stream} has {event.type} for {name}, which had finished"
+                ended[name] += event.type.endswith(".finished")
+        if ended != Counter(workflow.calls + workflow.tools):
+            yield f"{stream} finished other calls and tools than its turn takes: {dict(ended)}"
 
 
 def everything_ended(records):
@@ -173,6 +189,7 @@ CHECKS = (
     no_finished_step_ran_again,
     each_message_was_taken_once,
     bystanders_kept_their_time,
+    no_finished_model_call_or_tool_ran_again,
 )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from bench.chaos.workloads import Order
+from bench.chaos.workloads import WORKFLOWS, Order
 
 # A cut connection, a lost answer, SIGTERM, a held snapshot, a wrong clock and a load excuse no repeat.
 INTERRUPTING = ("kill", "freeze", "black_hole", "postgres_crash", "failover", "stall")
@@ -135,5 +135,16 @@ async def read_log(connection, ids):
 
 def attribute_calls(records):
     """A URL schedule's call cannot name its execution, so the key that the log has for it does."""
-    streams = {event.facts["idempotency_key"]: event.stream for event in records.events if event.type == "call.started"}
+    started = (event for event in records.events if event.type == "call.started")
+    streams = {event.facts["idempotency_key"]: event.stream for event in started if "idempotency_key" in event.facts}
     records.calls = [call._replace(stream=call.stream or streams.get(call.key)) for call in records.calls]
+
+
+def name_agents_calls(events):
+    """One node makes them all. Named by their order, as if each were a node, they meet the checks of any other call."""
+    keys = defaultdict(list)  # by stream
+    for event in events:
+        if event.type.startswith("call.") and (workflow := WORKFLOWS.get(event.workflow)) and workflow.tools:
+            if (key := event.facts["key"]) not in keys[event.stream]:
+                keys[event.stream].append(key)
+            event.facts["node"] = dict(zip(keys[event.stream], workflow.calls, strict=False)).get(key, key)

@@ -29,6 +29,10 @@ def figures(records, seconds):
         "repeated only for a stall": len(list(only_calls_in_flight_were_repeated(without_stalls))),
         "steps of functions": len(records.tries_by_step),
         "repeated steps": len(records.tries) - len(records.tries_by_step),
+        "agents' turns": sum(history[0].workflow == "assist" for history in records.executions.values()),
+        "repeated model calls": sum(
+            len(calls) - 1 for (_, name), calls in records.calls_by_step.items() if name.startswith("Ask ")
+        ),
         "messages taken": types["message.taken"],
         "bystanders timed outside faults": len(timed),
         "their worst delay, seconds": max(timed, default=0),

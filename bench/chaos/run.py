@@ -17,8 +17,8 @@ from bench.chaos.faults import Faults
 from bench.chaos.plan import plan_faults
 from bench.chaos.postgres import Postgres
 from bench.chaos.proxy import Proxy
-from bench.chaos.records import Records, attribute_calls, read_log
-from bench.chaos.seats import Seat
+from bench.chaos.records import Records, attribute_calls, name_agents_calls, read_log
+from bench.chaos.seats import HAS_AGENTS, Seat
 from bench.chaos.stalls import watch_for_stalls
 from bench.chaos.upstream import recording_upstream
 from bench.chaos.workers import function_workers
@@ -59,6 +59,8 @@ async def run_chaos(seed, size, logs, show=lambda stage, executions, faults: Non
             stack.callback(seats[-1].kill)
         await asyncio.gather(*(seat.start() for seat in seats))
         ids = await asyncio.to_thread(workloads.publish_workflows, seats[0].server, upstream_url)
+        if HAS_AGENTS:
+            ids |= await asyncio.to_thread(workloads.publish_agent, seats[0].server, upstream_url)
         workers = await stack.enter_async_context(function_workers(seats, upstream_url, logs, records))
         ids["timer"], ids["trigger"] = await asyncio.to_thread(workloads.publish_timer, seats[0].server, upstream_url)
         ids |= await asyncio.to_thread(workloads.create_schedules, seats[0].server, ids, upstream_url)
@@ -85,6 +87,7 @@ async def run_chaos(seed, size, logs, show=lambda stage, executions, faults: Non
         async with postgres.connection() as connection:
             records.events = await read_log(connection, ids)
         attribute_calls(records)
+        name_agents_calls(records.events)
         await asyncio.to_thread(_leave_some_waiting, seats[0].server)
         await asyncio.gather(*(worker.drain() for worker in workers.all))
         await asyncio.gather(*(seat.stop() for seat in seats))
@@ -111,7 +114,7 @@ async def _drive(seed, size, callers, faults, postgres, stage):
 
     per_second = size.executions / (size.faults * size.seconds_per_fault)
     async with asyncio.TaskGroup() as group:
-        group.create_task(callers.send(workloads.orders(seed), per_second, enough))
+        group.create_task(callers.send(workloads.orders(seed, with_agents=HAS_AGENTS), per_second, enough))
         for place, fault in enumerate(plan_faults(seed, size.faults, size.instances)):
             if place % _CALM_EVERY == 0:
                 while faults.done < place:  # noqa: ASYNC110

@@ -7,11 +7,14 @@ import itertools
 from pathlib import Path
 
 from app.platform.embedded.cluster import SUPERUSER
+from engine.packages.catalog import AI, Installation
+from tests.support import packages
 from tests.support.cluster import API_KEY, Server, spawn
 from tests.support.forking import Forked
 from tests.support.waiting import DEADLINE_SECONDS, soon
 
 FAKETIME = next(Path("/usr").glob("lib*/*/faketime/libfaketimeMT.so.1"), None)
+HAS_AGENTS = AI in Installation.read(packages.DIRECTORY).packages
 KEYS = {"api_key": API_KEY, "encryption_key": base64.b64encode(b"c" * 32).decode()}
 # Small enough for the loads to exhaust them.
 _BUDGETS = {"worker_slots": 50, "worker_data_bytes": 4 * 2**20}
@@ -30,6 +33,7 @@ class Seat:
         self._clock_file = logs / f"instance-{number}.clock"
         url = f"postgresql://{SUPERUSER}@127.0.0.1:{proxy.port}/postgres?sslmode=disable"
         self._settings = KEYS | _BUDGETS | {"database_url": url, "lease_seconds": lease}
+        self._settings["packages_dir"] = packages.DIRECTORY
 
     async def start(self, *, own_clock=False):
         """An instance that starts during an outage gives up, so this tries again."""

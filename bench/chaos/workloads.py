@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from app.services.schedules.targets import HTTP_WORKFLOW
 from bench.budgets import loads
+from tests.support.tool_users import model_credential, with_agent, workflow_tool
 from tests.support.workflows import (
     call_workflow,
     called,
@@ -40,6 +41,7 @@ class Workflow(NamedTuple):
     concurrency: int | None = None  # for each customer
     per_second: int | None = None
     steps: tuple[str, ...] = ()  # of a Python function, which tell the upstream
+    tools: tuple[str, ...] = ()  # of an agent, which uses each once. Its `calls` are those of one node.
 
 
 WORKFLOWS = {
@@ -59,6 +61,8 @@ WORKFLOWS = {
     "url": Workflow(calls=("Call",)),
     "fulfil": Workflow(3, starts="wrap", steps=("Reserve", "Weigh", "Price", "Deliver")),
     "wrap": Workflow(steps=("Wrap",)),
+    "assist": Workflow(3, ("Ask 1", "Ask 2", "Notify", "Ask 3"), "stock", echoes=True, tools=("stock", "notify")),
+    "stock": Workflow(calls=("Stock",)),
 }
 
 
@@ -114,9 +118,9 @@ class Order(NamedTuple):
         return 2 if WORKFLOWS[self.workflow].starts else 1
 
 
-def orders(seed):
+def orders(seed, *, with_agents=True):
     chance = random.Random(f"orders {seed}")
-    shares = [workflow.share for workflow in WORKFLOWS.values()]
+    shares = [each.share if with_agents or not each.tools else 0 for each in WORKFLOWS.values()]
     for number in itertools.count():
         (name,) = chance.choices(list(WORKFLOWS), shares)
         (copies,) = chance.choices((0, 1, 2), (0 if name in ("approve", "fulfil") else 15, 80, 5))
@@ -171,6 +175,18 @@ def publish_workflows(server, upstream_url):
     }.items():
         publish(name, webhook(name, "onReceived"), labelling("Label", cause=f"={cause}"), *nodes)
     return ids | {"url": HTTP_WORKFLOW, "fulfil": "fulfil", "wrap": "wrap"}
+
+
+def publish_agent(server, upstream_url):
+    """Gives the ids of its workflow, and of the one that is its tool."""
+    body = '={"execution": "{{ $execution.id }}", "cause": "{{ $json.query }}"}'
+    stock = server.publish(chain(called(), http_post("Stock", f"{upstream_url}/Stock", body), name="stock"))
+    notify = http_post("notify", f"{upstream_url}/Notify", '={"execution": "{{ $execution.id }}"}')
+    tools = [workflow_tool("stock", stock), notify | {"type": "n8n-nodes-base.httpRequestTool"}]
+    credential = server.api("POST", "/credentials", model_credential(f"{upstream_url}/model")).json["id"]
+    prompt, echo = "={{ $execution.id }} {{ $json.body.cause }}", edit_fields("Echo", {"cause": "={{ $json.output }}"})
+    assist = server.publish(with_agent(webhook("assist"), prompt, credential, tools, echo, name="assist"))
+    return {"assist": assist, "stock": stock}
 
 
 def publish_timer(server, upstream_url):

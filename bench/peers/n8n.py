@@ -23,6 +23,7 @@ _CALLS_OUT = (
 )
 _SETTINGS = {
     "NODE_ENV": "production",
+    "NODE_OPTIONS": f'--require "{Path(__file__).with_name("programs") / "without_sqlite.cjs"}"',
     "N8N_EXPRESSION_ENGINE": "legacy",
     "N8N_LISTEN_ADDRESS": "127.0.0.1",
     "N8N_RUNNERS_BROKER_LISTEN_ADDRESS": "127.0.0.1",

@@ -13,7 +13,7 @@ import typer
 
 FOR_ANY_DEPLOYMENT = ("greeting", "one-caller", "fixed-rate", "expression", "code", "ten-nodes")
 # Memory comes first because it needs an n8n that has done nothing yet.
-WITH_N8N = ("memory", *FOR_ANY_DEPLOYMENT)
+WITH_N8N = ("memory", *FOR_ANY_DEPLOYMENT, "agent-turn", "first-token")
 WITH_PEERS = (*WITH_N8N, "telegram", "http-steps", "function-steps", "drain")
 
 _COUNT = Annotated[int, typer.Option(min=1)]

@@ -6,11 +6,11 @@ import pytest
 
 from bench.chaos.checks import violations_in
 from bench.chaos.plan import KINDS, plan_faults
-from bench.chaos.records import Answer, Call, Event, Injected, Records, Try
+from bench.chaos.records import Answer, Call, Event, Injected, Records, Try, name_agents_calls
 from bench.chaos.workloads import SCHEDULES, WORKFLOWS, Order, orders, timestamp
 
 START = 6000  # an instant of every schedule
-CHARGE, FULFIL, WRAP = "execution:charge", "execution:fulfil", "execution:wrap"
+CHARGE, FULFIL, WRAP, ASSIST = "execution:charge", "execution:fulfil", "execution:wrap", "execution:assist"
 
 
 class Story:
@@ -33,7 +33,7 @@ class Story:
         self.log(CHARGE, "node.finished", 15, "b", 2, node="Charge")
         self.log(CHARGE, "execution.finished", 15, "b", 2, state="done", status="success")
 
-    def log(self, stream, kind, at, by="a", epoch=1, state=None, workflow=None, schedule=None, cause=None, **facts):
+    def log(self, stream, kind, at, /, by="a", epoch=1, state=None, workflow=None, schedule=None, cause=None, **facts):
         number = next(self._ids)
         event = Event(number, number, stream, kind, at, by, epoch, state, workflow, schedule, facts, cause)
         self.records.events.append(event)
@@ -72,6 +72,21 @@ class Story:
         self.records.messages.append("paid")
         self.log("message:1", "message.sent", 30, state="waiting")
         self.log("message:1", "message.taken", 30, state="done")
+        return self
+
+    def assist(self, *more):
+        """An agent's turn, and then `more` events with their facts. Its last call is the last of all."""
+        self.execution("stock", "stock", None, 40, parent=ASSIST)
+        self.log(ASSIST, "execution.created", 40, state="running", workflow="assist", cause="help")
+        for name in WORKFLOWS["assist"].calls:
+            for kind in ("call.started", "call.finished"):
+                self.log(ASSIST, kind, 40, workflow="assist", node="Agent", key=f"key of {name}")
+            self.records.calls.append(Call(ASSIST, name, None, b"{}", 40.1, 40.2))
+        tools = (("step.finished", {"kind": "tool", "name": name}) for name in WORKFLOWS["assist"].tools)
+        for kind, facts in (*tools, *more):
+            self.log(ASSIST, kind, 41, workflow="assist", node="Agent", **facts)
+        self.log(ASSIST, "execution.finished", 42, state="done", status="success")
+        name_agents_calls(self.records.events)
         return self
 
     def try_again(self, at, *faults, **fields):
@@ -113,6 +128,7 @@ SOUND = {
     "a limit is reached": lambda s: s.several("book", [20, 20], in_turn=False),
     "a rate is reached": lambda s: s.several("mail", [20] * 15 + [21]),
     "a function gets its messages": lambda s: s.fulfil(),
+    "an agent takes its turn": lambda s: s.assist(),
     "a running step is repeated": lambda s: s.fulfil().try_again(30.05, Injected("worker_kill", None, 30.02, 30.02)),
     "a step begins after a thaw": lambda s: s.fulfil().try_again(34, Injected("worker_freeze", None, 29, 34)),
     "a greeting is slow but in time": lambda s: s.greet(1.9),
@@ -160,6 +176,7 @@ DOCTORED = {
     "only_calls_in_flight_were_repeated": {
         "another key or body": lambda s: s.change("calls", -1, body=b"[]"),
         "3 times, and faults explain 1": lambda s: s.records.calls.append(s.records.calls[-1]),
+        "Ask 3 2 times, and faults explain 0": lambda s: s.assist().records.calls.append(s.records.calls[-1]),
         "finished Charge 2 times": lambda s: s.change("events", -3, type="node.finished"),
     },
     "everything_ended": {
@@ -180,6 +197,11 @@ DOCTORED = {
         '"lost" was received by 0': lambda s: s.records.messages.append("lost"),
         '"paid" was received, but never sent': lambda s: s.fulfil().records.messages.clear(),
         "as taken 2 times": lambda s: s.fulfil().log("message:1", "message.taken", 31, state="done"),
+    },
+    "no_finished_model_call_or_tool_ran_again": {
+        "call.repeated for Ask 1": lambda s: s.assist(("call.repeated", {"key": "key of Ask 1"})),
+        "step.started for stock": lambda s: s.assist(("step.started", {"kind": "tool", "name": "stock"})),
+        "than its turn takes": lambda s: s.assist(("call.finished", {"key": "the same prompt, changed"})),
     },
     "bystanders_kept_their_time": {
         "hello took 3.0 s": lambda s: s.greet(3, Injected("overload", None, 99, 110)),

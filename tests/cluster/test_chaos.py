@@ -11,7 +11,7 @@ from bench.chaos.plan import KINDS
 from bench.chaos.records import Records, read_log
 from bench.chaos.report import describe, figures, keep_evidence
 from bench.chaos.run import Size, run_chaos
-from bench.chaos.seats import FAKETIME
+from bench.chaos.seats import FAKETIME, HAS_AGENTS
 from bench.chaos.workloads import publish_workflows
 from tests.support.cluster import Cluster
 from tests.support.waiting import eventually
@@ -37,6 +37,7 @@ def test_the_promises_hold_under_every_kind_of_fault(tmp_path):
     counts = figures(records, 0)
     assert counts["executions"] > 150
     assert min(counts["takeovers"], counts["steps of functions"], counts["messages taken"]) > 0
+    assert counts["agents' turns"] or not (HAS_AGENTS or os.environ.get("CI"))
 
 
 def take_out(cluster, clauses):

@@ -29,7 +29,7 @@ def with_agent(trigger, prompt, credential_id, tools, *after, version=3.1, name=
     credentials = {"openAiApi": {"id": credential_id, "name": "Model"}}
     document = chain(trigger, agent, *after, name=name)
     model = ai_node("Model", "lmChatOpenAi", 1.2, chosen, credentials=credentials)
-    for kind, each in (("ai_languageModel", model), *(("ai_tool", tool) for tool in tools)):
+    for kind, each in (*(("ai_tool", tool) for tool in tools), ("ai_languageModel", model)):
         document["nodes"].append(each)
         document["connections"][each["name"]] = {kind: [[{"node": "Agent", "type": kind, "index": 0}]]}
     return document
