@@ -59,6 +59,7 @@ _SENTENCES = {
     "steps.reopened": "a retry will run the failed steps again",
     "worker.lost": "CRASH: the worker {worker} went away",
     "message.arrived": "a message arrived",
+    "response.streamed": "text was streamed to the caller",
     "response.sent": "the caller was answered",
     "task.deferred": "put off until its time",
     "task.blocked": "queued at {gate}",

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from engine.model.workflow import Edge, Workflow
+from engine.model.workflow import MAIN, Edge, Workflow
 from engine.nodes.registry import node_types
 from engine.packages.catalog import installed
 
@@ -62,6 +62,7 @@ class Graph(NamedTuple):
     height: int
     boxes: list[Box]
     wires: list[Wire]
+    sub_nodes: frozenset[str]
 
 
 def laid_out(workflow: Workflow) -> Graph | None:
@@ -77,8 +78,12 @@ def laid_out(workflow: Workflow) -> Graph | None:
         for outputs in [max(edge.output for edge in edges) + 1]
         for edge in dict.fromkeys(edges)
     ]
+    serving = [
+        each for each in workflow.connections if each.kind != MAIN and {each.source, each.target} <= places.keys()
+    ]
+    wires += (Wire(each.source, each.target, _path_up(places[each.source], places[each.target])) for each in serving)
     width, height = (max(place[axis] for place in places.values()) + _MARGIN[axis] for axis in (0, 1))
-    return Graph(width, height + 44, boxes, wires)
+    return Graph(width, height + 44, boxes, wires, frozenset(each.source for each in serving))
 
 
 def look_of(node_type: str) -> Look:
@@ -136,6 +141,12 @@ def _path(workflow: Workflow, places: Mapping[str, _Point], source: str, edge: E
         return f"M{x} {y}C{x + bend} {y} {u - bend} {v} {u} {v}"
     top = min(y, v) - _HALF - 14  # a loop's way back passes above, clear of the names
     return f"M{x} {y}h8q10 0 10 -10V{top + 10}q0 -10 -10 -10H{u - 12}q-10 0 -10 10V{v - 10}q0 10 10 10H{u}"
+
+
+def _path_up(sub_node: _Point, served: _Point) -> str:
+    """It ends below the name and the state of the node that it serves."""
+    (x, y), (u, v) = (sub_node[0], sub_node[1] - _HALF), (served[0], served[1] + _HALF + 44)
+    return f"M{x} {y}C{x} {y - 24} {u} {v + 24} {u} {v}"
 
 
 def _port(number: int, count: int) -> int:

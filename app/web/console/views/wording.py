@@ -27,6 +27,7 @@ STATUSES = {
 }
 LOOKS = STATUSES | {
     "unreached": Look("Not run", "none", "minus"),
+    "subNode": Look("Sub-node", "idle", "minus"),
     "reused": Look("Reused", "idle", "repeat"),
     "missed": Look("Missed", "warn", "skip"),
     "coming": Look("To come", "none", "dot"),

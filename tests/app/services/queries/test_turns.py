@@ -105,6 +105,7 @@ def test_the_console_shows_the_turn_and_never_a_raw_stream(server, shared_cluste
     visitor, path = logged_in(server), f"/executions/{story.retry}"
     child = server.api("GET", f"/executions/{story.failed}/turns").json["data"][0]["calls"][1]["childId"]
     assert f'/console/executions/{child}"' in visitor.page(f"/executions/{story.failed}")
+    assert "Not run" not in visitor.text(path)
     assert visitor.text(path).count("Reused from an earlier try") == 4
     for seq in range(1, len(shared_cluster.event_types(story.retry)) + 1):
         page = visitor.page(f"{path}?event={seq}")
