@@ -39,6 +39,7 @@ from app.services.telemetry.export import exporting
 from app.services.telemetry.readings import Readings
 from app.services.triggers.handling import trigger_worker
 from app.services.triggers.polls import PACKAGE_PATIENCE_SECONDS, Polls
+from app.services.workflows.catalog import Catalog
 from app.web.webhooks.backlog import Backlog
 from app.web.webhooks.bodies import BodyLimits
 from engine.context.runtime import Runtime
@@ -273,6 +274,7 @@ async def open_instance(
             credentials=credentials,
             limits=settings.limits,
             workers=function_workers,
+            published=Catalog(database).published_workflow,
             public_url=settings.public_url,
         )
         instance = Instance(

@@ -8,7 +8,7 @@ from litestar.di import Provide
 from litestar.types import ASGIApp, ControllerRouterHandler
 
 from app.server.instance import Instance, Role
-from app.services.drafts.arming import FORM_TEST_PATH, TEST_PATH
+from app.services.drafts.arming import FORM_TEST_PATH, MCP_TEST_PATH, TEST_PATH
 from app.web.api import health, metrics
 from app.web.api.errors import answer_failure
 from app.web.api.reference.routes import reference_of
@@ -18,12 +18,14 @@ from app.web.console.mount import console_routes
 from app.web.forms.presenting import FormEndpoint
 from app.web.forms.waiting import WaitingForms
 from app.web.inbound import Endpoint, with_webhooks
+from app.web.mcp.loading import LazyEndpoint
+from app.web.mcp.sessions import Sessions
 from app.web.webhooks.draft_routes import ArmedRoutes
 from app.web.webhooks.endpoint import WEBHOOK_PATH, WebhookEndpoint
 from app.web.webhooks.intake import Intake
 from app.web.webhooks.resuming import ResumeEndpoint
 from app.web.webhooks.routes import Routes
-from engine.history.derived import FORM_PATH, FORM_WAITING_PATH, RESUME_PATH
+from engine.history.derived import FORM_PATH, FORM_WAITING_PATH, MCP_PATH, RESUME_PATH
 
 
 def web_app(instance: Instance, metrics_port: int | None = None) -> ASGIApp:
@@ -62,14 +64,24 @@ def _endpoints(instance: Instance) -> dict[str, Endpoint]:
     def webhooks(path: str, routes: Routes) -> WebhookEndpoint:
         return WebhookEndpoint(url + path, routes, intake, instance.backlog, instance.executor, runtime, log, catalog)
 
-    published = webhooks(WEBHOOK_PATH, Routes(instance.database, catalog))
-    drafts = webhooks(TEST_PATH, ArmedRoutes(instance.database, catalog))
+    def mcp(path: str, routes: Routes) -> Endpoint:
+        from app.web.mcp.server import McpServer, Services
+
+        services = Services(
+            runtime, instance.database, intake, instance.callers, Sessions(instance.wakeups), instance.stopping
+        )
+        return McpServer(path, routes, webhooks(path, routes), services)
+
+    routes, armed = Routes(instance.database, catalog), ArmedRoutes(instance.database, catalog)
+    published, drafts = webhooks(WEBHOOK_PATH, routes), webhooks(TEST_PATH, armed)
     return {
         WEBHOOK_PATH: published,
         TEST_PATH: drafts,
         RESUME_PATH: ResumeEndpoint(url + RESUME_PATH, intake, runtime, log, catalog),
         FORM_PATH: FormEndpoint(published),
         FORM_TEST_PATH: FormEndpoint(drafts),
+        MCP_PATH: LazyEndpoint(lambda: mcp(MCP_PATH, routes)),
+        MCP_TEST_PATH: LazyEndpoint(lambda: mcp(MCP_TEST_PATH, armed)),
         FORM_WAITING_PATH: FormEndpoint(WaitingForms(intake, runtime, log, catalog)),
     }
 

@@ -69,6 +69,7 @@ class NodeContext:
         self.scripts = runtime.scripts
         self.workflow_id = execution.workflow.id
         self.limits = runtime.limits
+        self.published = runtime.published
         self.sources = pending.sources
         self.items = self.items_at(pending.sources[0])
         self.error_output: list[Item] = []

@@ -1,9 +1,9 @@
 """What a host provides so that workflows can run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeAlias
 
 from engine.context.observers import Observers
 from engine.context.workers import NoWorkers, Workers
@@ -112,6 +112,13 @@ class Journal(Protocol):
         """None if no such workflow is published. `follows` is the execution that an earlier try started."""
 
 
+FindPublished: TypeAlias = Callable[[str], Awaitable[Workflow | None]]
+
+
+async def _none_published(_workflow_id: str) -> None:
+    return None
+
+
 @dataclass(frozen=True)
 class Runtime:
     """Shared by all executions of a process."""
@@ -128,4 +135,5 @@ class Runtime:
     credentials: Credentials = field(default_factory=FixedCredentials)
     limits: Limits = field(default_factory=Limits)
     workers: Workers = field(default_factory=NoWorkers)
+    published: FindPublished = field(default_factory=lambda: _none_published)
     public_url: str = ""  # with no slash at its end

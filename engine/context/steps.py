@@ -58,7 +58,7 @@ class Steps:
 
     def start_tool(self, key: str, name: str) -> events.Outcome | None:
         """Gives its outcome instead, if this try or an earlier one has it."""
-        if record := self.records.get(key):
+        if (record := self.records.get(key)) and "outcome" in record:
             if not self.is_finished(key):
                 self._record(replace(self._ending(key, name, "tool", record["outcome"]), reused=True))
             return record["outcome"]

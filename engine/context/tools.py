@@ -6,6 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from engine.context.node_context import NodeContext
+from engine.context.runtime import FindPublished
 from engine.context.tool_context import ToolContext
 from engine.history.calls import digest_of
 from engine.history.events import Outcome
@@ -35,6 +36,10 @@ class Tool(ABC):
     async def use(self, context: ToolContext) -> Json:
         """Gives text, an object, or a list of objects."""
 
+    async def current_spec(self, node: Node, published: FindPublished) -> ToolSpec | None:
+        """For a tool that another workflow describes. Its `spec` has only the right name."""
+        return None
+
     def as_run(self, node: Node) -> Node:
         """What `use` finds as the node of its context."""
         return node
@@ -52,19 +57,24 @@ class ToolCalls:
     def __init__(self, context: NodeContext) -> None:
         self._context = context
         self._repeats: Counter[str] = Counter()
+        self._failed: list[str] = []
 
-    async def use(self, name: str, arguments: Json, item: int) -> Outcome:
-        """A failure is an outcome too, since whoever asked is told of it and goes on."""
+    async def use(self, name: str, arguments: Json, item: int, tool: Tool | None = None) -> Outcome:
+        """A failure is an outcome too, since whoever asked is told of it and goes on. `tool` is by default its type."""
         key, recorded = self.begin(name, arguments, item)
-        if recorded:
-            return recorded
+        outcome = recorded or self.finish(key, name, arguments, await self._outcome(name, tool, key, arguments, item))
+        if "error" in outcome:
+            self._failed.append(key)
+        return outcome
+
+    async def _outcome(self, name: str, tool: Tool | None, key: str, arguments: Json, item: int) -> Outcome:
+        node = self._context.workflow.nodes[name]
         try:
-            outcome: Outcome = {"result": await self._tries(self._context.workflow.nodes[name], key, arguments, item)}
+            return {"result": await self._tries(node, tool or self._context.type_of(node), key, arguments, item)}
         except FatalError:
             raise
         except NodeError as error:
-            outcome = {"error": {"message": str(error)}}
-        return self.finish(key, name, arguments, outcome)
+            return {"error": {"message": str(error)}}
 
     def begin(self, name: str, arguments: Json, item: int) -> tuple[str, Outcome | None]:
         """Gives the call's key, and its outcome if it has one already."""
@@ -77,9 +87,12 @@ class ToolCalls:
         self._context.steps.finish_tool(key, name, {**outcome, "input": arguments})
         return outcome
 
-    async def _tries(self, node: Node, key: str, arguments: Json, item: int) -> Json:
+    def reopen_failed(self) -> None:
+        """For a node that fails with its tool, so that a retry uses that again."""
+        self._context.steps.reopen(self._failed)
+
+    async def _tries(self, node: Node, tool: object, key: str, arguments: Json, item: int) -> Json:
         """One that has changed something outside gets no other try, which would change it again."""
-        tool = self._context.type_of(node)
         if not isinstance(tool, Tool):
             raise NodeError(f'the node "{node.name}" is no tool')
         for number in range(1, node.tries + 1):

@@ -11,6 +11,7 @@ from engine.model.values import dump_json
 RESUME_PATH = "/webhook-waiting/"
 FORM_PATH = "/form/"
 FORM_WAITING_PATH = "/form-waiting/"
+MCP_PATH = "/mcp/"
 # A signature after its name, however that is quoted or escaped: in a URL, JSON or HTML, or in a parsed query. Hiding it
 # must leave JSON valid, so no match begins inside an escape or a number. onceward.readable_data hides the same in SQL.
 _SIGNATURE = re.compile(

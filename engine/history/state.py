@@ -135,7 +135,7 @@ class Execution:
             case events.NodeFinished():
                 self._finish_run(NodeRun.of(event, self._take_pending(event.node).sources), event.moves)
                 self.size -= event.shared or 0
-            case events.NodeFailed() if event.node == self.created.node and len(self.runs) == 1:
+            case events.NodeFailed() if self._is_first_run(event.node):
                 self.agenda.clear()  # the trigger itself turned the call down
                 self.runs[0].outputs, self.runs[0].error = [], event.error
             case events.NodeFailed():
@@ -221,6 +221,11 @@ class Execution:
         self._check_turn(node)
         self._has_attempted = True
         return self.attempt
+
+    def _is_first_run(self, node: str) -> bool:
+        """A trigger that is next on the agenda is in its second."""
+        is_next = (pending := self.agenda.next) is not None and pending.node == node
+        return node == self.created.node and len(self.runs) == 1 and not is_next
 
     def _check_turn(self, node: str) -> None:
         if not (pending := self.agenda.pending) or pending[0].node != node:

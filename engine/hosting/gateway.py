@@ -1,5 +1,7 @@
 """Answers what a package's code asks for: its credentials, and its requests."""
 
+from contextlib import nullcontext
+
 from engine.context.asks import send_part
 from engine.context.credentials import for_item, uses_oauth2
 from engine.context.node_context import NodeContext
@@ -12,6 +14,10 @@ from engine.model.errors import NodeError
 from engine.model.parameters import is_expression
 from engine.model.values import Json
 from engine.threads import compute_on
+
+# Any other is from a credential.
+_HEADERS_OF_MCP = ("accept", "content-type", "cache-control", "last-event-id", "mcp-protocol-version", "user-agent")
+_SESSION_SECONDS = 86400
 
 
 class Gateway:
@@ -32,9 +38,12 @@ class Gateway:
         match kind:
             case "credential":
                 return await self._credential(asked["reference"], asked["type"], asked["item"])
-            case "fetch" | "listen":
+            case "listen":
+                stream_listener.set(send_part.get() if asked["streams"] else None)
+                return await self._in_session(asked["request"])
+            case "fetch":
                 self.secrets.add(asked["secrets"])
-                if asked["streams"] and (asked["unrecorded"] or self.passes_on_streams):
+                if asked["streams"] and self.passes_on_streams:
                     stream_listener.set(send_part.get())
                 return await self._fetch(asked["request"], asked["unrecorded"])
         raise NodeError(f'"{kind}" cannot be asked for here')
@@ -62,6 +71,17 @@ class Gateway:
         if "error" not in result:
             self.secrets.add_answer(result)
         return result
+
+    async def _in_session(self, request: Request) -> Result:
+        """A request of MCP, whose client keeps its own time limits and withdraws it.
+
+        A GET is the session's stream. It takes nothing from the budget, or streams could use up what their calls need.
+        """
+        own = (value for name, value in request["headers"].items() if name not in _HEADERS_OF_MCP)
+        self.secrets.add(form for value in own for form in (value, value.rpartition(" ")[2]))
+        request, holder = {**request, "timeout": _SESSION_SECONDS}, str(self._context.workflow.id)
+        async with nullcontext() if request["method"] == "GET" else self._context.http.connection(holder):
+            return await self.send(request)
 
     async def exchange(self, request: Request, masked: Request) -> Json:
         """Whoever uses this holds a connection already."""

@@ -1,4 +1,4 @@
-"""Basic, header and JWT authentication of a call. The statuses are n8n's."""
+"""Basic, bearer, header and JWT authentication of a call. The statuses are n8n's."""
 
 import base64
 import hmac
@@ -14,7 +14,12 @@ from engine.model.text import decode_header
 from engine.model.values import Json
 
 # From the node's `authentication` to the type of its credential.
-CREDENTIAL_TYPES = {"basicAuth": "httpBasicAuth", "headerAuth": "httpHeaderAuth", "jwtAuth": "jwtAuth"}
+CREDENTIAL_TYPES = {
+    "basicAuth": "httpBasicAuth",
+    "bearerAuth": "httpBearerAuth",
+    "headerAuth": "httpHeaderAuth",
+    "jwtAuth": "jwtAuth",
+}
 
 _CHALLENGE = {"www-authenticate": 'Basic realm="Webhook"'}
 
@@ -30,6 +35,8 @@ def authenticate(credential: Credential, headers: Mapping[str, str]) -> Authenti
     scheme, _, given = headers.get("authorization", "").partition(" ")
     if credential.type == "httpBasicAuth":
         return _by_password(credential, given.strip() if scheme.lower() == "basic" else "")
+    if credential.type == "httpBearerAuth":
+        return _by_token(credential, given.strip() if scheme.lower() == "bearer" else "")
     if not given.strip():
         raise CallRefused(401, "A bearer token is required.", {"www-authenticate": "Bearer"})
     return Authenticated("authorization", verify_token(credential, given.strip()))
@@ -42,6 +49,14 @@ def _by_header(credential: Credential, headers: Mapping[str, str]) -> Authentica
     if not _matches(headers.get(name, "").encode("latin-1"), expected):
         raise CallRefused(403, "The authentication header is missing or wrong.")
     return Authenticated(name)
+
+
+def _by_token(credential: Credential, given: str) -> Authenticated:
+    if not (expected := credential.data.get("token", "").strip()):
+        raise NodeError(f'the credential "{credential.name}" has no token')
+    if not _matches(given.encode("latin-1"), expected):
+        raise CallRefused(403, "The bearer token is missing or wrong.")
+    return Authenticated("authorization")
 
 
 def _by_password(credential: Credential, given: str) -> Authenticated:

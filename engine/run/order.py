@@ -11,12 +11,15 @@ from itertools import islice
 from engine.history.agenda import BLANK, Agenda, Move, Source
 from engine.history.state import NodeRun
 from engine.model.values import Outputs
+from engine.nodes.mcp.trigger import McpTrigger
 from engine.nodes.registry import find_node_type
 
 
 def moves_after(agenda: Agenda, node: str, outputs: Outputs, runs: Mapping[str, Sequence[NodeRun]]) -> list[Move]:
     """`node` is the trigger, or the next on the agenda. The agenda is left as it is."""
     workflow = agenda.workflow
+    if not runs and workflow.nodes[node].type == McpTrigger.TYPE:  # it runs once more, to use the tool
+        return [["first", node, 0]]
     if not (workflow.input_counts or agenda.held):  # most workflows, in which nothing waits for another input
         end = "first" if workflow.settings.execution_order == "v1" else "last"
         edges, count = workflow.edges_in_order.get(node, ()), len(outputs)

@@ -9,6 +9,7 @@ from pathlib import Path
 from app.platform.settings import Settings
 from app.server.instance import Role, open_instance
 from app.services.executions.journal import decode_all, execution_stream
+from engine.nodes.mcp.trigger import McpTrigger
 from tests.conformance import runner
 from tests.conformance.recovery import Recording, Survivor, outcome, outline
 from tests.conformance.upstream import start_upstream
@@ -56,6 +57,9 @@ def crash_everywhere(plays, cluster, client, **settings):
         async with open_instance(settings, Role.WEBHOOK) as instance:
             turn = asyncio.Semaphore(4)
             by_workflow = await _recordings(instance, ids, versions)
+            for workflow in (first.workflow for first, *_ in by_workflow):
+                if any(node.type == McpTrigger.TYPE for node in workflow.nodes.values()):  # its clients connect again
+                    client.api("POST", f"/workflows/{workflow.id}/activate", {})
             await asyncio.gather(*(play_back(each, instance.runtime, turn) for each in by_workflow))
 
     cluster.wait(play_all_back())

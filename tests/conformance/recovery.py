@@ -1,10 +1,11 @@
 """Takes a real execution's log, cut after any event, to its end again in this process.
 
 Nodes, expressions and scripts really run. What came from outside is played back from the whole log: answers to calls,
-static data, sub-workflows' results, resume calls and cancels.
+static data, sub-workflows' results, resume calls and cancels. The log lacks a session of MCP, so that is really opened.
 """
 
 import asyncio
+import json
 from collections import Counter
 from contextlib import nullcontext
 from contextvars import ContextVar
@@ -20,7 +21,7 @@ from engine.run.runner import Runner
 from tests.support.engine import MemoryJournal
 
 _SIGNALS = (events.CancelRequested, events.ResumeCalled, events.ChildWaiting, events.ChildFinished)
-_key_being_sent = ContextVar("key")
+_key_being_sent = ContextVar("key", default=None)
 
 
 def _place(execution):
@@ -60,6 +61,8 @@ class Recording:
                     self.call_ends.append((number, (place, event.key)))
                 case events.StepFinished(key="clock"):
                     self.outside["clock", place] = (event.outcome["result"] + 0.5) / 1000
+                case events.StepFinished(kind="tool", outcome={"input": {"tool": tool, "arguments": arguments}}):
+                    self.call_ends.append((number, (place, json.dumps([tool, arguments]))))
                 case events.StaticDataRead():
                     self.outside["read", place, event.scope] = (event.value, 0)
                 case events.ChildStarted():
@@ -93,8 +96,10 @@ class Survivor(MemoryJournal):
 
     async def go_on(self, runtime):
         """To the execution's end, or to the wait at which the whole log ends."""
+        self._network, self._own_url = runtime.http, runtime.public_url
         runtime = replace(runtime, clock=self, http=self, observers=Observers())
         runtime.observers.before_call.add(lambda _, call: _key_being_sent.set(call.key))
+        runtime.observers.after_call.add(lambda *_: _key_being_sent.set(None))
         while True:
             self.execution = fold(self._recording.id, self._recording.workflow, self.history)
             self._runner = Runner(self.execution, self, runtime)
@@ -118,16 +123,24 @@ class Survivor(MemoryJournal):
             await self._be_interrupted(signal)
         self._moment = max(self._moment, moment)
 
-    def connection(self, holder, wait):
+    def connection(self, holder, wait=None):
         return nullcontext()
 
     async def send(self, request, secrets=None):
         key, place = _key_being_sent.get(), _place(self.execution)
+        if key is None:
+            return await self._send_in_session(request, place)
         if ("call", place, key) not in self._recording.outside:
             assert self._recording.whole.canceled, f"the call {key} at {place} is not in the whole log"
             await self._be_interrupted(self._due_signal())
         self.calls[place, key] += 1
         return self._recording.outside["call", place, key]
+
+    async def _send_in_session(self, request, place):
+        assert request["url"].startswith(f"{self._own_url}/mcp/"), f"{request['url']} is asked for and not recorded"
+        if (message := json.loads(request.get("body", "{}"))).get("method") == "tools/call":
+            self.calls[place, json.dumps([message["params"]["name"], message["params"]["arguments"]])] += 1
+        return await self._network.send(request)
 
     async def send_with_token(self, credential, send):
         return await send("some token")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from app.platform.errors import BadInput, Conflict
 from app.services.drafts.manual import Draft, ManualOptions, check_runnable, trial_of
 from app.services.executions.ids import ExecutionIds
-from engine.history.derived import FORM_PATH
+from engine.history.derived import FORM_PATH, MCP_PATH
 from engine.inbound.hooks import HookTrigger
 from engine.inbound.triggers import Route, WebhookTrigger
 from engine.model.values import dump_json
@@ -15,6 +15,7 @@ from scheduler.database import Database
 
 TEST_PATH = "/webhook-test/"
 FORM_TEST_PATH = "/form-test/"
+MCP_TEST_PATH = "/mcp-test/"
 TEST_SECONDS = 120
 
 
@@ -54,5 +55,6 @@ async def arm(database: Database, ids: ExecutionIds, draft: Draft, options: Manu
 
 
 def _whole(route: Route) -> Route:
-    prefix = FORM_TEST_PATH if route.path.startswith(FORM_PATH) else TEST_PATH
-    return route._replace(path=prefix + route.path.removeprefix(FORM_PATH))
+    spaces = {FORM_PATH: FORM_TEST_PATH, MCP_PATH: MCP_TEST_PATH, "": TEST_PATH}
+    space = next(filter(route.path.startswith, spaces))
+    return route._replace(path=spaces[space] + route.path.removeprefix(space))

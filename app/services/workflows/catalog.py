@@ -8,7 +8,7 @@ from typing import NamedTuple
 from app.platform.errors import NotFound
 from engine.model.parsing import parse_workflow
 from engine.model.workflow import Workflow
-from scheduler.database import Database, Row
+from scheduler.database import Database, Row, retry_on_outage
 from scheduler.writes import Guard
 
 _CAPACITY = 2000
@@ -46,6 +46,11 @@ class Catalog:
     async def published(self, workflow_id: str) -> Published | None:
         row = await self._database.fetchrow("workflows.published", workflow_id)
         return await self.published_from(row) if row else None
+
+    async def published_workflow(self, workflow_id: str) -> Workflow | None:
+        """For a node. An outage is no fault of that, so this waits for its end."""
+        published = await retry_on_outage(lambda: self.published(workflow_id))
+        return published.workflow if published else None
 
     async def published_from(self, row: Row) -> Published:
         workflow = await self.version(str(row["version_id"]))

@@ -1,7 +1,8 @@
 """Sends a caller its answer, whole or as a stream."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing
 from typing import NamedTuple
 
 from litestar.types import Send
@@ -10,6 +11,7 @@ from app.services.executions.callers import Waiter
 from engine.inbound.forms.pages import POLICIES
 from engine.model.responses import STREAM_HEADERS, Response, respond
 from engine.model.values import dump_json
+from engine.threads import compute_on
 
 # Whatever a workflow answers runs in an origin of its own, away from the API's.
 _SANDBOX = (
@@ -27,6 +29,8 @@ class Answer(NamedTuple):
     response: Response | None
     execution_id: str | None = None
     streams: bool = False
+    present: Callable[[Response], Response] | None = None  # makes the answer of the response that is waited for
+    events: AsyncGenerator[str, None] | None = None  # the body, for as long as there are any
 
 
 def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> Answer:
@@ -36,6 +40,8 @@ def refusal(status: int, message: str, headers: Mapping[str, str] | None = None)
 async def send_answer(send: Send, answer: Answer, waiter: Waiter, headers: Mapping[str, str]) -> None:
     """The response's own headers win over `headers`."""
     part = "" if answer.streams else answer.response or await waiter.next_part()
+    if answer.present and not isinstance(part, str):
+        part = await compute_on(part["body"], answer.present, part)
     if isinstance(part, str):
         await _begin(send, 200, {**headers, **STREAM_HEADERS}, answer)
         while isinstance(part, str):
@@ -44,6 +50,12 @@ async def send_answer(send: Send, answer: Answer, waiter: Waiter, headers: Mappi
         # The status has gone out already, so a failure becomes the stream's last line.
         failure = dump_json({"type": "error", "content": part["body"]}) + "\n"
         body = _body_of(part) if part["status"] < 400 else _encoded(failure)
+    elif answer.events:
+        body = b""
+        await _begin(send, part["status"], {**headers, **part["headers"]}, answer)
+        async with aclosing(answer.events) as events:
+            async for event in events:
+                await send({"type": "http.response.body", "body": _encoded(event), "more_body": True})
     elif part["status"] in _BODILESS:
         body = b""
         await _begin(send, part["status"], {**headers, **part["headers"]}, answer)

@@ -9,6 +9,7 @@ from engine.context.tools import ToolCalls
 from engine.hosting.secrets import KnownSecrets
 from engine.hosting.values import expressions_of
 from engine.model.values import Json, dump_json
+from engine.nodes.packaged.mcp import McpRecords
 from engine.nodes.packaged.recording import RecordingGateway
 from engine.nodes.packaged.sub_nodes import sub_nodes_of
 
@@ -27,6 +28,10 @@ class AgentGateway(RecordingGateway):
     def _tools(self) -> ToolCalls:
         return ToolCalls(self._node)
 
+    @functools.cached_property
+    def _mcp(self) -> McpRecords:
+        return McpRecords(self._node, self._tools, self.hide)
+
     async def answer(self, kind: str, asked: Json) -> Json:
         match kind:
             case "stream":
@@ -39,6 +44,13 @@ class AgentGateway(RecordingGateway):
             case "toolEnd":
                 outcome = self.hide(asked["outcome"]) if "error" in asked["outcome"] else asked["outcome"]
                 self._tools.finish(asked["key"], asked["node"], asked.get("arguments"), outcome)
+            case "mcpList":
+                return self._mcp.tools(asked)
+            case "mcpCall":
+                self._before_effect()
+                return self._mcp.begin(asked)
+            case "mcpResult":
+                return await self._mcp.finish(asked)
             case _:
                 return await super().answer(kind, asked)
         return None

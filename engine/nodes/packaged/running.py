@@ -7,6 +7,7 @@ from engine import protocol
 from engine.context.asks import Answer
 from engine.context.node_context import NodeContext
 from engine.context.static_data import Kind
+from engine.context.tools import ToolSpec
 from engine.expressions.volatile import is_volatile
 from engine.history.calls import digest_of
 from engine.hosting.secrets import KnownSecrets
@@ -43,6 +44,8 @@ class NodeRun:
         context = self._context
         goes_on = context.node.error_policy != "stopWorkflow"
         hosted, tools, _ = self._sub_nodes
+        for name in tools:
+            tools[name] = await self._current_spec(context.workflow.nodes[name]) or tools[name]
         described = (each.description for each in tools.values() if is_expression(each.description))
         await self._evaluate([*expressions_of([context.node, *hosted]), *described, *_found_before(context.node)])
         try:
@@ -51,6 +54,13 @@ class NodeRun:
             if context.attempt.number >= context.node.tries or context.fails_node(error):
                 raise
         return await self._run(goes_on)
+
+    async def _current_spec(self, node: Node) -> ToolSpec | None:
+        """A function that is published anew meanwhile must not change what the model was told."""
+        context = self._context
+        if spec := await context.type_of(node).current_spec(node, context.published):
+            return ToolSpec(*self._pinned(context, digest_of(node.name)[:32], "a tool's description", list(spec)))
+        return None
 
     async def _run(self, goes_on: bool) -> Outputs:
         return self._finish(await until_supplied(lambda: self._run_once(goes_on), self._supply))

@@ -1,11 +1,11 @@
 """The sub-nodes of a node, such as an agent's model and tools."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
-from engine.context.node_context import NodeContext
 from engine.context.tools import Tool, ToolSpec
 from engine.model.values import Json
-from engine.model.workflow import MAIN, Connection, Node
+from engine.model.workflow import MAIN, Connection, Node, Workflow
 
 
 class SubNodes(NamedTuple):
@@ -14,7 +14,15 @@ class SubNodes(NamedTuple):
     connections: list[Connection]
 
 
-def sub_nodes_of(context: NodeContext, name: str) -> SubNodes:
+class KnowsTypes(Protocol):
+    @property
+    def workflow(self) -> Workflow: ...
+
+    @property
+    def type_of(self) -> Callable[[Node], Any]: ...
+
+
+def sub_nodes_of(context: KnowsTypes, name: str) -> SubNodes:
     """At any depth, except for those of a tool that runs in this process, which has a run of its own."""
     workflow, found, frontier, seen = context.workflow, SubNodes([], {}, []), [name], {name}
     while frontier:

@@ -3,7 +3,6 @@
 import "./quiet.js";
 import "./replayable.js";
 import "./network.js";
-import "./mcp.js";
 import "./sockets.js";
 import "./approvals.js";
 import { readMessages, send } from "./pipe.js";
@@ -11,9 +10,10 @@ import { currentRun, Run } from "./run.js";
 import { authenticate } from "./tasks/authenticate.js";
 import { describe } from "./tasks/describe.js";
 import { execute } from "./tasks/execute.js";
+import { tools } from "./tasks/tools.js";
 import { delivery, hook, poll } from "./tasks/triggers.js";
 
-const TASKS = { authenticate, delivery, describe, execute, hook, poll };
+const TASKS = { authenticate, delivery, describe, execute, hook, poll, tools };
 
 // Libraries leave promises behind, and one run's mistake must not end the others.
 for (const name of ["unhandledrejection", "error"]) addEventListener(name, (event) => event.preventDefault());

@@ -5,7 +5,7 @@ import http from "node:http";
 import https from "node:https";
 import { PassThrough, Writable } from "node:stream";
 import { urlToHttpOptions } from "node:url";
-import { currentRun, isUnrecorded } from "./run.js";
+import { currentRun, isInSession, isUnrecorded } from "./run.js";
 
 // The server frames and decompresses the bodies.
 const SERVERS_OWN = ["accept-encoding", "content-length", "transfer-encoding", "connection"];
@@ -27,15 +27,13 @@ async function exchange(request, bytes, options = {}) {
   const run = currentRun();
   if (!run) throw new Error("a package made a request that belongs to no node");
   for (const name of SERVERS_OWN) delete request.headers[name];
-  const unrecorded = isUnrecorded();
   const asked = {
     request: { ...request, ...contentOf(bytes) },
-    unrecorded,
+    unrecorded: isUnrecorded(),
     streams: Boolean(options.onPart),
     secrets: [...run.secrets],
   };
-  const listens = unrecorded && request.method === "GET" && request.headers.accept === "text/event-stream";
-  const result = await run.ask(listens ? "listen" : "fetch", asked, options);
+  const result = await run.ask(isInSession() ? "listen" : "fetch", asked, options);
   if (result.at) run.now = Math.max(run.now, Math.floor(result.at * 1000));
   run.noAnswer = result.error;
   if (result.error) throw Object.assign(new Error(result.error), { code: result.code });

@@ -3,13 +3,15 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { send } from "./pipe.js";
 
-/** @type {AsyncLocalStorage<{run: Run, isUnrecorded?: boolean, tool?: {item: number, values?: object}} | undefined>} */
+/** @typedef {{item?: number, values?: object, mcpNode?: string}} Tool */
+/** @type {AsyncLocalStorage<{run: Run, isUnrecorded?: boolean, isInSession?: boolean, tool?: Tool} | undefined>} */
 const scope = new AsyncLocalStorage();
 const runs = new Map();
 
 export const currentRun = () => scope.getStore()?.run;
 export const currentTool = () => scope.getStore()?.tool;
 export const isUnrecorded = () => scope.getStore()?.isUnrecorded ?? false;
+export const isInSession = () => scope.getStore()?.isInSession ?? false;
 export const outsideAnyRun = (work) => scope.run(undefined, work);
 
 export class Run {
@@ -18,6 +20,8 @@ export class Run {
   #aborter = new AbortController();
   /** @type {Set<string>} Tokens that it was given on signing in, which the server must keep out of its log. */
   secrets = new Set();
+  /** @type {string[]} The keys of the steps that a retry makes again, should this run fail. */
+  failedSteps = [];
 
   /** @type {string | undefined} Why its last request got no answer, which nodes replace by a guess. */
   noAnswer;
@@ -43,6 +47,22 @@ export class Run {
   /** Such as signing in. It has the real time and real chance, and its requests are not recorded. */
   unrecorded(work) {
     return scope.run({ ...scope.getStore(), run: this, isUnrecorded: true }, work);
+  }
+
+  /** Unrecorded too. The server passes on each answer as it comes, and drops those that are open when the run ends. */
+  inSession(work) {
+    return scope.run({ ...scope.getStore(), run: this, isUnrecorded: true, isInSession: true }, work);
+  }
+
+  /** Meanwhile the run is not stopped because another part of it waits. */
+  async holding(work) {
+    const hold = new AbortController();
+    this.ask("hold", {}, { signal: hold.signal }).catch(() => {});
+    try {
+      return await work();
+    } finally {
+      hold.abort();
+    }
   }
 
   /** Inside a tool, expressions are those of the agent's `item`, and `values` has those that read the arguments. */
@@ -88,7 +108,8 @@ export class Run {
 
   fail(error) {
     const details = { description: this.noAnswer ?? error?.description, httpCode: error?.httpCode };
-    this.#end({ type: "failed", error: { message: String(error?.message ?? error), details }, reopen: [] });
+    const message = String(error?.message ?? error);
+    this.#end({ type: "failed", error: { message, details }, reopen: this.failedSteps });
   }
 
   stop() {

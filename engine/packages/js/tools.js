@@ -5,6 +5,7 @@ import { core, load } from "./modules.js";
 import { currentRun, currentTool } from "./run.js";
 
 export const STAND_IN = "onceward.tool";
+export const TOOL_USER = "onceward.toolUser"; // whose use of a tool is a step already
 
 const TOOL = "ai_tool";
 const recordedTypes = new WeakMap();
@@ -56,7 +57,7 @@ export const standIn = {
 };
 
 /** The engine mixes the arguments with the agent's item, but the agent's entry on its stack still has them apart. */
-function callOf(context) {
+export function callOf(context) {
   const waiting = context.runExecutionData.executionData.nodeExecutionStack;
   const requested = waiting.flatMap((entry) => entry.metadata?.subNodeExecutionData?.actions ?? []);
   const found = requested.find((each) => each.nodeName === context.node.name && each.runIndex === context.runIndex);
@@ -64,14 +65,11 @@ function callOf(context) {
   return { given: found.action.input, item: found.action.metadata?.itemIndex ?? 0 };
 }
 
-/** Its requests are in the log by themselves, so a replay runs it again, unless it `needsItsResult`. */
-export async function step(node, given, item, work, needsItsResult = false) {
+/** Its requests are in the log by themselves, so a replay runs it again. */
+async function step(node, given, item, work) {
   const run = /** @type {any} */ (currentRun());
   item = currentTool()?.item ?? item;
   const { key, outcome, values } = await run.ask("toolStart", { node, arguments: given, item });
-  if (outcome && needsItsResult) {
-    return outcome.error ? Promise.reject(new Error(outcome.error.message)) : outcome.result;
-  }
   const end = (ended) => outcome ?? run.ask("toolEnd", { key, node, arguments: given, outcome: ended });
   let result;
   try {
@@ -101,7 +99,7 @@ for (const { prototype } of [core.ExecuteContext, core.SupplyDataContext]) {
   const supply = prototype.getInputConnectionData;
   prototype.getInputConnectionData = async function (kind, item) {
     const supplied = await supply.call(this, kind, item);
-    for (const tool of kind === TOOL ? [supplied].flat() : []) {
+    for (const tool of kind === TOOL && this.node.type !== TOOL_USER ? [supplied].flat() : []) {
       const node = tool?.func && this.workflow.getNode(tool.metadata?.sourceNodeName);
       if (!node || node.type === STAND_IN) continue;
       const { func } = tool;

@@ -11,7 +11,7 @@ from engine.model.javascript import UNDEFINED
 from engine.model.parameters import Choice, Flag, Names, Parameters, Text
 from engine.model.values import Json, fields_of
 from engine.model.workflow import Node, Workflow, per_node
-from engine.nodes.ai.tools.arguments import schema_from_ai
+from engine.nodes.tool_arguments import schema_from_ai
 
 SUFFIX = "Tool"
 

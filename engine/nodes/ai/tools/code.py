@@ -9,7 +9,7 @@ from engine.model.errors import NodeError
 from engine.model.parameters import Text
 from engine.model.values import Json
 from engine.model.workflow import Node, Workflow
-from engine.nodes.ai.tools.arguments import WithSchema
+from engine.nodes.tool_arguments import WithSchema
 from engine.nodes.transform.code.parameters import Code2, Source
 from engine.nodes.transform.code.results import value_of
 from engine.nodes.transform.code.run import run_script

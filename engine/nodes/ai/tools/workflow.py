@@ -11,8 +11,8 @@ from engine.model.javascript import UNDEFINED
 from engine.model.parameters import Rows, Text, is_expression
 from engine.model.values import Item, Json, fields_of
 from engine.model.workflow import Node, Workflow
-from engine.nodes.ai.tools.arguments import WithSchema, schema_from_ai
 from engine.nodes.flow.execute_workflow import CallParameters, CallWithInputs, id_in, with_inputs
+from engine.nodes.tool_arguments import WithSchema, schema_from_ai
 from engine.nodes.transform.edit_fields.parameters import Field
 from engine.nodes.triggers.execute_workflow import enter
 

@@ -2,15 +2,16 @@
 
 import { giveIds } from "../files.js";
 import { outputsOf } from "../items.js";
+import { isMcpClient, withOwnSessions } from "../mcp.js";
 import { core, library } from "../modules.js";
 import { recorded, STAND_IN, standIn } from "../tools.js";
 import { nodeType } from "../types.js";
 import { additionalDataOf, workflowOf } from "../workflow.js";
 
-export async function execute(run) {
+export async function execute(run, ownTypes = {}) {
   const { node: name, inputs } = run.start;
   giveIds(run, inputs);
-  const workflow = workflowOf(run, typesOf(run));
+  const workflow = workflowOf(run, typesOf(run, { ...ownTypes, [STAND_IN]: standIn }));
   const node = workflow.getNode(name);
   const first = { node, data: { main: inputs }, source: { main: inputs.map(() => ({ previousNode: name })) } };
   const execution = library.createRunExecutionData({ executionData: { nodeExecutionStack: [first] } });
@@ -31,13 +32,13 @@ export async function execute(run) {
   return { outputs, waitsUntil: waitTill && waitTill.getTime() / 1000, staticData: run.start.workflow.staticData };
 }
 
-/** A tool of MCP has its steps recorded where the protocol is spoken. */
-function typesOf(run) {
+function typesOf(run, ownTypes) {
   const { nodes, connections } = run.start.workflow;
-  const tools = nodes.filter((node) => connections[node.name]?.ai_tool && !node.type.endsWith(".mcpClientTool"));
+  const tools = nodes.filter((node) => connections[node.name]?.ai_tool);
   const toolTypes = new Set(tools.map((node) => node.type).filter((type) => type !== nodes[0].type));
   return (name, version) => {
-    if (name === STAND_IN) return standIn;
+    if (Object.hasOwn(ownTypes, name)) return ownTypes[name];
+    if (isMcpClient(name)) return withOwnSessions(nodeType(name, version));
     return toolTypes.has(name) ? recorded(nodeType(name, version)) : nodeType(name, version);
   };
 }

@@ -53,6 +53,23 @@ def _like(example: Json, all_required: bool) -> Json:
     return {} if example is None else {"type": type_of(example)}
 
 
+def without_references(schema: dict[str, Json]) -> dict[str, Json]:
+    """Many models cannot follow one. What refers to itself may be any object from there on."""
+
+    def inlined(part: Json, above: tuple[str, ...]) -> Json:
+        if isinstance(part, list):
+            return [inlined(each, above) for each in part]
+        if not isinstance(part, dict):
+            return part
+        rest = {name: inlined(each, above) for name, each in part.items() if name not in ("$ref", "$defs")}
+        if not isinstance(reference := part.get("$ref"), str):
+            return rest
+        defined = schema.get("$defs", {}).get(reference.rpartition("/")[2], {})
+        return ({"type": "object"} if reference in above else inlined(defined, (*above, reference))) | rest
+
+    return dict(inlined(schema, ()))
+
+
 def schema_from_ai(parameters: Json) -> dict[str, Json]:
     properties: dict[str, Json] = {}
     for text in texts_in(parameters):

@@ -1,0 +1,1 @@
+"""/mcp/…: the Model Context Protocol, over Streamable HTTP and over SSE."""
