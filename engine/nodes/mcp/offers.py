@@ -8,7 +8,7 @@ from engine.context.tools import TOOL, Tool, ToolSpec
 from engine.model.conversion import as_text
 from engine.model.errors import NodeError
 from engine.model.values import Json
-from engine.model.workflow import Node
+from engine.model.workflow import Node, Workflow
 from engine.nodes.mcp.hosted import Context, described_by_host
 
 _ONE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}}
@@ -39,22 +39,19 @@ async def list_offers(context: Context) -> list[Offer]:
 
 async def find_offer(context: Context, name: Json) -> Offer | None:
     """It asks about no other tool than it must, so one that is broken does not fail the calls of the others."""
-    for node in _connected(context):
+    for node in connected_tools(context.workflow, context.node):
         if isinstance(tool := context.type_of(node), Tool) and tool.spec(node).name == name:
             return await _own_offer(context, node, tool)
     return await anext((offer async for offer in _offers(context, is_hosted=True) if offer.name == name), None)
 
 
-def _connected(context: Context) -> list[Node]:
-    nodes = context.workflow.nodes
-    names = (
-        each.source for each in context.workflow.connections if (each.kind, each.target) == (TOOL, context.node.name)
-    )
-    return [nodes[name] for name in dict.fromkeys(names) if name in nodes and not nodes[name].disabled]
+def connected_tools(workflow: Workflow, trigger: Node) -> list[Node]:
+    names = (each.source for each in workflow.connections if each.kind == TOOL and each.target == trigger.name)
+    return [node for name in dict.fromkeys(names) if (node := workflow.nodes.get(name)) and not node.disabled]
 
 
 async def _offers(context: Context, is_hosted: bool) -> AsyncIterator[Offer]:
-    for node in _connected(context):
+    for node in connected_tools(context.workflow, context.node):
         if isinstance(tool := context.type_of(node), Tool):
             if not is_hosted:
                 yield await _own_offer(context, node, tool)

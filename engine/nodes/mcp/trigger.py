@@ -1,8 +1,8 @@
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 from engine.context.node_context import NodeContext
 from engine.context.node_type import versions
-from engine.context.tools import ToolCalls
+from engine.context.tools import TOOL, ToolCalls
 from engine.history.derived import MCP_PATH
 from engine.history.events import Outcome
 from engine.inbound.context import CallContext
@@ -11,13 +11,13 @@ from engine.inbound.paths import has_parameters, served_path
 from engine.inbound.receiver import Accepted, Receiver, WebhookRequest
 from engine.inbound.triggers import Route, WebhookTrigger
 from engine.model.conversion import shown
-from engine.model.errors import NodeError
+from engine.model.errors import LikelyMistake, NodeError
 from engine.model.parameters import Choice, Parameters, Text
 from engine.model.responses import Response, respond
 from engine.model.values import Json, Outputs, dump_json, dump_large_json, fields_of, paired, parse_json
 from engine.model.workflow import Node, Workflow
 from engine.nodes.mcp.hosted import HostedTool
-from engine.nodes.mcp.offers import Offer, check_arguments, find_offer
+from engine.nodes.mcp.offers import Offer, check_arguments, connected_tools, find_offer
 
 _OFFER = "offer"  # the key of a step
 
@@ -44,10 +44,11 @@ class McpTrigger(WebhookTrigger[McpParameters]):
     OUTPUTS = ()
     CREDENTIALS = ("httpBearerAuth", "httpHeaderAuth")
 
-    def problems(self, node: Node, workflow: Workflow) -> Iterable[NodeError]:
+    def problems(self, node: Node, workflow: Workflow) -> Iterator[NodeError]:
         self.routes(node)
         self.receiver(node, workflow)
-        return ()
+        if not connected_tools(workflow, node):
+            yield LikelyMistake(f'it offers no tools; connect one to it as "{TOOL}"')
 
     def routes(self, node: Node) -> list[Route]:
         """The one for messages, and the one for streams. Like forms, they have a space of their own."""

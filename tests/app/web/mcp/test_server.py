@@ -3,6 +3,7 @@
 import asyncio
 import http.client
 import json
+from collections import Counter
 from contextlib import closing, contextmanager
 
 import pytest
@@ -58,9 +59,9 @@ def said(result):
 
 
 def statuses(cluster, *workflows):
-    query = "select status from onceward.executions where workflow_id = any($1) order by id"
+    query = "select status from onceward.executions where workflow_id = any($1)"
     eventually(lambda: not {"new", "running"} & set(cluster.column(query, workflows)))
-    return cluster.column(query, workflows)
+    return Counter(cluster.column(query, workflows))
 
 
 @contextmanager
@@ -83,7 +84,7 @@ def stream(server, path, headers=None):
     ids=["without a handshake", "streamable HTTP", "SSE", "SSE in version 2"],
 )
 async def test_the_official_client_lists_and_calls_every_kind_of_tool(shared_cluster, balancer, shop, connect, version):
-    before = len(statuses(shared_cluster, *shop))
+    before = statuses(shared_cluster, *shop)
     async with connect(balancer) as client:
         assert (client.protocol_version, client.instructions) == (version, "Be brief.")
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
@@ -91,7 +92,7 @@ async def test_the_official_client_lists_and_calls_every_kind_of_tool(shared_clu
         assert tools["order"].description == "Orders goods for a customer."
         assert tools["order"].input_schema["required"] == ["lines"]
         assert tools["order"].input_schema["properties"]["lines"]["items"]["required"] == ["item"]
-        assert len(statuses(shared_cluster, *shop)) == before
+        assert statuses(shared_cluster, *shop) == before
 
         results = await asyncio.gather(
             client.call_tool("stock", {"item": "té\n🍵", "count": 3}),
@@ -117,7 +118,7 @@ async def test_the_official_client_lists_and_calls_every_kind_of_tool(shared_clu
             assert cause in text
         with pytest.raises(MCPError, match='no tool named "absent"'):
             await client.call_tool("absent", {})
-    assert statuses(shared_cluster, *shop)[before:] == ["success"] * 5 + ["error"] * 4
+    assert statuses(shared_cluster, *shop) - before == {"success": 5, "error": 4}
 
 
 @pytest.mark.parametrize(
@@ -189,7 +190,7 @@ def test_a_call_for_the_stream_of_another_server_starts_nothing(shared_cluster, 
     other = server.publish(mcp_server("other", STOCK))
     with stream(server, "shop") as (place, _):
         assert call(front, place.replace("shop", "other"), "stock").status == 404
-    assert statuses(shared_cluster, other) == []
+    assert statuses(shared_cluster, other) == {}
 
 
 def test_a_repeat_with_an_idempotency_key_gets_the_first_result_under_its_own_id(server, front, shop):

@@ -64,6 +64,9 @@ class Shop:
         yield self
         server.should_exit = True
         await task
+        for each in asyncio.all_tasks():  # the library leaves a task behind, which watches for a signal
+            if "sse_starlette" in repr(each):
+                each.cancel()
 
     def at(self, transport):
         return {"endpointUrl": self._url + ("/sse" if transport == "sse" else "/mcp"), "serverTransport": transport}
