@@ -1,7 +1,7 @@
 import pytest
 
 from engine.model.errors import NodeError
-from engine.nodes.ai.tools.arguments import schema_from_ai
+from engine.nodes.tool_arguments import schema_from_ai
 
 
 @pytest.mark.parametrize(
