@@ -31,7 +31,7 @@ lint: .venv/dev.installed
 	$(DENO) lint
 	$(DENO) fmt --check
 	cd engine/packages/js && ../../../$(BIN)/deno check . && ../../../$(BIN)/deno lint && ../../../$(BIN)/deno fmt --check
-	$(BIN)/deno lint app/web/console/static
+	$(BIN)/deno lint app/web/console/static engine/inbound/chat
 
 bench: .venv/bench.installed
 	$(BIN)/python -m bench $(BENCH)

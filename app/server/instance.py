@@ -27,6 +27,7 @@ from app.services.executions.journal import EXECUTION, entry_of
 from app.services.executions.results import Endings
 from app.services.executions.starting import Starter
 from app.services.functions.workers import Workers
+from app.services.memory import StoredMemories
 from app.services.messages.courier import Courier
 from app.services.presence import Presence
 from app.services.retention import retention_loops
@@ -275,6 +276,7 @@ async def open_instance(
             limits=settings.limits,
             workers=function_workers,
             published=Catalog(database).published_workflow,
+            memories=StoredMemories(database),
             public_url=settings.public_url,
         )
         instance = Instance(

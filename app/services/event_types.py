@@ -12,6 +12,7 @@ _FAMILIES = {
     "hooks": "changed settled retrying abandoned",
     "key": "created revoked",
     "listener": "opened held connected failed closed",
+    "memory": "changed searched",
     "message": "sent offered arrived taken expired erased",
     "node": "finished failed reused retrying",
     "poll": "empty superseded failed",

@@ -11,6 +11,7 @@ from app.platform.errors import Erased, NotFound
 from app.services.executions.journal import ERASED, EXECUTION, is_erased, replay
 from app.services.executions.labels import Label, labels_of
 from app.services.executions.summary import Summary, summary_of
+from app.services.memory import MemoryRow, memory_rows_of
 from app.services.messages.rows import KeptMessage, Waiter, kept_message_of, waiters_of
 from app.services.messages.streams import message_stream
 from app.services.workflows.catalog import Catalog
@@ -23,7 +24,7 @@ from scheduler.log import read_everything
 from scheduler.tasks import Task, task_of
 from scheduler.writes import Event, kind_of
 
-_Derived: TypeAlias = Task | Ticket | Summary | Label | KeptMessage | Waiter
+_Derived: TypeAlias = Task | Ticket | Summary | Label | KeptMessage | Waiter | MemoryRow
 Progress: TypeAlias = Callable[[int], None]  # is told how many events have been read
 _EVENTS_PER_CHUNK = 2000
 _EVENTS_PER_REPLAY = 20_000
@@ -96,6 +97,7 @@ async def _compare_tables(session: Session, chunk: list[list[Event]]) -> list[st
         (Label(**row) for row in await session.fetch("integrity.labels", ids)),
         (KeptMessage(**row) for row in await session.fetch("integrity.messages", streams)),
         (Waiter(**row) for row in await session.fetch("integrity.waiters", streams)),
+        (MemoryRow(**row) for row in await session.fetch("integrity.memory", streams)),
     )
     replayed = _by_name(
         (task for history in chunk if (task := task_of(history))),
@@ -104,6 +106,7 @@ async def _compare_tables(session: Session, chunk: list[list[Event]]) -> list[st
         (label for history in chunk for label in labels_of(history)),
         (message for history in chunk if (message := kept_message_of(history))),
         (waiter for history in chunk for waiter in waiters_of(history)),
+        (row for history in chunk for row in memory_rows_of(history)),
     )
     return [
         f"{name} {difference}"
@@ -119,6 +122,7 @@ def _by_name(
     labels: Iterable[Label],
     messages: Iterable[KeptMessage],
     waiters: Iterable[Waiter],
+    memory: Iterable[MemoryRow],
 ) -> dict[str, _Derived]:
     """Each row under the words that a report has for it."""
     return {
@@ -128,6 +132,7 @@ def _by_name(
         **{f"{EXECUTION}:{label.execution_id}: its label {label.key!r}": label for label in labels},
         **{f"{message_stream(message.id)}: its row in messages": message for message in messages},
         **{f"{waiter.stream}: its wait at step {waiter.step}": waiter for waiter in waiters},
+        **{f"{row.stream}: its row {row.position} in memory": row for row in memory},
     }
 
 

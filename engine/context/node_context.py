@@ -67,6 +67,7 @@ class NodeContext:
         self.timezone = execution.workflow.timezone(runtime.timezone)
         self.http = runtime.http
         self.scripts = runtime.scripts
+        self.memories = runtime.memories
         self.workflow_id = execution.workflow.id
         self.limits = runtime.limits
         self.published = runtime.published
@@ -74,6 +75,7 @@ class NodeContext:
         self.items = self.items_at(pending.sources[0])
         self.error_output: list[Item] = []
         self.note: dict[str, Json] | None = None  # kept with the run; expressions read it as the node's `context`
+        self.with_outputs: list[events.Event] = []  # committed with the end of this try, unless it fails
         self.labels = Labels(execution.labels)  # committed with the end of this try, even a failed one
         self._retry_verdict: tuple[int, bool | None] = 0, None
         self._static_data: dict[str, Data] = {}
@@ -89,6 +91,11 @@ class NodeContext:
     @property
     def public_url(self) -> str:
         return self._runtime.public_url
+
+    @property
+    def running(self) -> str:
+        """The node under whose run its events are logged: itself, or the agent that uses it as a tool."""
+        return self._pending.node
 
     @property
     def trigger(self) -> Node:

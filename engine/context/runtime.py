@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeAlias
 
+from engine.context.memories import Memories, NoMemories
 from engine.context.observers import Observers
 from engine.context.workers import NoWorkers, Workers
 from engine.expressions import Evaluator
@@ -136,4 +137,5 @@ class Runtime:
     limits: Limits = field(default_factory=Limits)
     workers: Workers = field(default_factory=NoWorkers)
     published: FindPublished = field(default_factory=lambda: _none_published)
+    memories: Memories = field(default_factory=NoMemories)
     public_url: str = ""  # with no slash at its end

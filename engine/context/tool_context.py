@@ -28,6 +28,7 @@ class ToolContext(NodeContext):
         self.item_index: int = parent.item_index if isinstance(parent, ToolContext) else item
         self.items = self.items[self.item_index : self.item_index + 1]
         self.sources, self.labels, self._static_data = self.sources[:1], parent.labels, parent._static_data
+        self.with_outputs = parent.with_outputs
         self._slot_prefix = f"{key}/"  # the same in every try, and so is an idempotency key
         self._key_prefix = f"{key}/" if number == 1 else f"{key}~{number}/"
 

@@ -37,6 +37,7 @@ def has_effects(history: Sequence[events.Event]) -> bool:
         events.ChildStarted,
         events.StaticDataSaved,
         events.StaticDataUpdated,
+        events.MemoryChanged,
         events.ResumeTaken,
     )
     return any(

@@ -200,6 +200,8 @@ class Execution:
                 self.attempt = Attempt(self._attempt_of(event.node).number + 1, event.until)
             case events.ResumeTaken():
                 self._take_resume_call(self._attempt_of(event.node), event.call)
+            case events.MemoryChanged() | events.MemorySearched():
+                self._attempt_of(event.node)
             case events.StaticDataRead():
                 self.static_data[event.scope] = event.value
                 self.size += event.size

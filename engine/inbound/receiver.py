@@ -33,6 +33,7 @@ class Accepted:
     caller: Caller | None = None
     key: str | None = None  # deduplicates: a later call with this key is a repeat, even if its body differs
     fault: str | None = None  # a mistake in the workflow, with which the execution fails at once
+    content: Json = None  # what a repeat must share with its original, if that is not the `body` of its item
 
 
 class Receiver(ABC):

@@ -1,6 +1,6 @@
 """One run of one node, under its settings for retries and errors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 import structlog
@@ -32,6 +32,7 @@ class _Outcome(NamedTuple):
     note: dict[str, Json] | None = None
     tolerated: Failure | None = None
     given: events.Given | None = None
+    beside: Sequence[events.Event] = ()
 
 
 async def run_node(
@@ -45,11 +46,11 @@ async def run_node(
     try:
         limits.check_progress(execution)
         if node.disabled:
-            outputs, note, tolerated, given = _Outcome([passed_on(execution.items_at(pending.sources[0]))])
+            outputs, note, tolerated, given, beside = _Outcome([passed_on(execution.items_at(pending.sources[0]))])
         elif substitutes and (found := substitutes.find(pending)):
-            outputs, note, tolerated, given = _Outcome(found.outputs, given=found.given)
+            outputs, note, tolerated, given, beside = _Outcome(found.outputs, given=found.given)
         else:
-            outputs, note, tolerated, given = await _try_node(pending, effects, runtime, memo)
+            outputs, note, tolerated, given, beside = await _try_node(pending, effects, runtime, memo)
         is_small = True
         # After a large output another is likely, and a try would only encode its first item twice.
         if execution.runs[-1].size > SMALL_BYTES or (size := limits.measure_if_small(outputs)) is None:
@@ -62,6 +63,8 @@ async def run_node(
         is_quick = is_small and values.bytes_to_search(size) < LARGE_BYTES
         event = finished = values.share(finished) if is_quick else await _uncommitted(effects, values.share, finished)
         limits.check_total(execution.size + size - (finished.shared or 0))
+        for each in beside:
+            effects.recorder.record(each)
     except NodeError as error:
         event = events.NodeFailed(node.name, started_at, _to_microseconds(clock.now() - started_at), error.failure)
     effects.settle_live()
@@ -103,7 +106,7 @@ async def _try_node(pending: PendingRun, effects: Effects, runtime: Runtime, mem
                 return _Outcome([passed_on(context.items)], tolerated=error.failure)
         else:
             context.end_try()
-            return _Outcome(outputs, context.note)
+            return _Outcome(outputs, context.note, beside=context.with_outputs)
 
 
 async def _execute(context: NodeContext) -> Outputs:

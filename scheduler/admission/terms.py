@@ -46,6 +46,12 @@ def block(write: Write, lane: Lane, overlap: Overlap | None = None, note: str = 
     write.move = BLOCKED
 
 
+def take_if_free(write: Write, group: str) -> None:
+    """Spares the task the queue of `group`. Its append is `Overlapping` if another task is there."""
+    write.alone_at = gate = f"overlap:{group}"
+    write.entries = [*write.entries, Entry(INHERITED, {"gate": gate, "key": ""})]
+
+
 def defer(write: Write, lane: Lane, until: datetime, note: str = "{}") -> None:
     """The task has no ticket until then, so it stands in nobody's way, and meets the limits that hold at that time."""
     write.entries = [*write.entries, Entry(DEFERRED, {"gate": lane.gate, "key": lane.key}, note)]

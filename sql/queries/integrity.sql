@@ -8,7 +8,7 @@ lock onceward.tasks, onceward.executions in exclusive mode
 
 -- name: empty_derived_tables
 delete from onceward.tasks; delete from onceward.tickets; delete from onceward.executions; delete from onceward.labels;
-delete from onceward.messages; delete from onceward.waiters
+delete from onceward.messages; delete from onceward.waiters; delete from onceward.memory
 
 -- name: tasks
 select stream, state, due_at, epoch, owner, subject, schedule_id, priority, holder, queue, queued_at
@@ -33,6 +33,9 @@ where id = any (array(select split_part(stream, ':', 2)::bigint from unnest($1::
 -- name: waiters
 select stream, step, mailbox, position from onceward.waiters where stream = any ($1::text[])
 
+-- name: memory
+select position, stream, store, entries, size, voids_from, searched_at from onceward.memory where stream = any ($1::text[])
+
 -- name: rows_without_events
 select 'tasks' as source, stream from onceward.tasks t
 where not exists (select from onceward.events e where e.stream = t.stream)
@@ -49,6 +52,9 @@ union all
 select distinct 'waiters', stream from onceward.waiters w
 where not exists (select from onceward.events e where e.stream = w.stream)
 union all
+select distinct 'memory', stream from onceward.memory m
+where not exists (select from onceward.events e where e.stream = m.stream)
+union all
 select distinct 'labels', 'execution:' || execution_id from onceward.labels l
 where not exists (select from onceward.events e where e.stream = 'execution:' || l.execution_id)
 
@@ -63,6 +69,8 @@ for each row when (new.facts ? 'mailbox') execute function onceward.project_mail
 create unlogged table onceward.replayed_executions (like onceward.events);
 create trigger project_executions after insert on onceward.replayed_executions
 referencing new table as appended for each statement execute function onceward.project_executions();
+create trigger project_memory after insert on onceward.replayed_executions
+for each row when (starts_with(new.type, 'memory.')) execute function onceward.project_memory();
 create trigger project_labels after insert on onceward.replayed_executions
 for each row when (new.type = 'execution.labeled') execute function onceward.project_labels()
 

@@ -28,6 +28,8 @@ select old.at, old.id, old.stream, case
         select max(g.rate_seconds) from onceward.events e, onceward.gates g
         where e.stream = old.stream and e.type = 'task.admitted' and g.name = e.facts ->> 'gate'
     ) > extract(epoch from onceward.now() - old.at) then 0
+    when (select true from onceward.memory m where m.stream = old.stream limit 1)
+         and onceward.holds_memory(old.stream, onceward.now() - $4::interval) then 0
     -- A schedule shows its last run, however rarely it runs.
     when starts_with(old.stream, 'run:') and old.stream = (
         select e.stream from onceward.events e

@@ -11,7 +11,9 @@ from app.services.triggers.hooks import MAX_TRIES
 from tests.app.services.triggers.test_github import github_trigger
 from tests.app.services.triggers.test_polls import Source, http_poll
 from tests.compatibility.stored_log import LOGS, documented_types, resume_path, save
+from tests.support import packages
 from tests.support import workflows as w
+from tests.support.chats import scripted_model, vector_store
 from tests.support.cluster import fresh_cluster
 from tests.support.github import TOKEN, GitHub
 from tests.support.mosquitto import Broker
@@ -211,6 +213,20 @@ def transactions(r):
     r.cluster.execute("drop sequence public.tries")
 
 
+def memory(r):
+    """It needs the packages. The credential goes: it names a port."""
+    r.server.kill()
+    r.server = r.cluster.start(packages_dir=packages.DIRECTORY)
+    with scripted_model(r.cluster, r.server) as model:
+        for path, parameters in (("fill", {"clearStore": True}), ("search", {"mode": "load"})):
+            workflow_id = r.server.publish(vector_store(model, path, "shelf", **parameters))
+            assert r.server.call(path, {"text": "Tea"}).status == 200
+            r.api("POST", f"/workflows/{workflow_id}/unpublish")
+    r.api("DELETE", f"/credentials/{model.credentials['openAiApi']['id']}")
+    r.server.kill()
+    r.server = r.cluster.start()
+
+
 def messages(r):
     """One is taken and erased, one expires, and one is left to wait."""
     workflow_id = r.server.publish(w.chain(w.called(), w.wait_for_message("paid", "1"), w.send_message("done"), END))
@@ -318,7 +334,7 @@ def main():
         cluster = stack.enter_context(fresh_cluster(stack.enter_context(embedded_postgres(folder)), folder))
         recording = Recording(cluster, stack.enter_context(closing(RecordingUpstream())), stack, folder)
         finished = hooks, polls, schedules, finished_executions, transactions, messages, functions, dead_letters, keys
-        for part in (*finished, listeners, unfinished_work):
+        for part in (*finished, memory, listeners, unfinished_work):
             print(part.__name__.replace("_", " "), flush=True)
             part(recording)
         missing = documented_types() - set(cluster.column("select distinct type from onceward.events"))

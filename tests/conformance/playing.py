@@ -75,7 +75,9 @@ async def _recordings(instance, ids, versions):
         workflow = await instance.catalog.version(log[0].facts["version_id"])
         times = [event.at.timestamp() for event in log]
         recordings[workflow.id].append(
-            Recording(str(execution_id), workflow, decode_all(log), times, published, static_data[workflow.id])
+            Recording(
+                str(execution_id), workflow, decode_all(log), times, published, static_data[workflow.id], log[0].id
+            )
         )
     return recordings.values()
 

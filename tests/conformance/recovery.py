@@ -6,6 +6,7 @@ static data, sub-workflows' results, resume calls and cancels. The log lacks a s
 
 import asyncio
 import json
+import re
 from collections import Counter
 from contextlib import nullcontext
 from contextvars import ContextVar
@@ -20,6 +21,7 @@ from engine.model.workflow import Workflow
 from engine.run.runner import Runner
 from tests.support.engine import MemoryJournal
 
+_WITH_A_NODES_END = (events.StaticDataSaved, events.ResponseStreamed, events.MemoryChanged, events.MemorySearched)
 _SIGNALS = (events.CancelRequested, events.ResumeCalled, events.ChildWaiting, events.ChildFinished)
 _key_being_sent = ContextVar("key", default=None)
 
@@ -35,7 +37,7 @@ def _are_inseparable(event, following):
     return (
         (answered_at_once and not event.caller)
         or (failed_at_once and following.node == event.node)
-        or isinstance(event, events.StaticDataSaved | events.ResponseStreamed)
+        or isinstance(event, _WITH_A_NODES_END)
         or isinstance(following, events.NodeReused | events.ExecutionSeeded)
     )
 
@@ -48,6 +50,7 @@ class Recording:
     times: list[float]  # at which each event was committed
     published: dict[str, Workflow]
     static_data: dict  # shared with the workflow's other executions, which are played back in their order
+    position: int = 0  # the id of its first event
     outside: dict = field(default_factory=dict)
 
     def __post_init__(self):
@@ -97,7 +100,8 @@ class Survivor(MemoryJournal):
     async def go_on(self, runtime):
         """To the execution's end, or to the wait at which the whole log ends."""
         self._network, self._own_url = runtime.http, runtime.public_url
-        runtime = replace(runtime, clock=self, http=self, observers=Observers())
+        memories = _MemoriesBefore(runtime.memories, self._recording.position)
+        runtime = replace(runtime, clock=self, http=self, observers=Observers(), memories=memories)
         runtime.observers.before_call.add(lambda _, call: _key_being_sent.set(call.key))
         runtime.observers.after_call.add(lambda *_: _key_being_sent.set(None))
         while True:
@@ -176,6 +180,16 @@ class Survivor(MemoryJournal):
         await asyncio.Future()
 
 
+class _MemoriesBefore:
+    """The database holds what this execution and later ones have added too."""
+
+    def __init__(self, memories, position):
+        self.entries, self._parts, self._position = memories.entries, memories.parts, position
+
+    async def parts(self, store, most=None):
+        return [part for part in await self._parts(store) if part.position < self._position][:most]
+
+
 @dataclass
 class _Callee:
     parent: Survivor
@@ -193,9 +207,15 @@ def outcome(execution, history):
     return {
         "ending": execution.ending,
         "runs": [asdict(replace(run, started_at=0, seconds=0, size=0)) for run in execution.runs],
-        "answers": [event.encode() for event in answers],
+        "answers": [_without_timestamps(event).encode() for event in answers],
+        "memory": [event.encode() for event in history if isinstance(event, events.MemoryChanged)],
         "children": [event.child for event in history if isinstance(event, events.ChildStarted)],
     }
+
+
+def _without_timestamps(answer):
+    is_chunk = isinstance(answer, events.ResponseStreamed)
+    return replace(answer, text=re.sub(r'"timestamp":\d+', "", answer.text)) if is_chunk else answer
 
 
 def outline(execution, history):

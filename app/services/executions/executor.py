@@ -25,7 +25,7 @@ from engine.model.errors import JournalFailed, UnknownEvent
 from engine.model.values import Json, is_large, pack_json, pack_large_json
 from engine.run.runner import Runner
 from engine.threads import compute
-from scheduler.errors import Stale
+from scheduler.errors import Overlapping, Stale
 from scheduler.log import Log
 from scheduler.log.actors import attributed
 from scheduler.schedules.lateness import DUE, Lateness
@@ -117,10 +117,23 @@ class Executor:
         return Prepared(cause, write, fold(execution_id, workflow, history), values)
 
     async def open(self, prepared: Prepared, commit: Callable[[Write], Awaitable[None]] | None = None) -> None:
+        if prepared.cause.mode != "webhook":
+            return await self._open(prepared, commit)
+        entries = prepared.write.entries
+        try:
+            await self._open(prepared, commit, may_jump=True)
+        except Overlapping:
+            prepared.write.entries, prepared.write.alone_at = entries, None
+            await self._open(prepared, commit)
+
+    async def _open(
+        self, prepared: Prepared, commit: Callable[[Write], Awaitable[None]] | None, *, may_jump: bool = False
+    ) -> None:
         cause, write, execution, values = prepared
-        await self._flow_control.impose(write, execution, cause)
+        await self._flow_control.impose(write, execution, cause, may_jump=may_jump)
+        head_start = cause.head_start and not write.alone_at
         run = functools.partial(self._run, execution, values)
-        if await self.worker.open(write, run, commit or self._commit, head_start=cause.head_start) and cause.due:
+        if await self.worker.open(write, run, commit or self._commit, head_start=head_start) and cause.due:
             self._lateness.note_start(write.schedule_id, cause.due)
 
     async def cancel(self, execution_id: int) -> None:

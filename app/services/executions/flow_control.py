@@ -12,7 +12,8 @@ from engine.history.state import Execution
 from engine.model.errors import NodeError
 from engine.model.javascript import to_string
 from engine.model.values import dump_json
-from scheduler.admission import Lane, terms
+from engine.nodes.ai.chat import session_of
+from scheduler.admission import Lane, Overlap, terms
 from scheduler.database import Database
 from scheduler.writes import Write
 
@@ -25,8 +26,11 @@ class FlowControl:
         self._database = database
         self._runtime = runtime
 
-    async def impose(self, write: Write, execution: Execution, cause: Cause) -> None:
-        """Adds the terms of a new execution, if it has any, to the write that creates it."""
+    async def impose(self, write: Write, execution: Execution, cause: Cause, *, may_jump: bool = False) -> None:
+        """Adds the terms of a new execution, if it has any, to the write that creates it.
+
+        A chat turn that `may_jump` is written as if its session were free, and is `Overlapping` otherwise.
+        """
         if cause.trial:  # someone is waiting for it, and a draft's limits are not in force
             return
         published, overlap = cause.published, cause.overlap
@@ -36,6 +40,12 @@ class FlowControl:
         if settings.priority:
             terms.prioritize(write, settings.priority)
         limited = settings.concurrency or settings.rate_limit or (overlap and overlap.policy != "allow")
+        if session := session_of(execution.workflow.nodes[cause.node], cause.outputs):
+            group = f"chat:{execution.workflow.id}:{_digest(session)}"
+            if may_jump and not (limited or published.paused):
+                terms.take_if_free(write, group)
+                return
+            overlap, limited = overlap or Overlap("queue", group), True
         # Nothing refuses a retry's append if the workflow has changed meanwhile, so only the gate can tell.
         if not (limited or published.paused or cause.retry_of or cause.not_before):
             return
@@ -61,5 +71,8 @@ class FlowControl:
         if value is None or value == "":
             return "", {"key_error": "the expression gives no value"}
         text = dump_json(value) if isinstance(value, dict | list) else to_string(value)
-        digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
-        return digest, {"key_value": text[:_SHOWN_CHARACTERS]}
+        return _digest(text), {"key_value": text[:_SHOWN_CHARACTERS]}
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]

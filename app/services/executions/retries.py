@@ -59,7 +59,9 @@ async def _next(log: Log, execution_id: str) -> tuple[str, list[Event]]:
 
 def _has_effects(history: Sequence[Event]) -> bool:
     if is_erased(history):
-        return any(event.type.startswith(("call.", "child.", "static_data.", "resume.")) for event in history)
+        return any(
+            event.type.startswith(("call.", "child.", "static_data.", "resume.", "memory.changed")) for event in history
+        )
     return has_effects(decode_all(history))
 
 

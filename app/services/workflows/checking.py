@@ -14,6 +14,7 @@ from engine.run.check import check_workflow
 from engine.run.check.connections import connection_warnings
 from engine.run.check.javascript import javascript_problems
 from engine.run.check.keys import misspelt_keys
+from engine.run.check.saving import memory_warnings
 
 
 async def problems_in(file: WorkflowFile, evaluator: Evaluator, settings: Settings) -> list[Problem]:
@@ -24,6 +25,7 @@ async def problems_in(file: WorkflowFile, evaluator: Evaluator, settings: Settin
         found += _trigger_problems(workflow, settings.timezone)
     found += misspelt_keys(file.document, workflow)
     found += connection_warnings(workflow)
+    found += memory_warnings(workflow)
     found += await javascript_problems(workflow, evaluator, settings.env_allow)
     positions: dict[str | None, int] = {name: position for position, name in enumerate(workflow.nodes)}
     return sorted(found, key=lambda problem: (not problem.prevents_running, positions.get(problem.node, -1)))

@@ -78,7 +78,7 @@ def first_outputs(
     """`given` is a webhook's body, and any other trigger's item or items."""
     node_type = node_type_of(trigger)
     if isinstance(node_type, WebhookTrigger):
-        method, path = node_type.routes(trigger)[0]
+        method, path = next(iter(node_type.routes(trigger)), ("POST", ""))
         headers, body = {"content-type": "application/json"}, dump_json(given).encode()
         prefix = "/webhook-test/" if is_test else "/webhook/"
         request = WebhookRequest(method, prefix, path, headers, {}, body, is_test=is_test)

@@ -4,6 +4,7 @@ import uuid
 
 from engine.inbound.paths import has_parameters
 from engine.model.values import Json
+from engine.nodes.ai.chat import ChatTrigger
 from engine.nodes.mcp.trigger import McpTrigger
 from engine.nodes.packaged.triggers.hooks import is_plain_hook
 from engine.nodes.registry import node_types
@@ -25,7 +26,7 @@ def with_webhook_ids(document: Json, earlier: Json = None) -> Json:
 def _lacks_one(node: Json) -> bool:
     if node.get("webhookId"):
         return False
-    if node.get("type") not in (Webhook.TYPE, FormTrigger.TYPE, McpTrigger.TYPE):
+    if node.get("type") not in (Webhook.TYPE, FormTrigger.TYPE, ChatTrigger.TYPE, McpTrigger.TYPE):
         return _may_be_packaged_hook(str(node.get("type")))
     parameters = node.get("parameters") or {}
     options = parameters.get("options")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from litestar.types import Send
 
 from app.services.executions.callers import Waiter
+from engine.inbound.chat.page import POLICY
 from engine.inbound.forms.pages import POLICIES
 from engine.model.responses import STREAM_HEADERS, Response, respond
 from engine.model.values import dump_json
@@ -20,6 +21,7 @@ _SANDBOX = (
     b"allow-popups-to-escape-sandbox allow-presentation allow-scripts allow-top-navigation-by-user-activation "
     b"allow-top-navigation-to-custom-protocols",
 )
+_OWN_PAGES = {*POLICIES, POLICY}  # under these no script runs, other than that of our chat
 _BODILESS = (204, 304)
 
 
@@ -69,7 +71,7 @@ async def _begin(send: Send, status: int, headers: dict[str, str], answer: Answe
     if answer.execution_id:
         headers["x-execution-id"] = answer.execution_id
     lines = [(name.encode(), value.encode()) for name, value in headers.items()]
-    if headers.get("content-security-policy") not in POLICIES:  # a form's page, in which no script runs at all
+    if headers.get("content-security-policy") not in _OWN_PAGES:
         lines.append(_SANDBOX)
     await send({"type": "http.response.start", "status": status, "headers": lines})
 

@@ -51,7 +51,9 @@ def _holder(request: WebhookRequest) -> Json:
 
 def _fingerprint(request: WebhookRequest, accepted: Accepted) -> str:
     """Of parsed values, because a client that tries again may order its keys or choose its multipart boundary anew."""
-    items = [(item["json"].get("body"), _files_of(item)) for items in accepted.outputs for item in items]
+    items = [
+        (accepted.content or item["json"].get("body"), _files_of(item)) for items in accepted.outputs for item in items
+    ]
     return digest([request.path, request.query, items])
 
 

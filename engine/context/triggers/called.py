@@ -1,4 +1,4 @@
-"""Triggers at which one execution starts another."""
+"""Triggers at which an execution starts because another, or a person, asks for it."""
 
 from engine.context.node_type import Declared, Trigger
 

@@ -25,6 +25,7 @@ from engine.history.events.lifecycle import (
     Trial,
     Via,
 )
+from engine.history.events.memory import MemoryChanged, MemorySearched
 from engine.history.events.nodes import (
     Call,
     CallCheckpointed,
@@ -85,6 +86,8 @@ __all__ = [
     "ExecutionSeeded",
     "ExecutionWaiting",
     "Given",
+    "MemoryChanged",
+    "MemorySearched",
     "MessageArrived",
     "Mode",
     "NodeFailed",

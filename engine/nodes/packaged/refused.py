@@ -26,7 +26,7 @@ _REFUSED = {
     **_each(_SCRIPT, _BASE, "aiTransform"),
     **_each(_SCRIPT, _AI, "code"),
     **_each(_SOCKET, _BASE, "kafka oracleDatabase snowflake"),
-    **_each(_IN_AN_AGENT, _AI, "memoryPostgresChat memoryRedisChat memoryMongoDbChat embeddingsOracleDb"),
+    **_each(_IN_AN_AGENT, _AI, "memoryRedisChat memoryMongoDbChat embeddingsOracleDb"),
     **_each(
         _IN_AN_AGENT, _AI, "vectorStorePGVector vectorStoreRedis vectorStoreMongoDBAtlas vectorStoreOracleDBVector"
     ),

@@ -18,6 +18,7 @@ from engine.model.errors import NodeError
 from engine.model.parameters import is_expression
 from engine.model.values import MAX_NESTING, Json, Outputs, fields_of, is_too_deep
 from engine.model.workflow import Node, per_node
+from engine.nodes.ai.memory import Remembering
 from engine.nodes.packaged.agent import AgentGateway
 from engine.nodes.packaged.sub_nodes import stand_in_for, sub_nodes_of
 from engine.nodes.remote.conversation import run_remotely
@@ -38,8 +39,13 @@ class NodeRun:
         self._unrecorded: dict[str, tuple[str, Json]] = {}  # by key: a name and a value
         self._static_data: dict[Kind, Json] | None = None
         self._sub_nodes = sub_nodes_of(context, context.node.name)
+        self._remembering = Remembering(context)
 
     async def outputs(self) -> Outputs:
+        with self._remembering:
+            return await self._outputs()
+
+    async def _outputs(self) -> Outputs:
         """A node that will get another try must stop at its first error, even if it is set to go on."""
         context = self._context
         goes_on = context.node.error_policy != "stopWorkflow"
@@ -101,7 +107,8 @@ class NodeRun:
         }
 
     def _new_answer(self) -> Answer:
-        return AgentGateway(self._context, self._secrets, self._record_pinned, self._values_of).answer
+        gateway = AgentGateway(self._context, self._secrets, self._record_pinned, self._values_of)
+        return self._remembering.before(gateway.answer)
 
     async def _evaluate(self, expressions: list[str]) -> None:
         self._values |= await self._values_of(self._context, expressions)

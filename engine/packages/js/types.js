@@ -1,5 +1,6 @@
 // The types of node and of credential that are installed. Each is loaded when it is first needed.
 
+import { withStoredData } from "./memory.js";
 import { library, load, TREES } from "./modules.js";
 
 // n8n's server declares this for the nodes that only describe their requests, and they rely on it.
@@ -25,7 +26,7 @@ export function nodeType(name, version) {
   const found = entry("nodes", name);
   if (!found) return undefined;
   const type = library.NodeHelpers.getVersionedNodeType(instantiate(found.file), version);
-  if (!versions.has(type)) versions.set(type, completed(type));
+  if (!versions.has(type)) versions.set(type, completed(withStoredData(name, type)));
   return versions.get(type);
 }
 

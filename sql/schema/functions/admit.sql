@@ -25,6 +25,10 @@ begin
     end if;
     if starts_with(p_gate, 'overlap:') then
         limits.concurrency := 1;
+        -- An append that has found the gate free holds this until its own permit can be seen.
+        if not pg_try_advisory_xact_lock_shared(hashtextextended(p_gate, 0)) then
+            return;
+        end if;
     end if;
 
     -- One statement, so it sees the change behind each nudge that it removes.

@@ -37,5 +37,6 @@ begin
     perform set_config('onceward.erasing', '', true);
 
     delete from onceward.labels where execution_id = any (array(select onceward.execution_of(unnest(erased))));
+    update onceward.memory set entries = 0, size = 0 where stream = any (erased);
     update onceward.blobs set stream = null, content = null, check_at = onceward.now() where stream = any (erased);
 end $$;

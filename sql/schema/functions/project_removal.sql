@@ -9,6 +9,8 @@ begin
     delete from onceward.labels
     where execution_id = any (array(select split_part(stream, ':', 2)::bigint from removed where type = 'execution.labeled'));
 
+    delete from onceward.memory where position = any (array(select id from removed where starts_with(type, 'memory.')));
+
     update onceward.blobs set check_at = onceward.now()
     where stream = any (array(select distinct stream from removed));
 

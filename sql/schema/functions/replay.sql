@@ -23,7 +23,7 @@ begin
             from onceward.events
             where stream > p_after and stream <= last_stream
               and (task_state is not null or starts_with(type, 'task.') or starts_with(type, 'execution.')
-                   or facts ? 'mailbox')
+                   or starts_with(type, 'memory.') or facts ? 'mailbox')
         ) projected
         group by n
         order by n

@@ -1,0 +1,1 @@
+"""The chat page, and what its messages may carry."""
