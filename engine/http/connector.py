@@ -36,6 +36,13 @@ class Connector(aiohttp.TCPConnector):
         is_full = sum(map(len, self._conns.values())) >= self._spare
         super()._release(key, protocol, should_close=should_close or is_full)
 
+    async def _create_connection(self, *args: Any, **options: Any) -> ResponseHandler:
+        """At the end of a socket, uvloop drops what it has not yet decrypted. So it must not read ahead of that."""
+        protocol = await super()._create_connection(*args, **options)
+        if limit_reading := getattr(protocol.transport, "set_read_buffer_limits", None):  # only with TLS
+            limit_reading(high=1, low=0)
+        return protocol
+
     async def _wrap_create_connection(
         self, *args: Any, addr_infos: list[aiohttp.AddrInfoType], **options: Any
     ) -> tuple[asyncio.Transport, ResponseHandler]:

@@ -1,9 +1,11 @@
 import asyncio
 import gzip
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from ipaddress import ip_network
 
 import pytest
+import uvloop
 from aiohttp import web
 
 from engine.http import AddressGuard, HttpClient, Secrets
@@ -209,3 +211,19 @@ async def test_an_untrusted_certificate_is_refused_unless_the_request_says_other
     async with serving(tls=self_signed(tmp_path / "server.pem")) as server:
         assert (await client.send(get(server.url, verify_tls=False)))["status"] == 200
         assert (await client.send(get(server.url)))["code"] == "ERR_TLS_CERTIFICATE"
+
+
+@pytest.mark.parametrize("length", [b"Content-Length: 4000000\r\n", b""])
+def test_a_large_answer_is_whole_when_its_server_closes_without_ending_tls(tmp_path, length):
+    def answer():
+        with self_signed(tmp_path / "server.pem").wrap_socket(listener.accept()[0], server_side=True) as link:
+            link.recv(2**16)
+            link.sendall(b"HTTP/1.1 200 OK\r\n" + length + b"\r\n" + b"x" * 4_000_000)
+
+    async def call():
+        async with HttpClient() as client:
+            return await client.send(get(f"https://127.0.0.1:{listener.getsockname()[1]}", verify_tls=False))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as threads:
+        threads.submit(answer)
+        assert len(threads.submit(uvloop.run, call()).result().get("body", "")) == 4_000_000
