@@ -6,7 +6,7 @@ import { reading } from "./files.js";
 import { fetch } from "./network.js";
 import { send } from "./pipe.js";
 import { secondsBehind } from "./replayable.js";
-import { outsideAnyRun } from "./run.js";
+import { currentRun, outsideAnyRun } from "./run.js";
 
 /** The directories of the installed packages. The first holds n8n's own. */
 export const TREES = Deno.args;
@@ -27,6 +27,7 @@ const NO_VM2 = { NodeVM: refuseScripts, VM: refuseScripts, makeResolverFromLegac
 const ADAPTED = {
   // A form that is wholly in memory would end inside `pipe`, before axios listens for that, and its request never.
   "combined-stream": (module) => (module.prototype.pipe = pipeLater, module),
+  luxon: (module) => (followRunsZone(module.Settings), module),
   undici: (module) => Object.assign(module, { fetch }),
   // A service turns down a token that is dated by a clock which stood still.
   jsonwebtoken: (module) => ({ ...module, sign: (claims, ...rest) => module.sign(redated(claims), ...rest) }),
@@ -37,6 +38,15 @@ const ADAPTED = {
   }),
   ssh2: (module) => ({ ...module, Client: withoutCompression(module.Client) }),
 };
+
+/** The library has one default zone for the process, which the last workflow to use it would set for the others. */
+function followRunsZone(Settings) {
+  const { get, set } = /** @type {any} */ (Object.getOwnPropertyDescriptor(Settings, "defaultZone"));
+  Object.defineProperty(Settings, "defaultZone", {
+    get: () => (set(currentRun()?.start.workflow?.timezone ?? "system"), get()),
+    set,
+  });
+}
 
 /** It compresses through internals of Node's that Deno lacks. */
 function withoutCompression(Client) {

@@ -49,8 +49,8 @@ def sheet_replies(*rows):
     return [values, {"url": "sheets.googleapis.com/*", "json": about}]
 
 
-def run(server, *nodes, given=NAMES):
-    return server.execution(server.begin(server.publish(chain(called(), *nodes)), given))
+def run(server, *nodes, given=NAMES, **settings):
+    return server.execution(server.begin(server.publish(chain(called(), *nodes, **settings)), given))
 
 
 def texts(services):
@@ -210,3 +210,13 @@ def test_a_file_that_the_node_has_made_itself_is_uploaded(server):
     with replying({"url": "api.openai.com/*", "json": {"text": "Tea"}}) as services:
         assert last_output(run(server, to_file, listens, given={"text": "sounds"})) == [{"text": "Tea"}]
     assert "sounds" in json.dumps(services.calls[0]["parts"])
+
+
+def test_a_time_without_a_zone_is_in_that_of_the_nodes_own_workflow(server):
+    parameters = {"operation": "getAll", "filters": {"receivedAfter": "2024-01-02T09:00:00"}}
+    mail = node("Gmail", "gmail", parameters, version=2.1, credentials=credential(server, "gmailOAuth2", **GOOGLE))
+    with replying({"json": {"messages": [], "labels": []}, "repeat": True}) as services:
+        for zone in ("Asia/Tokyo", "UTC"):
+            run(server, mail, timezone=zone)
+    searches = [call["query"]["q"] for call in services.to(GMAIL.removesuffix("/send"))]
+    assert searches == ["after:1704153600", "after:1704186000"]
