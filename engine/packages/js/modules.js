@@ -5,7 +5,7 @@ import { Stream } from "node:stream";
 import { reading } from "./files.js";
 import { fetch } from "./network.js";
 import { send } from "./pipe.js";
-import { secondsBehind } from "./replayable.js";
+import { inRealTime, secondsBehind } from "./replayable.js";
 import { currentRun, outsideAnyRun } from "./run.js";
 
 /** The directories of the installed packages. The first holds n8n's own. */
@@ -29,8 +29,13 @@ const ADAPTED = {
   "combined-stream": (module) => (module.prototype.pipe = pipeLater, module),
   luxon: (module) => (followRunsZone(module.Settings), module),
   undici: (module) => Object.assign(module, { fetch }),
-  // A service turns down a token that is dated by a clock which stood still.
-  jsonwebtoken: (module) => ({ ...module, sign: (claims, ...rest) => module.sign(redated(claims), ...rest) }),
+  // A service turns down what is dated by a clock which stood still. The JWT node's dates are the user's own.
+  jsonwebtoken: (module, user) =>
+    user?.filename.endsWith("/Jwt.node.js")
+      ? module
+      : { ...module, sign: (claims, ...rest) => module.sign(redated(claims), ...rest) },
+  aws4: (module) => ({ ...module, sign: inRealTime(module.sign) }),
+  "oauth-1.0a": (module) => (module.prototype.authorize = inRealTime(module.prototype.authorize), module),
   // The node would try for a quarter of an hour, and never say that its password is wrong.
   redis: (module) => ({
     ...module,
@@ -81,7 +86,7 @@ internals._load = (name, parent, isMain) => {
   if (name === "vm2") return NO_VM2;
   // What a module draws or asks for while it loads would differ between the first run and later ones.
   const load = () => outsideAnyRun(() => loadModule(SHARED.test(name) ? required.resolve(name) : name, parent, isMain));
-  return Object.hasOwn(ADAPTED, name) ? ADAPTED[name](load()) : load();
+  return Object.hasOwn(ADAPTED, name) ? ADAPTED[name](load(), parent) : load();
 };
 
 /** Tells the server first, which then does not take the seconds that it needs for a node's. */

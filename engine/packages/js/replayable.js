@@ -16,6 +16,14 @@ function replayableRun() {
 /** How far the run's clock is behind the real one. */
 export const secondsBehind = () => Math.floor((realNow() - Date.now()) / 1000);
 
+/** For what makes a signature. That goes in a header, which is no part of a request's key. */
+export const inRealTime = (sign) =>
+  /** @this {any} */
+  function (...given) {
+    const work = () => sign.apply(this, given);
+    return currentRun()?.unrecorded(work) ?? work();
+  };
+
 Date.now = () => replayableRun()?.now ?? realNow();
 Date.prototype.constructor = /** @type {any} */ (globalThis).Date = new Proxy(Date, {
   construct: (RealDate, values, subclass) =>
@@ -48,4 +56,11 @@ function uuid(bytes) {
 seed(Math, "random", (bytes) => bytes(6).readUIntBE(0, 6) / 2 ** 48);
 seed(crypto, "randomUUID", uuid);
 seed(globalThis.crypto, "randomUUID", uuid);
+// A Buffer is some library's pool, from which later runs would draw the same values.
+const fillByChance = globalThis.crypto.getRandomValues.bind(globalThis.crypto);
+seed(globalThis.crypto, "getRandomValues", (bytes, array) => {
+  if (Buffer.isBuffer(array)) return fillByChance(array);
+  new Uint8Array(array.buffer, array.byteOffset, array.byteLength).set(bytes(array.byteLength));
+  return array;
+});
 seed(crypto, "randomBytes", (bytes, size, done) => done ? void setTimeout(done, 0, null, bytes(size)) : bytes(size));

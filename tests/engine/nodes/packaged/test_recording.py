@@ -2,7 +2,9 @@
 
 import base64
 import json
+from datetime import UTC, datetime, timedelta
 
+import jwt
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -220,3 +222,27 @@ def test_a_time_without_a_zone_is_in_that_of_the_nodes_own_workflow(server):
             run(server, mail, timezone=zone)
     searches = [call["query"]["q"] for call in services.to(GMAIL.removesuffix("/send"))]
     assert searches == ["after:1704153600", "after:1704186000"]
+
+
+def test_a_retry_of_a_node_that_numbers_its_requests_by_chance_makes_the_same_ones(server):
+    login = credential(server, "odooApi", url="https://odoo.example", username="ada", password="of-odoo", db="shop")
+    contact = node("Odoo", "odoo", {"contactName": "={{ $json.name }}"}, credentials=login, **RETRIES)
+    with replying({"contains": '"Bo"', "status": 429, "json": {}}, {"json": {"result": 1}, "repeat": True}) as services:
+        assert run(server, split_out("Each", "names"), contact)["status"] == "success"
+    created = [call["json"]["params"]["args"][-1] for call in services.calls[1:]]
+    assert [each[0]["name"] for each in created] == ["Ada", "Bo", "Bo", "Cy"]
+
+
+def test_only_signatures_are_dated_by_the_real_clock(cluster, packages_dir, services):
+    """The node's own clock is the database's, which is a day off here, as it is in a retry on the next day."""
+    cluster.advance_clock(86400)
+    server, claims = cluster.start(packages_dir=packages_dir, **services), {"iat": 1700000000, "exp": 1700000600}
+    storage = credential(server, "s3", endpoint="https://s3.example", accessKeyId="id", secretAccessKey="of-s3")
+    buckets = node("S3", "s3", {"resource": "bucket", "operation": "create", "name": "tea"}, credentials=storage)
+    key = credential(server, "jwtAuth", keyType="passphrase", secret="k" * 32, algorithm="HS256")
+    token = node("JWT", "jwt", {"useJson": True, "claimsJson": json.dumps(claims)}, credentials=key)
+    with replying({"url": "*s3.example*"}) as called_:
+        (signed,) = last_output(run(server, buckets, token))
+    dated = datetime.fromisoformat(called_.calls[0]["headers"]["x-amz-date"])
+    assert abs(dated - datetime.now(UTC)) < timedelta(hours=1)
+    assert jwt.decode(signed["token"], options={"verify_signature": False}) == claims
