@@ -45,7 +45,8 @@ class Gateway:
                 self.secrets.add(asked["secrets"])
                 if asked["streams"] and self.passes_on_streams:
                     stream_listener.set(send_part.get())
-                return await self._fetch(asked["request"], asked["unrecorded"])
+                result = await self._fetch(asked["request"], asked["unrecorded"])
+                return self.secrets.followable(result, asked["request"]["url"])
         raise NodeError(f'"{kind}" cannot be asked for here')
 
     async def _credential(self, named: Json, type_name: str, item: int) -> Json:

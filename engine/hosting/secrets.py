@@ -21,6 +21,7 @@ _SECRET_NAME = re.compile(
 )
 _PUBLIC_NAME = re.compile(r"(ur[il]|type|_in|_at|code|scope|method)$|idempotency", re.IGNORECASE)
 _SIGN_IN_PATH = re.compile(r"(token|login|sign-?in|auth|authenticate|sessions?)s?(\.\w+)?/?(\?|$)", re.IGNORECASE)
+_URL_PART = re.compile(r"[^/?&#]+")
 _SHORTEST_TOKEN = 8
 
 
@@ -60,6 +61,14 @@ class KnownSecrets:
         if isinstance(value, list):
             return list(map(self.hide, value))
         return self._redactor.hide(value) if isinstance(value, str) else value
+
+    def followable(self, result: Json, url: str) -> Json:
+        """A redirect often repeats the secrets of the `url` that it answers, which the result has lost."""
+        if MARK not in (location := result.get("headers", {}).get("location", "")):
+            return result
+        sent = {self.hide(part): part for part in _URL_PART.findall(url)}
+        location = _URL_PART.sub(lambda part: sent.get(part[0], part[0]), location)
+        return {**result, "headers": {**result["headers"], "location": location}}
 
     def masked(self, request: Request) -> Request:
         """Any header that may hold a derived secret, such as a signature, is hidden whole."""

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from engine.history.calls import HTTP, Outcome
+from engine.history.calls import HTTP, Outcome, only_reads
 from engine.history.events import SentCall
 from engine.model.values import Json, parse_json
 
+_SEE_OTHER = 303
 _LONGEST_REFUSAL = 10_000
 _MAY_BE_A_REFUSAL = re.compile(r'"(ok|success|errors?)"')
 
@@ -39,7 +40,9 @@ def _outcome(request: Json, result: Json) -> Outcome:
     outcome = HTTP.outcome(request, result)
     if outcome == "written" and _only_makes_room(request):
         outcome = "read"
-    return "refused" if outcome in ("read", "written") and _says_no(result.get("body", "")) else outcome
+    if result.get("status") == _SEE_OTHER and not only_reads(request):  # the package follows it by another request
+        outcome = "written"
+    return "refused" if outcome in ("read", "written") and says_no(result.get("body", "")) else outcome
 
 
 def _only_makes_room(request: Json) -> bool:
@@ -50,7 +53,7 @@ def _only_makes_room(request: Json) -> bool:
     )
 
 
-def _says_no(body: str) -> bool:
+def says_no(body: str) -> bool:
     """Slack, GraphQL and others refuse under the status 200."""
     if len(body) > _LONGEST_REFUSAL or not _MAY_BE_A_REFUSAL.search(body):
         return False

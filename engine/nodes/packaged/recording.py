@@ -15,7 +15,7 @@ from engine.hosting.secrets import KnownSecrets
 from engine.http import Request, Result
 from engine.model.errors import FatalError, RequestChanged
 from engine.model.values import Json
-from engine.nodes.packaged.outcomes import Outcomes, has_written
+from engine.nodes.packaged.outcomes import Outcomes, has_written, says_no
 from engine.packages.catalog import AI, package_of
 from engine.threads import compute_on
 
@@ -52,7 +52,9 @@ class RecordingGateway(Gateway):
 
         async def send(recorded: Json) -> Json:
             added = {KEY_HEADER: recorded["headers"][KEY_HEADER]} if KEY_HEADER in recorded["headers"] else {}
-            result = await self.send({**request, "headers": request["headers"] | added})
+            result: Json = await self.send({**request, "headers": request["headers"] | added})
+            if says_no(result.get("body", "")):
+                result = {**result, "body": self.hide(result["body"])}
             if asks_a_model and "error" not in result and is_cut_short(result):
                 result = _CUT_SHORT
             return {"at": self._node.now(), **result}

@@ -246,3 +246,26 @@ def test_only_signatures_are_dated_by_the_real_clock(cluster, packages_dir, serv
     dated = datetime.fromisoformat(called_.calls[0]["headers"]["x-amz-date"])
     assert abs(dated - datetime.now(UTC)) < timedelta(hours=1)
     assert jwt.decode(signed["token"], options={"verify_signature": False}) == claims
+
+
+def test_a_redirect_that_repeats_the_secret_is_followed_with_it_and_recorded_without(server, shared_cluster):
+    keys = credential(server, "trelloApi", apiKey="key-of-trello", apiToken="token-of-trello")
+    card = node("Trello", "trello", {"operation": "get", "id": "abcdefgh"}, credentials=keys)
+    moved = {"location": "https://api.trello.com/1/moved?token=token-of-trello&key=key-of-trello"}
+    with replying({"status": 301, "headers": moved}, {"json": {}}) as services:
+        run(server, card)
+    assert services.calls[1]["query"] == {"key": "key-of-trello", "token": "token-of-trello"}
+    assert "of-trello" not in stored(shared_cluster)
+
+
+def test_a_refusal_under_200_that_quotes_the_secret_does_not_store_it(server, shared_cluster):
+    with replying({"url": SLACK, "json": {"ok": False, "error": "xoxb-1234 is revoked"}}):
+        assert run(server, slack(server, "Tea"))["status"] == "error"
+    assert "xoxb-1234" not in stored(shared_cluster)
+
+
+def test_a_retry_does_not_repeat_a_write_that_was_answered_with_see_other(server):
+    see_other = {"url": SLACK, "status": 303, "headers": {"location": "https://slack.com/done"}}
+    with replying(see_other, {"status": 503}, {"json": {"ok": True}, "repeat": True}) as services:
+        assert run(server, slack(server, "Tea", **RETRIES))["status"] == "success"
+    assert [call["method"] for call in services.calls] == ["POST", "GET", "GET"]
