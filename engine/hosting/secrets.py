@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import cast
 
+from engine.hosting.values import texts_in
 from engine.http.messages import Answer, Request, Secrets, bytes_of, content_of, text_of_answer
 from engine.http.redaction import MARK, Redactor
 from engine.model.credentials import Credential
@@ -17,10 +18,11 @@ from engine.packages.catalog import installed
 
 # The descriptions do not flag every secret as a password.
 _SECRET_NAME = re.compile(
-    r"secret|token|key|pass|session|cookie|signature|jwt|bearer|auth$|authorization", re.IGNORECASE
+    r"secret|token|key|pass|session|cookie|signature|jwt|bearer|auth(code)?$|authorization", re.IGNORECASE
 )
-_PUBLIC_NAME = re.compile(r"(ur[il]|type|_in|_at|code|scope|method)$|idempotency", re.IGNORECASE)
+_PUBLIC_NAME = re.compile(r"(ur[il]|type|_in|_at|(?<!auth)code|scope|method)$|idempotency", re.IGNORECASE)
 _SIGN_IN_PATH = re.compile(r"(token|login|sign-?in|auth|authenticate|sessions?)s?(\.\w+)?/?(\?|$)", re.IGNORECASE)
+_MEDIA_TYPE = re.compile(r"(application|text)/")
 _URL_PART = re.compile(r"[^/?&#]+")
 _SHORTEST_TOKEN = 8
 
@@ -42,10 +44,9 @@ class KnownSecrets:
 
     def add_credential(self, credential: Credential) -> None:
         described = installed().credential_types.get(credential.type)
-        flagged = [each["name"] for each in described.properties if _is_password(each)] if described else []
-        self.add(
-            [*(str(credential.data[name]) for name in flagged if name in credential.data), *_named(credential.data)]
-        )
+        fields = [each for each in described.properties if each["name"] in credential.data] if described else []
+        by_field = (secret for each in fields for secret in _secrets_in(each, credential.data[each["name"]]))
+        self.add([*by_field, *_named(credential.data)])
 
     def add_named(self, value: Json) -> None:
         self.add(_named(value))
@@ -97,8 +98,14 @@ def is_sign_in(request: Request, masked: Request) -> bool:
     return bool(_SIGN_IN_PATH.search(request["url"])) and (shows_a_secret or "grant_type" in body)
 
 
-def _is_password(described: Json) -> bool:
-    return bool(described.get("typeOptions", {}).get("password"))
+def _secrets_in(described: Json, value: Json) -> Iterator[str]:
+    """A field with parts, such as the JSON of Custom Auth, does not say which of them are secret."""
+    if described.get("typeOptions", {}).get("password"):
+        yield str(value)
+    if described["type"] in ("json", "fixedCollection"):
+        with suppress(ValueError):
+            parts = texts_in(parse_json(value) if isinstance(value, str) else value)
+            yield from (part for part in parts if len(part) >= _SHORTEST_TOKEN and not _MEDIA_TYPE.match(part))
 
 
 def _is_secret_name(name: str) -> bool:

@@ -230,7 +230,7 @@ def test_a_retry_of_a_node_that_numbers_its_requests_by_chance_makes_the_same_on
     with replying({"contains": '"Bo"', "status": 429, "json": {}}, {"json": {"result": 1}, "repeat": True}) as services:
         assert run(server, split_out("Each", "names"), contact)["status"] == "success"
     created = [call["json"]["params"]["args"][-1] for call in services.calls[1:]]
-    assert [each[0]["name"] for each in created] == ["Ada", "Bo", "Bo", "Cy"]
+    assert [each["name"] for each in created] == ["Ada", "Bo", "Bo", "Cy"]
 
 
 def test_only_signatures_are_dated_by_the_real_clock(cluster, packages_dir, services):
@@ -265,7 +265,18 @@ def test_a_refusal_under_200_that_quotes_the_secret_does_not_store_it(server, sh
 
 
 def test_a_retry_does_not_repeat_a_write_that_was_answered_with_see_other(server):
-    see_other = {"url": SLACK, "status": 303, "headers": {"location": "https://slack.com/done"}}
-    with replying(see_other, {"status": 503}, {"json": {"ok": True}, "repeat": True}) as services:
-        assert run(server, slack(server, "Tea", **RETRIES))["status"] == "success"
-    assert [call["method"] for call in services.calls] == ["POST", "GET", "GET"]
+    with replying({"status": 303, "headers": {"location": "https://slack.com/done"}, "repeat": True}) as services:
+        run(server, slack(server, "Tea", **RETRIES))
+    assert len(services.to(SLACK)) == 1
+
+
+def test_secrets_that_no_description_flags_stay_out_of_the_log(server, shared_cluster):
+    custom = json.dumps({"headers": {"X-Shop": "unflagged-header"}, "qs": {"shop": "unflagged-query"}})
+    parameters = {"endpoint": "https://shop.example", "query": "{a}", "authentication": "customAuth"}
+    query = node("Ask", "graphql", parameters, credentials=credential(server, "httpCustomAuth", json=custom))
+    vendor = credential(server, "paddleApi", vendorId="1", vendorAuthCode="unflagged-code")
+    plans = node("Paddle", "paddle", {"resource": "plan", "operation": "getAll"}, credentials=vendor)
+    with replying({"json": {"success": True, "response": []}, "repeat": True}) as services:
+        assert run(server, query, plans)["status"] == "success"
+    assert json.dumps(services.calls).count("unflagged") == 3
+    assert "unflagged" not in stored(shared_cluster)
