@@ -5,6 +5,7 @@ import contextvars
 import hashlib
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from engine.http.encoding import text_of
 from engine.http.messages import NoAnswer, Request, Result, Secrets
@@ -14,6 +15,23 @@ from engine.model.values import Json, dump_json
 
 _MOST_IN_MEMORY = 1000
 _FINISH_SECONDS = 10
+
+
+class _Habits(NamedTuple):
+    header: str = "authorization"
+    prefix: str = "Bearer "
+    token_path: str = ""  # in the answer of the token URL
+    expired_status: int | None = None
+
+
+# By the type of credential, whose description does not tell.
+_HABITS = {
+    "clickUpOAuth2Api": _Habits(prefix=""),
+    "goToWebinarOAuth2Api": _Habits(expired_status=403),
+    "microsoftAzureMonitorOAuth2Api": _Habits(expired_status=403),
+    "shopifyOAuth2Api": _Habits(header="x-shopify-access-token", prefix=""),
+    "slackOAuth2Api": _Habits(token_path="authed_user.access_token"),
+}
 
 
 @dataclass(repr=False)
@@ -38,28 +56,17 @@ class OAuth2:
 
     async def send(self, request: Request, credential: Credential) -> Result:
         """With a bearer token. The server that refuses one has often issued it too, and so knows the other secrets."""
-        keys = [text_of(credential.data.get("clientSecret"))]
+        keys, habits = [text_of(credential.data.get("clientSecret"))], _habits(credential)
 
         def send(token: str) -> Awaitable[Result]:
             keys.extend([token, text_of(self._keeper(credential).token.get("refresh_token"))])
-            return self._send(request, Secrets({"authorization": f"Bearer {token}"}, keys=keys))
+            return self._send(request, Secrets({habits.header: habits.prefix + token}, keys=keys))
 
         return await self.send_with_token(credential, send)
 
-    async def send_with_token(
-        self,
-        credential: Credential,
-        send: Callable[[str], Awaitable[Result]],
-        *,
-        token_path: str = "",
-        expired_status: int | None = None,
-    ) -> Result:
-        """Calls `send` with an access token, and once more with a new one if the service turns that down.
-
-        Some nodes know better than their credential where in a token URL's answer the token is, or which status
-        says that it has expired.
-        """
-        keeper = self._keeper(credential)
+    async def send_with_token(self, credential: Credential, send: Callable[[str], Awaitable[Result]]) -> Result:
+        """Calls `send` with an access token, and once more with a new one if the service turns that down."""
+        keeper, (_, _, token_path, expired_status) = self._keeper(credential), _habits(credential)
         turned_down = expired_status or credential.data.get("tokenExpiredStatusCode") or 401
         try:
             token = keeper.token
@@ -138,6 +145,10 @@ class OAuth2:
         if len(self._in_memory) > _MOST_IN_MEMORY:
             del self._in_memory[next(iter(self._in_memory))]
         return keeper
+
+
+def _habits(credential: Credential) -> _Habits:
+    return _HABITS.get(credential.type, _Habits())
 
 
 def _can_renew(credential: Credential, token: Token) -> bool:

@@ -118,3 +118,15 @@ async def test_a_token_may_come_as_a_form(client):
 
     async with serving(provider) as server:
         assert (await call(client, server))["body"] == "Bearer t"
+
+
+@pytest.mark.parametrize(
+    ("kind", "header", "value"),
+    [("slackOAuth2Api", "authorization", "Bearer user"), ("shopifyOAuth2Api", "x-shopify-access-token", "bot")],
+)
+async def test_a_token_is_sent_as_its_service_expects(client, kind, header, value):
+    token = {"access_token": "bot", "authed_user": {"access_token": "user"}}
+    credential = Credential("1", "C", kind, {"grantType": "authorizationCode", "oauthTokenData": token})
+    async with serving() as server:
+        await client.oauth2.send({"method": "GET", "url": server.url}, credential)
+    assert server.received[0].headers[header] == value
