@@ -12,6 +12,7 @@ from scheduler.database import Database, indexes
 from scheduler.database.migrate import migrate
 from scheduler.errors import Unavailable, Unsuitable
 from scheduler.wakeups import Wakeups
+from tests.app.services.executions.test_relay import check_relaying
 from tests.support.cluster import Cluster, last_output
 from tests.support.indexes import bloat, bytes_of
 from tests.support.oauth2 import SIGNED_IN, provider_beside, publish_user
@@ -115,6 +116,12 @@ async def state_left_in_sessions(pooler, name):
         return {tuple(await connection.fetchrow(state)) for _ in range(8)}
     finally:
         await connection.close()
+
+
+async def test_a_live_stream_passes_through_a_pooler(pooler, name):
+    async with Database(f"postgres://{LOGIN}@127.0.0.1:{pooler.port}/{name}") as pooled:
+        await check_relaying(pooled)
+        assert pooled.through_pooler
 
 
 async def test_hints_pass_both_ways_through_a_pooler_and_only_a_direct_connection_prepares(postgres, pooler, name):

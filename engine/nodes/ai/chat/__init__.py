@@ -2,7 +2,7 @@ from collections.abc import Iterable
 
 from engine.context.node_type import versions
 from engine.context.triggers.called import CalledTrigger
-from engine.inbound.paths import has_parameters, served_path
+from engine.inbound.paths import served_path
 from engine.inbound.receiver import Receiver
 from engine.inbound.triggers import Route, WebhookTrigger
 from engine.model.conversion import as_text
@@ -29,10 +29,8 @@ class ChatTrigger(WebhookTrigger[ChatParameters], CalledTrigger[ChatParameters])
 
     def routes(self, node: Node) -> list[Route]:
         parameters = self.parameters(node)
-        if not parameters.public:
+        if not (parameters.public and node.webhook_id):  # it is given one when it is saved
             return []
-        if not node.webhook_id or has_parameters(node.webhook_id):
-            raise NodeError('a public chat is served under the node\'s "webhookId", so it needs one')
         path = served_path("", node.webhook_id) + "/chat"
         return [Route("POST", path), *[Route("GET", path)] * (parameters.mode == "hostedChat")]
 

@@ -34,6 +34,11 @@ def test_a_key_repeats_only_the_same_message_of_the_same_session(server):
     assert say(server, "keyed", "private", "another", key).status == 422
 
 
+def test_a_chat_without_a_webhook_id_is_given_one(server):
+    saved = server.api("GET", f"/workflows/{server.publish(chain(chat_trigger(None), SAME))}").json
+    assert say(server, saved["nodes"][0]["webhookId"], "Hello").status == 200
+
+
 def test_the_response_modes(server):
     answer = node("Answer", "respondToWebhook", {"respondWith": "text", "responseBody": "Hi"}, version=1.5)
     for mode in ("responseNode", "responseNodes", "streaming"):

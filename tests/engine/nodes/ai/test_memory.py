@@ -13,7 +13,7 @@ from tests.support.chats import ai_node, chat_trigger, say, scripted_model, vect
 from tests.support.relay import relayed
 from tests.support.triggers import credential
 from tests.support.waiting import DEADLINE_SECONDS, eventually
-from tests.support.workflows import chain, graph, node, webhook
+from tests.support.workflows import called, chain, graph, node, wait_for_message, webhook
 
 WEEK = timedelta(days=7)
 
@@ -103,6 +103,25 @@ def test_a_failed_turn_adds_nothing_and_its_retry_sends_the_same_prompt_though_t
     server.execution(server.api("POST", f"/executions/{failed.execution_id}/retry").json["id"])
     assert model.prompts[1:] == [["a", "re: a", "b"]] * 2
     assert [text for _, text in history(server, "retried")] == ["b", "re: b"]
+
+
+def test_a_turn_that_waits_for_long_holds_its_session_and_goes_on_with_what_it_had_read(shared_cluster, server, model):
+    approval = server.publish(chain(called(), wait_for_message("approved")))
+    tool = ai_node(
+        "Ask", "toolWorkflow", 2.2, {"description": "Asks.", "workflowId": {"__rl": True, "value": approval}}
+    )
+    server.publish(with_sub_nodes(agent_chat(model, "waits", simple_memory(), 3), (tool, "tool", "Agent")))
+    first = say(server, "waits", "a")
+    model.script = [{"calls": [{"id": "1", "name": "Ask", "arguments": {"input": "?"}}]}, {"text": "Done."}]
+    waiting = say(server, "waits", "b").execution_id
+    server.execution(waiting, until=["waiting"])
+    erase(server, first)
+    later = shared_cluster.background(say, server, "waits", "c")
+    eventually(lambda: shared_cluster.rows("select from onceward.tickets where not held"))
+    server.send("approved", data={"ok": True})
+    assert later.result().json == {"output": "re: c"}
+    assert [prompt[:3] for prompt in model.prompts[1:3]] == [["a", "re: a", "b"]] * 2
+    assert (len(model.prompts), model.prompts[3][0], model.prompts[3][-2:]) == (4, "b", ["Done.", "c"])
 
 
 def test_two_turns_at_once_keep_their_messages_together(shared_cluster, server, model):
