@@ -58,7 +58,7 @@ def create(
 ) -> None:
     """Store a credential."""
     new = NewCredential.read({"name": name, "type": type_name, "data": _read(file)})
-    _report("Created", run_on_database(lambda credentials: credentials.create(new)), as_json)
+    _report("Created", run_on_database(lambda credentials: credentials.create(new), create=True), as_json)
 
 
 @cli.command()

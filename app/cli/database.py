@@ -70,6 +70,8 @@ def _connected(work: Callable[[Database, Settings], Awaitable[_T]], create: bool
     configure_logs("error")
     given = read_settings()
     if not create and not given.database_url and not given.data_dir.exists():
-        raise NotFound(f"{given.data_dir} does not exist; set ONCEWARD_DATA_DIR or ONCEWARD_DATABASE_URL")
+        is_named = "data_dir" in given.model_fields_set
+        advice = "check ONCEWARD_DATA_DIR" if is_named else "set ONCEWARD_DATA_DIR or ONCEWARD_DATABASE_URL"
+        raise NotFound(f"{given.data_dir} does not exist; {advice}, or create it with `onceward serve`")
     with with_database(given) as settings:
         return uvloop.run(run(settings))

@@ -24,6 +24,7 @@ from app.services.queries.executions import described, find_execution, find_exec
 from app.services.queries.timeline import Attempt, timeline
 from app.services.queries.turns import Call, Turn, find_turns, tokens_in_words
 from engine.model.values import Json, dump_json
+from scheduler.clock import format_instant
 from scheduler.database import Database, Row
 from scheduler.log import Log
 
@@ -70,13 +71,14 @@ def show(execution_id: filters.ExecutionId, as_json: AsJson = False) -> None:
     async def work(database: Database, settings: Settings, log: Log) -> None:
         (found,) = await _located(database, [await find_execution(database, execution_id)])
         found["runAgainAs"] = await run_again_as(database, execution_id)
-        attempts = await timeline(log, execution_id)
+        calendar = await calendar_of(database, settings.timezone)
+        attempts = await timeline(log, execution_id, format_instant if as_json else calendar.written)
         turns = await find_turns(log, execution_id, with_data=True)
         if as_json:
             found["attempts"] = [each.described() for each in attempts]
             print_json(found | {"turns": [each.described() for each in turns]})
         else:
-            _print_timeline(found, attempts, await calendar_of(database, settings.timezone))
+            _print_timeline(found, attempts, calendar)
             for turn in turns:
                 _print_turn(turn)
 

@@ -19,6 +19,7 @@ _DURATION = re.compile(
 _UNITS = (604800, 86400, 3600, 60, 1)
 _DAYS = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _DAY_AND_HOUR = re.compile(r"(yesterday|today|tomorrow)? ?(?:([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?)?")
+_TO_THE_MINUTE = re.compile(r"(?:^|[ Tt])[0-9]{1,2}:[0-9]{2}(?:[Zz]|[+-][0-9:]{2,5})?$")
 
 
 def seconds(text: str | None, option: str) -> int | None:
@@ -46,6 +47,13 @@ class Calendar(NamedTuple):
 
     def iso(self, text: str | None, option: str, *, ahead: bool = False) -> str | None:
         return None if text is None else self.read(text, option, ahead=ahead).isoformat(timespec="milliseconds")
+
+    def last_of(self, text: str, option: str) -> str:
+        """For the end of a range: a time without seconds includes those of its minute that have passed."""
+        moment = self.read(text, option)
+        if _TO_THE_MINUTE.search(text.strip()):
+            moment = max(moment, min(moment + timedelta(seconds=59.999), self.now))
+        return moment.isoformat(timespec="milliseconds")
 
     def written(self, instant: str | datetime | None, *, precise: bool = False) -> str | None:
         if instant is None:

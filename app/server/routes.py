@@ -78,11 +78,11 @@ def _endpoints(instance: Instance) -> dict[str, Endpoint]:
         WEBHOOK_PATH: published,
         TEST_PATH: drafts,
         RESUME_PATH: ResumeEndpoint(url + RESUME_PATH, intake, runtime, log, catalog),
-        FORM_PATH: FormEndpoint(published),
-        FORM_TEST_PATH: FormEndpoint(drafts),
+        FORM_PATH: FormEndpoint(published, log, catalog),
+        FORM_TEST_PATH: FormEndpoint(drafts, log, catalog),
         MCP_PATH: LazyEndpoint(lambda: mcp(MCP_PATH, routes)),
         MCP_TEST_PATH: LazyEndpoint(lambda: mcp(MCP_TEST_PATH, armed)),
-        FORM_WAITING_PATH: FormEndpoint(WaitingForms(intake, runtime, log, catalog)),
+        FORM_WAITING_PATH: FormEndpoint(WaitingForms(intake, runtime, log, catalog), log, catalog),
     }
 
 

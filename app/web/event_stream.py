@@ -25,12 +25,18 @@ async def event_stream(
     cursor: str | None,
     *,
     include_data: bool,
+    amended: Callable[[Page], Awaitable[Page]] | None = None,
 ) -> Stream:
     """`find_reader` gives the reader's key or login. The stream ends once it gives None."""
     first = await read_events(log, only, cursor, 1, include_data=include_data)  # so that a bad cursor gets its status
 
+    async def text_of(page: Page) -> str:
+        return _written(await amended(page) if amended and page.events else page)
+
+    beginning = await text_of(first)
+
     async def messages() -> AsyncIterator[str]:
-        yield _written(first)
+        yield beginning
         written_at = time.monotonic()
         try:
             async for page in follow_events(log, only, first.next_cursor, include_data=include_data):
@@ -38,7 +44,7 @@ async def event_stream(
                 if stopping.is_set() or (is_due and not await find_reader()):
                     return
                 if is_due:
-                    yield _written(page)
+                    yield await text_of(page)
                     written_at = time.monotonic()
         except (Gone, Unavailable):
             return  # the client reconnects, and is told with a status

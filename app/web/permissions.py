@@ -20,6 +20,7 @@ _ROUTES = {
         "GET /events",
         "GET /events/stream",
         "GET /executions",
+        "GET /executions/retried",
         "GET /executions/retry",
         "GET /executions/{execution_id}",
         "GET /executions/{execution_id}/turns",
@@ -94,7 +95,13 @@ _OF_ONE_WORKFLOW = re.compile(r" /(workflows/{workflow_id}|executions/{execution
 # Of the others it may use only these, which keep to its workflows by themselves or tell nothing of any.
 _FOR_LIMITED_KEYS = {
     *("GET /events", "GET /events/stream", "GET /log", "GET /executions", "GET /schedules", "GET /workflows"),
-    *("GET /executions/retry", "POST /executions/retry", "POST /schedules", "POST /schedules/batch"),
+    *(
+        "GET /executions/retry",
+        "GET /executions/retried",
+        "POST /executions/retry",
+        "POST /schedules",
+        "POST /schedules/batch",
+    ),
     *("GET /workers/connect", "PUT /functions"),
     *("GET /", "GET /node-icon", "GET /node-types", "GET /node-types/{type_name}"),
     *("POST /logout", "POST /schedules/preview"),

@@ -17,6 +17,7 @@ from engine.history.trial import Substitutes
 from engine.model.errors import Failure, Halt, NodeError
 from engine.model.parameters import DependsOnItem, Parameters
 from engine.model.values import LARGE_BYTES, SMALL_BYTES, Item, Json, Outputs, fields_of, is_large, passed_on
+from engine.model.workflow import Node
 from engine.nodes.registry import node_type_of
 from engine.run.order import moves_after
 from engine.threads import compute
@@ -59,6 +60,8 @@ async def run_node(
         seconds = _to_microseconds(clock.now() - started_at)
         moves = moves_after(execution.agenda, node.name, outputs, execution.runs_by_node)
         finished = events.NodeFinished(node.name, started_at, seconds, outputs, size, note, tolerated, given, moves)
+        if node.error_policy != "stopWorkflow" and not node.disabled and (tolerated or _has_errors(node, outputs)):
+            finished.went_on = True
         values = effects.journal.values
         is_quick = is_small and values.bytes_to_search(size) < LARGE_BYTES
         event = finished = values.share(finished) if is_quick else await _uncommitted(effects, values.share, finished)
@@ -135,11 +138,21 @@ async def _execute(context: NodeContext) -> Outputs:
     return outputs
 
 
+def _has_errors(node: Node, outputs: Outputs) -> bool:
+    if node.error_policy == "continueErrorOutput":
+        return len(outputs) > 1 and bool(outputs[-1])
+    return any(_is_error(item) for items in outputs for item in items)
+
+
+def _is_error(item: Item) -> bool:
+    return bool(fields_of(item).get("error")) and item["json"].keys() <= {"error", "message", "details"}
+
+
 def _without_errors(context: NodeContext, items: list[Item]) -> list[Item]:
     """As in n8n, an item that holds nothing but an error counts as failed, and gets the fields of its input."""
     kept = []
     for item in items:
-        if not (fields_of(item).get("error") and item["json"].keys() <= {"error", "message", "details"}):
+        if not _is_error(item):
             kept.append(item)
             continue
         pairing = item.get("pairedItem")

@@ -191,19 +191,26 @@ class Changes:
 async def reconcile(
     transaction: Transaction, subject: str, rules: Mapping[str, Sequence[Definition]], now: datetime
 ) -> None:
-    """Makes `rules`, by owner, the subject's. One whose instants are unchanged is kept; any other is new."""
+    """Makes `rules`, by owner, the subject's. A changed rule takes over a schedule of its owner, and so its history."""
     changes = Changes(transaction, now)
     stored, new = await changes.lock("schedules.lock_owned", subject), []
     await changes.lock_runs(stored)  # all at once, which keeps the order of locks
     for owner, definitions in rules.items():
+        changed = []
         for definition in definitions:
             same = next((s for s in stored if s.owner == owner and s.definition.same_series(definition)), None)
             if same is None:
-                new.append(Schedule.new(definition, now, subject=subject, owner=owner))
+                changed.append(definition)
                 continue
             stored.remove(same)
             if same.quarantined_at or not same.definition.same_as(definition):
                 await changes.redefine(same, definition)
+        for definition in changed:
+            if former := next((s for s in stored if s.owner == owner), None):
+                stored.remove(former)
+                await changes.redefine(former, definition)
+            else:
+                new.append(Schedule.new(definition, now, subject=subject, owner=owner))
     # A change of rules must not lose an instant that has already come.
     replaced = {schedule.id for schedule in stored if schedule.owner in rules}
     await changes.remove(stored, keep=lambda run: run.schedule_id in replaced and run.instant <= now)

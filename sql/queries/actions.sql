@@ -20,3 +20,18 @@ order by asked.place
 -- name: drop_gate_of_deleted_workflow
 delete from onceward.gates
 where name = 'workflow:' || $1 and exists (select from onceward.workflows where id = $1 and deleted_at is not null for share)
+
+-- name: newest_reruns
+-- For each execution, the one that stands for its failure now: a rerun that succeeded, else the newest, else itself.
+select x.id, x.workflow_id, onceward.outcome_of(x.id, x.status) as outcome, onceward.erased_at(x.id), (
+    select facts -> 'ancestry' -> 'awaited_by' <> '[]' from onceward.events where stream = 'execution:' || x.id and seq = 1
+) as is_awaited
+from unnest($1::bigint[]) with ordinality asked (id, place),
+lateral (
+    select * from onceward.executions where id = coalesce((
+        select id from onceward.reruns_of(asked.id) r where r.place > 0 or status = 'success'
+        order by status = 'success' desc, r.place desc limit 1
+    ), asked.id)
+    offset 0
+) x
+order by asked.place

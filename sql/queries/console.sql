@@ -16,7 +16,8 @@ set local enable_hashjoin = off; set local enable_mergejoin = off
 
 -- name: throughput
 -- Counts up to $3 executions in each period. Past that, the ids of their first events say how far the sample reaches.
-select sample.count, case when sample.count = $3 then (
+-- `kept` are those of the sample whose workflow is not deleted.
+select sample.count, sample.kept, case when sample.count = $3 then (
     select array_agg(e.id order by place) from unnest(array[
         (select id from onceward.executions where created_at >= start order by created_at limit 1),
         (select id from onceward.executions where created_at >= sample.reach order by created_at limit 1),
@@ -26,8 +27,10 @@ select sample.count, case when sample.count = $3 then (
 ) end as marks
 from unnest($1::timestamptz[]) start,
 lateral (
-    select count(*), max(created_at) as reach from (
-        select created_at from onceward.executions
+    select count(*), max(created_at) as reach,
+           count(*) filter (where workflow_id <> all (array(select id from onceward.workflows where deleted_at is not null))) as kept
+    from (
+        select created_at, workflow_id from onceward.executions
         where created_at >= start and created_at < start + $2::interval order by created_at limit $3
     ) first
 ) sample
@@ -98,20 +101,48 @@ from unnest($1::timestamptz[]) start
 order by start
 
 -- name: runs
--- The last $3 outcomes of each schedule before the event $2.
-select asked.id as schedule_id, run.id, run.type, run.stream, run.at, run.facts, x.id as execution_id, x.status
+-- The $4 outcomes of each schedule with the latest instants, before the instant $2 and the event $3.
+select asked.id as schedule_id, run.*, x.id as execution_id, onceward.outcome_of(x.id, x.status) as status,
+       case when run.type = 'run.missed' then onceward.made_up(asked.id, run.facts) end as made_up
 from unnest($1::text[]) asked (id),
 lateral (
-    select range.* from unnest(array['run.started', 'run.missed']) t (type),
+    select range.* from (values (false), (true)) spans (is_span),
     lateral (
-        select id, type, stream, at, facts from onceward.events e
-        where e.type = any (array[t.type]) and e.schedule_id = asked.id and e.id < $2
-        order by e.type desc, e.id desc limit $3
+        select id, type, stream, at, facts, coalesce(facts ->> 'instant', facts ->> 'to') collate "C" as instant
+        from onceward.events e
+        where type in ('run.started', 'run.duplicate', 'run.missed') and e.schedule_id = asked.id
+          and coalesce(facts -> 'count' > '1', false) = spans.is_span
+          and coalesce(facts ->> 'instant', facts ->> 'to') collate "C" <= $2
+          and (coalesce(facts ->> 'instant', facts ->> 'to') <> $2 or e.id < $3) and type || '' <> 'run.duplicate'
+        order by instant desc, e.id desc limit $4
     ) range
-    order by id desc limit $3
+    order by instant desc, id desc limit $4
 ) run
 left join onceward.executions x on x.id = onceward.execution_of(run.facts ->> 'started')
-order by run.id desc
+order by run.instant desc, run.id desc
+
+-- name: made_up
+select onceward.made_up(schedule_id, facts) from unnest($1::bigint[]) with ordinality asked (id, place)
+left join onceward.events using (id) order by place
+
+-- name: outcomes
+select id, workflow_id, onceward.outcome_of(id, status) as outcome, mode = 'retry' and onceward.is_fork(id) as is_fork,
+       (select facts ->> 'retry_of' from onceward.events where stream = 'execution:' || x.id and seq = 1) as retry_of
+from onceward.executions x where id = any ($1::bigint[])
+
+-- name: reruns
+select id, case when status = 'canceled' and onceward.timed_out(id) then 'timedOut' else status end as status, onceward.is_fork(id)
+from (select * from onceward.reruns_of($1) where place > 0 or status = 'success' order by place desc limit $2) newest
+order by place
+
+-- name: open_failures
+-- Of up to $2 errors and timeouts since $1.
+select count(*) as failed, count(*) filter (where onceward.is_open_failure(id, status)) as open from (
+    select id, status from onceward.stopped_between($1, 'infinity')
+    where (status = 'error' or status = 'canceled' and onceward.timed_out(id))
+      and workflow_id <> all (array(select id from onceward.workflows where deleted_at is not null))
+    limit $2
+) failures
 
 -- name: workflows
 select id, name, published_version_id is not null as published, updated_at,
@@ -123,7 +154,7 @@ offset $2 limit $3
 
 -- name: recent_of_workflows
 -- The last $4 executions of each. $2 is every standing, and $3 every mode.
-select asked.id as workflow_id, x.* from unnest($1::text[]) asked (id),
+select asked.id as workflow_id, x.id, onceward.outcome_of(x.id, x.status) as status, x.created_at from unnest($1::text[]) asked (id),
 lateral (
     select range.* from unnest($2::text[]) s (standing), unnest($3::text[]) m (mode),
     lateral (
@@ -149,11 +180,12 @@ select coalesce(max(seq), 0) from onceward.events where stream = $1
 
 -- name: node_states
 -- Each node's last event and number of runs, among the first $3 and the last $3 of a stream's $2 events.
-select distinct on (node) node, seq, type, count(*) filter (where type = any ($4::text[])) over (partition by node) as runs
+select distinct on (node) node, seq, type, count(*) filter (where type = any ($4::text[])) over (partition by node) as runs,
+       max(seq) filter (where went_on) over (partition by node) as went_on_at
 from (
-    select facts ->> 'node' as node, seq, type from onceward.events where stream = $1 and seq <= $3
+    select facts ->> 'node' as node, seq, type, facts ? 'went_on' as went_on from onceward.events where stream = $1 and seq <= $3
     union all
-    select facts ->> 'node', seq, type from onceward.events where stream = $1 and seq > greatest($3, $2::integer - $3)
+    select facts ->> 'node', seq, type, facts ? 'went_on' from onceward.events where stream = $1 and seq > greatest($3, $2::integer - $3)
 ) ends
 where node is not null
 order by node, seq desc

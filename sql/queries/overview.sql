@@ -4,6 +4,7 @@ select g.*, w.name as workflow_name, (
 ) as example_moved_at
 from onceward.survey_tasks($1, $2, $3) g
 left join onceward.workflows w on w.id = g.subject
+where g.kind <> 'execution' or w.deleted_at is null
 order by g.count desc, g.subject
 
 -- name: schedules_in_trouble
@@ -64,6 +65,13 @@ select * from onceward.schedules
 where id = $1 or name = $1 or subject = any (array(select id from onceward.workflows where id = $1 or name = $1))
 order by name
 limit $2
+
+-- name: schedules_shown_as
+select id, name from onceward.schedules where id = $1 or name = $1
+union all
+select s.id, s.name from onceward.workflows w join onceward.schedules s on s.subject = w.id and s.owner is not null
+where $1 in (w.id, w.name) and w.deleted_at is null
+order by id
 
 -- name: runs
 select run.* from unnest($1::text[]) asked (id),

@@ -50,3 +50,9 @@ with recursive family (stream, id) as (
     ) retry
 )
 select stream from family where id > 0 order by id
+
+-- name: is_held_by_pause
+select exists (
+    select from onceward.tasks t join onceward.gates g on g.name = 'workflow:' || t.subject
+    where t.stream = $1 and t.state = 'blocked' and g.paused
+)

@@ -173,3 +173,12 @@ select schedule_id, greatest(0, extract(epoch from onceward.now() - due_at))::fl
 where kind = 'execution' and state = 'waiting' and epoch = 0 and schedule_id is not null
 order by due_at
 limit 1
+
+-- name: count_started
+select count(*) from onceward.events where dedup_key = any ($1::text[])
+
+-- name: workflows_with_rules
+-- Those whose name begins with $1.
+select id from onceward.workflows w
+where deleted_at is null and starts_with(lower(name), lower($1))
+  and exists (select from onceward.schedules where subject = w.id and owner is not null)

@@ -1,6 +1,3 @@
--- name: schedule_named
-select id from onceward.schedules where name = $1
-
 -- name: executions
 select x.*, about.*, onceward.erased_at(x.id)
 from onceward.find_executions($1::onceward.execution_filter, $2, $3, $4) x,

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.cluster import API_KEY
+from tests.support.browser import log_in
 from tests.support.programs import installed
 from tests.support.waiting import DEADLINE_SECONDS
 
@@ -22,16 +22,11 @@ def browser(server):
 @pytest.fixture(scope="module")
 def watched_page(browser, server):
     page, faults = browser.new_page(base_url=server.url), []
-    page.set_default_timeout(1000 * DEADLINE_SECONDS)
     # Chromium reports a violation of the content security policy as an error on the console.
     page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("request", lambda request: request.url.startswith(f"{server.url}/") or faults.append(request.url))
-    page.goto("/")
-    page.get_by_label("API key").fill(API_KEY)
-    page.get_by_role("button", name="Log in").click()
-    expect(page.get_by_role("heading", name="Overview")).to_be_visible()
-    return page, faults
+    return log_in(page), faults
 
 
 @pytest.fixture

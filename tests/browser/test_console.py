@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
+from tests.support.browser import click, shows
 from tests.support.crashes import copy_of_first_events
 from tests.support.oauth2 import SIGNED_IN, provider_beside, publish_user
 from tests.support.shop_package import SHOP
@@ -10,14 +11,6 @@ from tests.support.waiting import eventually
 from tests.support.workflows import called, chain, edit_fields, fail, http_post, labelling, wait_for_call, webhook
 
 HOSTILE = """"'></title></text></pre><img src=x onerror=alert(1)><script>alert(1)</script>{{7*7}}"""
-
-
-def click(page, name):
-    page.get_by_role("link", name=name).first.click()
-
-
-def shows(page, text):
-    expect(page.get_by_role("main")).to_contain_text(text)
 
 
 def test_the_policy_stops_an_inline_style_and_these_tests_notice(page, faults):

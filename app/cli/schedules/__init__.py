@@ -13,8 +13,10 @@ from app.cli.schedules.runs import runs
 from app.platform.errors import BadInput
 from app.platform.settings import Settings, read_settings
 from app.platform.times import calendar_of
+from app.services.queries.names import schedule_names
+from app.services.queries.runs import id_of_schedule
 from app.services.schedules import listing, spec
-from app.services.schedules.editing import MAX_BATCH, Backfill, Cancellation, ScheduleEditor
+from app.services.schedules.editing import MAX_BATCH, Backfill, Cancellation, ScheduleEditor, backfill_in_words
 from engine.model.text import decode
 from engine.model.values import Json, parse_json
 from scheduler.database import Database, Row
@@ -77,16 +79,19 @@ def index(
 ) -> None:
     """List schedules with their next and last runs, Schedule Triggers' included."""
 
-    async def search(database: Database) -> list[Row]:
+    async def search(database: Database) -> tuple[list[Row], dict[str, str]]:
         subject = workflow and await filters.workflow_id(database, workflow)
-        return await listing.search(database, "", limit + 1, prefix, subject, status)
+        rows = await listing.search_as_shown(database, "", limit + 1, prefix, subject, status)
+        return rows, await schedule_names(database, (row["id"] for row in rows if row["owner"]))
 
-    rows = run_on_database(search)
+    rows, names = run_on_database(search)
     schedules = [listing.described(row) for row in rows[:limit]]
     if as_json:
         print_json(schedules)
     else:
-        print_table(["Name", "When", "Target", "Status", "Next run", "Last run"], map(_summary, schedules))
+        print_table(
+            ["Name", "When", "Target", "Status", "Next run", "Last run"], (_summary(each, names) for each in schedules)
+        )
     if len(rows) > limit:
         print_note("There are more: raise --limit, or narrow the list with --prefix.")
 
@@ -97,7 +102,11 @@ list_by_default(cli, index)
 @cli.command()
 def show(key: options.Key, as_json: AsJson = False) -> None:
     """Show one schedule, with the counts of its missed runs."""
-    _print(run_on_database(lambda database: listing.find(database, key)), as_json)
+
+    async def work(database: Database) -> Json:
+        return await listing.find(database, await id_of_schedule(database, key))
+
+    _print(run_on_database(work), as_json)
 
 
 @cli.command()
@@ -124,7 +133,11 @@ def resume(key: options.Key) -> None:
 @cli.command()
 def run(key: options.Key, as_json: AsJson = False) -> None:
     """Start an extra run now."""
-    _print(run_on_database(lambda schedules: schedules.run_now(key)), as_json)
+
+    async def work(database: Database, schedules: ScheduleEditor) -> Json:
+        return await schedules.run_now(await id_of_schedule(database, key))
+
+    _print(run_on_database(work), as_json)
 
 
 @cli.command()
@@ -139,16 +152,17 @@ def backfill(
     """Run the instants of a past range that have not run, oldest first. Both ends are included."""
 
     async def work(database: Database, settings: Settings, schedules: ScheduleEditor) -> Json:
-        zone = timezone or (await listing.find(database, key))["schedule"].get("timezone", settings.timezone)
+        schedule_id = await id_of_schedule(database, key)
+        zone = timezone or (await listing.find(database, schedule_id))["schedule"].get("timezone", settings.timezone)
         calendar = await calendar_of(database, zone)
-        ends = {"from": calendar.iso(start, "--from"), "to": calendar.iso(end, "--to")}
-        return await schedules.backfill(key, Backfill.read({**ends, "force": force}))
+        ends = {"from": calendar.iso(start, "--from"), "to": calendar.last_of(end, "--to")}
+        return await schedules.backfill(schedule_id, Backfill.read({**ends, "force": force}))
 
     outcome = run_on_database(work)
     if as_json:
         print_json(outcome)
     else:
-        print(f"Instants planned: {len(outcome['instants']):,}. Any that has run already does not run again.")
+        print_text(backfill_in_words(outcome))
 
 
 @cli.command()
@@ -215,7 +229,7 @@ def _print(record: Json, as_json: bool) -> None:
     (print_json if as_json else print_record)(record)
 
 
-def _summary(schedule: Json) -> list[object]:
+def _summary(schedule: Json, names: dict[str, str]) -> list[object]:
     rule, target, last = schedule["schedule"], schedule["target"], schedule["lastRun"]
     when = {
         "cron": "{expression} ({timezone})",
@@ -225,4 +239,5 @@ def _summary(schedule: Json) -> list[object]:
     }[rule["kind"]].format_map(rule)
     what = "{method} {url}".format_map(target["http"]) if "http" in target else f"workflow {target['workflowId']}"
     last_run = last and f"{last['instant']} {last['status'] or ''}"
-    return [schedule["name"], when, what, schedule["status"], schedule["nextRun"], last_run]
+    name = f"{names[schedule['id']]} ({schedule['id']})" if schedule["id"] in names else schedule["name"]
+    return [name, when, what, schedule["status"], schedule["nextRun"], last_run]

@@ -1,5 +1,6 @@
 """Retries all that match a filter, each at most once however often it is asked for."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Literal, NamedTuple, get_args
 
@@ -11,7 +12,7 @@ from app.services.actions.retry import RETRIABLE, AlreadyRetried, Retrier
 from app.services.executions.journal import execution_id_of
 from app.services.executions.retries import RETRIED
 from app.services.executions.summary import Status
-from app.services.queries.executions import STOPPED_SHORT, TIMED_OUT, Filter, find_executions
+from app.services.queries.executions import STOPPED_SHORT, TIMED_OUT, Filter, find_executions, place_of
 from engine.history.events import Mode, RetryOptions
 from engine.model.errors import InvalidWorkflow
 from scheduler.database import Database
@@ -20,6 +21,7 @@ BATCH = 250
 
 # A retry that failed in its turn matches the same filter, and would make a second go run the same failure twice.
 _ORIGINAL_MODES = ("webhook", "trigger", "integrated", "error")
+_AFTER_A_RERUN = {"success": "has mended the failure", "canceled": "ran the failure again, and was canceled"}
 
 
 Outcome = Literal["wouldRetry", "retried", "skipped", "refused"]
@@ -67,12 +69,27 @@ async def plan(
         verdict = Verdict(row["id"], row["workflow_id"], "wouldRetry")
         if other := retried_as or superseded_by:
             verdict = _done_before(verdict, execution_id_of(other))
-        elif row["erased_at"]:
-            verdict = verdict._replace(outcome="skipped", reason="its data has been erased")
-        elif is_awaited:
-            verdict = verdict._replace(outcome="skipped", reason="a sub-workflow, which a retry of its parent runs")
+        elif reason := _obstacle(row["erased_at"], is_awaited):
+            verdict = verdict._replace(outcome="skipped", reason=reason)
         verdicts.append(verdict)
-    return Batch(verdicts, (taken[-1]["created_at"], taken[-1]["id"]) if len(rows) > limit else None)
+    return Batch(verdicts, place_of(taken[-1]) if len(rows) > limit else None)
+
+
+async def plan_newest(database: Database, only: Filter, before: tuple[datetime, int] | None) -> Batch:
+    """Takes each failure once, at its newest retry. That may fail too, so only these ids are safe to repeat."""
+    rows = await find_executions(database, _narrowed(only, (*_ORIGINAL_MODES, "retry")), BATCH + 1, before)
+    matched = [row["id"] for row in rows[:BATCH]]
+    verdicts = {}
+    for row in await database.fetch("actions.newest_reruns", matched):
+        has_failed = row["id"] in matched or row["outcome"] in ("error", TIMED_OUT, "crashed")
+        reason = (
+            _obstacle(row["erased_at"], row["is_awaited"])
+            if has_failed
+            else _AFTER_A_RERUN.get(row["outcome"], "is running the failure again")
+        )
+        outcome: Outcome = "skipped" if reason else "wouldRetry"
+        verdicts[row["id"]] = Verdict(row["id"], row["workflow_id"], outcome, reason=reason)
+    return Batch(list(verdicts.values()), place_of(rows[BATCH - 1]) if len(rows) > BATCH else None)
 
 
 async def carry_out(
@@ -91,16 +108,20 @@ async def carry_out(
     return verdict._replace(outcome="retried", retry_id=str(retry_id))
 
 
+def _obstacle(erased_at: datetime | None, is_awaited: bool) -> str | None:
+    if erased_at:
+        return "its data has been erased"
+    return "a sub-workflow, which a retry of its parent runs" if is_awaited else None
+
+
 def _done_before(verdict: Verdict, retry_id: str) -> Verdict:
     return verdict._replace(outcome="skipped", retry_id=retry_id, reason="run again already")
 
 
-def _narrowed(only: Filter) -> Filter:
+def _narrowed(only: Filter, usual_modes: Sequence[str] = _ORIGINAL_MODES) -> Filter:
     if not any(only[2:]):
         raise BadInput("say which to retry: give a time to start from, a workflow, a schedule or a label")
     statuses = ("error", TIMED_OUT) if set(only.statuses) >= set(get_args(Status)) else only.statuses
     if not set(statuses) <= set(STOPPED_SHORT):
         raise BadInput(f"status: only {', '.join(STOPPED_SHORT)} can be retried")
-    return only._replace(
-        statuses=statuses, modes=_ORIGINAL_MODES if len(only.modes) == len(get_args(Mode)) else only.modes
-    )
+    return only._replace(statuses=statuses, modes=usual_modes if len(only.modes) == len(get_args(Mode)) else only.modes)

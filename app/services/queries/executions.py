@@ -47,6 +47,7 @@ class Filter(NamedTuple):
     idempotency_key: str | None = None  # that its caller sent, or that it sent on a call
     started_since: datetime | None = None
     started_until: datetime | None = None
+    only_open: bool = False  # errors and timeouts that nothing has run again
 
 
 def _among(choices: Sequence[str]) -> AfterValidator:
@@ -214,6 +215,7 @@ def _for_sql(only: Filter) -> dict[str, object]:
     return {
         "statuses": list({"canceled" if status == TIMED_OUT else status for status in only.statuses}),
         "only_timeouts": "canceled" not in only.statuses,
+        "only_open": only.only_open,
         "modes": only.modes,
         "workflow_id": only.workflow_id,
         "schedule_id": only.schedule_id,

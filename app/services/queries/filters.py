@@ -6,8 +6,9 @@ from typing import Annotated, Self, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
-from app.platform.errors import BadInput
-from app.platform.fields import Input, InvalidField, StorableText, doc, matching, read_time, shown
+from app.platform.errors import BadInput, Refusal
+from app.platform.fields import Input, InvalidField, StorableText, doc, matching, read_time
+from app.services.queries.runs import id_of_schedule
 from app.services.schedules.listing import Status
 from app.services.schedules.spec import KEY
 from app.services.workflows.listing import WORKFLOW_ID
@@ -64,9 +65,10 @@ class Search(Input):
         key = self.schedule_id
         if key is None or key.startswith(ID_PREFIX):
             return key
-        if found := await database.fetchval("search.schedule_named", key):
-            return str(found)
-        raise BadInput(f"scheduleId: there is no schedule {shown(key)}")
+        try:
+            return await id_of_schedule(database, key)
+        except Refusal as refusal:
+            raise BadInput(f"scheduleId: {refusal}") from None
 
     @model_validator(mode="after")
     def _period_is_in_order(self) -> Self:

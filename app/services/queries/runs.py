@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from app.platform.errors import BadInput, NotFound
 from app.platform.fields import shown
 from app.services.credentials.store import NAME
+from app.services.schedules.listing import no_such_schedule
 from app.services.schedules.spec import KEY
 from engine.model.values import Json
 from scheduler.clock import format_instant
@@ -36,6 +37,18 @@ async def schedules_called(database: Database, key: str) -> list[Schedule]:
     if len(schedules) > _MOST_SCHEDULES:
         raise BadInput(f"over {_MOST_SCHEDULES} schedules start the workflow {shown(key)}; name one of them")
     return schedules
+
+
+async def id_of_schedule(database: Database, key: str) -> str:
+    """By its own name or id or, for a trigger's rule, by its workflow's."""
+    is_text = KEY.fullmatch(key) or NAME.fullmatch(key)
+    rows = await database.fetch("overview.schedules_shown_as", key) if is_text else []
+    ids: list[str] = [row["id"] for row in rows if key in (row["id"], row["name"])] or [row["id"] for row in rows]
+    if not ids:
+        raise no_such_schedule(key)
+    if len(ids) > 1:
+        raise BadInput(f"{shown(key)} has several rules; name one of them: {', '.join(ids)}")
+    return ids[0]
 
 
 async def runs_of(

@@ -51,6 +51,10 @@ async def instances(database: Database) -> list[dict[str, Json]]:
     ]
 
 
+def has_worker(known: list[dict[str, Json]]) -> bool:
+    return any(each["live"] and each["role"] != "webhook" for each in known)
+
+
 async def budgets(database: Database) -> list[dict[str, Json]]:
     """Those of every live instance, as of its last heartbeat. The exhausted ones come first."""
     found = [
@@ -90,7 +94,7 @@ async def status(database: Database) -> dict[str, Json]:
         problems.append(f"An old transaction holds back vacuum, which slows claims: {who}.")
     if unplanned_since:
         problems.insert(0, "Schedules are due that no worker has planned.")
-    if not any(each["live"] and each["role"] != "webhook" for each in known):
+    if not has_worker(known):
         problems.insert(0, "No worker is running, so nothing starts.")
     counts: Counter[str] = Counter()
     for row in backlog:

@@ -1,10 +1,10 @@
 """An execution's timeline: each attempt at it, by which instance, and what happened in it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from app.services.executions.journal import execution_id_of, execution_stream
 from engine.history.derived import without_resume_signatures
@@ -15,6 +15,7 @@ from scheduler.writes import Event
 
 Tone = Literal["plain", "good", "warning", "bad"]
 Outcome = Literal["running", "finished", "waiting", "released", "crashed"]
+_Written: TypeAlias = Callable[[datetime], str | None]  # how a sentence gives a time
 
 _OUTCOMES: dict[str, Outcome] = {
     "execution.finished": "finished",
@@ -119,13 +120,13 @@ class Attempt:
         }
 
 
-async def timeline(log: Log, execution_id: int) -> list[Attempt]:
+async def timeline(log: Log, execution_id: int, written: _Written = format_instant) -> list[Attempt]:
     """Errors' messages are run data, and the only data that this reads."""
     rows = await log.database.fetch("overview.timeline", execution_stream(execution_id))
-    return attempts_of(await log.blobs.load([Event.of(row) for row in rows]))
+    return attempts_of(await log.blobs.load([Event.of(row) for row in rows]), written)
 
 
-def attempts_of(history: Sequence[Event]) -> list[Attempt]:
+def attempts_of(history: Sequence[Event], written: _Written = format_instant) -> list[Attempt]:
     attempts: list[Attempt] = []
     for event in history:
         last = attempts[-1] if attempts else None
@@ -138,11 +139,13 @@ def attempts_of(history: Sequence[Event]) -> list[Attempt]:
             attempts.append(Attempt(0, None, event.at, outcome="waiting"))
         elif event.task_state and last.outcome == "running":
             last.ended_at, last.outcome = event.at, _OUTCOMES.get(event.type, "crashed")
-        attempts[-1].moments.append(_moment(event))
+        attempts[-1].moments.append(_moment(event, written))
     return attempts
 
 
 def _sentence_for(kind: str, facts: dict[str, Json]) -> str:
+    if "went_on" in facts:
+        return "went on after an error"
     if "usage" in facts:
         return "the model failed ({usage[failure]})" if "failure" in facts["usage"] else "has the model's answer"
     if "model" in facts:
@@ -154,10 +157,10 @@ def _sentence_for(kind: str, facts: dict[str, Json]) -> str:
     return "waits for a worker" if facts.get("reason") == "worker" else _SENTENCES.get(kind, kind)
 
 
-def _moment(event: Event) -> Moment:
+def _moment(event: Event, written: _Written) -> Moment:
     facts, kind = event.facts, event.type
     until = facts.get("until")
-    until = format_instant(datetime.fromtimestamp(until, UTC)) if until else "further notice"
+    until = written(datetime.fromtimestamp(until, UTC)) if until else "further notice"
     text = _sentence_for(kind, facts).format_map({**facts, "until": until})
     data = json.loads(event.data)
     if failure := data.get("outcome", data).get("error"):
@@ -174,6 +177,6 @@ def _moment(event: Event) -> Moment:
     tone = _ENDING_TONES.get(facts["status"], "warning") if "status" in facts else _TONES.get(kind, "plain")
     if kind == "step.finished":
         tone = "warning" if facts.get("failed") else "good"
-    elif "failure" in facts.get("usage", ()):
+    elif "went_on" in facts or "failure" in facts.get("usage", ()):
         tone = "warning"
     return Moment(event.id, event.at, kind, facts.get("node") or facts.get("forked_at"), text, tone)

@@ -1,6 +1,7 @@
 """What can be done with schedules, by the API and the command line alike. A `key` is an id or a name."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -18,6 +19,7 @@ from app.platform.settings import Settings
 from app.services.schedules.listing import no_such_schedule
 from app.services.schedules.references import check_references, publish_target
 from app.services.schedules.spec import KEY, MAX_RUNS_AT_ONCE, ChangedTarget, NewSchedule, Spec, written
+from app.services.schedules.targets import owner_of_runs, start_key
 from app.services.workflows.catalog import Catalog
 from app.services.workflows.editing import Editor
 from engine.model.values import Json
@@ -66,6 +68,7 @@ class ExtraRun(TypedDict):
 class Backfilled(TypedDict):
     scheduleId: Annotated[str, doc("The schedule's id.")]
     instants: Annotated[list[TimeText], doc("The instants of the range. One that has run does not run again.")]
+    starting: Annotated[int, doc("How many of them have not run, and start now.")]
 
 
 class ScheduleEditor:
@@ -185,9 +188,12 @@ class ScheduleEditor:
                 known_since = format_instant(changes.now - self._dedup_lifetime)
                 risk = "may have been removed by retention, and would run again"
                 raise BadInput(f"from: executions before {known_since} {risk}; force the backfill to accept that")
+            owner = owner_of_runs(json.loads(schedule.definition.target), schedule.id)
+            keys = [start_key(owner, instant) for instant in instants]
+            starting = len(keys) - await changes.session.fetchval("schedules.count_started", keys)
             if instants:
                 changes.start_extra_runs(schedule, instants, "backfill")
-        return {"scheduleId": schedule.id, "instants": [format_instant(instant) for instant in instants]}
+        return {"scheduleId": schedule.id, "instants": list(map(format_instant, instants)), "starting": starting}
 
     @asynccontextmanager
     async def _changing(self, drafts: Mapping[str, str] | None = None) -> AsyncIterator[Changes]:
@@ -197,6 +203,14 @@ class ScheduleEditor:
             changes = Changes(edit.transaction, await database_time(edit.transaction.session))
             yield changes
             await changes.save()
+
+
+def backfill_in_words(outcome: Backfilled) -> str:
+    total, starting = len(outcome["instants"]), outcome["starting"]
+    if not total:
+        return "The schedule has no instant in that range, so nothing started."
+    before = f" {total - starting:,} of the range had run already." if starting < total else ""
+    return f"Started {starting:,} run{'' if starting == 1 else 's'}.{before}"
 
 
 def _never_runs(spec: Spec, now: datetime) -> BadInput:

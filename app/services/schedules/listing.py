@@ -13,6 +13,7 @@ from engine.model.values import Json
 from scheduler import schedules
 from scheduler.clock import format_instant
 from scheduler.database import Database, Row
+from scheduler.schedules.model import ID_PREFIX
 
 Status = Literal["active", "paused", "finished", "unplannable", "quarantined"]
 
@@ -83,6 +84,18 @@ async def search(
     for each in key_in_use.get().narrow(workflow_id):
         rows += await database.fetch("schedules.list", None, after, prefix, each, status, limit)
     return sorted(rows, key=lambda row: row["name"])[:limit]
+
+
+async def search_as_shown(
+    database: Database, after: str, limit: int, prefix: str, workflow_id: str | None, status: Status | None
+) -> list[Row]:
+    """People know a trigger's rule by its workflow's name, so `prefix` may also be of that."""
+    rows = await search(database, after, limit, prefix, workflow_id, status)
+    seen = key_in_use.get().narrow(workflow_id)
+    for (each,) in await database.fetch("schedules.workflows_with_rules", prefix) if prefix else ():
+        if None in seen or each in seen:
+            rows += await search(database, after, limit, ID_PREFIX, each, status)  # a rule's name is its id
+    return sorted({row["id"]: row for row in rows}.values(), key=lambda row: row["name"])[:limit]
 
 
 def described(row: Row) -> Schedule:

@@ -6,13 +6,12 @@ import json
 
 from app.services.executions.cause import Cause
 from app.services.executions.executor import Executor, Prepared
-from app.services.schedules.targets import HTTP_WORKFLOW, first_run_of
+from app.services.schedules.targets import HTTP_WORKFLOW, first_run_of, owner_of_runs, start_key
 from app.services.workflows.catalog import Catalog, Published
 from engine.model.values import Json
 from engine.nodes.network.scheduled_call import holder_of_call
 from scheduler.admission import Overlap
 from scheduler.budget import Budget
-from scheduler.clock import format_instant
 from scheduler.errors import Duplicate, Outdated, Overlapping
 from scheduler.schedules import Run, Start
 
@@ -79,9 +78,8 @@ class ScheduledStarts:
         first_run = first_run_of(target, published.workflow, run.schedule_id, run.instant, self._timezone)
         if first_run is None:
             return None
-        # The dedup key makes an instant start once, even if the trigger's rules change or several of them match it.
-        owner = f"{target['workflowId']}:{target['nodeId']}" if "nodeId" in target else run.schedule_id
-        dedup_key = None if run.occasion == "manual" else f"{owner}:{format_instant(run.instant)}"
+        owner = owner_of_runs(target, run.schedule_id)
+        dedup_key = None if run.occasion == "manual" else start_key(owner, run.instant)
         cause = Cause(published, "trigger", *first_run, dedup_key=dedup_key, overlap=Overlap(run.overlap, owner))
         cause.due = run.due.timestamp if run.occasion is None else None
         cause.holder = holder_of_call(HTTP_WORKFLOW, target["http"]["url"]) if "http" in target else None

@@ -141,3 +141,12 @@ def first_run_of(
     if "instantField" in target:
         items = [each | {target["instantField"]: format_instant(instant)} for each in items]
     return FirstRun(node.name, [[{"json": each} for each in items]]) if node else None
+
+
+def owner_of_runs(target: Json, schedule_id: str) -> str:
+    return f"{target['workflowId']}:{target['nodeId']}" if "nodeId" in target else schedule_id
+
+
+def start_key(owner: str, instant: datetime) -> str:
+    """This dedup key makes an instant start once, even if a trigger's rules change or several of them match it."""
+    return f"{owner}:{format_instant(instant)}"

@@ -16,8 +16,9 @@ from app.platform.errors import BadInput
 from app.platform.fields import shown
 from app.platform.times import Calendar
 from app.services.access import Permission
-from app.web.console.links import link
+from app.web.console.links import ROOT, link
 from app.web.console.logins import Login, Logins, form_token
+from app.web.console.notices import NOTICE_COOKIE, Notice, notice_in
 from app.web.console.rendering import render
 from app.web.parameters import AnyRequest
 from app.web.permissions import admit, is_offered
@@ -58,8 +59,16 @@ class PageContext:
         return str(self.request.scope["path"].split("/")[1])
 
     @property
+    def notice(self) -> Notice | None:
+        return notice_in(self.request.cookies.get(NOTICE_COOKIE, ""), self.login.token)
+
+    def typed(self, name: str) -> str:
+        """What a field held when its form was refused."""
+        return self.notice.typed.get(name, "") if self.notice else ""
+
+    @property
     def is_filtered(self) -> bool:
-        return any(value.strip() for name, value in self.fields if name != "done")
+        return any(value.strip() for _, value in self.fields)
 
     def all(self, name: str) -> list[str]:
         return [value.strip() for field, value in self.fields if field == name and value.strip()]
@@ -84,12 +93,21 @@ class PageContext:
 
     def here(self, **changes: object) -> str:
         """The address of this page, with some of its query parameters changed."""
-        kept = [(name, value) for name, value in self.fields if value and name not in (*changes, "done")]
+        kept = [(name, value) for name, value in self.fields if value and name not in changes]
         query = urlencode([*kept, *((name, value) for name, value in changes.items() if value)])
         return link(self.request.scope["path"]) + (f"?{query}" if query else "")
 
     def render(self, template: str, status: int = 200, **values: object) -> Page:
-        return html(template, status, context=self, now=self.now, zone=self.zone, **values)
+        page = html(template, status, context=self, now=self.now, zone=self.zone, **values)
+        if NOTICE_COOKIE in self.request.cookies:
+            page.delete_cookie(NOTICE_COOKIE, path=ROOT)
+        return page
+
+    def lead_to(self, address: str, notice: Notice) -> Page:
+        return lead_to(address, notice, self.login)
+
+    def done(self, path: str, text: str) -> Page:
+        return self.lead_to(link(path), Notice(text))
 
 
 Context: TypeAlias = NamedDependency[SkipValidation[PageContext]]
@@ -128,3 +146,9 @@ def html(template: str, status: int = 200, **values: object) -> Page:
 
 def see_other(location: str) -> Page:
     return Response(b"", status_code=303, media_type="text/html", headers={"Location": location})
+
+
+def lead_to(address: str, notice: Notice, login: Login) -> Page:
+    page = see_other(address)
+    page.set_cookie(NOTICE_COOKIE, notice.sealed(login.token), max_age=60, path=ROOT, httponly=True, samesite="lax")
+    return page

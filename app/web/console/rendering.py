@@ -2,10 +2,12 @@
 
 import hashlib
 import re
+from datetime import UTC
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from app.platform.fields import read_time
 from app.web.console.links import link
 from app.web.console.views import wording
 from engine.history.derived import without_resume_signatures
@@ -31,6 +33,7 @@ _TEMPLATES = Environment(
     auto_reload=False,
 )
 _TEMPLATES.globals |= {"link": link, "asset": lambda name: link(f"/static/{name}", v=_ASSETS[name]), "words": wording}
+_TEMPLATES.filters |= {"instant": lambda text: read_time(text).astimezone(UTC), "exactly": wording.exactly}
 _TEMPLATES.filters |= {"duration": wording.duration, "counted": wording.counted, "number": "{:,}".format}
 for _name in _TEMPLATES.list_templates():  # now, so that no page has to wait for it
     _TEMPLATES.get_template(_name)

@@ -1,6 +1,8 @@
 """The console as an application of its own, with the headers that every answer carries."""
 
+import re
 from http import HTTPStatus
+from zoneinfo import ZoneInfo
 
 from litestar import Litestar, Router
 from litestar.datastructures import CacheControlHeader, MutableScopeHeaders
@@ -11,8 +13,9 @@ from litestar.static_files import create_static_files_router
 from litestar.types import Dependencies, Message, Scope
 
 from app.web.console.context import Page, PageContext, html, require_login, see_other
-from app.web.console.links import link
+from app.web.console.links import ROOT, link
 from app.web.console.logins import Logins
+from app.web.console.notices import Notice
 from app.web.console.pages import (
     actions,
     credentials,
@@ -27,12 +30,15 @@ from app.web.console.pages import (
     workflows,
 )
 from app.web.console.rendering import STATIC
+from app.web.console.views.wording import with_local_times
 from app.web.failures import failure_of
 from app.web.parameters import AnyRequest
+from engine.run.check import is_timezone
 from scheduler.clock import DatabaseClock
 from scheduler.database import Database
 
 _LARGEST_FORM = 64 * 1024
+_REFUSED = (400, 404, 409)
 _HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -93,9 +99,19 @@ def _to_login(request: AnyRequest, _: Exception) -> Page:
     return see_other(link("/login", next=wanted if request.method == "GET" else ""))
 
 
+def _came_from(request: AnyRequest) -> str | None:
+    page = re.fullmatch(rf"https?://[^/]+({ROOT}(?:[/?][!-~]*)?)", request.headers.get("referer", ""))
+    return page[1] if page else None
+
+
 def _failure_page(request: AnyRequest, error: Exception) -> Page:
+    """An action that is refused leads back to its form."""
     status, message, headers = failure_of(request.method, error)
     context: PageContext | None = request.state.get("context")
+    if context and request.method == "POST" and status in _REFUSED and (form_page := _came_from(request)):
+        zone = ZoneInfo(name if is_timezone(name := context.text("zone")) else context.timezone)
+        typed = {name: value for name, value in context.fields if name != "csrf"}
+        return context.lead_to(form_page, Notice(with_local_times(message, context.now, zone), True, typed))
     values = {"title": HTTPStatus(status).phrase, "message": message}
     page = context.render("failure.html", status, **values) if context else html("message.html", status, **values)
     page.headers |= headers or {}

@@ -5,13 +5,17 @@ from collections.abc import Awaitable, Callable
 
 from app.platform.errors import NotFound
 from app.services.executions.callers import Waiter
+from app.services.executions.journal import execution_stream
+from app.services.workflows.catalog import Catalog
 from app.web.webhooks.answers import Answer
 from app.web.webhooks.call import Call
+from app.web.webhooks.resuming import initial_state
 from engine.history.derived import FORM_PATH
 from engine.inbound.errors import CallRefused
 from engine.inbound.forms.pages import message_page
 from engine.model.responses import JSON_TYPE
 from scheduler.errors import Unavailable
+from scheduler.log import Log
 
 _TITLES = {
     401: "Sign in to open this form",
@@ -24,19 +28,36 @@ _TITLES = {
 
 
 class FormEndpoint:
-    def __init__(self, endpoint: Callable[[Call, Waiter], Awaitable[Answer]]) -> None:
+    def __init__(self, endpoint: Callable[[Call, Waiter], Awaitable[Answer]], log: Log, catalog: Catalog) -> None:
         self._endpoint = endpoint
+        self._log = log
+        self._catalog = catalog
 
     async def __call__(self, call: Call, waiter: Waiter) -> Answer:
         if call.method not in ("GET", "HEAD", "POST"):
             raise CallRefused(405, "A form takes only GET and POST.", {"allow": "GET, HEAD, POST"})
         call.method, call.path = "POST" if call.method == "POST" else "GET", FORM_PATH + call.path
         try:
-            return await self._endpoint(call, waiter)
+            return await self._unless_paused(await self._endpoint(call, waiter))
         except NotFound:
             raise CallRefused(404, "Check that the link is complete. The form may also have been closed.") from None
         except Unavailable:
             raise CallRefused(503, "It is safe to reload this page.", {"retry-after": "2"}) from None
+
+    async def _unless_paused(self, answer: Answer) -> Answer:
+        """A pause may last for days, so nobody is kept waiting for the workflow's own answer."""
+        execution_id = None if answer.response else answer.execution_id
+        if not (
+            execution_id
+            and await self._log.database.fetchval("routes.is_held_by_pause", execution_stream(execution_id))
+        ):
+            return answer
+        caller = (await initial_state(self._log, self._catalog, execution_id)).created.caller
+        if caller and (onward := caller.get("last")) and onward["status"] == 303:  # such as to the next page
+            return answer._replace(response=onward)
+        return answer._replace(
+            response=message_page(_TITLES[504], "The workflow is paused, and will handle it later.", 202)
+        )
 
 
 async def as_page(answer: Answer, waiter: Waiter) -> Answer:

@@ -37,7 +37,10 @@ from scheduler.writes import Event, Write
 
 _PATH = re.compile(re.escape(FORM_PATH) + r"([0-9]{1,18})(?:/([0-9a-f]{16}))?")
 _SIGNATURE = re.compile(rb"(?:^|&)signature=([0-9a-f]{64})[?&]?")
-_CLOSED = "This form is closed", "It has been answered already, its time has run out, or it has been withdrawn."
+_ANSWERED = "This has been answered already", "It takes only one answer."
+_EXPIRED = "This has expired", "Nobody answered before its time ran out."
+_CANCELED = "This has been canceled", "The workflow that asked has been stopped, so no answer is needed."
+_STOPS = ("execution.cancel_requested", "execution.timed_out", "execution.finished")
 _PAGE_CLOSED = "This page is closed", "It has been answered already or its time has run out, so it cannot be changed."
 
 
@@ -98,9 +101,10 @@ class WaitingForms:
         if awaited is None or not (
             is_repeat or (not is_over and _is_open(execution, awaited, self._runtime.clock.now()))
         ):
+            closed = _why_closed(awaited or next(reversed(shown), None), history, self._runtime.clock.now())
             if submission and shown:
-                return Answer(self._too_late(execution, awaited, submission))
-            return Answer(_status_page(execution, shown, is_over, link.pages_only))
+                return Answer(self._too_late(execution, awaited, submission, closed))
+            return Answer(_status_page(execution, shown, is_over, link.pages_only, closed))
 
         mark = _mark_of(awaited)
         showing = Showing.new(prefix=mark)  # it lists no fields, since those of a wait never change
@@ -122,12 +126,14 @@ class WaitingForms:
         runtime, secret = self._runtime, execution.created.secret
         return CallContext(runtime, execution.workflow, awaited.node, execution.id, secret, execution)
 
-    def _too_late(self, execution: Execution, awaited: ResumeAwaited | None, submission: Submission) -> Response:
+    def _too_late(
+        self, execution: Execution, awaited: ResumeAwaited | None, submission: Submission, closed: tuple[str, str]
+    ) -> Response:
         answers = legible_answers(submission, awaited.form) if awaited and submission.token else []
         if awaited and execution.workflow.nodes[awaited.node].type == FORM_NODE:
             onward = next_page_url(self._context(execution, awaited), _mark_of(awaited))
             return too_late_page(*_PAGE_CLOSED, answers, onward)
-        return too_late_page(*_CLOSED, answers, None)
+        return too_late_page(*closed, answers, None)
 
 
 def _call_id(request: WebhookRequest, submission: Submission | None) -> str:
@@ -179,12 +185,28 @@ def _is_open(execution: Execution, awaited: ResumeAwaited, now: float) -> bool:
     return attempt.awaited == awaited and not is_answered and (awaited.until is None or now < awaited.until)
 
 
-def _status_page(execution: Execution, shown: list[ResumeAwaited], is_over: bool, pages_only: bool) -> Response:
+def _why_closed(awaited: ResumeAwaited | None, history: list[Event], now: float) -> tuple[str, str]:
+    """A title and a text."""
+    if awaited is None:
+        return _CANCELED
+    calls = decode_all(each for each in history if each.type == ResumeCalled.TYPE)
+    if any(isinstance(each, ResumeCalled) and each.suffix == awaited.suffix for each in calls):
+        return _ANSWERED
+    stop = next((each for each in history if each.type in _STOPS), None)
+    if stop and stop.type == "execution.timed_out":
+        return _EXPIRED
+    has_run_out = awaited.until is not None and awaited.until <= (stop.at.timestamp() if stop else now)
+    return _EXPIRED if has_run_out else _CANCELED
+
+
+def _status_page(
+    execution: Execution, shown: list[ResumeAwaited], is_over: bool, pages_only: bool, closed: tuple[str, str]
+) -> Response:
     """What is shown while there is nothing to fill in."""
     nodes = execution.workflow.nodes
     if not pages_only:
         if is_over or any(nodes[each.node].type != FORM_NODE for each in shown):
-            return message_page(*_CLOSED, 410)
+            return message_page(*closed, 410)
         return message_page("This form is not ready yet", "The workflow has not got to it.", 202, may_change=True)
     pages = {name for name, node in nodes.items() if node.type == FORM_NODE}
     if not is_over and pages & execution.agenda.nodes_ahead():

@@ -15,7 +15,7 @@ Given = Literal["pinned", "reused"]
 class NodeFinished(Referring):
     TYPE = "node.finished"
     VERSION = 2
-    FACTS = ("node", "started_at", "seconds", "size", "shared", "given")
+    FACTS = ("node", "started_at", "seconds", "size", "shared", "given", "went_on")
     CARRIES = IN_OUTPUTS
     IS_RESULT = True
 
@@ -28,6 +28,7 @@ class NodeFinished(Referring):
     tolerated: Failure | None = None  # it failed as a whole, and is set to go on
     given: Given | None = None  # in a manual execution, why the node did not run
     moves: list[Move] | None = None
+    went_on: bool | None = None  # after an error, in one item or in all
 
 
 class NodeReused(Referring):

@@ -19,6 +19,7 @@ declare
           and ($1.stopped_since is null or x.stopped_at >= $1.stopped_since)
           and ($1.stopped_until is null or x.stopped_at < $1.stopped_until)
           and (not $1.only_timeouts or x.status <> 'canceled' or onceward.timed_out(x.id))
+          and ($1.only_open is not true or onceward.is_open_failure(x.id, x.status))
           and ($1.label_values is null or not exists (
               select from unnest($1.label_keys, $1.label_values) wanted (key, value)
               where not exists (

@@ -15,5 +15,6 @@ create type onceward.execution_filter as (
     label_keys    text[] collate "C",  -- null for any key
     label_values  text[] collate "C",
     sent_key      text,
-    dedup_prefix  text collate "C"
+    dedup_prefix  text collate "C",
+    only_open     boolean
 );

@@ -90,3 +90,12 @@ def test_a_port_in_use_is_named(tmp_path):
         result = onceward("serve", "--port", port, data_dir=tmp_path / "data")
     assert result.returncode == 1
     assert f"port {port}" in result.stderr
+
+
+def test_a_new_data_directory_takes_a_credential_and_no_command_asks_for_what_is_set(tmp_path):
+    refusal = onceward("credentials", "list", data_dir=tmp_path / "data").stderr
+    assert ("does not exist" in refusal, "set ONCEWARD_DATA_DIR" in refusal) == (True, False)
+    (tmp_path / "token.json").write_text('{"token": "t"}')
+    arguments = "create", "Bank", "--type", "httpBearerAuth", "--data", tmp_path / "token.json"
+    created = onceward("credentials", *arguments, data_dir=tmp_path / "data")
+    assert (created.returncode, "Bank" in created.stdout) == (0, True), created.stderr

@@ -8,9 +8,10 @@ from litestar.exceptions import NotAuthorizedException, PermissionDeniedExceptio
 
 from app.services.credentials.signing_in import SignIns
 from app.services.credentials.store import CredentialStore
-from app.web.console.context import LOGIN_COOKIE, Context, Page, html, see_other
+from app.web.console.context import LOGIN_COOKIE, Context, Page, html, lead_to
 from app.web.console.links import SIGNED_IN, link
 from app.web.console.logins import Logins
+from app.web.console.notices import Notice
 from app.web.parameters import AnyRequest, CredentialId
 from scheduler.database import Database
 
@@ -49,7 +50,7 @@ async def signed_in(request: AnyRequest, sign_ins: NamedDependency[SignIns], log
     if login.key.actor != begun["actor"]:
         raise PermissionDeniedException("This sign-in was begun with another key.")
     await sign_ins.finish(begun, query)
-    return see_other(link("/credentials", done="signed-in"))
+    return lead_to(link("/credentials"), Notice("You are signed in, and workflows can use the credential."), login)
 
 
 ROUTES = [index, sign_in]

@@ -1,5 +1,7 @@
 """One execution: its graph, its timeline, and the data of the step that is chosen."""
 
+import functools
+
 from litestar import get
 from litestar.di import NamedDependency
 
@@ -11,10 +13,14 @@ from app.services.queries.turns import is_of_a_turn, tokens_in_words, turns_in
 from app.services.workflows.catalog import Catalog
 from app.web.console.context import Context, Page
 from app.web.console.views import graph, progress
+from app.web.console.views.lookups import outcomes
 from app.web.console.views.payloads import panes_of_calls, payloads
+from app.web.console.views.wording import on_the_clock
 from app.web.parameters import ExecutionId
 from scheduler.database import Database
 from scheduler.log import Log
+
+_MOST_RERUNS = 20
 
 
 @get("/executions/{execution_id:int}")
@@ -27,8 +33,11 @@ async def show(
 ) -> Page:
     seq = context.number("event", 0)
     row = await find_execution(database, execution_id)
-    found = await progress.progress_of(database, execution_stream(execution_id), row["status"], seq)
-    if found is None:
+    about = (await outcomes(database, [execution_id])).get(execution_id)
+    status = "timedOut" if about and about["outcome"] == "timedOut" else row["status"]
+    written = functools.partial(on_the_clock, now=context.now, zone=context.zone)
+    found = await progress.progress_of(database, execution_stream(execution_id), status, seq, written)
+    if found is None or about is None:
         raise NotFound(f"execution {execution_id} has no event {seq}")
     workflow = await catalog.version(str(row["version_id"]))
     has_data = row["erased_at"] is None
@@ -37,6 +46,8 @@ async def show(
     return context.render(
         "execution.html",
         execution=row,
+        about=about,
+        reruns=await database.fetch("console.reruns", execution_id, _MOST_RERUNS),
         labels=described(row)["customData"],
         workflow=workflow,
         graph=graph.laid_out(workflow),

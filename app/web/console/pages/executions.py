@@ -1,6 +1,6 @@
 """Lists executions, and retries those that match a filter."""
 
-from collections import Counter
+import re
 from contextlib import suppress
 from datetime import datetime
 
@@ -9,7 +9,7 @@ from litestar.di import NamedDependency
 
 from app.platform.errors import BadInput, NotFound
 from app.services.actions import bulk_retry
-from app.services.actions.retry import Retrier, Retry
+from app.services.actions.retry import Retrier
 from app.services.queries.executions import (
     ExecutionSearch,
     Filter,
@@ -21,11 +21,15 @@ from app.services.queries.executions import (
 from app.services.queries.names import workflow_names
 from app.web.console.context import Context, Page, PageContext, as_number, see_other
 from app.web.console.links import link
-from app.web.console.views.lookups import workflow_choices
+from app.web.console.notices import Notice
+from app.web.console.pages.actions import retry_options
+from app.web.console.views.lookups import outcomes, workflow_choices
 from scheduler.database import Database, Row
 
 _PAGE = 50
-_FILTERS = ("status", "mode", "workflowId", "scheduleId", "label", "idempotencyKey")
+_FILTERS = ("status", "mode", "workflowId", "scheduleId", "label", "idempotencyKey", "open")
+_BETWEEN_KEY_AND_VALUE = re.compile(r"\s*[=:]\s*|\s+")
+_MOST_SPLITS = 4
 
 
 @get("/executions")
@@ -41,6 +45,7 @@ async def index(context: Context, database: NamedDependency[Database]) -> Page:
     return context.render(
         "executions.html",
         executions=[(row, described(row)) for row in rows[:_PAGE]],
+        outcomes=await outcomes(database, (row["id"] for row in rows)),
         workflows=choices | await workflow_names(database, ids),
         more=last and context.here(before=_cursor(last["created_at"], last["id"])),
         retry=link("/executions/retry", **{name: context.all(name) for name in (*_FILTERS, "since", "until")}),
@@ -51,45 +56,68 @@ async def index(context: Context, database: NamedDependency[Database]) -> Page:
 async def dry_run(context: Context, database: NamedDependency[Database]) -> Page:
     if not any((only := await _filter(context, database))[2:]):
         return see_other(context.here(since="24h"))
-    return await _verdicts(context, database, only, await bulk_retry.plan(database, only, _before(context)), done=False)
+    batch = await bulk_retry.plan_newest(database, only, _before(context))
+    # `2h` becomes a fixed time, so that the next batch is of the same period.
+    period = {"since": only.since and only.since.isoformat(), "until": (only.until or context.now).isoformat()}
+    return context.render(
+        "retry.html",
+        only=only,
+        verdicts=batch.verdicts,
+        ids=[each.id for each in batch.verdicts if each.outcome == "wouldRetry"],
+        workflows=await workflow_names(database, (each.workflow_id for each in batch.verdicts)),
+        more=batch.next_before and context.here(**period, before=_cursor(*batch.next_before)),
+    )
 
 
 @post("/executions/retry")
 async def retry_all(context: Context, database: NamedDependency[Database], retrier: NamedDependency[Retrier]) -> Page:
-    only, current = await _filter(context, database), bool(context.text("current"))
-    asked = Retry.read({"newKeys": bool(context.text("newKeys")), "changedWrites": context.text("changedWrites")})
-    batch = await bulk_retry.plan(database, only, _before(context))
+    """The form lists what the dry run showed."""
+    current, options = bool(context.text("current")), retry_options(context)
     verdicts = [
-        await bulk_retry.carry_out(retrier, each, on_current_version=current, options=asked.options)
-        for each in reversed(batch.verdicts)  # oldest first
+        await bulk_retry.carry_out(
+            retrier,
+            bulk_retry.Verdict(row["id"], row["workflow_id"], "wouldRetry"),
+            on_current_version=current,
+            options=options,
+        )
+        for row in reversed(await _listed(context, database, "ids"))  # oldest first
     ]
-    return await _verdicts(context, database, only, batch._replace(verdicts=verdicts[::-1]), done=True)
-
-
-async def _verdicts(
-    context: PageContext, database: Database, only: Filter, batch: bulk_retry.Batch, *, done: bool
-) -> Page:
-    # `2h` becomes a fixed time, so that what is retried is what the dry run showed.
-    period = {"since": only.since and only.since.isoformat(), "until": (only.until or context.now).isoformat()}
-    query = [(name, value) for name in _FILTERS for value in context.all(name)]
-    query += [(name, value) for name, value in period.items() if value]
-    following = {name: context.all(name) for name in _FILTERS} | period
-    return context.render(
-        "retry.html",
-        only=only,
-        done=done,
-        verdicts=batch.verdicts,
-        counts=Counter(each.outcome for each in batch.verdicts),
-        workflows=await workflow_names(database, (each.workflow_id for each in batch.verdicts)),
-        fields=[*query, ("before", context.text("before"))],
-        more=batch.next_before and link("/executions/retry", **following, before=_cursor(*batch.next_before)),
+    retries = ",".join(str(each.retry_id) for each in verdicts if each.outcome == "retried")
+    left = [each for each in verdicts if each.outcome != "retried"]
+    result = link(
+        "/executions/retried", ids=retries, left=",".join(str(each.id) for each in left), more=context.text("more")
     )
+    reasons = "; ".join(f"#{each.id}: {each.reason}" for each in left)
+    return context.lead_to(result, Notice(f"Not retried: {reasons}", is_refusal=True)) if left else see_other(result)
+
+
+@get("/executions/retried")
+async def retried(context: Context, database: NamedDependency[Database]) -> Page:
+    retries, left = await _listed(context, database, "ids"), await _listed(context, database, "left")
+    return context.render(
+        "retried.html",
+        retries=retries,
+        left=left,
+        workflows=await workflow_names(database, (row["workflow_id"] for row in retries + left)),
+        more=context.text("more") if context.text("more").startswith(link("/executions/retry") + "?") else None,
+    )
+
+
+async def _listed(context: PageContext, database: Database, name: str) -> list[Row]:
+    ids = [as_number(each) for each in context.text(name).split(",") if each]
+    if None in ids or len(ids) > bulk_retry.BATCH:
+        raise BadInput(f"{name}: must be up to {bulk_retry.BATCH} ids of executions, with commas")
+    found = await outcomes(database, filter(None, ids))
+    for row in found.values():
+        context.login.key.require_workflow(row["workflow_id"])
+    return [found[each] for each in dict.fromkeys(ids) if each in found]
 
 
 async def _search(database: Database, text: str, only: Filter, before: tuple[datetime, int] | None) -> list[Row]:
     """The text may be a label, an idempotency key or an id."""
-    typed = await ExecutionSearch.read({"label": text, "idempotencyKey": text}).filter(database)
-    readings = only._replace(labels=[*only.labels, *typed.labels]), only._replace(idempotency_key=typed.idempotency_key)
+    typed = await ExecutionSearch.read({"label": _as_labels(text), "idempotencyKey": text}).filter(database)
+    readings = [only._replace(labels=[*only.labels, label]) for label in typed.labels]
+    readings.append(only._replace(idempotency_key=typed.idempotency_key))
     rows = [row for each in readings for row in await find_executions(database, each, _PAGE + 1, before)]
     if (number := as_number(text.removeprefix("#"))) is not None:
         with suppress(NotFound):
@@ -101,13 +129,19 @@ async def _search(database: Database, text: str, only: Filter, before: tuple[dat
     return sorted({row["id"]: row for row in rows}.values(), key=place_of, reverse=True)
 
 
+def _as_labels(text: str) -> list[str]:
+    """A value under any key, or a key and a value, as in `order=4711` or `order 4711`."""
+    gaps = list(_BETWEEN_KEY_AND_VALUE.finditer(text))[:_MOST_SPLITS]
+    return [f"={text}", *(f"{text[: gap.start()]}={text[gap.end() :]}" for gap in gaps)]
+
+
 async def _filter(context: PageContext, database: Database) -> Filter:
     given = {
         **{name: context.all(name) for name in ("status", "mode", "label")},
         **{name: context.text(name) for name in ("workflowId", "scheduleId", "idempotencyKey")},
         **{name: context.time(name) for name in ("since", "until")},
     }
-    return await ExecutionSearch.read(given).filter(database)
+    return (await ExecutionSearch.read(given).filter(database))._replace(only_open=bool(context.text("open")))
 
 
 def _cursor(created_at: datetime, execution_id: int) -> str:
@@ -124,4 +158,4 @@ def _before(context: PageContext) -> tuple[datetime, int] | None:
     raise BadInput("before: not a place that this list gave out")
 
 
-ROUTES = [index, dry_run, retry_all]
+ROUTES = [index, dry_run, retry_all, retried]

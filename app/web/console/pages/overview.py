@@ -10,7 +10,10 @@ from app.web.console.context import Context, Page, see_other
 from app.web.console.links import link
 from app.web.console.views import charts
 from app.web.console.views.attention import concerns
+from app.web.console.views.lookups import by_index
 from scheduler.database import Database
+
+_LOOKED_AT = 2000  # failures
 
 
 @get("/")
@@ -23,7 +26,17 @@ async def overview(context: Context, database: NamedDependency[Database]) -> Pag
     period = charts.PERIODS[name]
     since = period.starts(now)[0]
     series, found = await asyncio.gather(charts.charts(database, period, now), concerns(database, since, now))
-    return context.render("overview.html", period=period, since=since, series=series, concerns=found, limits=charts)
+    (failures,) = await by_index(database, "console.open_failures", since, _LOOKED_AT)
+    return context.render(
+        "overview.html",
+        failures=failures,
+        is_whole=failures["failed"] < _LOOKED_AT,
+        period=period,
+        since=since,
+        series=series,
+        concerns=found,
+        limits=charts,
+    )
 
 
 ROUTES = [overview]

@@ -1,6 +1,8 @@
 // Every page but the live log works without this. Users' text only ever goes into textContent.
 
 const MOST_ROWS = 300;
+const RECONNECT_MS = 1000;
+const INSTANTS = ["instant", "from", "to", "next", "oldest"];
 
 function element(tag, className, ...children) {
   const made = document.createElement(tag);
@@ -19,24 +21,33 @@ function toneOf({ type, facts }) {
   return facts.status === "success" ? "good" : "idle";
 }
 
+function subjectOf({ executionId, scheduleId, scheduleName, workflowId, workflowName, stream }) {
+  const name = element("bdi", "", workflowName ?? "");
+  if (executionId) return [anchor(`#${executionId}`, `/console/executions/${executionId}`), " ", name];
+  if (scheduleName) return [anchor(scheduleName, `/console/schedules/${encodeURIComponent(scheduleId)}`)];
+  return [workflowName && stream === `workflow:${workflowId}` ? name : stream];
+}
+
+function factText(name, value, event, clock) {
+  if (name === "until" && typeof value === "number") return clock.format(value * 1000);
+  if (INSTANTS.includes(name) && !isNaN(Date.parse(value))) return clock.format(Date.parse(value));
+  if (name === "gate" && value === `workflow:${event.workflowId}`) return event.workflowName ?? value;
+  return typeof value === "string" ? value : JSON.stringify(name === "seconds" ? +value.toFixed(3) : value);
+}
+
 function rowOf(event, clock) {
-  const about = event.executionId
-    ? anchor(`#${event.executionId}`, `/console/executions/${event.executionId}`)
-    : event.scheduleId
-    ? anchor(event.scheduleId, `/console/schedules/${encodeURIComponent(event.scheduleId)}`)
-    : event.stream;
   const facts = Object.entries(event.facts)
-    .filter(([name]) => !["version_id", "started_at", "trace"].includes(name))
+    .filter(([name]) => !["version_id", "workflow_id", "started_at", "trace"].includes(name))
     .map(([name, value]) => {
-      const text = typeof value === "string" ? value : JSON.stringify(name === "seconds" ? +value.toFixed(3) : value);
-      return element("span", "fact", element("span", "faint", `${name} `), element("bdi", "", text.slice(0, 200)));
+      const text = factText(name, value, event, clock).slice(0, 200);
+      return element("span", "fact", element("span", "faint", `${name} `), element("bdi", "", text));
     });
   return element(
     "tr",
     "",
     element("td", "nowrap mono faint", clock.format(new Date(event.at))),
     element("td", "", element("span", `badge mono ${toneOf(event)}`, event.type)),
-    element("td", "mono nowrap", about),
+    element("td", "name", ...subjectOf(event)),
     element("td", "facts", ...facts),
     element("td", "nowrap mono faint wide-only", event.instance),
   );
@@ -53,14 +64,14 @@ function followLog(log) {
     second: "2-digit",
     fractionalSecondDigits: 3,
   });
-  const source = new EventSource(log.dataset.source);
+  const address = new URL(log.dataset.source, location);
   const unseen = [];
-  let paused = false;
+  let [source, ending, paused] = [null, null, false];
 
   function say() {
-    const [text, tone] = source.readyState === EventSource.CLOSED
-      ? ["Ended: reload the page", "bad"]
-      : source.readyState === EventSource.CONNECTING
+    const [text, tone] = ending
+      ? [ending, "bad"]
+      : source.readyState !== EventSource.OPEN
       ? ["Reconnecting", "warn"]
       : paused
       ? ["Paused", "idle"]
@@ -68,10 +79,31 @@ function followLog(log) {
     Object.assign(state, { textContent: text, className: `badge ${tone}` });
   }
 
-  source.onopen = source.onerror = say;
-  source.onmessage = ({ data }) => {
-    if (unseen.push(data) > MOST_ROWS) unseen.shift();
-  };
+  function connect() {
+    source = new EventSource(address);
+    source.onopen = say;
+    source.onmessage = ({ data, lastEventId }) => {
+      address.searchParams.set("cursor", lastEventId);
+      if (unseen.push(data) > MOST_ROWS) unseen.shift();
+    };
+    source.onerror = () => {
+      source.close();
+      say();
+      setTimeout(reconnect, RECONNECT_MS);
+    };
+  }
+
+  // An EventSource gives up at any status but 200, and does not tell which it was.
+  async function reconnect() {
+    const answer = await fetch(address, { redirect: "manual" }).catch(() => null);
+    answer?.body?.cancel();
+    if (answer?.type === "opaqueredirect" || [400, 403, 410].includes(answer?.status)) ending = "Ended: reload the page";
+    else if (answer?.ok) connect();
+    else setTimeout(reconnect, RECONNECT_MS);
+    say();
+  }
+
+  connect();
   button.onclick = () => {
     paused = !paused;
     button.textContent = paused ? "Resume" : "Pause";

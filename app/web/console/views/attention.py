@@ -35,13 +35,14 @@ class Concern(NamedTuple):
 async def concerns(database: Database, since: datetime, now: datetime) -> list[Concern]:
     cluster = await status(database)
     misses = await last_events(database, [MISSED], _LOOKED_AT, since)
+    made_up = [count or 0 for (count,) in await database.fetch("console.made_up", [miss.id for miss in misses])]
     repeats = await last_events(database, [CallRepeated.TYPE], _LOOKED_AT, since)
     names = await schedule_names(database, (miss.schedule_id for miss in misses))
     found = [
         *(_problem(text) for text in cluster["problems"][:_MOST_OF_A_KIND]),
         *_stuck(cluster["stuck"], now),
         *_exhausted(cluster["budgets"]),
-        *_missed(misses, names, now),
+        *_missed(misses, made_up, names, now),
         *_repeated(repeats, now),
     ]
     return sorted(found, key=lambda concern: ("bad", "warn", "idle").index(concern.tone))
@@ -84,13 +85,13 @@ def _exhausted(budgets: Sequence[Json]) -> Iterator[Concern]:
         yield Concern("warn", "clock", f"The budget of {name} is exhausted", detail, link("/instances"))
 
 
-def _missed(misses: Sequence[Event], names: dict[str, str], now: datetime) -> Iterator[Concern]:
+def _missed(misses: Sequence[Event], made_up: Sequence[int], names: dict[str, str], now: datetime) -> Iterator[Concern]:
     """A run that was withdrawn is one that somebody did not want."""
     counts: Counter[str] = Counter()
     latest: dict[str, Event] = {}
-    for miss in misses:
-        if miss.schedule_id in names and miss.facts["reason"] != "withdrawn":
-            counts[miss.schedule_id] += miss.facts["count"]
+    for miss, started in zip(misses, made_up, strict=True):
+        if miss.schedule_id in names and miss.facts["reason"] != "withdrawn" and started < miss.facts["count"]:
+            counts[miss.schedule_id] += miss.facts["count"] - started
             latest.setdefault(miss.schedule_id, miss)
     for schedule_id, miss in list(latest.items())[:_MOST_OF_A_KIND]:
         title = f"{names[schedule_id]} missed {_at_least(misses)}{counted(counts[schedule_id], 'run')}"

@@ -87,12 +87,12 @@ async def charts(database: Database, period: Period, now: datetime) -> Charts:
     )
 
 
-def _throughput(start: datetime, count: int, marks: Sequence[int] | None) -> Bar:
+def _throughput(start: datetime, count: int, kept: int, marks: Sequence[int] | None) -> Bar:
     """Event ids, unlike times, grow with the work done, so a burst does not mislead the estimate."""
     if not marks:
-        return Bar(start, count)
+        return Bar(start, kept)
     first, sampled, last = marks
-    return Bar(start, max(count, round(count * (last - first) / max(sampled - first, count))), exact=False)
+    return Bar(start, max(kept, round(kept * (last - first) / max(sampled - first, count))), exact=False)
 
 
 def _backlog(starts: Sequence[datetime], still_queued: Sequence[int], started_later: Sequence[int]) -> Series:

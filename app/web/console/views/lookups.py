@@ -1,6 +1,6 @@
 """Small questions that several pages ask."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from app.services.access import key_in_use
@@ -21,6 +21,11 @@ async def by_index(database: Database, query: str, *args: object) -> list[Row]:
 async def workflow_choices(database: Database) -> dict[str, str]:
     rows = await database.fetch("console.workflow_choices", _MOST_CHOICES, key_in_use.get().workflows)
     return {row["id"]: row["name"] for row in rows}
+
+
+async def outcomes(database: Database, execution_ids: Iterable[int]) -> dict[int, Row]:
+    """More than their statuses say: whether each timed out, was run again, or is a fork."""
+    return {row["id"]: row for row in await by_index(database, "console.outcomes", list(execution_ids))}
 
 
 async def outline(database: Database, stream: str, first: int, last: int) -> list[Event]:

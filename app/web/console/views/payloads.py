@@ -13,7 +13,7 @@ from app.web.console.views.lookups import outline
 from engine.history import events
 from engine.history.agenda import sources_from
 from engine.model.errors import CorruptHistory
-from engine.model.values import Json, Outputs
+from engine.model.values import Json, Outputs, fields_of
 from scheduler.errors import BadBlob
 from scheduler.log import Log
 from scheduler.writes import Event
@@ -65,6 +65,8 @@ async def payloads(log: Log, catalog: Catalog, chosen: Event) -> Payloads:
     if seq != chosen.seq and (key := event.facts.get("idempotency_key")):
         panes.append(Pane("Idempotency key, both times", key))
     failure = data.get("error") or data.get("tolerated")
+    if not failure and "went_on" in event.facts:
+        failure = _first_error(data["outputs"])
     panes += _failure(failure) if failure else ()
     if len(panes) > _SHOWN_PANES:
         panes[_SHOWN_PANES:] = [Pane("More", note=f"{len(panes) - _SHOWN_PANES} more inputs and outputs are left out.")]
@@ -98,6 +100,13 @@ def pane(title: str, value: Json, items: int | None = None) -> Pane:
         if (length := length + len(piece)) > SHOWN_CHARACTERS:
             break
     return _cut(title, "".join(pieces), items)
+
+
+def _first_error(outputs: Outputs) -> Json:
+    """Of the items that a node gave in place of those that failed."""
+    errors = (fields_of(item).get("error") for items in reversed(outputs) for item in items)
+    error = next(filter(None, errors), None)
+    return error and {"message": error.get("message", error) if isinstance(error, dict) else error}
 
 
 def _failure(failure: Json) -> Iterator[Pane]:

@@ -1,11 +1,13 @@
 """One execution's nodes and timeline. However long its stream is, only a stretch of it is read."""
 
+from collections.abc import Callable
+from datetime import datetime
 from typing import NamedTuple
 
 from app.services.queries.timeline import Attempt, attempts_of
 from app.web.console.views.lookups import outline
 from engine.history import events
-from scheduler.database import Database
+from scheduler.database import Database, Row
 from scheduler.writes import Event
 
 PAGE = 200  # events of the timeline
@@ -22,7 +24,7 @@ RUN_TYPES = list(_ENDS_OF_RUNS)
 class NodeState(NamedTuple):
     state: str
     runs: int
-    seq: int  # of its last event
+    seq: int  # of its last event, or of its last error
 
 
 class Progress(NamedTuple):
@@ -33,17 +35,28 @@ class Progress(NamedTuple):
     attempts: list[Attempt]
 
 
-async def progress_of(database: Database, stream: str, status: str, seq: int) -> Progress | None:
+async def progress_of(
+    database: Database, stream: str, status: str, seq: int, written: Callable[[datetime], str]
+) -> Progress | None:
     """With a `seq` of 0, it chooses the last thing that a node did. None if there is no such event."""
     length = await database.fetchval("console.stream_length", stream)
     if not length or seq > length:
         return None
     rows = await database.fetch("console.node_states", stream, length, AT_EACH_END, RUN_TYPES)
-    # A node whose last event does not end its run is where the execution stands.
-    nodes = {row["node"]: NodeState(_ENDS_OF_RUNS.get(row["type"], status), row["runs"], row["seq"]) for row in rows}
+    nodes = {row["node"]: _state_of(row, status) for row in rows}
     seq = seq or max((node.seq for node in nodes.values()), default=1)
     first = seq - (seq - 1) % PAGE
     stretch = await outline(database, stream, first, first + PAGE - 1)
     if not stretch:
         return None
-    return Progress(length, nodes, stretch[seq - first], {event.id: event for event in stretch}, attempts_of(stretch))
+    return Progress(
+        length, nodes, stretch[seq - first], {event.id: event for event in stretch}, attempts_of(stretch, written)
+    )
+
+
+def _state_of(row: Row, status: str) -> NodeState:
+    """A node whose last event does not end its run is where the execution stands."""
+    state = _ENDS_OF_RUNS.get(row["type"], status)
+    if state == "success" and row["went_on_at"]:
+        return NodeState("wentOn", row["runs"], row["went_on_at"])
+    return NodeState(state, row["runs"], row["seq"])

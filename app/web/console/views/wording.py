@@ -1,11 +1,16 @@
 """Times, amounts and states as people say them. Pure."""
 
+import json
+import re
+from contextlib import suppress
 from datetime import datetime, tzinfo
 from typing import NamedTuple
 
 from engine.model.values import Json
 
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
+_INSTANT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")
+_QUOTED_ANSWER = re.compile(r'\b(\d{3} - )("(?:[^"\\]|\\.)*")')
 
 
 class Look(NamedTuple):
@@ -26,6 +31,11 @@ STATUSES = {
     "crashed": Look("Dead letter", "bad", "warning"),
 }
 LOOKS = STATUSES | {
+    "timedOut": Look("Timed out", "bad", "clock"),
+    "mended": Look("Mended", "idle", "check"),
+    "superseded": Look("Run again", "idle", "repeat"),
+    "wentOn": Look("Failed, went on", "warn", "warning"),
+    "overdue": Look("Overdue", "warn", "clock"),
     "unreached": Look("Not run", "none", "minus"),
     "subNode": Look("Sub-node", "idle", "minus"),
     "reused": Look("Reused", "idle", "repeat"),
@@ -40,9 +50,7 @@ LOOKS = STATUSES | {
     "unplannable": Look("Unplannable", "bad", "warning"),
     "quarantined": Look("Quarantined", "bad", "ban"),
     "wouldRetry": Look("Will retry", "busy", "repeat"),
-    "retried": Look("Retried", "good", "check"),
     "skipped": Look("Skipped", "idle", "skip"),
-    "refused": Look("Refused", "bad", "cross"),
     "stored": Look("Stored", "idle", "lock"),
     "signedIn": Look("Signed in", "good", "check"),
     "notSignedIn": Look("Not signed in", "warn", "minus"),
@@ -58,21 +66,6 @@ MODES = {
     "retry": "Retry",
     "manual": "Manual",
 }
-DONE = {
-    "retried": "This retry has begun at the node that failed, and sends the same idempotency keys.",
-    "forked": "This fork has begun. Its calls have new idempotency keys.",
-    "canceled": "The execution has been told to stop.",
-    "requeued": "Requeued: it goes on from its log.",
-    "discarded": "The dead letter is discarded.",
-    "erased": "The data is erased. Its retries and sub-workflows have their own copies.",
-    "workflow-paused": "The workflow is paused. Calls are still accepted, and their executions wait.",
-    "workflow-resumed": "The workflow is resumed, and what waited now starts.",
-    "schedule-paused": "The schedule is paused.",
-    "schedule-resumed": "The schedule is resumed.",
-    "signed-in": "You are signed in, and workflows can use the credential.",
-    "run": "An extra run is on its way.",
-    "backfilled": "The backfill is on its way.",
-}
 
 
 def duration(seconds: float) -> str:
@@ -81,6 +74,12 @@ def duration(seconds: float) -> str:
         if seconds >= size:
             return f"{_short(seconds / size)} {unit}"
     return f"{_short(seconds)} s" if seconds >= 0.9995 else f"{seconds * 1000:.0f} ms"
+
+
+def exactly(seconds: float) -> str:
+    """In the largest unit that leaves no rest."""
+    unit, size = next((each for each in _UNITS if seconds and not seconds % each[1]), ("s", 1))
+    return f"{seconds / size:,.12g} {unit}"
 
 
 def relative(moment: datetime, now: datetime) -> str:
@@ -98,6 +97,21 @@ def on_the_clock(moment: datetime, now: datetime, zone: tzinfo) -> str:
     return f"{local.day} {local:%b}{year}, {local:%H:%M:%S}"
 
 
+def with_local_times(refusal: str, now: datetime, zone: tzinfo) -> str:
+    return _INSTANT.sub(lambda found: on_the_clock(datetime.fromisoformat(found[0]), now, zone), refusal)
+
+
+def unquoted(message: str) -> str:
+    """An HTTP error's message has the answer's text as a JSON string."""
+
+    def plain(found: re.Match[str]) -> str:
+        with suppress(ValueError):
+            return f"{found[1]}{json.loads(found[2])}"
+        return found[0]
+
+    return _QUOTED_ANSWER.sub(plain, message)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -105,7 +119,7 @@ def counted(count: int, noun: str) -> str:
 def rule(recurrence: Json) -> str:
     match recurrence["kind"]:
         case "interval":
-            return f"every {duration(recurrence['seconds'])}"
+            return f"every {exactly(recurrence['seconds'])}"
         case "one_off":
             return "once"
         case "recurring_cron":

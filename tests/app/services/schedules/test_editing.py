@@ -42,7 +42,7 @@ async def test_a_trigger_keeps_unchanged_rules_and_rules_due_together_start_one_
     await timeline.live(20)
     assert sorted(await timeline.started()) == [10, 20]
     assert await timeline.missed() == [("withdrawn", 5, 5, 1)]
-    assert [len(await timeline.facts(f"schedule.{what}")) for what in ("created", "updated", "deleted")] == [3, 1, 1]
+    assert [len(await timeline.facts(f"schedule.{what}")) for what in ("created", "updated", "deleted")] == [2, 2, 0]
     assert sorted(items[0]["Second"] for items in await timeline.inputs()) == ["10", "20"]
 
 

@@ -46,7 +46,7 @@ def test_past_them_they_say_so(filled, monkeypatch):
 
 
 def test_an_estimate_follows_the_growth_of_the_log():
-    assert charts._throughput(NOW, 1000, [100, 5100, 20_100]) == (NOW, 4000, False)
+    assert charts._throughput(NOW, 1000, 1000, [100, 5100, 20_100]) == (NOW, 4000, False)
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,10 @@ def listed(visitor, query):
     return re.findall(r'class="strong" href="/console/executions/(\d+)"', visitor.page(f"/executions?{query}"))
 
 
+def dry_run(visitor, workflow_id):
+    return re.search(r'name="ids" value="(.*?)"', visitor.page(f"/executions/retry?workflowId={workflow_id}"))[1]
+
+
 def id_in(path):
     return re.match(r"/executions/(\d+)", path)[1]
 
@@ -214,15 +218,16 @@ def test_a_dry_run_starts_nothing_and_a_second_go_retries_nothing(server, visito
         server.call("bulk")
     assert "Retry 2 executions" in visitor.text(f"/executions/retry?workflowId={workflow_id}")
     assert len(listed(visitor, f"workflowId={workflow_id}")) == 2
+    ids = dry_run(visitor, workflow_id)
     for expected in ("Retried 2 executions", "Retried 0 executions"):
-        assert expected in words_of(visitor.post("/executions/retry", workflowId=workflow_id).body.decode())
+        assert expected in visitor.text(visitor.act("/executions/retry", ids=ids))
     assert len(listed(visitor, f"workflowId={workflow_id}")) == 4
 
 
 def test_a_bulk_retry_goes_oldest_first_and_a_stale_page_cannot_retry_again(server, visitor):
     workflow_id = server.publish(chain(webhook("stale"), fail()))
     failed = [server.call("stale").execution_id for _ in range(3)]
-    visitor.post("/executions/retry", workflowId=workflow_id)
+    visitor.post("/executions/retry", ids=dry_run(visitor, workflow_id))
     retries = server.api("GET", f"/events?workflowId={workflow_id}&type=execution.created").json["data"][3:]
     assert [each["facts"]["retry_of"] for each in retries] == failed
 
@@ -238,7 +243,7 @@ def test_a_retry_takes_an_operators_choices(server, shared_cluster, visitor, in_
     page = f"/executions/retry?workflowId={workflow_id}" if in_bulk else f"/executions/{failed}"
     assert re.search('name="newKeys".*name="changedWrites"', visitor.page(page), re.DOTALL)
     path = "/executions/retry" if in_bulk else f"{page}/retry"
-    visitor.post(path, workflowId=workflow_id, newKeys="on", changedWrites="keep")
+    visitor.post(path, ids=failed, newKeys="on", changedWrites="keep")
     (seeded,) = shared_cluster.column(
         "select data from onceward.events where type = 'execution.seeded' and subject = $1", workflow_id
     )
