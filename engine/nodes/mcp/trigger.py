@@ -117,6 +117,13 @@ def unfinished(execution_id: str) -> Response:
     return _result(text, is_error=True)
 
 
+def _fields_of_call(name: str, arguments: Json, headers: dict[str, str]) -> Json:
+    """A repeat is told by its `body` and its `headers`, so these lack what a client changes when it connects anew."""
+    session = {"mcpSessionId": headers.pop("mcp-session-id", None)}
+    call, body = {"toolName": name, "arguments": arguments}, {"params": {"name": name, "arguments": arguments}}
+    return {"mcpToolCall": call, **session, "headers": headers, "body": body}
+
+
 class _CallReceiver(Receiver):
     """It is handed only `tools/call`. Its answer is the bare result, so a repeat may bear another id."""
 
@@ -128,8 +135,7 @@ class _CallReceiver(Receiver):
         body = parse_json(request.body)
         match body.get("params", body) if isinstance(body, dict) else body:
             case {"name": str(name)} as call:
-                made = {"toolName": name, "arguments": call.get("arguments") or {}}
-                return [[{"json": {"mcpToolCall": made, "headers": dict(request.headers), "body": call}}]]
+                return [[{"json": _fields_of_call(name, call.get("arguments") or {}, dict(request.headers))}]]
         example = dump_json({"name": "the tool", "arguments": {}})
         raise NodeError(f"the input must name a tool, as in {example}")
 

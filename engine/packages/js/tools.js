@@ -87,6 +87,7 @@ export function recorded(type) {
   if (!type?.execute) return type;
   /** @this {any} */
   function execute(...rest) {
+    if (this.node.name === currentRun()?.start.offered) return type.execute.call(this, ...rest);
     const { given, item } = callOf(this);
     return step(this.node.name, given, item, () => type.execute.call(this, ...rest));
   }

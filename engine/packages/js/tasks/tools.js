@@ -20,12 +20,14 @@ const user = {
   async execute() {
     const supplied = [await this.getInputConnectionData("ai_tool", 0)].flat();
     const tools = supplied.flatMap((each) => each.getTools?.() ?? each);
-    const { start: { call }, failedSteps } = /** @type {any} */ (currentRun());
+    const { call, offered } = /** @type {any} */ (currentRun()).start;
     if (!call) return [tools.map((tool) => ({ json: described(tool) }))];
     const tool = tools.find(({ name }) => name === call.name);
     if (!tool) throw new Error(`the tool "${call.name}" is no longer offered`);
     const result = await tool.invoke(call.arguments);
-    if (failedSteps.length) throw new Error(result); // the MCP client gives its failure as text
+    // Many tools give a failure as text, for a model to read, and note it only in their run.
+    const failed = this.runExecutionData.resultData.runData[offered]?.find((each) => each?.error);
+    if (failed) throw new Error(typeof result === "string" ? result : failed.error.message);
     return [[{ json: { result } }]];
   },
 };
@@ -39,6 +41,6 @@ export function tools(run) {
   const { workflow, node } = run.start;
   workflow.nodes.unshift({ name: TOOL_USER, type: TOOL_USER, typeVersion: 1, position: [0, 0], parameters: {} });
   workflow.connections[node] = { ai_tool: [[{ node: TOOL_USER, type: "ai_tool", index: 0 }]] };
-  run.start.node = TOOL_USER;
+  Object.assign(run.start, { node: TOOL_USER, offered: node });
   return execute(run, { [TOOL_USER]: user });
 }

@@ -195,7 +195,8 @@ def test_a_call_for_the_stream_of_another_server_starts_nothing(shared_cluster, 
 
 def test_a_repeat_with_an_idempotency_key_gets_the_first_result_under_its_own_id(server, front, shop):
     key, tea = {"idempotency-key": "once"}, {"item": "tea", "count": 1}
-    first, again = call(server, "shop", "stock", tea, key), call(front, "shop", "stock", tea, key, id=8)
+    first = call(server, "shop", "stock", tea, key | {"mcp-session-id": "lost"})
+    again = call(front, "shop", "stock", tea, key | {"mcp-session-id": "new"}, id=8)
     assert (again.execution_id, again.json) == (first.execution_id, {**first.json, "id": 8})
     assert call(server, "shop", "stock", {**tea, "count": 2}, key).status == 422
 

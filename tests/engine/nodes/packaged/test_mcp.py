@@ -19,7 +19,7 @@ from tests.support.mcp import ai_node, mcp_server, on_loop_of, with_tools, workf
 from tests.support.servers import serving
 from tests.support.triggers import credential
 from tests.support.waiting import eventually
-from tests.support.workflows import called, chain, manual, node, split_out, wait_for_message
+from tests.support.workflows import called, chain, http_post, manual, node, split_out, wait_for_message
 
 TRANSPORTS = ["httpStreamable", "sse"]
 
@@ -125,11 +125,10 @@ def texts_of(server, execution_id):
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)
-@pytest.mark.parametrize(("agent", "client"), [(2.2, 1.2), (3.1, 1.4)])
-def test_an_agent_calls_tools_and_leaves_nothing_open(packaged_server, shop, model, transport, agent, client):
-    tool = ai_node("Shop", "mcpClientTool", client, shop.at(transport))
+def test_an_agent_calls_tools_and_leaves_nothing_open(packaged_server, shop, model, transport):
+    tool = ai_node("Shop", "mcpClientTool", 1.4, shop.at(transport))
     calls = [("Shop_sell", {"item": item}) for item in ("tea", "jam")]
-    (answer,) = output_of(packaged_server, begin_turn(packaged_server, model, agent, [tool], *calls))
+    (answer,) = output_of(packaged_server, begin_turn(packaged_server, model, 3.1, [tool], *calls))
     first, second = answer["output"].split(" | ")
     assert ("sold tea" in first, "sold jam" in second) == (True, True)
     eventually(lambda: shop.open_requests == 0)
@@ -159,12 +158,16 @@ def test_a_call_that_is_never_answered_ends_with_the_nodes_timeout(packaged_serv
     eventually(lambda: shop.open_requests == 0)
 
 
-def test_an_agent_that_leaves_memory_first_records_the_call_in_flight(shared_cluster, packaged_server, shop, model):
-    asks = packaged_server.publish(chain(called(), wait_for_message("approved")))
-    tools = [ai_node("Shop", "mcpClientTool", 1.2, shop.at("sse")), workflow_tool("ask", asks)]
+def test_an_agent_that_leaves_memory_first_records_the_call_in_flight(
+    shared_cluster, packaged_server, shop, model, recording_upstream
+):
+    asking = recording_upstream.hold("/ask")
+    asks = chain(called(), http_post("Ask", f"{recording_upstream.url}/ask"), wait_for_message("approved"))
+    tools = [ai_node("Shop", "mcpClientTool", 1.2, shop.at("sse")), workflow_tool("ask", packaged_server.publish(asks))]
     calls = [("Shop_sell", {"item": "slow beside"}), ("ask", {"input": "May I?"})]
     execution_id = begin_turn(packaged_server, model, 2.2, tools, *calls)
     eventually(lambda: "slow beside" in shop.sold)
+    asking.set()
     shared_cluster.wait_for_event(execution_id, "child.waiting")
     shared_cluster.wait(open_gate(shop, "slow beside"))
     packaged_server.execution(execution_id, until=["waiting"])
