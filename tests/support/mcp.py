@@ -6,14 +6,9 @@ from contextlib import AsyncExitStack, contextmanager
 import aiohttp
 from aiohttp import web
 
+from tests.support.chats import ai_node, with_sub_nodes
 from tests.support.servers import serving
-from tests.support.workflows import graph, node
-
-AI = "@n8n/n8n-nodes-langchain."
-
-
-def ai_node(name, kind, version, parameters=None, **flags):
-    return node(name, "", parameters, version=version, type=AI + kind, **flags)
+from tests.support.workflows import graph
 
 
 def code_tool(name, script, example=None, **parameters):
@@ -26,10 +21,7 @@ def workflow_tool(name, workflow_id):
 
 
 def with_tools(document, user, *tools):
-    document["nodes"] += tools
-    for tool in tools:
-        document["connections"][tool["name"]] = {"ai_tool": [[{"node": user, "type": "ai_tool", "index": 0}]]}
-    return document
+    return with_sub_nodes(document, *((tool, "tool", user) for tool in tools))
 
 
 def mcp_server(path, *tools, version=2, credentials=None, **parameters):

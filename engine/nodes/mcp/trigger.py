@@ -13,11 +13,12 @@ from engine.inbound.triggers import Route, WebhookTrigger
 from engine.model.conversion import shown
 from engine.model.errors import LikelyMistake, NodeError
 from engine.model.parameters import Choice, Parameters, Text
-from engine.model.responses import Response, respond
+from engine.model.responses import Caller, Response, respond
 from engine.model.values import Json, Outputs, dump_json, dump_large_json, fields_of, paired, parse_json
 from engine.model.workflow import Node, Workflow
 from engine.nodes.mcp.hosted import HostedTool
 from engine.nodes.mcp.offers import Offer, check_arguments, connected_tools, find_offer
+from engine.threads import compute_on
 
 _OFFER = "offer"  # the key of a step
 
@@ -71,7 +72,9 @@ class McpTrigger(WebhookTrigger[McpParameters]):
             if not context.will_retry(error):
                 context.respond(_refusal(error))
             raise
-        context.respond(_result(result if isinstance(result, str) else await context.compute(dump_large_json, result)))
+        context.respond(
+            _result(result if isinstance(result, str) else await compute_on(result, dump_large_json, result))
+        )
         return [[paired({"json": {"response": result}}, 0)]]
 
 
@@ -82,7 +85,7 @@ class _NoSuchTool(NodeError):
 async def _use(context: NodeContext) -> Json:
     call = fields_of(context.items[0]).get("mcpToolCall") or {}
     offer, arguments = await _offer_of(context, call.get("toolName")), call.get("arguments") or {}
-    await context.compute(check_arguments, offer, arguments)
+    await compute_on(arguments, check_arguments, offer, arguments)
     calls = ToolCalls(context)
     outcome: Outcome = await calls.use(offer.node, arguments, 0, HostedTool(offer.spec) if offer.is_hosted else None)
     if "error" in outcome:
@@ -117,13 +120,6 @@ def unfinished(execution_id: str) -> Response:
     return _result(text, is_error=True)
 
 
-def _fields_of_call(name: str, arguments: Json, headers: dict[str, str]) -> Json:
-    """A repeat is told by its `body` and its `headers`, so these lack what a client changes when it connects anew."""
-    session = {"mcpSessionId": headers.pop("mcp-session-id", None)}
-    call, body = {"toolName": name, "arguments": arguments}, {"params": {"name": name, "arguments": arguments}}
-    return {"mcpToolCall": call, **session, "headers": headers, "body": body}
-
-
 class _CallReceiver(Receiver):
     """It is handed only `tools/call`. Its answer is the bare result, so a repeat may bear another id."""
 
@@ -135,13 +131,16 @@ class _CallReceiver(Receiver):
         body = parse_json(request.body)
         match body.get("params", body) if isinstance(body, dict) else body:
             case {"name": str(name)} as call:
-                return [[{"json": _fields_of_call(name, call.get("arguments") or {}, dict(request.headers))}]]
+                made, headers = {"toolName": name, "arguments": call.get("arguments") or {}}, dict(request.headers)
+                session = headers.pop("mcp-session-id", None)  # or a repeat in a new one would seem another caller's
+                return [[{"json": {"mcpToolCall": made, "mcpSessionId": session, "headers": headers, "body": body}}]]
         example = dump_json({"name": "the tool", "arguments": {}})
         raise NodeError(f"the input must name a tool, as in {example}")
 
     async def accept(self, request: WebhookRequest, context: CallContext) -> Accepted:
-        waiting = unfinished(context.execution_id)
-        return Accepted(self.outputs_of(request), caller={"mode": "responseNode", "last": waiting})
+        outputs = await compute_on(request.body, self.outputs_of, request)
+        caller: Caller = {"mode": "responseNode", "last": unfinished(context.execution_id)}
+        return Accepted(outputs, caller=caller, content=outputs[0][0]["json"]["mcpToolCall"])
 
 
 MCP_TRIGGER = McpTrigger()

@@ -14,8 +14,9 @@ from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
 from tests.conformance import models
+from tests.support.chats import ai_node
 from tests.support.cluster import last_output
-from tests.support.mcp import ai_node, mcp_server, on_loop_of, with_tools, workflow_tool
+from tests.support.mcp import mcp_server, on_loop_of, with_tools, workflow_tool
 from tests.support.servers import serving
 from tests.support.triggers import credential
 from tests.support.waiting import eventually
@@ -124,6 +125,7 @@ def texts_of(server, execution_id):
     return [item["content"][0]["text"] for item in output_of(server, execution_id)]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("transport", TRANSPORTS)
 def test_an_agent_calls_tools_and_leaves_nothing_open(packaged_server, shop, model, transport):
     tool = ai_node("Shop", "mcpClientTool", 1.4, shop.at(transport))
