@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 CONNECT_ERRORS = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 
-_HEAD_START_SECONDS = 0.25
+_NEXT_HOST_SECONDS = 0.25
 _decode_json = msgspec.json.Decoder().decode
 
 
@@ -52,7 +52,7 @@ class Connector:
                 if untried:
                     host = untried.pop(0)
                     attempts[asyncio.create_task(self._connect_in_time(host))] = host
-                timeout = _HEAD_START_SECONDS if untried else None
+                timeout = _NEXT_HOST_SECONDS if untried else None
                 done, _pending = await asyncio.wait(attempts, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
                 for attempt in done:
                     host = attempts.pop(attempt)

@@ -19,7 +19,7 @@ from scheduler.worker.lease import Lease
 from scheduler.writes import DONE, Entry, Event, Write
 
 # Runs that share an instant also share one thread, so each does all but its commit this much earlier.
-_HEAD_START_SECONDS = 0.08
+_WRITE_EARLY_SECONDS = 0.08
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +78,7 @@ class Dispatcher:
             for at in instants
         ]
         start_first = await self._prepare(series[0])
-        await self._sleep_until(due.timestamp() - _HEAD_START_SECONDS, lease)
+        await self._sleep_until(due.timestamp() - _WRITE_EARLY_SECONDS, lease)
         if lease.stopping.is_set:
             return None
         if task.occasion is None and not await self._may_start(series[0], planned, claimed_late=history[-1].at > due):

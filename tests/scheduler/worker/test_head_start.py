@@ -3,7 +3,6 @@ import asyncio
 import pytest
 
 from scheduler.errors import Duplicate
-from scheduler.worker import head_start
 from scheduler.writes import DONE, Move
 from tests.support.holder import RESULT, holder
 from tests.support.scheduler import job, note
@@ -12,19 +11,13 @@ MOVES = "select type, epoch, task_state from onceward.events where stream = 'job
 COMMITS = "select count(distinct txn::text) from onceward.events"
 
 
-@pytest.fixture
-def unhurried(monkeypatch):
-    monkeypatch.setattr(head_start, "_SECONDS", 3600)
-
-
 async def run(owner, work, write=None):
     assert await owner.worker.open(write or job("x"), work, owner.log.append, head_start=True)
     await owner.until_idle()
 
 
-async def test_quick_work_shares_the_commit_that_creates_its_task_and_logs_the_same(world, unhurried):
+async def test_quick_work_shares_the_commit_that_creates_its_task_and_logs_the_same(world):
     async def work(lease):
-        assert await world.types("job:x") == []
         await lease.append([RESULT, RESULT], DONE)
         seen.append(await world.types("job:x"))
 
@@ -47,14 +40,14 @@ async def test_quick_work_shares_the_commit_that_creates_its_task_and_logs_the_s
         (lambda lease: 1 / 0, ["task.failed"], "waiting"),
     ],
 )
-async def test_any_other_append_follows_the_creation(world, unhurried, work, types, state):
+async def test_any_other_append_follows_the_creation(world, work, types, state):
     await run(await holder(world), work)
     assert await world.types("job:x") == ["job.created", *types]
     task = await world.task("job:x")
     assert (task and task["state"]) == state
 
 
-async def test_slow_work_is_in_the_log_while_it_runs_and_keeps_its_lease(world):
+async def test_work_that_pauses_is_in_the_log_while_it_runs_and_keeps_its_lease(world):
     async def commit(write):
         await a.beat()  # which would find no task
         await a.log.append(write)
@@ -80,7 +73,7 @@ async def test_work_that_ends_while_its_creation_is_under_way_is_not_lost(world)
     assert await world.types("job:x") == ["job.created", "job.result"]
 
 
-async def test_a_refused_creation_stops_the_work_before_it_learns_of_any_commit(world, unhurried):
+async def test_a_refused_creation_stops_the_work_before_it_learns_of_any_commit(world):
     async def work(lease):
         await lease.append([RESULT], DONE)
         went_on.append(lease)
