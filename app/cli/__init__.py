@@ -7,6 +7,7 @@ import typer
 
 from app.cli import (
     actions,
+    apply,
     credentials,
     drafts,
     events,
@@ -46,6 +47,7 @@ cli.command("test")(drafts.await_test_call)
 cli.command()(files.check)
 cli.command("import")(files.import_)
 cli.command()(files.export)
+cli.command()(apply.apply)
 for looking in (status.status, executions.executions, executions.show, events.events):
     cli.command(rich_help_panel="What happened")(looking)
 cli.command(rich_help_panel="Actions")(start.start)

@@ -21,7 +21,7 @@ _REMEDIES = {
 
 
 def status(as_json: AsJson = False) -> None:
-    """Show the instances, the backlog and what is stuck. Exits 1 if anything cannot go on without a person."""
+    """Show the instances, the backlog and what is stuck. Exits 1 if a job is failing, or anything needs a person."""
 
     async def work(database: Database, settings: Settings) -> tuple[dict[str, Json], Calendar]:
         return await query.status(database), await calendar_of(database, settings.timezone)

@@ -24,6 +24,7 @@ from scheduler.database.url import DatabaseUrl
 
 _PREFIX = "ONCEWARD_"
 _LISTED = BeforeValidator(lambda given: given.replace(",", " ").split() if isinstance(given, str) else given)
+_BY_COMMAS = BeforeValidator(lambda given: re.findall(r"[^,\s][^,]*", given) if isinstance(given, str) else given)
 _UNITS = ("seconds", "minutes", "hours", "days")
 
 
@@ -73,6 +74,11 @@ class Settings(BaseSettings):
     it."""
     timezone: str = "UTC"
     """The time zone of workflows that name none, and of times in commands and the console."""
+    error_workflow: str = Field(default="", pattern=r"^[A-Za-z0-9_-]{0,64}$")
+    """The id of the [error workflow](alerts.md) of workflows and schedules that name none."""
+    metrics_jobs: Annotated[tuple[str, ...], NoDecode, _BY_COMMAS, Field(max_length=100)] = ()
+    """Up to 100 schedules or scheduled workflows, with commas between their names or ids, that get
+    [metrics of their own](alerts.md#metrics-for-single-jobs)."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """How much is logged: `debug`, `info`, `warning` or `error`. Lines go to standard error, as JSON unless that is a
     terminal. `debug` adds one for each webhook execution."""

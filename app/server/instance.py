@@ -29,6 +29,7 @@ from app.services.executions.starting import Starter
 from app.services.functions.workers import Workers
 from app.services.memory import StoredMemories
 from app.services.messages.courier import Courier
+from app.services.missed_runs import MissReports
 from app.services.presence import Presence
 from app.services.retention import retention_loops
 from app.services.schedules.starts import ScheduledStarts
@@ -40,6 +41,7 @@ from app.services.telemetry.export import exporting
 from app.services.telemetry.readings import Readings
 from app.services.triggers.handling import trigger_worker
 from app.services.triggers.polls import PACKAGE_PATIENCE_SECONDS, Polls
+from app.services.variables import stored_variables
 from app.services.workflows.catalog import Catalog
 from app.web.webhooks.backlog import Backlog
 from app.web.webhooks.bodies import BodyLimits
@@ -167,7 +169,7 @@ class Instance(Services):
             )
         self._loops += (loop for worker in self._workers for loop in worker.loops)
         self.budgets += (budget for worker in self._workers for budget in worker.budgets)
-        self.readings = Readings(database, clock, self._workers, budgets)
+        self.readings = Readings(database, clock, self._workers, budgets, settings.metrics_jobs)
 
     @asynccontextmanager
     async def working(self) -> AsyncIterator[None]:
@@ -234,6 +236,7 @@ class Instance(Services):
                 dead_letter=dead_letter,
             )
         )
+        self._loops.append(MissReports(self.log, self.catalog, self.executor, self.settings).loop)
         self._loops += [planner.loop, *upkeep_loops(self.log, self.settings)]
 
 
@@ -256,7 +259,12 @@ async def open_instance(
         threads = Budget("computing threads", _COMPUTING_THREADS)
         answers = Budget("answers", 2 * settings.max_response_bytes, overdraws=True)
         budgets = [connections, answers, lookups, sandboxes, threads]
-        evaluator = Evaluator(environment=settings.workflow_environment, timezone=settings.timezone, budget=sandboxes)
+        evaluator = Evaluator(
+            environment=settings.workflow_environment,
+            timezone=settings.timezone,
+            budget=sandboxes,
+            stored_variables=functools.partial(stored_variables, database),
+        )
         await stack.enter_async_context(evaluator)
         guard = AddressGuard(settings.outgoing_allow, settings.outgoing_deny, confirm_ownership, Lookups(lookups))
         http = HttpClient(guard, settings.max_response_bytes, connections, open_files.spare, answers)

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 _FAMILIES = {
     "call": "started checkpointed finished repeated reused",
+    "callback": "requested",
     "child": "started waiting finished",
     "credential": "created updated deleted reencrypted",
     "execution": "created seeded deadline_set timed_out waiting labeled cancel_requested finished erased",
@@ -24,9 +25,11 @@ _FAMILIES = {
     "step": "started finished withdrawn",
     "steps": "reopened",
     "task": "deferred blocked admitted inherited prioritized claimed released expired failed dead requeued discarded",
+    "variable": "set deleted",
+    "variables": "read",
     "wait": "started",
     "worker": "lost",
-    "workflow": "saved published unpublished paused resumed deleted",
+    "workflow": "saved published unpublished paused resumed archived unarchived deleted",
 }
 TYPES = frozenset(f"{family}.{name}" for family, names in _FAMILIES.items() for name in names.split())
 

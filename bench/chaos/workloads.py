@@ -11,7 +11,7 @@ import time
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from app.services.schedules.targets import HTTP_WORKFLOW
+from app.services.workflows.catalog import HTTP_WORKFLOW
 from bench.budgets import loads
 from tests.support.tool_users import model_credential, with_agent, workflow_tool
 from tests.support.workflows import (

@@ -1,7 +1,8 @@
 """Evaluates templates: in Python where that is sure to give JavaScript's answer, and otherwise in the sandbox."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Self, TypedDict, Unpack
 
 from engine.expressions import shortcut
@@ -18,6 +19,7 @@ from engine.model.errors import NodeError
 from engine.model.javascript import UNDEFINED
 from engine.model.parsing import parse_workflow
 from engine.model.values import MAX_NESTING, Json, is_too_deep
+from engine.model.variables import VariablesUsed
 from engine.sandbox import Limits, Pool
 
 _BATCH = 500
@@ -49,10 +51,15 @@ class Resolved:
         return value
 
 
+async def _no_variables() -> Mapping[str, str]:
+    return {}
+
+
 class Evaluator:
     """Shared by all executions; an asynchronous context manager.
 
     `environment` is all that `$env` can read. `timezone` is that of JavaScript's `Date`; Luxon takes the workflow's.
+    `stored_variables` looks up what `$vars` can read.
     """
 
     def __init__(
@@ -62,7 +69,9 @@ class Evaluator:
         timezone: str = "UTC",
         limits: Limits | None = None,
         budget: Budget = UNLIMITED,
+        stored_variables: Callable[[], Awaitable[Mapping[str, str]]] = _no_variables,
     ) -> None:
+        self.stored_variables = stored_variables
         self._environment = environment or {}
         self._pool = Pool("expressions.js", limits or Limits(), {"TZ": timezone}, budget, keeps_one_idle=True)
 
@@ -118,6 +127,8 @@ class Evaluator:
     ) -> list[list[Json]]:
         """A row for each item. The sandbox returns what it has done after a moment, so that others get their turn."""
         variables, workflow = self.variables(scope), scope.execution.workflow
+        if (used := _variables_used(strings)) and not _are_recorded(used, scope.execution):
+            variables.unrecorded = await self.stored_variables()
         request = {
             "realm": f"{workflow.id}/{workflow.version_id}",
             "strings": strings,
@@ -135,6 +146,16 @@ class Evaluator:
             rows += done
             size = 2 * len(done)
         return [[_decoded(result, options) for result in row] for row in rows]
+
+
+@functools.lru_cache(maxsize=1024)
+def _variables_used(strings: tuple[Parts, ...]) -> VariablesUsed:
+    return VariablesUsed.by_code("\n".join(code for parts in strings for code in parts[1::2]))
+
+
+def _are_recorded(used: VariablesUsed, execution: Execution) -> bool:
+    """Those of a trigger are not, since it has no execution yet, and nor are those that only a credential reads."""
+    return execution.variables is not None and used.names <= execution.variables.keys()
 
 
 def _decoded(result: Json, options: EvaluationOptions) -> Json:

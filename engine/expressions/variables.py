@@ -4,6 +4,7 @@ The other half is `engine/sandbox/js/realm/variables.js`. Anything large or rare
 costs nothing until a script reads it.
 """
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ from engine.model.values import Item, Json, file_size
 class Variables:
     scope: Scope
     environment: Mapping[str, str | None]
+    unrecorded: Mapping[str, str] = dataclasses.field(default_factory=dict)  # of `$vars`
 
     def facts(self) -> dict[str, Json]:
         scope, execution = self.scope, self.scope.execution
@@ -87,6 +89,10 @@ class Variables:
             raise NodeError(f"$env.{name} is not among the environment variables that ONCEWARD_ENV_ALLOW lists")
         return self.environment[name]
 
+    def _variables(self) -> dict[str, str]:
+        values = {**self.unrecorded, **(self.scope.execution.variables or {})}
+        return {name: value for name, value in values.items() if value is not None}
+
 
 def without_file_data(item: Item) -> Json:
     """The item with the size of each file in place of its bytes."""
@@ -109,6 +115,7 @@ _TOPICS: dict[str, Callable[..., Json]] = {
     "resumeUrl": Variables._resume_url,
     "resumeFormUrl": Variables._resume_form_url,
     "environment": Variables._environment,
+    "variables": Variables._variables,
     "labels": lambda variables: variables.scope.labels.current,
     "setLabel": lambda variables, key, value: variables.scope.labels.set(key, value),
     "split": lambda _, text: split(text),

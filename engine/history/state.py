@@ -68,6 +68,8 @@ class Execution:
     resume_calls: dict[str, events.ResumeCalled] = field(default_factory=dict)  # not taken yet
     child_reports: dict[str, events.ChildWaiting | events.ChildFinished] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str | None] | None = None  # of `$vars`, once they are read
+    callback: events.CallbackRequested | None = None
     woken_steps: set[str] = field(default_factory=set)  # no other message wakes these until they wait again
     signal_count: int = 0  # of those that may end a wait
     runs_before_resuming: int = 1  # how many it began with, or had when it last left memory to wait
@@ -181,6 +183,15 @@ class Execution:
             case events.MessageArrived():
                 self.woken_steps.add(event.key)
                 self.signal_count += 1
+            case _:
+                self._apply_term(event)
+
+    def _apply_term(self, event: events.Event) -> None:
+        match event:
+            case events.VariablesRead():
+                self.variables = event.values
+            case events.CallbackRequested():
+                self.callback = event
             case _:
                 self._apply_to_attempt(event)
 

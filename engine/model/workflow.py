@@ -11,6 +11,7 @@ from pydantic import ConfigDict, Field, StringConstraints, field_validator
 
 from engine.model.settings import YEAR_SECONDS, ExportModel, Settings
 from engine.model.values import Json
+from engine.model.variables import VariablesUsed
 from engine.model.zones import zone_name
 
 MAIN = "main"
@@ -135,6 +136,10 @@ class Workflow:
     def _own_timezone(self) -> str | None:
         typed = self.settings.timezone
         return None if typed.strip().upper() in ("", "DEFAULT") else zone_name(typed)
+
+    @cached_property
+    def variables_used(self) -> VariablesUsed:
+        return VariablesUsed.by_parameters([node.parameters for node in self.nodes.values() if not node.disabled])
 
     @cached_property
     def edges(self) -> Mapping[str, list[Edge]]:

@@ -86,6 +86,8 @@ class Runner:
     async def _run_nodes(self) -> None:
         execution, committed_size = self._execution, self._execution.size
         most_buffered = 1 if execution.created.trial else _MAX_BUFFERED_EVENTS  # someone is watching a trial
+        if execution.variables is None and (used := execution.workflow.variables_used):
+            self._recorder.record(events.VariablesRead(used.among(await self._runtime.evaluator.stored_variables())))
         while (pending := execution.agenda.next) and not execution.canceled:
             self._effects.check_may_go_on()
             await run_node(pending, self._effects, self._runtime, self._memo, self._substitutes)

@@ -35,3 +35,9 @@ lateral (
     offset 0
 ) x
 order by asked.place
+
+-- name: unfinished_matching
+select t.stream from onceward.tasks t
+join onceward.executions x on x.id = onceward.execution_of(t.stream)
+where t.kind = 'execution' and x.status = any ($1::text[]) and ($2::text is null or t.subject = $2)
+  and coalesce(x.started_at, x.created_at) between coalesce($3::timestamptz, '-infinity') and coalesce($4::timestamptz, 'infinity')

@@ -15,7 +15,9 @@ select * from onceward.events where stream = $1 and seq = 1 and not facts ? 'era
 -- All that is read of a dead letter, since its data may be what crashes the instance.
 select facts, (
     select e.facts ->> 'node' from onceward.events e where e.stream = $1 and e.facts ? 'node' order by e.seq desc limit 1
-) as last_node
+) as last_node, (
+    select e.data from onceward.events e where e.stream = $1 and e.seq = 2 and e.type = 'callback.requested'
+) as callback
 from onceward.events
 where stream = $1 and seq = 1
 

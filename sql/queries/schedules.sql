@@ -182,3 +182,13 @@ select count(*) from onceward.events where dedup_key = any ($1::text[])
 select id from onceward.workflows w
 where deleted_at is null and starts_with(lower(name), lower($1))
   and exists (select from onceward.schedules where subject = w.id and owner is not null)
+
+-- name: unreported_misses
+select m.*, s.name, s.owner, s.subject, coalesce(s.target, '{}') as target, w.name as workflow_name
+from (select * from onceward.unreported_misses order by id limit $1) m
+left join lateral (select * from onceward.schedules where id = m.schedule_id offset 0) s on true
+left join lateral (select name from onceward.workflows where id = s.subject offset 0) w on true
+order by m.id
+
+-- name: forget_misses
+delete from onceward.unreported_misses where id = any ($1::bigint[])

@@ -281,6 +281,17 @@ def keys(r):
         assert r.cluster.command("reencrypt", encryption_key=new, old_encryption_keys=old).returncode == 0
 
 
+def teams(r):
+    variable = r.api("POST", "/variables", {"key": "REGION", "value": "eu"})["id"]
+    signer = credential(r.server, "crypto", hmacSecret="whsec_c2VjcmV0")["crypto"]["id"]
+    workflow = r.server.publish(w.chain(w.called(), w.edit_fields("Region", {"is": "={{ $vars.REGION }}"})))
+    r.server.begin(workflow, callback={"url": f"{r.upstream.url}/callback", "signingCredentialId": signer})
+    r.upstream.wait_for("/callback")
+    assert r.server.api("DELETE", f"/variables/{variable}").status == 204
+    for action in ("archive", "unarchive"):
+        r.api("POST", f"/workflows/{workflow}/{action}")
+
+
 def listeners(r):
     """One is left open. Its credential goes, since it names a port."""
     broker = r.stack.enter_context(closing(Broker(installed("mosquitto"), r.folder)))
@@ -334,7 +345,7 @@ def main():
         cluster = stack.enter_context(fresh_cluster(stack.enter_context(embedded_postgres(folder)), folder))
         recording = Recording(cluster, stack.enter_context(closing(RecordingUpstream())), stack, folder)
         finished = hooks, polls, schedules, finished_executions, transactions, messages, functions, dead_letters, keys
-        for part in (*finished, memory, listeners, unfinished_work):
+        for part in (*finished, memory, teams, listeners, unfinished_work):
             print(part.__name__.replace("_", " "), flush=True)
             part(recording)
         missing = documented_types() - set(cluster.column("select distinct type from onceward.events"))

@@ -52,6 +52,7 @@ def save(
     misfire: options.Misfire = None,
     grace: options.Grace = None,
     overlap: options.Overlap = None,
+    error_workflow: options.ErrorWorkflow = None,
     extra: options.Extra = None,
     as_json: AsJson = False,
 ) -> None:

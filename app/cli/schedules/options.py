@@ -39,6 +39,7 @@ Grace: TypeAlias = Annotated[str | None, _option("Policies", "How late a run may
 Overlap: TypeAlias = Annotated[
     str | None, _option("Policies", "allow (the default), skip, queue or replace.", "POLICY")
 ]
+ErrorWorkflow: TypeAlias = Annotated[str | None, _option("Policies", "Start this when a run fails or is missed.", "ID")]
 Extra: TypeAlias = Annotated[
     str | None, _option("Policies", "Any fields of the API, such as '{\"endAt\": null}'.", "JSON", "--set")
 ]
@@ -52,6 +53,7 @@ def described(given: dict[str, Json], current: Json, now: datetime, default_zone
         "target": _target(given, current.get("target", {})),
         "misfire": given["misfire"],
         "overlap": given["overlap"],
+        "errorWorkflow": given["error_workflow"],
         "graceSeconds": seconds(given["grace"], "--grace"),
         "jitterSeconds": seconds(given["jitter"], "--jitter"),
         "startAt": Calendar(now, zone).iso(given["start"], "--start", ahead=True),

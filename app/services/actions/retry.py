@@ -165,6 +165,7 @@ class Retrier:
             caller=earlier.caller,  # who may call again, and then gets this one's answer
             trial=created.trial,
             retry_of=asked.id,
+            error_workflow=asked.created.error_workflow,
         )
 
     async def _start(self, history: Sequence[Event], cause: Cause) -> int:

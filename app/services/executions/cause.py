@@ -32,11 +32,12 @@ class Cause:
     ancestry: events.Ancestry | None = None
     retry_of: str | None = None
     trial: events.Trial | None = None  # of a manual execution
-    seed: Sequence[events.Event] = ()  # node runs to begin with: see engine/history/seeding.py
+    seed: Sequence[events.Event] = ()  # what it begins with, such as node runs: see engine/history/seeding.py
     headers: Mapping[str, str] | None = None  # the caller's, whose trace it continues
     trace: events.Trace | None = None
     tracestate: str | None = None
     via: events.Via | None = None
+    error_workflow: str | None = None  # the one that its schedule names
     not_before: datetime | None = None
     holder: str | None = None  # whose share of a worker it uses, if not its workflow's
     due: float | None = None  # from when on it is late
@@ -69,5 +70,6 @@ class Cause:
             tracestate=self.tracestate,
             moves=moves_after(agenda, self.node, self.outputs, {}),
             via=self.via,
+            error_workflow=self.error_workflow,
         )
         return [created, events.ResponseSent(self.response)] if self.response else [created, *self.seed]

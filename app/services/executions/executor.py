@@ -2,7 +2,7 @@
 
 import asyncio
 import functools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -68,7 +68,7 @@ class Executor:
         self._shutdown_seconds = settings.shutdown_seconds
         self._flow_control = FlowControl(log.database, catalog, runtime)
         self.ids = ids
-        self._relatives = Relatives(log, catalog, self.ids, self.start, settings.public_url)
+        self._relatives = Relatives(log, catalog, self.ids, self.start, settings)
         self.before_start: list[Callable[[Cause], None]] = []  # each may add to the cause
         self.worker = Worker(
             log,
@@ -141,17 +141,22 @@ class Executor:
         await self._commit(Write.signal(execution_stream(execution_id), entry_of(events.CancelRequested())))
 
     async def cancel_all_of(self, workflow_id: str) -> None:
-        """Each in an append of its own, so that a task which another transaction holds keeps no other waiting."""
-        cancel = entry_of(events.CancelRequested())
         rows = await self._log.database.fetch("executions.unfinished_of_workflow", workflow_id)
-        signals = attributed([Write.signal(row["stream"], cancel) for row in rows])  # the tasks below act for nobody
+        await self.cancel_each([row["stream"] for row in rows], workflow_id)
 
-        async def send(signal: Write) -> None:
+    async def cancel_each(self, streams: Sequence[str], holder: str) -> int:
+        """Returns how many had not ended. Each has its own append, so that a task that is locked holds up no other."""
+        cancel = entry_of(events.CancelRequested())
+        signals = attributed([Write.signal(stream, cancel) for stream in streams])  # the tasks below act for nobody
+
+        async def send(signal: Write) -> bool:
             with suppress(Stale):
-                await self._log.append(signal, holder=workflow_id, retry_seconds=PATIENCE_SECONDS)
+                await self._log.append(signal, holder=holder, retry_seconds=PATIENCE_SECONDS)
+                return True
+            return False
 
-        for start in range(0, len(signals), _CANCEL_BATCH):
-            await asyncio.gather(*map(send, signals[start : start + _CANCEL_BATCH]))
+        batches = (signals[start : start + _CANCEL_BATCH] for start in range(0, len(signals), _CANCEL_BATCH))
+        return sum([sum(await asyncio.gather(*map(send, batch))) for batch in batches])
 
     async def _commit(self, write: Write) -> None:
         await self._log.append(write, retry_seconds=PATIENCE_SECONDS)

@@ -60,12 +60,14 @@ class LeaseJournal:
 
     async def append(self, batch: Sequence[events.Event]) -> list[events.Event]:
         execution, last = self._execution, batch[-1] if batch else None
+        commit = self._committer(batch)
+        if execution.callback and isinstance(last, events.ExecutionFinished):
+            ending = execution.id, execution.workflow.id, last.status
+            commit = self._relatives.with_callback(commit, execution.callback, *ending)
         if last and (execution.created.parent or execution.error):
             report = FailureReport.of(execution) if isinstance(last, events.ExecutionFinished) else None
-            return await self._signals_of(
-                self._relatives.commit_and_notify(self._committer(batch), self._notice(last), report)
-            )
-        return await self._signals_of(self._committer(batch)(()))
+            return await self._signals_of(self._relatives.commit_and_notify(commit, self._notice(last), report))
+        return await self._signals_of(commit(()))
 
     def idle(self) -> AbstractAsyncContextManager[None]:
         return self._lease.idle()

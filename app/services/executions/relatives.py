@@ -3,19 +3,20 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
-import structlog
-
+from app.platform.settings import Settings
+from app.services.executions.callbacks import callback_cause
 from app.services.executions.cause import Cause
+from app.services.executions.error_workflows import first_handler
 from app.services.executions.ids import ExecutionIds
 from app.services.executions.journal import entry_of, execution_id_of, execution_stream
 from app.services.executions.retries import Chain, chain_from
-from app.services.workflows.catalog import Catalog, Published
+from app.services.workflows.catalog import HTTP_WORKFLOW, Catalog, Published
 from app.services.workflows.listing import WORKFLOW_ID
 from engine.context.children import NO_ANCESTRY
 from engine.history import events
 from engine.model.errors import Failure
-from engine.nodes.registry import nodes_of_kind
-from engine.nodes.triggers.error import ErrorTrigger, FailureReport
+from engine.model.values import unpack_json
+from engine.nodes.triggers.error import FailureReport
 from scheduler.database import retry_on_outage
 from scheduler.errors import Duplicate, Outdated, Stale
 from scheduler.log import Log
@@ -27,8 +28,6 @@ Start: TypeAlias = Callable[[str, Cause, Callable[[Write], Awaitable[None]]], Aw
 
 _DEAD: Failure = {"message": "The execution crashed again and again, and was set aside as a dead letter"}
 
-_logger = structlog.get_logger()
-
 
 class ParentNotice(NamedTuple):
     parent: str  # its stream
@@ -36,12 +35,13 @@ class ParentNotice(NamedTuple):
 
 
 class Relatives:
-    def __init__(self, log: Log, catalog: Catalog, ids: ExecutionIds, start: Start, public_url: str) -> None:
+    def __init__(self, log: Log, catalog: Catalog, ids: ExecutionIds, start: Start, settings: Settings) -> None:
         self._log = log
         self._catalog = catalog
         self._ids = ids
         self._start = start
-        self._public_url = public_url
+        self._public_url = settings.public_url
+        self._default_error_workflow = settings.error_workflow
 
     async def published(self, workflow_id: str) -> Published | None:
         is_id = WORKFLOW_ID.fullmatch(workflow_id)
@@ -85,37 +85,50 @@ class Relatives:
 
     async def dead_letter(self, write: Write) -> None:
         """Commits `write`, and reports the dead letter as a failure to its parent and its error workflow."""
-        ((facts, last_node),) = await retry_on_outage(
+        ((facts, last_node, callback),) = await retry_on_outage(
             lambda: self._log.database.fetch("executions.whereabouts", write.stream)
         )
         workflow = await retry_on_outage(lambda: self._catalog.version(facts["version_id"]))
         execution_id, ancestry = execution_id_of(write.stream), facts.get("ancestry", NO_ANCESTRY)
         result = events.ChildFinished(execution_id, "error", [], error=_DEAD)
+        commit: Commit = lambda also: self._log.append(write, *also)  # noqa: E731
+        if callback:
+            requested = events.CallbackRequested(**unpack_json(callback))
+            commit = self.with_callback(commit, requested, execution_id, workflow.id, "crashed")
+        origin = facts["mode"], ancestry, facts.get("retry_of")
         await self.commit_and_notify(
-            lambda also: self._log.append(write, *also),
+            commit,
             ParentNotice(facts["parent"], result) if ancestry["awaited_by"] else None,
-            FailureReport(execution_id, workflow, facts["mode"], ancestry, facts.get("retry_of"), last_node, _DEAD),
+            FailureReport(execution_id, workflow, *origin, last_node, _DEAD, facts.get("error_workflow")),
         )
 
+    def with_callback(
+        self, commit: Commit, callback: events.CallbackRequested, execution_id: str, workflow_id: str, status: str
+    ) -> Commit:
+        """Makes `commit` also create the execution that calls back."""
+
+        async def commit_both(writes: Sequence[Write]) -> None:
+            caller = await retry_on_outage(lambda: self._catalog.published(HTTP_WORKFLOW))
+            assert caller is not None
+            cause = callback_cause(caller, callback, execution_id, workflow_id, status)
+            await self.start(await self.new_id(), cause, _together_with(writes, commit))
+
+        return commit_both
+
     async def _error_workflow(self, report: FailureReport) -> Cause | None:
-        handler_id, above = report.handler_id(), report.ancestry
-        if handler_id is None:
+        ranked, execution_id = report.handler_ids(self._default_error_workflow), report.execution_id
+        handler = await retry_on_outage(lambda: first_handler(self._catalog, ranked, execution_id=execution_id))
+        if handler is None:
             return None
-        published = await self.published(handler_id)
-        entrances = list(nodes_of_kind(published.workflow, ErrorTrigger)) if published else []
-        if not (published and entrances):
-            problem = "the error workflow is not published, or has no Error Trigger"
-            _logger.warning(problem, execution_id=report.execution_id, error_workflow=handler_id)
-            return None
-        node, trigger = entrances[0]
+        handlers = [*report.ancestry["handlers"], handler.published.workflow.id]
         return Cause(
-            published,
+            handler.published,
             "error",
-            node.name,
-            trigger.trigger(report, f"{self._public_url}/api/v1/executions/{report.execution_id}"),
-            dedup_key=f"error:{report.execution_id}",
-            parent=execution_stream(report.execution_id),
-            ancestry={"depth": 0, "awaited_by": [], "handlers": [*above["handlers"], handler_id]},
+            handler.node,
+            handler.trigger.trigger(report, f"{self._public_url}/console/executions/{execution_id}"),
+            dedup_key=f"error:{execution_id}",
+            parent=execution_stream(execution_id),
+            ancestry={"depth": 0, "awaited_by": [], "handlers": handlers},
         )
 
 

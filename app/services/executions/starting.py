@@ -13,7 +13,7 @@ from app.services.executions.journal import execution_id_of
 from app.services.workflows import listing
 from app.services.workflows.catalog import Catalog
 from app.services.workflows.entry import entrance_of
-from engine.history.events import Via
+from engine.history.events import CallbackRequested, Via
 from engine.model.values import Json
 from scheduler.clock import DatabaseClock
 from scheduler.database import Database
@@ -27,6 +27,7 @@ class Start(NamedTuple):
     via: Via
     key: str = ""  # a workflow starts once for each
     at: datetime | None = None
+    callback: CallbackRequested | None = None
 
     @property
     def dedup_key(self) -> str | None:
@@ -68,4 +69,6 @@ class Starter:
         now = self._clock.datetime()
         later = start.at if start.at and start.at > now else None
         trigger, outputs = entrance_of(published.workflow, start.input, later or now, self._timezone)
-        return Cause(published, "trigger", trigger, outputs, dedup_key=start.dedup_key, via=start.via, not_before=later)
+        cause = Cause(published, "trigger", trigger, outputs, dedup_key=start.dedup_key, via=start.via)
+        cause.not_before, cause.seed = later, [start.callback] if start.callback else ()
+        return cause

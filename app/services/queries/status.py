@@ -8,6 +8,7 @@ from datetime import timedelta
 from app.services.executions.journal import EXECUTION, execution_id_of
 from app.services.messages.streams import MESSAGE
 from app.services.presence import BEAT
+from app.services.queries.jobs import failing_jobs
 from app.services.queries.names import workflow_names
 from app.services.trigger_tasks import TRIGGER
 from engine.model.values import Json
@@ -87,6 +88,8 @@ async def status(database: Database) -> dict[str, Json]:
         failures = await session.fetchval("overview.failures", [now - _FAILURES_WITHIN], [now], ["error"], COUNTED)
     refused = await credentials_in_trouble(database)
     problems = [f'The schedule "{row["name"]}" cannot run: {row["problem"]}' for row in troubled]
+    failing = (await failing_jobs(database))[:_MOST_LISTED]
+    problems += map(str, failing)
     problems += [each["message"] for each in refused]
     problems += await _request_problems(database)
     if holder := await old_snapshot(database, _SNAPSHOT_OLD_AFTER):
@@ -106,6 +109,7 @@ async def status(database: Database) -> dict[str, Json]:
         "healthy": not problems and not any(each["isProblem"] for each in stuck),
         "problems": problems,
         "credentials": refused,
+        "failingJobs": [{"scheduleId": job.id, "name": job.name, "lastRuns": job.outcomes} for job in failing],
         "instances": known,
         "executions": dict(counts),
         "failedInLastDay": failures,

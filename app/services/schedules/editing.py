@@ -17,11 +17,11 @@ from app.platform.errors import BadInput, Conflict
 from app.platform.fields import Input, Time, TimeText, doc, shown
 from app.platform.settings import Settings
 from app.services.schedules.listing import no_such_schedule
-from app.services.schedules.references import check_references, publish_target
+from app.services.schedules.references import check_error_workflow, check_references, publish_target
 from app.services.schedules.spec import KEY, MAX_RUNS_AT_ONCE, ChangedTarget, NewSchedule, Spec, written
 from app.services.schedules.targets import owner_of_runs, start_key
 from app.services.workflows.catalog import Catalog
-from app.services.workflows.editing import Editor
+from app.services.workflows.editing import Edit, Editor
 from engine.model.values import Json
 from scheduler.clock import database_time, format_instant
 from scheduler.database import Database
@@ -92,10 +92,10 @@ class ScheduleEditor:
     async def create_all(self, specs: Sequence[Spec]) -> list[CreatedSchedule]:
         """All or none."""
         drafts = await check_references(self._database, self._catalog, {spec.path: spec.target for spec in specs})
-        async with self._changing(drafts) as changes:
-            new = [
-                Schedule.new(s.definition, changes.now, name=s.name, subject=s.target.get("workflowId")) for s in specs
-            ]
+        async with self._editor.edit() as edit, _changes_in(edit, drafts) as changes:
+            for spec in {spec.error_workflow: spec for spec in specs}.values():
+                await check_error_workflow(edit, spec)
+            new = [new_schedule(spec, changes.now) for spec in specs]
             added = await changes.add(new)
             taken = [schedule.name for schedule in new if schedule.id not in added]
             holders = {each.name: each for each in await changes.lock("schedules.by_names", taken)} if taken else {}
@@ -107,7 +107,7 @@ class ScheduleEditor:
                         f"{spec.path}name: a different schedule is called {shown(spec.name)}; edit or delete it"
                     )
                 if holder is schedule and schedule.next_at is None:
-                    raise _never_runs(spec, changes.now)
+                    raise never_runs(spec, changes.now)
                 outcomes.append(CreatedSchedule(id=holder.id, name=spec.name, created=holder is schedule))
         return outcomes
 
@@ -115,18 +115,12 @@ class ScheduleEditor:
         """Returns its id, since its name may change."""
         target = ChangedTarget.read(body).target
         drafts = await check_references(self._database, self._catalog, {"": target} if target else {})
-        async with self._changing(drafts) as changes:
+        async with self._editor.edit() as edit, _changes_in(edit, drafts) as changes:
             schedule = await _lock_own(changes, key)
             spec = NewSchedule.read((written(schedule) if keep_the_rest else {"name": schedule.name}) | body).spec()
-            end_at = spec.definition.end_at
-            if end_at and end_at < changes.now and end_at != schedule.definition.end_at:
-                raise BadInput(f"endAt: {format_instant(end_at)} has passed; to stop a schedule, pause or delete it")
-            if spec.name != schedule.name or not spec.definition.same_as(schedule.definition) or schedule.problem:
-                schedule.name, schedule.subject = spec.name, spec.target.get("workflowId")
-                try:
-                    await changes.redefine(schedule, spec.definition)
-                except UniqueViolationError:
-                    raise Conflict(f"name: another schedule is called {shown(spec.name)}") from None
+            if spec.error_workflow != written(schedule)["errorWorkflow"]:
+                await check_error_workflow(edit, spec)
+            await redefine(changes, schedule, spec)
         return schedule.id
 
     async def delete(self, key: str) -> None:
@@ -196,13 +190,9 @@ class ScheduleEditor:
         return {"scheduleId": schedule.id, "instants": list(map(format_instant, instants)), "starting": starting}
 
     @asynccontextmanager
-    async def _changing(self, drafts: Mapping[str, str] | None = None) -> AsyncIterator[Changes]:
-        async with self._editor.edit() as edit:
-            for workflow_id, field in sorted((drafts or {}).items()):
-                await publish_target(edit, workflow_id, field)
-            changes = Changes(edit.transaction, await database_time(edit.transaction.session))
+    async def _changing(self) -> AsyncIterator[Changes]:
+        async with self._editor.edit() as edit, _changes_in(edit, {}) as changes:
             yield changes
-            await changes.save()
 
 
 def backfill_in_words(outcome: Backfilled) -> str:
@@ -213,7 +203,32 @@ def backfill_in_words(outcome: Backfilled) -> str:
     return f"Started {starting:,} run{'' if starting == 1 else 's'}.{before}"
 
 
-def _never_runs(spec: Spec, now: datetime) -> BadInput:
+@asynccontextmanager
+async def _changes_in(edit: Edit, drafts: Mapping[str, str]) -> AsyncIterator[Changes]:
+    for workflow_id, field in sorted(drafts.items()):
+        await publish_target(edit, workflow_id, field)
+    changes = Changes(edit.transaction, await database_time(edit.transaction.session))
+    yield changes
+    await changes.save()
+
+
+def new_schedule(spec: Spec, now: datetime) -> Schedule:
+    return Schedule.new(spec.definition, now, name=spec.name, subject=spec.target.get("workflowId"))
+
+
+async def redefine(changes: Changes, schedule: Schedule, spec: Spec) -> None:
+    end_at = spec.definition.end_at
+    if end_at and end_at < changes.now and end_at != schedule.definition.end_at:
+        raise BadInput(f"endAt: {format_instant(end_at)} has passed; to stop a schedule, pause or delete it")
+    if spec.name != schedule.name or not spec.definition.same_as(schedule.definition) or schedule.problem:
+        schedule.name, schedule.subject = spec.name, spec.target.get("workflowId")
+        try:
+            await changes.redefine(schedule, spec.definition)
+        except UniqueViolationError:
+            raise Conflict(f"name: another schedule is called {shown(spec.name)}") from None
+
+
+def never_runs(spec: Spec, now: datetime) -> BadInput:
     end_at, timetable = spec.definition.end_at, spec.definition.timetable
     if end_at and end_at < now:
         return BadInput(f"{spec.path}endAt: {format_instant(end_at)} has passed, so the schedule would never run")

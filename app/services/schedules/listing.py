@@ -47,6 +47,7 @@ class Schedule(TypedDict):
     jitterSeconds: spec.Jitter
     startAt: Annotated[TimeText | None, doc("No run falls due before this time.")]
     endAt: Annotated[TimeText | None, doc("No run falls due after this time.")]
+    errorWorkflow: spec.ErrorWorkflow
     readOnly: Annotated[bool, doc("Whether it is a rule of a trigger node, which only its workflow can change.")]
     status: Annotated[Status, doc("Whether it is starting runs.")]
     problem: Annotated[str | None, doc("Why it cannot run.")]

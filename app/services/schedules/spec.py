@@ -9,7 +9,8 @@ from typing import Annotated, NamedTuple, Self, TypeAlias
 from pydantic import AfterValidator, PlainValidator, field_validator, model_validator
 
 from app.platform.fields import Between, Input, InvalidField, Time, doc, matching, read_time
-from app.services.schedules.targets import Target
+from app.services.schedules.targets import ERROR_WORKFLOW, Target
+from app.services.workflows.listing import WORKFLOW_ID
 from engine.model.values import Json, dump_json
 from scheduler.admission import OverlapPolicy
 from scheduler.clock import format_instant
@@ -53,6 +54,10 @@ Grace: TypeAlias = Annotated[int, Between(1, 30 * _DAY), doc("How long after its
 CatchUpLimit: TypeAlias = Annotated[int, Between(1, MAX_RUNS_AT_ONCE), doc("How many late runs catch_up starts.")]
 Overlap: TypeAlias = Annotated[OverlapPolicy, doc("What a run does while an earlier execution has not ended.")]
 Jitter: TypeAlias = Annotated[int, Between(0, _DAY), doc("Delays each run by up to this long.")]
+ErrorWorkflow: TypeAlias = Annotated[
+    Annotated[str, matching(WORKFLOW_ID, "a workflow's id")] | None,
+    doc("The workflow to start when a run fails or is missed."),
+]
 _Bound: TypeAlias = Annotated[Time, AfterValidator(to_millisecond)]
 
 
@@ -61,6 +66,7 @@ class Spec(NamedTuple):
     definition: Definition
     target: dict[str, Json]
     path: str  # where it stands in the request, to go before a field's name
+    error_workflow: str | None = None
 
 
 class NewSchedule(Input):
@@ -80,11 +86,13 @@ class NewSchedule(Input):
     jitter_seconds: Jitter = 0
     start_at: Annotated[_Bound | None, doc("No run falls due before this time.")] = None
     end_at: Annotated[_Bound | None, doc("No run falls due after this time.")] = None
+    error_workflow: ErrorWorkflow = None
 
     def spec(self, path: str = "") -> Spec:
         policies = self.misfire, self.grace_seconds, self.catch_up_limit, self.overlap, self.jitter_seconds
-        definition = Definition(dump_json(self.schedule), dump_json(self.target), *policies, self.start_at, self.end_at)
-        return Spec(self.name, definition, self.target, path)
+        target = self.target | ({ERROR_WORKFLOW: self.error_workflow} if self.error_workflow else {})
+        definition = Definition(dump_json(self.schedule), dump_json(target), *policies, self.start_at, self.end_at)
+        return Spec(self.name, definition, self.target, path, self.error_workflow)
 
     @classmethod
     def amend_schema(cls, schema: dict[str, Json]) -> None:
@@ -153,10 +161,12 @@ class Preview(Input):
 
 def written(schedule: Schedule) -> dict[str, Json]:
     definition = schedule.definition
+    target = json.loads(definition.target)
+    error_workflow = target.pop(ERROR_WORKFLOW, None)
     return {
         "name": schedule.name,
         "schedule": json.loads(definition.recurrence),
-        "target": json.loads(definition.target),
+        "target": target,
         "misfire": definition.misfire,
         "graceSeconds": definition.grace_seconds,
         "catchUpLimit": definition.catch_up_limit,
@@ -164,4 +174,5 @@ def written(schedule: Schedule) -> dict[str, Json]:
         "jitterSeconds": definition.jitter_seconds,
         "startAt": definition.start_at and format_instant(definition.start_at),
         "endAt": definition.end_at and format_instant(definition.end_at),
+        "errorWorkflow": error_workflow,
     }

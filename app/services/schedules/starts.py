@@ -6,8 +6,8 @@ import json
 
 from app.services.executions.cause import Cause
 from app.services.executions.executor import Executor, Prepared
-from app.services.schedules.targets import HTTP_WORKFLOW, first_run_of, owner_of_runs, start_key
-from app.services.workflows.catalog import Catalog, Published
+from app.services.schedules.targets import ERROR_WORKFLOW, first_run_of, owner_of_runs, start_key
+from app.services.workflows.catalog import HTTP_WORKFLOW, Catalog, Published
 from engine.model.values import Json
 from engine.nodes.network.scheduled_call import holder_of_call
 from scheduler.admission import Overlap
@@ -83,6 +83,7 @@ class ScheduledStarts:
         cause = Cause(published, "trigger", *first_run, dedup_key=dedup_key, overlap=Overlap(run.overlap, owner))
         cause.due = run.due.timestamp if run.occasion is None else None
         cause.holder = holder_of_call(HTTP_WORKFLOW, target["http"]["url"]) if "http" in target else None
+        cause.error_workflow = target.get(ERROR_WORKFLOW)
         return cause
 
 

@@ -19,7 +19,7 @@ from engine.nodes.remote.items import scheduled_item
 from engine.nodes.triggers.schedule.item import trigger_item
 from scheduler.clock import format_instant
 
-HTTP_WORKFLOW = "~http"  # built in: see the migration
+ERROR_WORKFLOW = "errorWorkflow"  # stored in the target, which each planned run carries
 CREDENTIAL_FIELDS = ("credentialId", "signingCredentialId")
 
 _MAX_CHARACTERS = 64 * 2**10

@@ -11,6 +11,7 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 
 from app.services.budgets import reports
 from app.services.executions.journal import EXECUTION
+from app.services.queries.jobs import jobs, schedules_called
 from app.services.queries.status import TASK_KINDS
 from scheduler.budget import Budget
 from scheduler.clock import DatabaseClock
@@ -27,8 +28,14 @@ _FRESH_SECONDS = 1
 
 class Readings:
     def __init__(
-        self, database: Database, clock: DatabaseClock, workers: Sequence[Worker], budgets: Sequence[Budget]
+        self,
+        database: Database,
+        clock: DatabaseClock,
+        workers: Sequence[Worker],
+        budgets: Sequence[Budget],
+        job_names: Sequence[str] = (),
     ) -> None:
+        self._job_names = job_names
         self._database = database
         self._clock = clock
         self._workers = workers
@@ -68,7 +75,7 @@ class Readings:
     async def _read_cluster(self) -> list[Gauge]:
         try:
             await count_misses(self._database)
-            return await cluster_gauges(self._database)
+            return await cluster_gauges(self._database) + await job_gauges(self._database, self._job_names)
         except Unavailable:
             return []
         finally:
@@ -119,6 +126,17 @@ async def cluster_gauges(database: Database) -> list[Gauge]:
         Gauge("onceward_oldest_snapshot_age_seconds", "The oldest transaction that holds back vacuum", snapshot[0]),
         Gauge("onceward_oldest_snapshot_transactions", "Transactions begun since the oldest snapshot", snapshot[1]),
     ]
+
+
+async def job_gauges(database: Database, names: Sequence[str]) -> list[Gauge]:
+    """Only for the jobs that the settings name, which bounds the series. A workflow goes by its worst schedule."""
+    bad = Gauge("onceward_job_bad_runs", "Its latest runs in a row that failed or were missed", labels=["name"])
+    success = Gauge("onceward_job_last_success_timestamp_seconds", "When a run of it last succeeded", labels=["name"])
+    for name in dict.fromkeys(names):
+        if ids := await schedules_called(database, name):
+            bad.add_metric([name], max((len(job.bad_in_a_row) for job in await jobs(database, ids)), default=0))
+            success.add_metric([name], await database.fetchval("jobs.last_success", ids) or 0)
+    return [bad, success] if names else []
 
 
 def _without_created_series(family: Metric) -> Metric:

@@ -11,6 +11,8 @@ from engine.model.workflow import Workflow
 from scheduler.database import Database, Row, retry_on_outage
 from scheduler.writes import Guard
 
+HTTP_WORKFLOW = "~http"  # built in, and makes one call: see the migration
+
 _CAPACITY = 2000
 
 

@@ -7,9 +7,10 @@ import string
 import uuid
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from itertools import dropwhile
 
 from app.platform.errors import BadInput, Conflict, NotFound
-from app.services.workflows import listing, publishing
+from app.services.workflows import listing, publishing, tags
 from app.services.workflows.activation import Activation, activation_of, is_manual_only
 from app.services.workflows.catalog import workflow_stream
 from app.services.workflows.limits import check_key, limits_of
@@ -103,15 +104,20 @@ class Edit:
     async def save(self, workflow_id: str, document: Json) -> None:
         """Makes `document` the draft, creating the workflow if need be. The same document makes no new version."""
         name = name_of(parse_workflow(document))
-        version_id = uuid.uuid4()
+        version_id, before = uuid.uuid4(), {}
         if await self._session.fetchval("workflows.create_if_absent", workflow_id, name, version_id):
             text = draft_text(with_webhook_ids(document), name)
         else:
             (row,) = await self._session.fetch("workflows.lock", workflow_id)
             (draft,) = await self._session.fetch("workflows.version", row["draft_version_id"])
-            text = draft_text(with_webhook_ids(document, json.loads(draft["document"])), name)
-            if draft["document"] == text and not row["deleted_at"]:
+            before = json.loads(draft["document"])
+            text = draft_text(with_webhook_ids(document, before), name)
+            if row["deleted_at"]:
+                before = {}
+            elif draft["document"] == text:
                 return
+            _refuse_if_archived(row)
+        await tags.follow_document(self._session, workflow_id, before, document)
         await self._session.execute("workflows.add_version", workflow_id, name, version_id, text)
         await self._note(workflow_id, "workflow.saved", version_id=str(version_id))
 
@@ -119,6 +125,33 @@ class Edit:
         """Publishes the draft, or an earlier version."""
         row = await self.lock(workflow_id)
         return await self._publish(row, version_id or row["draft_version_id"], await self._serves_schedules(row))
+
+    async def roll_back(self, workflow_id: str) -> None:
+        """Publishes the version that the published one replaced. Doing it again goes further back. The draft stays."""
+        row = await self.lock(workflow_id)
+        if not row["published_version_id"]:
+            raise Conflict(f"workflow {workflow_id} is not published")
+        earlier = list(dropwhile(row["published_version_id"].__eq__, row["earlier_version_ids"]))
+        if not earlier:
+            raise Conflict(f"workflow {workflow_id} has no earlier version that was published")
+        await self.publish(workflow_id, earlier[0])
+        await self._session.execute("workflows.set_earlier_versions", workflow_id, earlier[1:])
+
+    async def set_archived(self, workflow_id: str, archived: bool) -> None:
+        """An archived workflow is not published and cannot be changed. Its executions go on, and stay listed."""
+        if bool((await self.lock(workflow_id))["archived_at"]) != archived:
+            await self.unpublish(workflow_id)
+            await self._session.execute("workflows.set_archived", workflow_id, archived)
+            await self._note(workflow_id, "workflow.archived" if archived else "workflow.unarchived")
+
+    async def published(self, workflow_id: str) -> Workflow | None:
+        """As this transaction sees it."""
+        row = await listing.look_up(self._session, workflow_id, published=True)
+        return parse_workflow(json.loads(row["published"]), workflow_id=workflow_id) if row else None
+
+    async def published_mentioning(self, text: str) -> list[Workflow]:
+        rows = await self._session.fetch("workflows.published_with_node_type", text)
+        return [await self._version(row["workflow_id"], row["version_id"]) for row in rows]
 
     async def publish_for_first_schedule(self, workflow_id: str) -> bool:
         """Returns whether it is published. Only a draft that nothing else would start is published this way."""
@@ -149,6 +182,7 @@ class Edit:
         return parse_workflow(json.loads(version["document"]), workflow_id=workflow_id)
 
     async def _publish(self, row: Row, version_id: uuid.UUID, scheduled: bool) -> Activation:
+        _refuse_if_archived(row)
         workflow_id, is_new = row["id"], version_id != row["published_version_id"]
         workflow = await self._version(workflow_id, version_id)
         activation = activation_of(workflow, self._timezone, scheduled=scheduled)
@@ -206,3 +240,8 @@ class Edit:
         await self.transaction.append(
             Write(workflow_stream(workflow_id), [Entry(event_type, facts)], subject=workflow_id)
         )
+
+
+def _refuse_if_archived(row: Row) -> None:
+    if row["archived_at"]:
+        raise Conflict(f"workflow {row['id']} is archived; unarchive it first")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from json import JSONDecodeError
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from app.platform.errors import BadInput, Refusal
 from app.services.workflows.editing import content_of, name_of
@@ -62,15 +62,33 @@ def read_each(paths: Iterable[Path]) -> Iterator[WorkflowFile | BadFile]:
             yield BadFile(path, "holds no .json files")
         for file in files:
             try:
-                documents = _documents_in(file)
+                documents = documents_in(file)
             except BadFile as problem:
                 yield problem
                 continue
-            for position, document in enumerate(documents):
-                try:
-                    yield _identified(file, document, position if len(documents) > 1 else None)
-                except BadFile as problem:
-                    yield problem
+            if file == path or kind_of(file, documents) == "workflow":
+                yield from workflows_among(file, documents)
+
+
+def workflows_among(file: Path, documents: list[Json]) -> Iterator[WorkflowFile | BadFile]:
+    for position, document in enumerate(documents):
+        try:
+            yield _identified(file, document, position if len(documents) > 1 else None)
+        except BadFile as problem:
+            yield problem
+
+
+def kind_of(file: Path, documents: list[Json]) -> Literal["workflow", "schedules", "variables", "test"]:
+    """A folder of workflows may also hold `schedules.json`, `NAME.schedules.json`, and likewise the others."""
+    if not any(isinstance(each, dict) and {"nodes", "connections"} & each.keys() for each in documents):
+        match file.stem.lower().rpartition(".")[2]:
+            case "schedules" | "schedule":
+                return "schedules"
+            case "variables":
+                return "variables"
+            case "test":
+                return "test"
+    return "workflow"
 
 
 @contextmanager
@@ -116,9 +134,9 @@ def json_files_at(folder: Path) -> list[Path]:
     )
 
 
-def _documents_in(file: Path) -> list[Json]:
+def documents_in(file: Path) -> list[Json]:
     content = _unwrapped(read_json(file))
-    if content == []:
+    if content == [] and kind_of(file, []) == "workflow":
         raise BadFile(file, "holds an empty list")
     return [_unwrapped(each) for each in content] if isinstance(content, list) else [content]
 

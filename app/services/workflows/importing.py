@@ -1,7 +1,7 @@
 """Stores the workflows of files, all of them or none, and finds what they need that is not stored."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -40,8 +40,14 @@ async def import_all(editor: Editor, files: Sequence[WorkflowFile], *, publish: 
 
 
 async def import_into(edit: Edit, files: Sequence[WorkflowFile], *, publish: bool, replace: bool) -> list[Imported]:
-    await edit.lock_several({file.id: _draft_text(file) for file in files})
-    imported = {file.id: await _save(edit, file, replace) for file in files}
+    await edit.lock_several({file.id: draft_text_of(file) for file in files})
+    return await import_locked(edit, files, publish=publish, replaceable={file.id for file in files if replace})
+
+
+async def import_locked(
+    edit: Edit, files: Sequence[WorkflowFile], *, publish: bool, replaceable: Container[str]
+) -> list[Imported]:
+    imported = {file.id: await _save(edit, file, file.id in replaceable) for file in files}
     for file in children_first(files) if publish else ():
         await _publish(edit, imported[file.id])
     return list(imported.values())
@@ -64,6 +70,11 @@ async def missing_for(file: WorkflowFile, catalog: Catalog, credentials: Credent
         for reference in workflows_of(file.workflow)
         if not (WORKFLOW_ID.fullmatch(reference.id) and await catalog.published(reference.id))
     ]
+    return missing + await missing_credentials(file, credentials)
+
+
+async def missing_credentials(file: WorkflowFile, credentials: CredentialStore) -> list[str]:
+    missing = []
     for credential in credentials_of(file.workflow):
         try:
             await credentials.find(credential, types_for(credential))
@@ -72,7 +83,7 @@ async def missing_for(file: WorkflowFile, catalog: Catalog, credentials: Credent
     return missing
 
 
-def _draft_text(file: WorkflowFile) -> str:
+def draft_text_of(file: WorkflowFile) -> str:
     with prefixing_errors(file.where):
         return draft_text(file.document, name_of(file.workflow))
 

@@ -1,18 +1,22 @@
 """Operators' actions that n8n's API does not have, or has with another meaning."""
 
-from typing import Annotated, cast
+from typing import Annotated, Literal, cast
 
 from litestar import Controller, delete, post
 from litestar.di import NamedDependency
 from litestar.params import JSONBody
-from pydantic import field_validator
+from pydantic import Field, field_validator
+from typing_extensions import TypedDict
 
-from app.platform.fields import Between, Input, doc
+from app.platform.fields import Between, Input, Time, doc, matching
+from app.services.access import key_in_use
 from app.services.actions import bulk_retry, dead_letters
 from app.services.actions.retry import Retrier, Retry
 from app.services.executions import erasure
+from app.services.executions.executor import Executor
 from app.services.executions.journal import execution_stream
 from app.services.queries.executions import Execution, ExecutionFacts, ExecutionSearch, described, find_execution
+from app.services.workflows.listing import WORKFLOW_ID
 from app.web.api.executions import POSITION
 from app.web.api.paging import Page, Paging, cursor_at
 from app.web.parameters import ExecutionId
@@ -33,6 +37,24 @@ class BulkRetry(Paging, Retry, ExecutionSearch, extra="forbid"):
         if not texts or any(isinstance(each, str) and not each.strip() for each in texts):
             raise ValueError("is empty, and would match everything")
         return given
+
+
+class BulkStop(Input):
+    status: Annotated[
+        list[Literal["queued", "running", "waiting"]],
+        Field(min_length=1),
+        doc("Those to stop. An execution that is queued has the status new."),
+    ]
+    workflow_id: Annotated[
+        Annotated[str, matching(WORKFLOW_ID, "a workflow's id")] | None,
+        doc("Only those of this workflow, unless it is all."),
+    ] = None
+    started_after: Annotated[Time | None, doc("Only those that started, or were queued, at this time or later.")] = None
+    started_before: Annotated[Time | None, doc("Only those that did so at this time or earlier.")] = None
+
+
+class Stopped(TypedDict):
+    stopped: Annotated[int, doc("How many were told to stop.")]
 
 
 class Fork(Input):
@@ -65,6 +87,18 @@ class Actions(Controller):
                 for each in verdicts
             ]
         return {"data": [each.described() for each in verdicts], "nextCursor": next_before and cursor_at(next_before)}
+
+    @post("/stop", status_code=200)
+    async def stop_matching(
+        self, database: NamedDependency[Database], executor: NamedDependency[Executor], data: JSONBody[BulkStop]
+    ) -> Stopped:
+        """Cancel the unfinished executions that match a filter."""
+        statuses, stopped = ["new" if each == "queued" else each for each in data.status], 0
+        for workflow_id in key_in_use.get().narrow(None if data.workflow_id == "all" else data.workflow_id):
+            bounds = data.started_after, data.started_before
+            rows = await database.fetch("actions.unfinished_matching", statuses, workflow_id, *bounds)
+            stopped += await executor.cancel_each([row["stream"] for row in rows], workflow_id or "")
+        return {"stopped": stopped}
 
     @post("/{execution_id:int}/fork", status_code=202, also_answers=[409])
     async def fork(

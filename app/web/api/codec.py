@@ -43,10 +43,11 @@ class JsonRequest(Request[Any, Any, Any]):
             body = parse_json(text.strip() or "{}")
         except ValueError as error:
             raise BadInput(f"the body is not valid JSON: {error}") from None
-        if not isinstance(body, dict):
-            raise BadInput("the body must be a JSON object")
         model = _annotation(self, "data")
-        return body if get_origin(model) is dict else model.read(body)
+        is_list = get_origin(model) is list
+        if not isinstance(body, list if is_list else dict):
+            raise BadInput(f"the body must be a JSON {'list' if is_list else 'object'}")
+        return body if get_origin(model) in (dict, list) else model.read(body)
 
 
 def read_query(request: AnyRequest) -> Input:

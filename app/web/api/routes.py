@@ -8,6 +8,7 @@ from app.services.keys.store import Keys
 from app.web.api import (
     actions,
     credentials,
+    deployments,
     drafts,
     events,
     executions,
@@ -17,6 +18,8 @@ from app.web.api import (
     node_types,
     schedules,
     starts,
+    tags,
+    variables,
     workflows,
 )
 from app.web.api.auth import PREFIX, api_key_guard, conceal_from_readers
@@ -27,6 +30,9 @@ from scheduler.database import Database
 _CONTROLLERS = (
     workflows.Workflows,
     drafts.Drafts,
+    deployments.Deployments,
+    tags.Tags,
+    variables.Variables,
     starts.Starts,
     messages.Messages,
     executions.Executions,

@@ -9,6 +9,7 @@ from pydantic import with_config
 from typing_extensions import TypedDict
 
 from app.platform.fields import TimeText, UuidText, doc
+from app.services.workflows import tags
 from engine.model.settings import Settings
 from engine.model.values import Json
 from engine.model.workflow import Node
@@ -49,6 +50,13 @@ class VersionSummary(TypedDict):
     createdAt: Annotated[TimeText, doc("When it was saved.")]
 
 
+class HistoryEntry(VersionSummary):
+    authors: Annotated[str, doc("Who saved it. Empty once retention has removed that event.")]
+    name: Annotated[None, doc("Always null, since versions have no names. Clients of n8n expect it.")]
+    description: Annotated[None, doc("Always null. Clients of n8n expect it.")]
+    updatedAt: Annotated[TimeText, doc("The same as createdAt, since a version never changes.")]
+
+
 class Version(_Saved, VersionSummary):
     """It also has every other field that it was saved with."""
 
@@ -59,7 +67,8 @@ class Workflow(_Saved):
     id: Annotated[str, doc("The workflow's id.")]
     active: Annotated[bool, doc("Whether a version is published.")]
     paused: Annotated[bool, doc("Whether its executions are held back.")]
-    isArchived: Annotated[bool, doc("Always false. Clients of n8n expect it.")]
+    isArchived: Annotated[bool, doc("Whether it is put away, and so is not published and cannot be changed.")]
+    tags: Annotated[list[tags.Tag], doc("Its tags.")]
     createdAt: Annotated[TimeText, doc("When it was created.")]
     updatedAt: Annotated[TimeText, doc("When it last changed.")]
     versionId: Annotated[UuidText, doc("The version that is the draft.")]
@@ -74,11 +83,11 @@ def shown_workflow(row: Row, without_pins: bool = False) -> Workflow:
         "connections": {},
         "settings": {},
         "staticData": None,
-        "tags": [],
         **json.loads(row["draft"]),
         "active": published is not None,
         "paused": row["paused"],
-        "isArchived": False,
+        "isArchived": row["archived_at"] is not None,
+        "tags": [tags.described(each) for each in row["tags"]],
         "createdAt": format_instant(row["created_at"]),
         "updatedAt": format_instant(row["updated_at"]),
         "versionId": str(row["draft_version_id"]),
@@ -94,6 +103,11 @@ def shown_workflow(row: Row, without_pins: bool = False) -> Workflow:
 
 def version_summary(workflow_id: str, version_id: UUID, created_at: datetime) -> VersionSummary:
     return {"versionId": str(version_id), "workflowId": workflow_id, "createdAt": format_instant(created_at)}
+
+
+def history_entry(row: Row) -> HistoryEntry:
+    summary, authors = version_summary(row["workflow_id"], row["id"], row["created_at"]), row["actor"] or ""
+    return {**summary, "authors": authors, "name": None, "description": None, "updatedAt": summary["createdAt"]}
 
 
 def shown_version(workflow_id: str, version_id: UUID, created_at: datetime, document: str) -> Version:

@@ -40,6 +40,7 @@ class WorkflowQuery(Input, extra="ignore"):
 class WorkflowsQuery(Paging, WorkflowQuery, extra="forbid"):
     name: Annotated[StorableText | None, doc("Only those with this in their name.")] = None
     active: Annotated[bool | None, doc("Only those that are published, or only those that are not.")] = None
+    tags: Annotated[StorableText, doc("Only those that have all these tags, with commas between their names.")] = ""
     offset: Annotated[int, Between(0, 2**31 - 1), doc("Passes over this many before the first page.")] = 0
 
 
@@ -68,6 +69,7 @@ class Workflows(Controller):
             after=params.after,
             name=params.name,
             published=params.active,
+            tags=[name.strip() for name in params.tags.split(",") if name.strip()],
             offset=offset,
             limit=params.limit + 1,
         )
@@ -124,6 +126,27 @@ class Workflows(Controller):
             await edit.unpublish(workflow_id)
         return shown_workflow(await listing.find(database, workflow_id))
 
+    @post("/{workflow_id:str}/rollback", status_code=200, also_answers=[409])
+    async def roll_back(self, database: _Database, editor: _Editor, workflow_id: WorkflowId) -> Workflow:
+        """Publish the version that the published one replaced. The draft stays."""
+        async with editor.edit() as edit:
+            await edit.roll_back(workflow_id)
+        return shown_workflow(await listing.find(database, workflow_id))
+
+    @post("/{workflow_id:str}/archive", status_code=200, also_answers=[409])
+    async def archive(self, database: _Database, editor: _Editor, workflow_id: WorkflowId) -> Workflow:
+        """Unpublish a workflow and put it away. Its executions go on, and stay listed."""
+        async with editor.edit() as edit:
+            await edit.set_archived(workflow_id, True)
+        return shown_workflow(await listing.find(database, workflow_id))
+
+    @post("/{workflow_id:str}/unarchive", status_code=200)
+    async def unarchive(self, database: _Database, editor: _Editor, workflow_id: WorkflowId) -> Workflow:
+        """Bring an archived workflow back, unpublished."""
+        async with editor.edit() as edit:
+            await edit.set_archived(workflow_id, False)
+        return shown_workflow(await listing.find(database, workflow_id))
+
     @post("/{workflow_id:str}/pause", status_code=200)
     async def pause(self, database: _Database, editor: _Editor, workflow_id: WorkflowId) -> Workflow:
         """Pause a workflow. Its calls are accepted, and their executions wait."""
@@ -138,17 +161,17 @@ class Workflows(Controller):
             await edit.set_paused(workflow_id, False)
         return shown_workflow(await listing.find(database, workflow_id))
 
-    @get("/{workflow_id:str}/versions")
+    @get(["/{workflow_id:str}/versions", "/{workflow_id:str}/history"])
     async def versions(
         self, database: _Database, workflow_id: WorkflowId, params: Query[Paging]
-    ) -> Page[shapes.VersionSummary]:
+    ) -> Page[shapes.HistoryEntry]:
         """List a workflow's versions, newest first."""
         await listing.find(database, workflow_id)
         before = params.position(_VERSION_POSITION) or (None, None)
         return params.page(
             await database.fetch("workflows.versions", workflow_id, *before, params.limit + 1),
             lambda row: (row["created_at"], str(row["id"])),
-            lambda row: shapes.version_summary(workflow_id, row["id"], row["created_at"]),
+            shapes.history_entry,
         )
 
     @get(["/{workflow_id:str}/{version_id:uuid}", "/{workflow_id:str}/versions/{version_id:uuid}"])

@@ -8,6 +8,7 @@ from engine.history.events.base import Event, Referring, decode, versions
 from engine.history.events.earlier import ChangedWrites, Earlier, RetryOptions, SentCall, StartedChild
 from engine.history.events.lifecycle import (
     Ancestry,
+    CallbackRequested,
     CancelRequested,
     DeadlineSet,
     Ending,
@@ -23,6 +24,7 @@ from engine.history.events.lifecycle import (
     TimedOut,
     Trace,
     Trial,
+    VariablesRead,
     Via,
 )
 from engine.history.events.memory import MemoryChanged, MemorySearched
@@ -71,6 +73,7 @@ __all__ = [
     "CallRepeated",
     "CallReused",
     "CallStarted",
+    "CallbackRequested",
     "CancelRequested",
     "ChangedWrites",
     "ChildFinished",
@@ -117,6 +120,7 @@ __all__ = [
     "TimedOut",
     "Trace",
     "Trial",
+    "VariablesRead",
     "Via",
     "WaitStarted",
     "WorkerLost",

@@ -62,6 +62,7 @@ class ExecutionCreated(Referring):
         "parent",
         "ancestry",
         "retry_of",
+        "error_workflow",
         "fingerprint",
         "trace",
         "shared",
@@ -85,6 +86,7 @@ class ExecutionCreated(Referring):
     tracestate: str | None = None
     moves: list[Move] | None = None
     via: Via | None = None  # how it was asked for, if no trigger fired
+    error_workflow: str | None = None  # the one that its schedule names
 
 
 class ExecutionSeeded(Referring):
@@ -108,6 +110,24 @@ class ExecutionLabeled(Event):
     IS_INLINE = True
 
     labels: Mapping[str, str]
+
+
+class VariablesRead(Event):
+    """What `$vars` gives from now on. A variable that the workflow names, and that is not set, is None."""
+
+    TYPE = "variables.read"
+
+    values: Mapping[str, str | None]
+
+
+class CallbackRequested(Event):
+    """Whoever started the execution wants to hear of its end. This stands apart, so that it can be read alone."""
+
+    TYPE = "callback.requested"
+    IS_INLINE = True
+
+    url: str
+    signing_credential: str
 
 
 class DeadlineSet(Event):

@@ -22,6 +22,7 @@ class FailureReport(NamedTuple):
     retry_of: str | None
     last_node: str
     error: Failure
+    error_workflow: str | None = None  # the one that its schedule names
 
     @classmethod
     def of(cls, execution: Execution) -> Self | None:
@@ -29,21 +30,21 @@ class FailureReport(NamedTuple):
             return None
         created, last_node = execution.created, (execution.agenda.next or execution.runs[-1]).node
         ancestry = created.ancestry or NO_ANCESTRY
-        return cls(
-            execution.id, execution.workflow, created.mode, ancestry, created.retry_of, last_node, execution.error
-        )
+        origin = created.mode, ancestry, created.retry_of
+        return cls(execution.id, execution.workflow, *origin, last_node, execution.error, created.error_workflow)
 
-    def handler_id(self) -> str | None:
-        """The error workflow, which by default is the workflow itself. A failure that it caused does not restart it."""
+    def handler_ids(self, default: str) -> list[str]:
+        """The error workflows, of which the first that can start is told. None hears of a failure that it caused.
+
+        A workflow with an Error Trigger is its own. A sub-workflow's failure reaches `default` through its parent.
+        """
         if self.mode == "manual":
-            return None
+            return []
         workflow = self.workflow
-        handler_id = workflow.settings.error_workflow_id
-        if handler_id is None:
-            if not any(node.type == ErrorTrigger.TYPE and not node.disabled for node in workflow.nodes.values()):
-                return None
-            handler_id = workflow.id
-        return None if handler_id in self.ancestry["handlers"] else handler_id
+        has_trigger = any(node.type == ErrorTrigger.TYPE and not node.disabled for node in workflow.nodes.values())
+        own = workflow.settings.error_workflow_id or (workflow.id if has_trigger else None)
+        ranked = dict.fromkeys([self.error_workflow, own, None if self.ancestry["awaited_by"] else default])
+        return [each for each in ranked if each and each not in self.ancestry["handlers"]]
 
 
 class ErrorTrigger(CalledTrigger[Parameters]):

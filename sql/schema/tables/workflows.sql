@@ -6,7 +6,9 @@ create table onceward.workflows (
     published_version_id uuid,
     created_at           timestamptz not null default onceward.now(),
     updated_at           timestamptz not null default onceward.now(),
-    deleted_at           timestamptz  -- the row stays, because its executions name its versions
+    deleted_at           timestamptz,  -- the row stays, because its executions name its versions
+    archived_at          timestamptz,
+    earlier_version_ids  uuid[] not null default '{}'  -- those that a rollback returns to, the nearest first
 );
 
 create index workflows_deleted on onceward.workflows (deleted_at) where deleted_at is not null;

@@ -126,15 +126,15 @@ def _complete(operation: Json, method: str, path: str, handler: HTTPRouteHandler
     }
     if body := operation.get("requestBody"):
         name = body["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]
-        body["required"] = "required" in models.schemas[name]
+        body["required"] = "required" in models.schemas[name] or "items" in models.schemas[name]
     statuses = {handler.status_code, *handler.opt.get("also_answers", ())}
     if needs_key:
         statuses |= {400, 401, 403, 503, *[404] * ("{" in path), *[413] * bool(body)}
-    content = operation["responses"][str(handler.status_code)]["content"]
+    content = operation["responses"][str(handler.status_code)].get("content")
     operation["responses"] = {
         str(status): {"$ref": f"#/components/responses/{status}"}
         if needs_key and status in _REFUSALS
-        else {"description": HTTPStatus(status).phrase, "content": content}
+        else {"description": HTTPStatus(status).phrase, **({"content": content} if content else {})}
         for status in sorted(statuses)
     }
 

@@ -185,7 +185,7 @@ export class Variables {
     return lookUp((name) => this.#ask("environment", name) ?? undefined);
   }
   get $vars() {
-    return {};
+    return { ...this.#ask("variables") };
   }
   get $now() {
     return this.#now ??= DateTime.fromMillis(this.#facts.now);

@@ -16,7 +16,6 @@ from tests.support.workflows import chain, webhook
         "/executions?redactExecutionData=true&includeData=true",
         "/executions/1?redactExecutionData=true&includeData=true",
         "/executions?workflowID=w",
-        "/workflows?tags=a",
         "/workflows?projectId=p",
         "/credentials?offset=5",
         "/executions?workflowId=a&workflowId=b",

@@ -129,8 +129,8 @@ def test_a_bad_address_is_the_callers_fault(server, path, status):
     assert server.api("GET", path).status == status
 
 
-@pytest.mark.parametrize("name", ["tags", "projectId"])
-def test_a_filter_that_only_n8n_has_is_refused_and_does_not_match_everything(server, name):
+def test_a_filter_that_only_n8n_has_is_refused_and_does_not_match_everything(server):
+    name = "projectId"
     refused = server.api("GET", f"/workflows?{name}=staging")
 
     assert (refused.status, refused.json["message"].partition(":")[0]) == (400, name)

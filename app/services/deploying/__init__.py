@@ -1,0 +1,1 @@
+"""Makes the server match a folder of workflows, schedules and variables."""
