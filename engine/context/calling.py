@@ -58,10 +58,12 @@ async def _start(effects: Effects, node: Node, call: Call) -> None:
         case Reuse(sent):
             request, result = call.request, sent["result"]
             size = size_of([request, result])
-            reused = events.CallReused(node.name, call.key, request, result, size, slot, call.fingerprint, model)
+            reused = events.CallReused(
+                node.name, call.key, request, result, size, slot, call.fingerprint, model, call.within
+            )
             effects.recorder.record(effects.journal.values.share(reused))
         case Sending(request, key):
-            started = events.CallStarted(node.name, call.key, request, key, slot, call.fingerprint, model)
+            started = events.CallStarted(node.name, call.key, request, key, slot, call.fingerprint, model, call.within)
             await _send(effects, call, started)
 
 
@@ -73,7 +75,7 @@ async def _finish(effects: Effects, node: Node, call: Call, sent: events.SentCal
     elif found == "unknown" and call.fail_if_unknown:
         raise OutcomeUnknown("the process stopped before its result was recorded")
     else:
-        await _send(effects, call, events.CallRepeated(node.name, call.key))
+        await _send(effects, call, events.CallRepeated(node.name, call.key, call.within))
 
 
 async def _recovered(call: Call, sent: events.SentCall) -> Json:

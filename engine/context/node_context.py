@@ -46,6 +46,7 @@ class NodeContext:
     """One try of one node run. A restart runs the node again, so `key`s must come out the same each time."""
 
     _key_prefix = _slot_prefix = ""  # see ToolContext
+    tool_key: str | None = None
 
     def __init__(
         self,
@@ -218,6 +219,7 @@ class NodeContext:
         recover: Recover | None = None,
         fail_if_unknown: bool = False,
         holder: str | None = None,
+        within: str | None = None,
     ) -> Json:
         """Makes an outside call roughly once. `send` gets the request as first recorded, and its result is recorded.
 
@@ -238,6 +240,7 @@ class NodeContext:
             recover,
             keyed,
             fail_if_unknown,
+            within or self.tool_key,
         )
         return await calling.make(self._effects, self.workflow.nodes[self._pending.node], call, self.connection(holder))
 

@@ -56,21 +56,25 @@ class Steps:
     def finish(self, key: str, name: str, kind: events.StepKind, outcome: events.Outcome) -> None:
         self._record(self._ending(key, name, kind, outcome))
 
-    def start_tool(self, key: str, name: str) -> events.Outcome | None:
+    def start_tool(self, key: str, name: str, within: str | None) -> events.Outcome | None:
         """Gives its outcome instead, if this try or an earlier one has it."""
         if (record := self.records.get(key)) and "outcome" in record:
             if not self.is_finished(key):
-                self._record(replace(self._ending(key, name, "tool", record["outcome"]), reused=True))
+                self._record(replace(self._ending(key, name, "tool", record["outcome"]), reused=True, within=within))
             return record["outcome"]
         if key not in self._execution.attempt.started_steps:
-            self._record(events.StepStarted(self._node, key, name, "tool", started_at=self._effects.clock.now()))
+            self._record(
+                events.StepStarted(self._node, key, name, "tool", started_at=self._effects.clock.now(), within=within)
+            )
         self._effects.observers.before_tool(self._execution, key)
         return None
 
     def finish_tool(self, key: str, name: str, outcome: events.Outcome) -> None:
-        now = self._effects.clock.now()
-        seconds = round(max(0, now - (self._execution.attempt.started_steps[key].started_at or now)), 6)
-        self._record(finished := replace(self._ending(key, name, "tool", outcome), seconds=seconds))
+        now, started = self._effects.clock.now(), self._execution.attempt.started_steps[key]
+        seconds = round(max(0, now - (started.started_at or now)), 6)
+        self._record(
+            finished := replace(self._ending(key, name, "tool", outcome), seconds=seconds, within=started.within)
+        )
         self._effects.observers.after_tool(self._execution, finished)
 
     def withdraw(self, key: str) -> None:

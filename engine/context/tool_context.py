@@ -24,7 +24,7 @@ class ToolContext(NodeContext):
         super().__init__(
             parent._execution, parent._pending, parent._effects, parent._runtime, parent._memo, parent._type_of
         )
-        self.node, self.arguments = node, arguments
+        self.node, self.arguments, self.tool_key = node, arguments, key
         self.item_index: int = parent.item_index if isinstance(parent, ToolContext) else item
         self.items = self.items[self.item_index : self.item_index + 1]
         self.sources, self.labels, self._static_data = self.sources[:1], parent.labels, parent._static_data

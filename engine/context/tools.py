@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
+from contextvars import ContextVar
 from typing import NamedTuple
 
 from engine.context.node_context import NodeContext
@@ -17,6 +18,9 @@ from engine.model.workflow import Node
 TOOL = "ai_tool"  # the kind of connection
 
 _LONGEST_NAME = 64
+
+# The key of the package's own tool on whose behalf this task answers the host. Other tools have a context.
+hosted_tool = ContextVar[str | None]("hosted_tool", default=None)
 
 
 class ToolSpec(NamedTuple):
@@ -81,7 +85,7 @@ class ToolCalls:
         digest = digest_of([name, arguments, item])[:24]
         key = self._context.scoped(f"{digest}.{self._repeats[digest]}")
         self._repeats[digest] += 1
-        return key, self._context.steps.start_tool(key, name)
+        return key, self._context.steps.start_tool(key, name, hosted_tool.get() or self._context.tool_key)
 
     def finish(self, key: str, name: str, arguments: Json, outcome: Outcome) -> Outcome:
         self._context.steps.finish_tool(key, name, {**outcome, "input": arguments})

@@ -1,7 +1,6 @@
 """What to do about an outside call, given what earlier tries and executions did about it."""
 
 import hashlib
-import re
 from collections.abc import Awaitable, Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
@@ -12,7 +11,6 @@ from engine.model.errors import NodeError
 from engine.model.values import Json, dump_json
 
 KEY_HEADER = "Idempotency-Key"
-_IN_TOOL = re.compile(r"((?:.*/)?[0-9a-f]{24}\.\d+)(?:~\d+)?/")
 
 Outcome = Literal[
     "written",  # it succeeded and changed something, so it is never sent again
@@ -64,6 +62,7 @@ class Call:
     recover: Recover | None
     keyed: bool  # it is to carry an idempotency key
     fail_if_unknown: bool = False  # rather than send it again, if its process stopped and nobody knows its outcome
+    within: str | None = None  # the key of the tool that makes it
 
     def is_same_as(self, sent: SentCall) -> bool:
         if self.protocol.payload(self.request) == self.protocol.payload(sent["request"]):
@@ -135,8 +134,3 @@ def has_own_key(request: Json) -> bool:
 
 def digest_of(value: Json) -> str:
     return hashlib.sha256(dump_json(value).encode()).hexdigest()
-
-
-def tool_key_of(key: str) -> str | None:
-    """The key of the tool's step within which a call, a step or a child has this key. See `ToolContext`."""
-    return found[1] if (found := _IN_TOOL.match(key)) else None

@@ -1,5 +1,6 @@
 """The calls to models and tools in an execution, under the try of the node that made them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -11,7 +12,6 @@ from typing_extensions import TypedDict
 from app.platform.fields import TimeText, doc
 from app.services.executions.journal import execution_stream
 from engine.history import references
-from engine.history.calls import tool_key_of
 from engine.history.model_calls import TOKEN_COUNTS
 from engine.history.model_text import answer_of, prompt_of
 from engine.model.values import Json, unpack_json
@@ -24,6 +24,7 @@ Kind = Literal["model", "tool"]
 Status = Literal["started", "success", "error"]
 
 _ENDS_OF_TRIES = ("node.finished", "node.failed", "node.retrying")
+_IN_TOOL = re.compile(r"(~\d+)?/[^/]*$")  # what a tool's context adds to its key
 _PARTS = {"cache_read_tokens": "cached", "reasoning_tokens": "reasoning"}
 _TOKENS = "inputTokens and outputTokens, and within them cacheReadTokens, cacheWriteTokens and reasoningTokens."
 
@@ -46,10 +47,10 @@ class DescribedCall(TypedDict):
 class DescribedTurn(TypedDict):
     node: Annotated[str, doc("The agent, or another node that called a model or a tool.")]
     usage: Annotated[dict[str, int], doc("The sums over its calls.")]
-    calls: Annotated[list[DescribedCall], doc("In the order in which they began.")]
+    calls: Annotated[list[DescribedCall], doc("In the order in which they began, each tool followed by its own.")]
 
 
-@dataclass
+@dataclass(eq=False)
 class Call:
     kind: Kind
     name: str
@@ -112,6 +113,13 @@ class Turn:
     node: str
     calls: list[Call] = field(default_factory=list)
 
+    def add(self, call: Call, owner: Call | None) -> None:
+        """Tools run side by side, so a call goes below its own tool and not simply last."""
+        place = self.calls.index(owner) + 1 if owner else len(self.calls)
+        while place < len(self.calls) and self.calls[place].depth >= call.depth:
+            place += 1
+        self.calls.insert(place, call)
+
     @property
     def tokens(self) -> dict[str, int]:
         counts = {name: [call.tokens[name] for call in self.calls if name in call.tokens] for name in TOKEN_COUNTS}
@@ -138,10 +146,9 @@ def turns_in(history: Iterable[Event]) -> list[Turn]:
     calls: dict[str, Call] = {}  # of the try in progress, by key
     for event in history:
         facts, key = event.facts, event.facts.get("key", "")
-        owner = calls.get(tool_key_of(key) or "")
         if event.type in _ENDS_OF_TRIES:
             calls = {}
-        elif event.type == "child.started" and owner:
+        elif event.type == "child.started" and (owner := calls.get(_IN_TOOL.sub("", key))):
             owner.child = facts["child"]
         elif event.type == "call.repeated" and key in calls:
             calls[key].repeats += 1
@@ -149,8 +156,9 @@ def turns_in(history: Iterable[Event]) -> list[Turn]:
             if not calls:
                 turns.append(Turn(facts["node"]))
             if key not in calls:
+                owner = calls.get(facts.get("within", ""))
                 calls[key] = Call(*called, owner.depth + 1 if owner else 0, event)
-                turns[-1].calls.append(calls[key])
+                turns[-1].add(calls[key], owner)
             if not event.type.endswith(".started"):
                 calls[key].last = event
     return turns

@@ -2,7 +2,6 @@
 
 from app.services.telemetry.spans import Span, owner_span_id
 from engine.history import events
-from engine.history.calls import tool_key_of
 from engine.history.model_calls import Usage
 from engine.history.state import Execution
 
@@ -47,7 +46,7 @@ def model_span(call: Span, usage: Usage) -> Span:
 
 def tool_span(trace: events.Trace, execution: Execution, step: events.StepFinished, end: float) -> Span:
     position = len(execution.runs)
-    span_id, parent = (owner_span_id(trace, position, key) for key in (step.key, tool_key_of(step.key)))
+    span_id, parent = (owner_span_id(trace, position, key) for key in (step.key, step.within))
     span = Span(f"execute_tool {step.name}", span_id, parent, end - (step.seconds or 0), end, {})
     span.attributes.update({_OPERATION: "execute_tool", "gen_ai.tool.name": step.name, "gen_ai.tool.type": "function"})
     span.attributes["onceward.node.name"] = step.node

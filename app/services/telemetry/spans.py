@@ -15,7 +15,6 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags, TraceState
 
 from engine.history import events
-from engine.history.calls import tool_key_of
 from engine.history.state import Execution
 from engine.http.hops import BadRequest, parse_url
 from engine.model.values import Json, dump_json
@@ -102,7 +101,7 @@ def call_span(
         attributes["error.type"] = "interrupted"
     elif isinstance(result, dict) and "error" in result:
         attributes.setdefault("error.type", "_OTHER")
-    parent = owner_span_id(trace, len(execution.runs), tool_key_of(call.key))
+    parent = owner_span_id(trace, len(execution.runs), call.within)
     return Span(name, call_span_id(trace, execution, call), parent, start, end, attributes, SpanKind.CLIENT)
 
 

@@ -21,7 +21,6 @@ from engine.context.observers import Observers
 from engine.context.runtime import Clock
 from engine.history import events
 from engine.history.attempt import Attempt
-from engine.history.calls import tool_key_of
 from engine.history.model_calls import Usage
 from engine.history.state import Execution
 from engine.http.client import trace_headers
@@ -111,7 +110,7 @@ class Tracing:
         _tool.set(key)
 
     def _end_tool(self, execution: Execution, step: events.StepFinished) -> None:
-        _tool.set(tool_key_of(step.key))
+        _tool.set(step.within)
         if (local := _local.get()) and local.trace["sampled"]:
             self._sink.send(local.trace, execution, gen_ai.tool_span(local.trace, execution, step, self._clock.now()))
 

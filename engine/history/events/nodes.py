@@ -80,7 +80,7 @@ class CallStarted(Referring):
 
     TYPE = "call.started"
     VERSION = 2
-    FACTS = ("node", "key", "idempotency_key", "shared", "model")
+    FACTS = ("node", "key", "idempotency_key", "shared", "model", "within")
     CARRIES = MappingProxyType({"request": 1})
 
     node: str
@@ -90,16 +90,18 @@ class CallStarted(Referring):
     slot: str | None = None  # its name in every try, if that is not `key`
     fingerprint: str | None = None
     model: str | None = None  # if one is called: its name, which may be empty
+    within: str | None = None  # the key of the tool that makes it
 
 
 class CallRepeated(Event):
     """A call has no recorded result, so its recorded request is about to be sent again."""
 
     TYPE = "call.repeated"
-    FACTS = ("node", "key")
+    FACTS = ("node", "key", "within")
 
     node: str
     key: str
+    within: str | None = None
 
 
 Call = CallStarted | CallRepeated
@@ -121,7 +123,7 @@ class CallReused(Referring):
 
     TYPE = "call.reused"
     VERSION = 2
-    FACTS = ("node", "key", "size", "shared", "model")
+    FACTS = ("node", "key", "size", "shared", "model", "within")
     CARRIES = MappingProxyType({"request": 1, "result": 1})
 
     node: str
@@ -132,6 +134,7 @@ class CallReused(Referring):
     slot: str | None = None
     fingerprint: str | None = None
     model: str | None = None
+    within: str | None = None
 
 
 class CallFinished(Referring):

@@ -30,7 +30,7 @@ class StepStarted(Event):
     """
 
     TYPE = "step.started"
-    FACTS = ("node", "key", "name", "kind", "until", "mailbox", "started_at")
+    FACTS = ("node", "key", "name", "kind", "until", "mailbox", "started_at", "within")
 
     node: str
     key: str  # tells it from the other steps of this node run
@@ -39,11 +39,12 @@ class StepStarted(Event):
     until: float | None = None
     mailbox: str | None = None  # a digest of the name and key of the message that it waits for
     started_at: float | None = None  # of a tool, whose start may be committed only with its end
+    within: str | None = None  # the key of the tool that uses this one
 
 
 class StepFinished(Event):
     TYPE = "step.finished"
-    FACTS = ("node", "key", "name", "kind", "size", "failed", "mailbox", "message", "seconds", "reused")
+    FACTS = ("node", "key", "name", "kind", "size", "failed", "mailbox", "message", "seconds", "reused", "within")
     IS_RESULT = True
 
     node: str
@@ -57,6 +58,7 @@ class StepFinished(Event):
     message: str | None = None  # the id of the one that it took
     seconds: float | None = None  # that a tool took
     reused: bool | None = None  # the tool did not run, because an earlier try has its outcome
+    within: str | None = None
 
 
 class StepWithdrawn(Event):

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from engine.context.node_context import NodeContext
 from engine.context.tool_context import ToolContext
-from engine.context.tools import ToolCalls
+from engine.context.tools import ToolCalls, hosted_tool
 from engine.hosting.secrets import KnownSecrets
 from engine.hosting.values import expressions_of
 from engine.model.values import Json, dump_json
@@ -33,6 +33,7 @@ class AgentGateway(RecordingGateway):
         return McpRecords(self._node, self._tools, self.hide)
 
     async def answer(self, kind: str, asked: Json) -> Json:
+        hosted_tool.set(asked.get("within"))
         match kind:
             case "stream":
                 self._node.stream_live(f"{dump_json(self.hide(asked) if asked['type'] == 'error' else asked)}\n")

@@ -7,6 +7,7 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from engine.context.node_context import NodeContext
+from engine.context.tools import hosted_tool
 from engine.history.calls import HTTP, KEY_HEADER, CallProtocol, ChangedWrite, digest_of
 from engine.history.events import SentCall
 from engine.history.model_calls import is_cut_short, is_model_call, usage_of, what_is_new
@@ -63,7 +64,9 @@ class RecordingGateway(Gateway):
         keyed = request["method"] == "POST" and urlsplit(request["url"]).hostname in HONOUR_IDEMPOTENCY_KEYS
         protocol = self._protocol._replace(usage=usage_of) if asks_a_model else self._protocol
         recorded = await compute_on(masked, what_is_new, masked) if asks_a_model else masked
-        return await self._node.call(key, recorded, send, keyed=keyed, fingerprint=None, protocol=protocol)
+        return await self._node.call(
+            key, recorded, send, keyed=keyed, fingerprint=None, protocol=protocol, within=hosted_tool.get()
+        )
 
     def _asks_a_model(self, request: Json) -> bool:
         """Other services have such paths too."""

@@ -3,7 +3,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { send } from "./pipe.js";
 
-/** @typedef {{item?: number, values?: object, mcpNode?: string}} Tool */
+/** @typedef {{key?: string, item?: number, values?: object, mcpNode?: string}} Tool */
 /** @type {AsyncLocalStorage<{run: Run, isUnrecorded?: boolean, isInSession?: boolean, tool?: Tool} | undefined>} */
 const scope = new AsyncLocalStorage();
 const runs = new Map();
@@ -74,7 +74,9 @@ export class Run {
   ask(kind, request, { onPart, signal } = /** @type {any} */ ({})) {
     if (this.signal.aborted) return new Promise(() => {});
     const key = String(this.#asks++);
-    send({ type: "ask", run: this.start.run, key, kind, request });
+    const within = kind === "stream" ? undefined : currentTool()?.key; // a chunk goes to the caller as it is
+    const placed = within ? { ...request, within } : request;
+    send({ type: "ask", run: this.start.run, key, kind, request: placed });
     signal?.addEventListener(
       "abort",
       () => this.#asked.has(key) && send({ type: "withdraw", run: this.start.run, key }),

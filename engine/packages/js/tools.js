@@ -66,21 +66,23 @@ export function callOf(context) {
 }
 
 /** Its requests are in the log by themselves, so a replay runs it again. */
-async function step(node, given, item, work) {
+async function step(node, given, item, work, shown = (result) => result) {
   const run = /** @type {any} */ (currentRun());
   item = currentTool()?.item ?? item;
   const { key, outcome, values } = await run.ask("toolStart", { node, arguments: given, item });
   const end = (ended) => outcome ?? run.ask("toolEnd", { key, node, arguments: given, outcome: ended });
   let result;
   try {
-    result = await run.asTool({ item, values }, work);
+    result = await run.asTool({ key, item, values }, work);
   } catch (error) {
     await end({ error: { message: String(error?.message ?? error) } });
     throw error;
   }
-  await end({ result: result ?? null });
+  await end({ result: shown(result) ?? null });
   return result;
 }
+
+const fieldsOf = (outputs) => Array.isArray(outputs) ? outputs.flat().map((item) => item?.json) : outputs;
 
 /** A package's own tool, whose node is executed. */
 export function recorded(type) {
@@ -89,10 +91,22 @@ export function recorded(type) {
   function execute(...rest) {
     if (this.node.name === currentRun()?.start.offered) return type.execute.call(this, ...rest);
     const { given, item } = callOf(this);
-    return step(this.node.name, given, item, () => type.execute.call(this, ...rest));
+    return step(this.node.name, given, item, () => type.execute.call(this, ...rest), fieldsOf);
   }
   if (!recordedTypes.has(type)) recordedTypes.set(type, Object.assign(Object.create(type), { execute }));
   return recordedTypes.get(type);
+}
+
+function asSteps(tool, workflow, item) {
+  const node = (tool?.func ?? tool?._call) && workflow.getNode(tool.metadata?.sourceNodeName);
+  if (!node || node.type === STAND_IN) return tool;
+  const work = (tool.func ?? tool._call).bind(tool);
+  const use = workflow.nodeTypes.getByNameAndVersion(node.type, node.typeVersion).supplyData
+    ? (given, ...rest) => step(node.name, given, item, () => work(given, ...rest))
+    : (...given) => currentRun()?.asTool({ item: currentTool()?.item ?? item }, () => work(...given));
+  if (tool.func) return Object.assign(tool, { func: use });
+  // One of a class of its own may be a proxy that looks its method up again, so that method must stay as it is.
+  return new Proxy(tool, { get: (_, name) => name === "_call" ? use : tool[name] });
 }
 
 // One that the agent calls itself learns here for which item that is.
@@ -100,14 +114,8 @@ for (const { prototype } of [core.ExecuteContext, core.SupplyDataContext]) {
   const supply = prototype.getInputConnectionData;
   prototype.getInputConnectionData = async function (kind, item) {
     const supplied = await supply.call(this, kind, item);
-    for (const tool of kind === TOOL && this.node.type !== TOOL_USER ? [supplied].flat() : []) {
-      const node = tool?.func && this.workflow.getNode(tool.metadata?.sourceNodeName);
-      if (!node || node.type === STAND_IN) continue;
-      const { func } = tool;
-      tool.func = this.workflow.nodeTypes.getByNameAndVersion(node.type, node.typeVersion).supplyData
-        ? (given, ...rest) => step(node.name, given, item, () => func(given, ...rest))
-        : (...given) => currentRun()?.asTool({ item: currentTool()?.item ?? item }, () => func(...given));
-    }
-    return supplied;
+    if (kind !== TOOL || this.node.type === TOOL_USER) return supplied;
+    const placed = (tool) => asSteps(tool, this.workflow, item);
+    return Array.isArray(supplied) ? supplied.map(placed) : placed(supplied);
   };
 }

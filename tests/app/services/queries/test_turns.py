@@ -15,7 +15,7 @@ from tests.support.cluster import ROOT
 from tests.support.collector import Collector
 from tests.support.console import logged_in
 from tests.support.scrape import metric
-from tests.support.tool_users import MODEL, code_tool, model_credential, with_agent, workflow_tool
+from tests.support.tool_users import MODEL, ai_node, code_tool, model_credential, with_agent, workflow_tool
 from tests.support.workflows import called, chain, edit_fields, webhook
 
 PRIVATE = "plum"  # in everything that is said
@@ -50,7 +50,7 @@ def story(server):
         failed = server.execution(server.call(body={"q": f"Any {PRIVATE}?"}).execution_id)
     with scripted(Script([{"model": {"text": ANSWER}}])):
         retry = server.api("POST", f"/executions/{failed['id']}/retry", {}).json
-    return SimpleNamespace(failed=failed["id"], trace=failed["traceId"], retry=retry["id"])
+    return SimpleNamespace(failed=failed["id"], trace=failed["traceId"], retry=retry["id"], credential=credential)
 
 
 def test_the_api_lists_each_call_under_its_agent(server, story):
@@ -167,22 +167,55 @@ def test_erasure_takes_what_was_said_and_leaves_the_counts(server, story):
     )
 
 
+@pytest.mark.parametrize("version", [2.2, 3.1])
+def test_an_agent_that_is_a_tool_has_its_calls_below_it(server, collector, story, version):
+    helper = ai_node("helper", "agentTool", 2.2, {"toolDescription": "Counts.", "text": "Count."})
+    document = with_agent(webhook(f"v{version}"), "Go.", story.credential, [helper], version=version)
+    document["nodes"] += [document["nodes"][-1] | {"name": "Inner"}, ai_node("Calculator", "toolCalculator", 1, {})]
+    for name, kind in (("Inner", "ai_languageModel"), ("Calculator", "ai_tool")):
+        document["connections"][name] = {kind: [[{"node": "helper", "type": kind, "index": 0}]]}
+    server.publish(document)
+    adds = {"model": {"calls": [{"id": "sum", "name": "Calculator", "arguments": {"input": "1 + 1"}}]}}
+    with scripted(Script([uses("helper"), adds, {"model": {"text": "Two."}}, {"model": {"text": "Done."}}])):
+        execution = server.execution(server.call(f"v{version}").execution_id)
+
+    (turn,) = server.api("GET", f"/executions/{execution['id']}/turns?includeData=true").json["data"]
+    found = [(each["name"], each["depth"]) for each in turn["calls"]]
+    assert found == [(MODEL, 0), ("helper", 0), (MODEL, 1), ("Calculator", 1), (MODEL, 1), (MODEL, 0)]
+    assert [each["output"] for each in turn["calls"][1:4:2]] == [[{"output": "Two."}], "2"]
+    spans = collector.trace(execution["traceId"])
+    (above,) = (span.id for span in spans if span.name == "execute_tool helper")
+    assert [span.name for span in spans if span.parent == above] == [
+        f"chat {MODEL}",
+        "execute_tool Calculator",
+        f"chat {MODEL}",
+    ]
+
+
 def test_a_repeat_is_one_call_and_a_tools_calls_are_under_it():
-    tool, usage = f"{'a' * 24}.0", {"model": "m", "input_tokens": 5}
+    tool, usage = "t", {"model": "m", "input_tokens": 5}
     history = [
         ("call.finished", {"key": "before the stretch", "usage": usage}),
         ("step.started", {"key": tool, "kind": "tool", "name": "ask"}),
-        ("call.started", {"key": f"{tool}/other"}),
-        ("call.started", {"key": f"{tool}~2/k", "model": "m"}),
-        ("call.repeated", {"key": f"{tool}~2/k"}),
-        ("call.finished", {"key": f"{tool}~2/k", "usage": usage}),
+        ("step.started", {"key": "beside it", "kind": "tool", "name": "wait"}),
+        ("call.started", {"key": "no model", "within": tool}),
+        ("call.started", {"key": "k", "model": "m", "within": tool}),
+        ("call.repeated", {"key": "k"}),
+        ("call.finished", {"key": "k", "usage": usage}),
+        ("child.started", {"key": "beside it~2/0", "child": "7"}),
         ("node.retrying", {}),
         ("call.reused", {"key": "before the stretch", "model": "m"}),
     ]
     at = datetime.now(UTC)
     first, second = turns_in(SimpleNamespace(type=kind, facts={"node": "A", **facts}, at=at) for kind, facts in history)
     found = [(each.name, each.depth, each.status, each.repeats) for each in first.calls]
-    assert found == [("m", 0, "success", 0), ("ask", 0, "started", 0), ("m", 1, "success", 1)]
+    assert found == [
+        ("m", 0, "success", 0),
+        ("ask", 0, "started", 0),
+        ("m", 1, "success", 1),
+        ("wait", 0, "started", 0),
+    ]
+    assert first.calls[-1].child == "7"
     assert (first.tokens, second.tokens, second.calls[0].is_reused) == ({"input_tokens": 10}, {}, True)
 
 
