@@ -3,7 +3,8 @@
 import { withStoredData } from "./memory.js";
 import { library, load, TREES } from "./modules.js";
 
-// n8n's server declares this for the nodes that only describe their requests, and they rely on it.
+// n8n's server declares these for polls, and for the nodes that only describe their requests. They rely on that.
+const POLL_TIMES = { name: "pollTimes", displayName: "", type: "json", default: { item: [{ mode: "everyMinute" }] } };
 const REQUEST_OPTIONS = { name: "requestOptions", displayName: "", type: "json", default: {} };
 
 let index;
@@ -31,9 +32,9 @@ export function nodeType(name, version) {
 }
 
 function completed(type) {
-  if (type.execute || type.poll || type.trigger || type.supplyData) return type;
+  if (type.execute || type.trigger || type.supplyData) return type;
   if (type.webhook && !type.description.requestDefaults) return type;
-  const properties = [...type.description.properties, REQUEST_OPTIONS];
+  const properties = [...type.description.properties, type.poll ? POLL_TIMES : REQUEST_OPTIONS];
   return Object.assign(Object.create(type), { description: { ...type.description, properties } });
 }
 

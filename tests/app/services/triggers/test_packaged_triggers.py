@@ -93,6 +93,17 @@ def test_a_poll_begins_at_the_publishing_however_late_it_first_succeeds(shared_c
     assert in_the_clear(shared_cluster, "pat-secret-token") == []
 
 
+def test_a_poll_can_read_its_own_poll_times(packaged_server, watch, script):
+    script.replies.append(reply("GET", "www.googleapis.com/calendar/v3/*", {"items": []}))
+    calendar = {"__rl": True, "mode": "list", "value": "work"}
+    parameters = {"pollTimes": YEARLY, "calendarId": calendar, "triggerOn": "eventStarted"}
+    credentials = credential(packaged_server, "googleCalendarOAuth2Api", **SIGNED_IN)
+    watch(node("Events", "googleCalendarTrigger", parameters, credentials=credentials, id="events")).wait_for(
+        "poll.empty"
+    )
+    assert len(script.calls) == 1
+
+
 def test_gmail_keeps_its_cursor_when_renamed_and_shows_the_failure_that_it_swallows(packaged_server, watch, script):
     mailbox, sent = "www.googleapis.com/gmail/v1/users/me", int(time.time()) + 3600
     script.replies += [
