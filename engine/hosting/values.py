@@ -7,13 +7,37 @@ from engine.expressions import UNDEFINED, Resolved
 from engine.model.errors import FatalError, NodeError
 from engine.model.parameters import is_expression
 from engine.model.values import Json
-from engine.model.workflow import Node
+from engine.model.workflow import Node, per_node
+from engine.packages.catalog import installed
 
 MOST_FOUND_EXPRESSIONS = 200  # that are not parameters, such as those inside an HTML template
 
 
 def expressions_of(nodes: Iterable[Node]) -> list[str]:
     return list(dict.fromkeys(text for node in nodes for text in texts_in(node.parameters) if is_expression(text)))
+
+
+@per_node
+def expressions_in_use(node: Node) -> list[str]:
+    """Without those that an export keeps from another mode. Should the node want one after all, it asks for it."""
+    packaged = installed().node_types.get(node.type)
+    versions = [each for each in packaged.versions if node.type_version in each.numbers] if packaged else []
+    if not versions:
+        return expressions_of([node])
+    properties, given = versions[0].description["properties"], node.parameters
+
+    def may_be(name: str, choices: list[Json]) -> bool:
+        values = (
+            [given[name]] if name in given else [each.get("default") for each in properties if each["name"] == name]
+        )
+        is_plain = all(isinstance(each, str | bool) and not is_expression(each) for each in (*values, *choices))
+        return not (values and is_plain) or any(value in choices for value in values)
+
+    def is_shown(described: Json) -> bool:
+        return all(may_be(*condition) for condition in described.get("displayOptions", {}).get("show", {}).items())
+
+    shown = [given[each["name"]] for each in properties if each["name"] in given and is_shown(each)]
+    return list(dict.fromkeys(filter(is_expression, texts_in(shown))))
 
 
 def texts_in(value: Json) -> Iterator[str]:

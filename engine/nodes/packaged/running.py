@@ -13,7 +13,7 @@ from engine.history.calls import digest_of
 from engine.hosting.secrets import KnownSecrets
 from engine.hosting.start import workflow_for_host
 from engine.hosting.tasks import error_of
-from engine.hosting.values import expressions_of, outcomes_of, until_supplied
+from engine.hosting.values import expressions_in_use, expressions_of, outcomes_of, until_supplied
 from engine.model.errors import NodeError
 from engine.model.parameters import is_expression
 from engine.model.values import MAX_NESTING, Json, Outputs, fields_of, is_too_deep
@@ -53,7 +53,8 @@ class NodeRun:
         for name in tools:
             tools[name] = await self._current_spec(context.workflow.nodes[name]) or tools[name]
         described = (each.description for each in tools.values() if is_expression(each.description))
-        await self._evaluate([*expressions_of([context.node, *hosted]), *described, *_found_before(context.node)])
+        own = [*expressions_in_use(context.node), *_found_before(context.node)]
+        await self._evaluate(list(dict.fromkeys([*own, *expressions_of(hosted), *described])))
         try:
             return await self._run(goes_on and context.attempt.number >= context.node.tries)
         except NodeError as error:
