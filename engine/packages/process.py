@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeAlias
 
 from engine import protocol
 from engine.model.values import Json, dump_json, pack_json, unpack_json
-from engine.sandbox.priority import LowPriority
+from engine.sandbox.priority import Delays, LowPriority
 from engine.sandbox.spawning import is_out_of_memory, kill, resident_megabytes, spawn_deno
 
 _SCRIPTS = Path(__file__).parent / "js"
@@ -114,7 +114,7 @@ class HostProcess:
         self._runs = itertools.count(1)
         self._unsent: list[bytes] = []
         self._child: asyncio.subprocess.Process | None = None
-        self._priority: LowPriority | None = None
+        self._delays: Delays | None = None
         self._is_pinged = False
         self._loading_seconds: float | None = 0
         self.lifetime = asyncio.create_task(self._run(timezone))
@@ -139,9 +139,10 @@ class HostProcess:
 
     def tick(self, seconds: float) -> None:
         """Counts the time that has passed, and enforces the limits."""
-        if self.owner is not None and not self.reach and self._child:  # it is under suspicion
-            self._priority = self._priority or LowPriority(self._child.pid)
-            seconds -= self._priority.delay_in(seconds)
+        if self._child:
+            kind = LowPriority if self.owner is not None and not self.reach else Delays  # it is under suspicion
+            self._delays = self._delays if isinstance(self._delays, kind) else kind(self._child.pid)
+            seconds -= self._delays.delay_in(seconds)
         self.idle_seconds = 0 if self.channels else self.idle_seconds + seconds
         if self._loading_seconds is not None:
             self._loading_seconds += seconds

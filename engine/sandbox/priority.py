@@ -11,18 +11,15 @@ _NICENESS = 10
 LEAST_COUNTED_FRACTION = 0.2
 
 
-class LowPriority:
-    """For a child that leads its own session."""
+class Delays:
+    """A child's time limits do not count what a busy machine has kept it waiting."""
 
     def __init__(self, pid: int) -> None:
         self._pid = pid
-        self._is_lowered = False
         self._cpu_seconds: float | None = None
 
     def delay_in(self, seconds: float) -> float:
         """How much of the `seconds` since the last call the child has spent waiting for a core."""
-        with contextlib.suppress(OSError):
-            self._lower()
         try:
             child = psutil.Process(self._pid)
             before, self._cpu_seconds = self._cpu_seconds, sum(child.cpu_times()[:2])
@@ -31,6 +28,17 @@ class LowPriority:
         except psutil.NoSuchProcess:
             return 0
         return max(0, seconds - max(self._cpu_seconds - before, seconds * LEAST_COUNTED_FRACTION))
+
+
+class LowPriority(Delays):
+    """For a child that leads its own session."""
+
+    _is_lowered = False
+
+    def delay_in(self, seconds: float) -> float:
+        with contextlib.suppress(OSError):
+            self._lower()
+        return super().delay_in(seconds)
 
     def _lower(self) -> None:
         """Linux may share the cores among sessions first. It takes only ten changes to those a second."""

@@ -16,8 +16,9 @@ const SHARED = /^(n8n-workflow|n8n-core|n8n-nodes-base|@n8n\/di)(\/|$)/;
 // Files under the enterprise licence are deleted at install, and native code is never built.
 const ABSENT = /\.ee(\.js$|\/|$)|^(sqlite3|isolated-vm)$/;
 
-const required = createRequire(`${TREES[0]}/package.json`);
-const loaded = new Map();
+export const load = createRequire(`${TREES[0]}/package.json`);
+const seen = new Set();
+let isLoading = false;
 const internals = /** @type {any} */ (Module);
 const loadModule = internals._load;
 
@@ -85,17 +86,21 @@ internals._load = (name, parent, isMain) => {
   if (ABSENT.test(name)) return {};
   if (name === "vm2") return NO_VM2;
   // What a module draws or asks for while it loads would differ between the first run and later ones.
-  const load = () => outsideAnyRun(() => loadModule(SHARED.test(name) ? required.resolve(name) : name, parent, isMain));
-  return Object.hasOwn(ADAPTED, name) ? ADAPTED[name](load(), parent) : load();
+  const work = () => outsideAnyRun(() => loadModule(SHARED.test(name) ? load.resolve(name) : name, parent, isMain));
+  const module = announced(`${parent?.filename} ${name}`, work);
+  return Object.hasOwn(ADAPTED, name) ? ADAPTED[name](module, parent) : module;
 };
 
-/** Tells the server first, which then does not take the seconds that it needs for a node's. */
-export function load(name) {
-  if (loaded.has(name)) return loaded.get(name);
+/** The server hears of a first loading, and then does not take the seconds that it needs for a node's. */
+function announced(what, work) {
+  if (isLoading || seen.has(what)) return work();
+  seen.add(what);
+  isLoading = true;
   send({ type: "loading" });
   try {
-    return loaded.set(name, required(name)).get(name);
+    return work();
   } finally {
+    isLoading = false;
     send({ type: "pong" });
   }
 }
@@ -103,10 +108,10 @@ export function load(name) {
 export const core = load("n8n-core");
 export const library = load("n8n-workflow");
 
-const { Container } = required("@n8n/di");
+const { Container } = load("@n8n/di");
 const ignore = () => {};
 const logger = { debug: ignore, info: ignore, warn: ignore, error: ignore, scoped: () => logger };
-Container.set(required("@n8n/backend-common").Logger, logger);
+Container.set(load("@n8n/backend-common").Logger, logger);
 Container.set(core.ErrorReporter, logger);
 Container.set(core.InstanceSettings, { instanceId: "onceward", n8nFolder: "/nonexistent" });
 const files = new core.BinaryDataService({}, logger, logger);

@@ -71,6 +71,18 @@ def test_a_retry_pays_for_no_finished_call_and_runs_no_tool_again(server, record
     assert (len(services.calls), recording_upstream.paths) == (3, ["/charge"])
 
 
+@in_each_version
+def test_a_tool_of_the_package_is_one_step(server, shared_cluster, version):
+    with replying(asks_for("Sums", {"input": "6 * 7"}), says("Done.")) as services:
+        ended = run(server, agent(server, ai_node("Sums", "toolCalculator"), version=version))
+    steps = """
+        select facts->>'name' from onceward.events
+        where stream = $1 and type = 'step.finished' and facts->>'kind' = 'tool'
+    """
+    assert "42" in told(services)
+    assert shared_cluster.column(steps, f"execution:{ended['id']}") == ["Sums"]
+
+
 def test_a_retry_asks_again_if_it_was_the_answer_that_failed_the_node(server):
     parameters = {"promptType": "define", "text": "Go.", "hasOutputParser": True}
     document = chain(called(), ai_node("Chain", "chainLlm", parameters, version=1.7, **RETRIES))
