@@ -79,7 +79,7 @@ class Api(NamedTuple):
     def published(self, workload, *, delete=False, **settings):
         """Gives the workflow's id and its webhook's path, once that answers."""
         name = f"bench-{workload.name}-{secrets.token_hex(4)}"
-        document, path = workload.workflow(name) | {"name": name}, f"/webhook/{name}"
+        document, path = workload.workflow(name) | {"name": name}, f"/webhook/{name}{workload.path_suffix}"
         document["settings"] |= settings
         if workload.credential:
             stored = self("POST", "/credentials", workload.credential | {"name": name})

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tests.support.tool_users import code_tool, model_credential, with_agent
+from tests.support.tool_users import ai_node, code_tool, model_credential, with_agent
 from tests.support.workflows import chain, edit_fields, http_post, node, split_out, webhook
 
 
@@ -13,6 +13,7 @@ class Workload(NamedTuple):
     workflow: Callable[[str], dict]  # from the webhook's path
     answer: Callable[[str], dict]  # from the caller's name
     body: Callable[[str], dict] = lambda name: {"name": name}
+    path_suffix: str = ""
     read: Callable[[bytes], dict] = json.loads  # an answer's body
     credential: dict | None = None  # its type and data; the last node uses it
 
@@ -119,10 +120,16 @@ def agent_turn(model_url):
 
 
 def streamed_turn(model_url):
-    prompt = "=Hello, {{ $json.body.name }}"
+    def workflow(path):
+        parameters = {"public": True, "mode": "webhook", "options": {"responseMode": "streaming"}}
+        chat = ai_node("Chat", "chatTrigger", 1.3, parameters, webhookId=path)
+        return with_agent(chat, "=Hello, {{ $json.chatInput }}", None, [])
+
     return Workload(
         "first-token",
-        lambda path: with_agent(webhook(path, "streaming") | {"typeVersion": 2.1}, prompt, None, []),
+        workflow,
+        body=lambda name: {"action": "sendMessage", "sessionId": name, "chatInput": name},
+        path_suffix="/chat",
         answer=_hello,
         credential=model_credential(model_url),
         read=lambda body: {"greeting": "".join(json.loads(line).get("content", "") for line in body.splitlines())},

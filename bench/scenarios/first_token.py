@@ -10,15 +10,17 @@ from bench.workloads import streamed_turn
 
 
 def scenario(stage, turns: int = 30, rounds: int = 5):
-    """What a streamed turn adds to the wait for a scripted model's first token, beside n8n."""
+    """What a streamed chat turn adds to the wait for a scripted model's first token, beside n8n."""
     with scripted_model() as url, stage.serving(streamed_turn(url)) as contenders:
         asked = {"stream": True, "messages": [{"role": "user", "content": "Hello, caller"}]}
         added = {each.name: [] for each in contenders}
         for contender in contenders:
-            _median_ms(contender.urls[0], {"name": "caller"}, 2 * turns)  # to warm up
+            _median_ms(contender.urls[0], contender.workload.body("caller"), 2 * turns)  # to warm up
         for contender in alternating(contenders, rounds):
             direct = _median_ms(f"{url}/chat/completions", asked, 5)
-            added[contender.name].append(_median_ms(contender.urls[0], {"name": "caller"}, turns) - direct)
+            added[contender.name].append(
+                _median_ms(contender.urls[0], contender.workload.body("caller"), turns) - direct
+            )
             settle(contender)
     return [
         {"contender": name, "median ms added": Figure(each, at_most=50 if name == "Onceward" else None)}
