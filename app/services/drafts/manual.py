@@ -8,6 +8,7 @@ from typing import NamedTuple
 from app.platform.errors import BadInput, NotFound
 from app.services.drafts.pins import pins_of
 from app.services.executions.cause import Cause
+from app.services.executions.executor import Executor
 from app.services.executions.journal import execution_stream, replay
 from app.services.workflows import listing
 from app.services.workflows.catalog import Catalog, Published
@@ -49,6 +50,23 @@ async def earlier_execution(log: Log, catalog: Catalog, workflow_id: str, option
     if row is None or row["workflow_id"] != workflow_id:
         raise NotFound(f"reuse: workflow {workflow_id} has no execution {options.reuse}")
     return await replay(catalog, await log.read(execution_stream(options.reuse)))
+
+
+async def start_manual(
+    log: Log,
+    catalog: Catalog,
+    executor: Executor,
+    workflow_id: str,
+    options: ManualOptions,
+    now: datetime,
+    timezone: str,
+) -> tuple[str, str]:
+    """The ids of the new execution, and of the version that it runs."""
+    draft = await draft_of(log.database, catalog, workflow_id)
+    cause = manual_cause(draft, options, await earlier_execution(log, catalog, workflow_id, options), now, timezone)
+    execution_id = await executor.ids.next()
+    await executor.start(execution_id, cause)
+    return execution_id, draft.workflow.version_id
 
 
 def manual_cause(

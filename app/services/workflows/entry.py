@@ -25,7 +25,7 @@ _ADDED_TRIGGER = "Run by hand"
 def with_a_trigger(file: WorkflowFile) -> WorkflowFile:
     """Nodes that were copied without their trigger get one, which leads to each node that has no input."""
     workflow, document = file.workflow, file.document
-    if _triggers(workflow):
+    if triggers_of(workflow):
         return file
     fed = {edge.target for edges in workflow.edges.values() for edge in edges}
     first = [{"node": node.name} for node in workflow.nodes.values() if node.name not in fed and not node.disabled]
@@ -40,7 +40,7 @@ def with_a_trigger(file: WorkflowFile) -> WorkflowFile:
 
 
 def chosen_trigger(workflow: Workflow, name: str | None) -> Node:
-    triggers = _triggers(workflow)
+    triggers = triggers_of(workflow)
     if not triggers:
         raise BadInput("there is no trigger to begin at: add one, such as a Manual Trigger")
     if name is None:
@@ -54,7 +54,7 @@ def chosen_trigger(workflow: Workflow, name: str | None) -> Node:
 
 def entrance_of(workflow: Workflow, given: Json, now: datetime, timezone: str) -> tuple[str, Outputs]:
     """The trigger at which a published workflow begins on request, and its outputs."""
-    triggers = _triggers(workflow)
+    triggers = triggers_of(workflow)
     chosen = (
         _of_type(triggers, ManualTrigger.TYPE) or _of_type(triggers, ExecuteWorkflowTrigger.TYPE) or _usual(triggers)
     )
@@ -103,5 +103,5 @@ def _usual(triggers: list[Node]) -> list[Node]:
     return [node for node in triggers if node.type != ErrorTrigger.TYPE] or triggers
 
 
-def _triggers(workflow: Workflow) -> list[Node]:
+def triggers_of(workflow: Workflow) -> list[Node]:
     return [node for node in workflow.nodes.values() if is_trigger(node) and not node.disabled]

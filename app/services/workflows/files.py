@@ -19,6 +19,7 @@ from engine.model.values import Json, parse_json
 from engine.model.workflow import Workflow
 
 MAX_FILE_BYTES = 256 * 2**20
+_PASTED = Path("Pasted workflow")
 _WRAPPERS = ("workflow", "data")  # of a template, and of the API's answers
 
 
@@ -41,9 +42,22 @@ class BadFile(BadInput):
 
 def read_workflows(paths: Iterable[Path]) -> list[WorkflowFile]:
     """All of them by id, or a refusal that names every problem."""
+    return _all_or_none(read_each(paths))
+
+
+def read_text(text: str, file: Path | None) -> list[WorkflowFile]:
+    """The same for the content of a `file` that is elsewhere, or for text that was pasted."""
+    documents = _documents_of(file or _PASTED, _parsed(file or _PASTED, text, secret=False))
+    if file:
+        return _all_or_none(workflows_among(file, documents))
+    # As in a list, each goes by its name, since there is no file to know it by.
+    return _all_or_none(_identified(_PASTED, document, position) for position, document in enumerate(documents))
+
+
+def _all_or_none(files: Iterable[WorkflowFile | BadFile]) -> list[WorkflowFile]:
     found: dict[str, WorkflowFile] = {}
     problems = []
-    for each in read_each(paths):
+    for each in files:
         if isinstance(each, BadFile):
             problems.append(str(each))
         elif content_of((other := found.setdefault(each.id, each)).document) != content_of(each.document):
@@ -106,13 +120,18 @@ def read_json(file: Path, *, secret: bool = False) -> Json:
     try:
         with file.open("rb") as stream:
             content = stream.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise BadFile(file, f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
-        if not (text := decode(content)).strip():
-            raise BadFile(file, "the file is empty")
-        return parse_json(text)
     except OSError as error:
         raise BadFile(file, str(error.strerror)) from None
+    if len(content) > MAX_FILE_BYTES:
+        raise BadFile(file, f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+    return _parsed(file, decode(content), secret=secret)
+
+
+def _parsed(file: Path, text: str, *, secret: bool) -> Json:
+    if not text.strip():
+        raise BadFile(file, "the file is empty")
+    try:
+        return parse_json(text)
     except JSONDecodeError as error:
         found = (
             f"at {error.doc[error.pos : error.pos + 30].splitlines()[0]!r}" if error.doc[error.pos :] else "at its end"
@@ -135,7 +154,11 @@ def json_files_at(folder: Path) -> list[Path]:
 
 
 def documents_in(file: Path) -> list[Json]:
-    content = _unwrapped(read_json(file))
+    return _documents_of(file, read_json(file))
+
+
+def _documents_of(file: Path, whole: Json) -> list[Json]:
+    content = _unwrapped(whole)
     if content == [] and kind_of(file, []) == "workflow":
         raise BadFile(file, "holds an empty list")
     return [_unwrapped(each) for each in content] if isinstance(content, list) else [content]

@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from app.platform.fields import Input, TimeText, UuidText, doc, expecting
 from app.platform.settings import Settings
 from app.services.drafts.arming import arm
-from app.services.drafts.manual import ManualOptions, draft_of, earlier_execution, manual_cause
+from app.services.drafts.manual import ManualOptions, draft_of, start_manual
 from app.services.executions.executor import Executor
 from app.services.workflows.catalog import Catalog
 from app.web.parameters import WorkflowId
@@ -69,12 +69,10 @@ class Drafts(Controller):
         """Start a manual execution of the draft."""
         reuse = None if data.reuse is None else int(data.reuse)
         options = ManualOptions(data.trigger, data.input, data.pin_data, data.until, reuse)
-        draft = await draft_of(log.database, catalog, workflow_id)
-        earlier = await earlier_execution(log, catalog, workflow_id, options)
-        cause = manual_cause(draft, options, earlier, clock.datetime(), settings.timezone)
-        execution_id = await executor.ids.next()
-        await executor.start(execution_id, cause)
-        return {"executionId": execution_id, "workflowVersionId": draft.workflow.version_id}
+        execution_id, version_id = await start_manual(
+            log, catalog, executor, workflow_id, options, clock.datetime(), settings.timezone
+        )
+        return {"executionId": execution_id, "workflowVersionId": version_id}
 
     @post("/test", status_code=200, also_answers=[409])
     async def test(

@@ -3,11 +3,12 @@
 import hmac
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 from urllib.parse import parse_qsl, urlencode
 from zoneinfo import ZoneInfo
 
 from litestar import Response
+from litestar.datastructures import UploadFile
 from litestar.di import NamedDependency
 from litestar.exceptions import NotAuthorizedException, PermissionDeniedException
 from litestar.params import SkipValidation
@@ -22,6 +23,7 @@ from app.web.console.notices import NOTICE_COOKIE, Notice, notice_in
 from app.web.console.rendering import render
 from app.web.parameters import AnyRequest
 from app.web.permissions import admit, is_offered
+from engine.model.values import Json, parse_json
 from scheduler.clock import DatabaseClock
 from scheduler.database import Database
 
@@ -31,6 +33,11 @@ Page: TypeAlias = Response[bytes]
 _LARGEST_NUMBER = 2**63 - 1
 
 
+class Upload(NamedTuple):
+    name: str
+    content: bytes
+
+
 @dataclass(frozen=True)
 class PageContext:
     request: AnyRequest
@@ -38,6 +45,7 @@ class PageContext:
     fields: list[tuple[str, str]]  # of the query, or of the form that was posted
     now: datetime
     timezone: str
+    upload: Upload | None = None
 
     @property
     def zone(self) -> ZoneInfo:
@@ -76,6 +84,16 @@ class PageContext:
     def text(self, name: str) -> str:
         return next(iter(self.all(name)), "")
 
+    def raw(self, name: str) -> str:
+        """With any space around it."""
+        return next((value for field, value in self.fields if field == name), "")
+
+    def json(self, name: str) -> Json:
+        try:
+            return parse_json(text) if (text := self.text(name)) else None
+        except ValueError as error:
+            raise BadInput(f"The input is not valid JSON: {error}") from None
+
     def storable_text(self, name: str) -> str:
         if "\x00" in (text := self.text(name)):
             raise BadInput(f"{name}: must not hold NUL")
@@ -103,6 +121,10 @@ class PageContext:
             page.delete_cookie(NOTICE_COOKIE, path=ROOT)
         return page
 
+    def refuse(self, template: str, message: str, **values: object) -> Page:
+        """Shows a form again that is too large or too secret to go back to through a notice."""
+        return self.render(template, 400, refusal=Notice(message, is_refusal=True), **values)
+
     def lead_to(self, address: str, notice: Notice) -> Page:
         return lead_to(address, notice, self.login)
 
@@ -122,17 +144,29 @@ async def require_login(
         raise NotAuthorizedException
     posted = request.method == "POST"
     fields = await checked_form(request, login.token) if posted else list(request.query_params.multi_items())
-    request.state.context = PageContext(request, login, fields, clock.datetime(), timezone)
+    request.state.context = PageContext(request, login, fields, clock.datetime(), timezone, await _upload_in(request))
     await admit(database, login.key, f"{request.method} {request.scope['path_template'] or '/'}", request.path_params)
 
 
 async def checked_form(request: AnyRequest, cookie: str) -> list[tuple[str, str]]:
-    fields = parse_qsl((await request.body()).decode(errors="replace"))
+    if _is_multipart(request):
+        fields = [(name, value) for name, value in (await request.form()).multi_items() if isinstance(value, str)]
+    else:
+        fields = parse_qsl((await request.body()).decode(errors="replace"))
     sent = dict(fields).get("csrf", "")
     from_here = request.headers.get("sec-fetch-site", "same-origin") == "same-origin"
     if not (cookie and from_here and hmac.compare_digest(sent.encode(), form_token(cookie).encode())):
         raise PermissionDeniedException("The form is out of date, or came from another site. Load it again.")
     return fields
+
+
+async def _upload_in(request: AnyRequest) -> Upload | None:
+    file = (await request.form()).get("file") if _is_multipart(request) else None
+    return Upload(file.filename, await file.read()) if isinstance(file, UploadFile) and file.filename else None
+
+
+def _is_multipart(request: AnyRequest) -> bool:
+    return request.method == "POST" and request.content_type[0] == "multipart/form-data"
 
 
 def as_number(text: str) -> int | None:

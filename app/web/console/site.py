@@ -18,15 +18,19 @@ from app.web.console.logins import Logins
 from app.web.console.notices import Notice
 from app.web.console.pages import (
     actions,
+    credential_editing,
     credentials,
     execution,
     executions,
     icons,
+    importing,
     instances,
     log,
     login,
     overview,
+    schedule_editing,
     schedules,
+    workflow,
     workflows,
 )
 from app.web.console.rendering import STATIC
@@ -53,7 +57,10 @@ _HEADERS = {
 
 
 def behind_login() -> list[HTTPRouteHandler]:
-    parts = (overview, executions, execution, workflows, schedules, credentials, log, instances, actions, icons)
+    parts = (
+        *(overview, executions, execution, workflows, workflow, importing, schedules, schedule_editing),
+        *(credentials, credential_editing, log, instances, actions, icons),
+    )
     return [login.log_out, *(route for part in parts for route in part.ROUTES)]
 
 
@@ -110,7 +117,7 @@ def _failure_page(request: AnyRequest, error: Exception) -> Page:
     context: PageContext | None = request.state.get("context")
     if context and request.method == "POST" and status in _REFUSED and (form_page := _came_from(request)):
         zone = ZoneInfo(name if is_timezone(name := context.text("zone")) else context.timezone)
-        typed = {name: value for name, value in context.fields if name != "csrf"}
+        typed = {name: value for name, value in context.fields if name != "csrf" and context.section != "credentials"}
         return context.lead_to(form_page, Notice(with_local_times(message, context.now, zone), True, typed))
     values = {"title": HTTPStatus(status).phrase, "message": message}
     page = context.render("failure.html", status, **values) if context else html("message.html", status, **values)

@@ -150,7 +150,7 @@ def test_a_limited_key_lists_and_acts_on_its_own_workflows_only(server, teams):
     assert {each["workflowId"] for each in events} == {ours}
     for path in ("/events", f"/events?workflowId={theirs}", f"/events?executionId={teams['theirs']['execution_id']}"):
         assert api("GET", path).status == 403
-    for path in ("/workflows", "/executions", "/executions/retry?since=1h", "/schedules"):
+    for path in ("/workflows", "/executions", "/executions/retry?since=1h", "/schedules", "/schedules/new"):
         assert ("ours-flow" in (text := visitor.text(path)) or "ours" in text.split(), "theirs" in text) == (
             True,
             False,

@@ -87,13 +87,15 @@ async def requeue_other(context: Context, log: NamedDependency[Log]) -> Page:
 @post("/workflows/{workflow_id:str}/pause")
 async def pause_workflow(context: Context, editor: NamedDependency[Editor], workflow_id: WorkflowId) -> Page:
     await _set_paused(editor, workflow_id, True)
-    return context.done("/workflows", "The workflow is paused. Calls are still accepted, and their executions wait.")
+    return context.done(
+        _page_of(context, workflow_id), "The workflow is paused. Calls are still accepted, and their executions wait."
+    )
 
 
 @post("/workflows/{workflow_id:str}/resume")
 async def resume_workflow(context: Context, editor: NamedDependency[Editor], workflow_id: WorkflowId) -> Page:
     await _set_paused(editor, workflow_id, False)
-    return context.done("/workflows", "The workflow is resumed, and what waited now starts.")
+    return context.done(_page_of(context, workflow_id), "The workflow is resumed, and what waited now starts.")
 
 
 @post("/schedules/{key:str}/pause")
@@ -126,6 +128,10 @@ async def backfill(context: Context, schedules: NamedDependency[ScheduleEditor],
 async def _set_paused(editor: Editor, workflow_id: str, paused: bool) -> None:
     async with editor.edit() as edit:
         await edit.set_paused(workflow_id, paused)
+
+
+def _page_of(context: PageContext, workflow_id: str) -> str:
+    return f"/workflows/{workflow_id}" if context.text("here") else "/workflows"
 
 
 def retry_options(context: PageContext) -> RetryOptions:

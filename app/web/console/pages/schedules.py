@@ -43,7 +43,7 @@ async def show(context: Context, database: NamedDependency[Database], key: str) 
         "schedule.html",
         strip=strip,
         has_worker=has_worker(await instances(database)),
-        workflows=await workflow_names(database, [strip.workflow_id]),
+        workflows=await workflow_names(database, [strip.workflow_id, strip.schedule["errorWorkflow"]]),
     )
 
 

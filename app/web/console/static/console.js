@@ -124,6 +124,9 @@ function centre(chosen) {
   if (inner.bottom > outer.bottom) frame.scrollTop += inner.top - outer.top - (outer.height - inner.height) / 2;
 }
 
+// So that Back to a form that was posted asks for its page, and does not fail for want of the post.
+history.replaceState(null, "");
+
 document.querySelectorAll("[data-source]").forEach(followLog);
 document.querySelectorAll(".scrolls [aria-current]").forEach(centre);
 
@@ -136,7 +139,7 @@ addEventListener("submit", (event) => {
 addEventListener("pageshow", () => document.querySelectorAll("[data-sent]").forEach((form) => delete form.dataset.sent));
 
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.closest("input, select")) return;
+  if (event.key !== "/" || event.target.closest("input, select, textarea")) return;
   event.preventDefault();
   document.querySelector("#search")?.focus();
 });
