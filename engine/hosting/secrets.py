@@ -21,7 +21,7 @@ _SECRET_NAME = re.compile(
     r"secret|token|key|pass|session|cookie|signature|jwt|bearer|auth(code)?$|authorization", re.IGNORECASE
 )
 _PUBLIC_NAME = re.compile(r"(ur[il]|type|_in|_at|(?<!auth)code|scope|method)$|idempotency", re.IGNORECASE)
-_SIGN_IN_PATH = re.compile(r"(token|login|sign-?in|auth|authenticate|sessions?)s?(\.\w+)?/?(\?|$)", re.IGNORECASE)
+_SIGN_IN_PATH = re.compile(r"(token|login|sign-?in|auth|authenticate|sessions?)s?(\.\w+)?/?$", re.IGNORECASE)
 _MEDIA_TYPE = re.compile(r"(application|text)/")
 _URL_PART = re.compile(r"[^/?&#]+")
 _SHORTEST_TOKEN = 8
@@ -95,7 +95,7 @@ def is_sign_in(request: Request, masked: Request) -> bool:
         return False
     body = request.get("body", "")
     shows_a_secret = body != masked.get("body", "") or request["headers"].get("authorization", "").startswith("Basic ")
-    return bool(_SIGN_IN_PATH.search(request["url"])) and (shows_a_secret or "grant_type" in body)
+    return bool(_SIGN_IN_PATH.search(request["url"].partition("?")[0])) and (shows_a_secret or "grant_type" in body)
 
 
 def _secrets_in(described: Json, value: Json) -> Iterator[str]:
