@@ -94,7 +94,8 @@ def is_sign_in(request: Request, masked: Request) -> bool:
     if request["method"] != "POST":
         return False
     body = request.get("body", "")
-    shows_a_secret = body != masked.get("body", "") or request["headers"].get("authorization", "").startswith("Basic ")
+    is_only_a_login = body in ("", "{}") and request["headers"].get("authorization", "").startswith("Basic ")
+    shows_a_secret = is_only_a_login or body != masked.get("body", "")
     return bool(_SIGN_IN_PATH.search(request["url"].partition("?")[0])) and (shows_a_secret or "grant_type" in body)
 
 
