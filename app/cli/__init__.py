@@ -42,6 +42,7 @@ cli = typer.Typer(
 )
 cli.command()(serve.serve)
 cli.command()(run.run)
+cli.command()(run.make_test)
 cli.command()(drafts.execute)
 cli.command("test")(drafts.await_test_call)
 cli.command()(files.check)

@@ -8,7 +8,7 @@ import functools
 import os
 import secrets
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from enum import StrEnum
 
@@ -242,9 +242,18 @@ class Instance(Services):
 
 @asynccontextmanager
 async def open_instance(
-    settings: Settings, role: Role, credentials: Credentials | None = None, *, name: str = "", processes: int = 1
+    settings: Settings,
+    role: Role,
+    credentials: Credentials | None = None,
+    *,
+    name: str = "",
+    processes: int = 1,
+    stand_in: Callable[[Runtime, DatabaseClock, Database], Runtime] | None = None,
 ) -> AsyncIterator[Instance]:
-    """A member of a group is given its `name`, and how many `processes` share the database's connections."""
+    """A member of a group is given its `name`, and how many `processes` share the database's connections.
+
+    For the test of a workflow, `stand_in` replaces parts of the runtime.
+    """
     name = name or instance_name(os.getpid())
     installed.use(lambda: settings.packages_directory)
     open_files = divide(raise_limit(), settings.database_pool_size)
@@ -287,6 +296,7 @@ async def open_instance(
             memories=StoredMemories(database),
             public_url=settings.public_url,
         )
+        runtime = stand_in(runtime, clock, database) if stand_in else runtime
         instance = Instance(
             name, settings, role, database, clock, runtime, budgets, open_files, function_workers, processes
         )

@@ -88,6 +88,10 @@ class HttpClient:
         known = [secrets, *self._proxies.secrets] if secrets else self._proxies.secrets
         return redacted(result, known) if known else result
 
+    async def exchange(self, hop: Hop, verify_tls: bool) -> Answer:
+        """The only way to the network, which the test of a workflow replaces. Raises `Failed`."""
+        return await self._transport.exchange(hop, verify_tls)
+
     async def _attempt(self, request: Request, secrets: Secrets | None) -> Result:
         seconds = request.get("timeout", DEFAULT_TIMEOUT_SECONDS)
         await self.guard.confirm_ownership()
@@ -107,7 +111,7 @@ class HttpClient:
         verify_tls = request.get("verify_tls", True)
         if (tracing := trace_headers.get()) and not any(name in hop.headers for name in tracing):
             hop.headers.update(tracing)
-        answer = await self._transport.exchange(hop, verify_tls)
+        answer = await self.exchange(hop, verify_tls)
         followed = 0
         while limit and answer["status"] in _REDIRECTS and "location" in answer["headers"]:
             if (followed := followed + 1) > limit:
@@ -116,7 +120,7 @@ class HttpClient:
                 await self.guard.confirm_ownership()
             try:
                 hop = redirected(hop, answer["status"], answer["headers"]["location"])
-                answer = await self._transport.exchange(hop, verify_tls)
+                answer = await self.exchange(hop, verify_tls)
                 answer["url"] = f"{hop.url.origin()}{hop.url.raw_path}"
             except BadRequest as error:
                 raise Failed("ERR_BAD_REDIRECT", str(error)) from None

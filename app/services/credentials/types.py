@@ -43,7 +43,7 @@ def checked_data(type_name: str, data: Json) -> dict[str, Json]:
     if not isinstance(data, dict):
         hint = "; `onceward credentials import` reads n8n's encrypted export" if isinstance(data, str) else ""
         raise BadInput(f"data: must be an object{hint}")
-    if _is_oauth2(type_name):
+    if is_oauth2(type_name):
         given, data = (
             data,
             {name: data[name] for name in data if name not in (TOKEN_FIELD, "csrfSecret", "codeVerifier")},
@@ -71,7 +71,7 @@ def require_known(type_name: str) -> None:
 def has_sign_in(type_name: str, data: Mapping[str, Json]) -> bool:
     if type_name == OAUTH2:
         return signs_in(kinds.with_implied_grant(data))
-    return _is_oauth2(type_name) and signs_in(with_defaults(type_name, data))
+    return is_oauth2(type_name) and signs_in(with_defaults(type_name, data))
 
 
 def obsolete_fields(type_name: str, data: Mapping[str, Json]) -> list[str]:
@@ -84,7 +84,7 @@ def json_schema(type_name: str) -> dict[str, Json]:
     return KINDS[type_name].model_json_schema() if type_name in KINDS else described.json_schema(_fields(type_name))
 
 
-def _is_oauth2(type_name: str) -> bool:
+def is_oauth2(type_name: str) -> bool:
     declared = None if type_name in KINDS else installed().credential_types.get(type_name)
     return OAUTH2 in (declared.parents if declared else [type_name])
 
