@@ -25,6 +25,12 @@ const loadModule = internals._load;
 // Users' code runs in the sandbox, and never beside other workflows' secrets.
 const NO_VM2 = { NodeVM: refuseScripts, VM: refuseScripts, makeResolverFromLegacyOptions() {} };
 
+// LangChain would download its tables, in whichever run counts tokens first. n8n's package has them on disk.
+const LOCAL_TOKENIZERS = {
+  getEncoding: (name) => load("@n8n/ai-utilities").getEncoding(name),
+  encodingForModel: (name) => load("@n8n/ai-utilities").encodingForModel(name),
+};
+
 const ADAPTED = {
   // A form that is wholly in memory would end inside `pipe`, before axios listens for that, and its request never.
   "combined-stream": (module) => (module.prototype.pipe = pipeLater, module),
@@ -85,6 +91,7 @@ export const adapt = (name, change) => void (ADAPTED[name] = change);
 internals._load = (name, parent, isMain) => {
   if (ABSENT.test(name)) return {};
   if (name === "vm2") return NO_VM2;
+  if (name.endsWith("/tiktoken.cjs")) return LOCAL_TOKENIZERS;
   // What a module draws or asks for while it loads would differ between the first run and later ones.
   const work = () => outsideAnyRun(() => loadModule(SHARED.test(name) ? load.resolve(name) : name, parent, isMain));
   const module = announced(`${parent?.filename} ${name}`, work);
