@@ -3,6 +3,7 @@
 Nothing here blocks, so a node can wait for many things at once.
 """
 
+import re
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -29,6 +30,14 @@ class Steps:
     def records(self) -> Mapping[str, events.StepRecord]:
         """Those of earlier tries too, in the order in which they ended."""
         return self._execution.steps_so_far()
+
+    @property
+    def was_cut_in_a_tool(self) -> bool:
+        """Whether an earlier try ended while a tool was making a call or running a child."""
+        if not (earlier := self._execution.earlier):
+            return False
+        tools = {re.split("[/~]", key)[0] for key in (*earlier["calls"], *earlier["children"]) if "/" in key}
+        return bool(tools - earlier.get("steps", {}).keys())
 
     @property
     def seed(self) -> str:

@@ -129,5 +129,6 @@ def reopened(steps: Mapping[str, events.StepRecord], keys: Iterable[str]) -> dic
 
 
 def _sent(event: events.CallStarted | events.CallReused) -> events.SentCall:
-    named = {name: getattr(event, name, None) for name in ("request", "slot", "fingerprint", "idempotency_key")}
+    names = ("request", "slot", "fingerprint", "idempotency_key", "within")
+    named = {name: getattr(event, name, None) for name in names}
     return cast(events.SentCall, {name: value for name, value in named.items() if value is not None})

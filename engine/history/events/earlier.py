@@ -15,6 +15,7 @@ class SentCall(TypedDict):
     slot: NotRequired[str]
     fingerprint: NotRequired[str]
     idempotency_key: NotRequired[str]
+    within: NotRequired[str]  # the key of the tool that made it
     repeated: NotRequired[bool]  # it was sent more than once, and nobody knows what came of the first
     checkpoint: NotRequired[Json]
     result: NotRequired[Json]

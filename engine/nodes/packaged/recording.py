@@ -1,8 +1,8 @@
 """Makes a packaged node's requests through the log. A request's key is its digest, since their order may change."""
 
 import asyncio
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -16,7 +16,7 @@ from engine.hosting.secrets import KnownSecrets
 from engine.http import Request, Result
 from engine.model.errors import FatalError, RequestChanged
 from engine.model.values import Json
-from engine.nodes.packaged.outcomes import Outcomes, has_written, says_no
+from engine.nodes.packaged.outcomes import EarlierTries, Outcomes, has_written, says_no, slots_for
 from engine.packages.catalog import AI, package_of
 from engine.threads import compute_on
 
@@ -32,10 +32,13 @@ class RecordingGateway(Gateway):
         super().__init__(context, secrets)
         self._node = context
         self._before_effect = before_effect
-        self._repeats: Counter[str] = Counter()
+        self._slots: dict[str, Iterator[str]] = {}  # by digest
         # A key with a slash is that of a tool's call.
         earlier = {slot: tries for slot, tries in context.earlier_calls.items() if "/" not in slot}
-        self._protocol = CallProtocol(Outcomes(earlier, self._asks_a_model), HTTP.payload)
+        tools = {key: record for key, record in context.steps.records.items() if record["kind"] == "tool"}
+        has_fallback = bool(context.node.parameters.get("needsFallback"))
+        tries = EarlierTries(earlier, tools, context.steps.was_cut_in_a_tool, has_fallback)
+        self._protocol = CallProtocol(Outcomes(tries, self._asks_a_model), HTTP.payload)
         self._unclaimed: defaultdict[tuple[str, str], dict[str, SentCall]] = defaultdict(dict)  # by method and URL
         for key, sent in (*((slot, each) for slot in earlier for each in earlier[slot]), *context.own_calls.items()):
             if "/" not in key and has_written(sent) and not self._asks_a_model(sent["request"]):
@@ -44,12 +47,12 @@ class RecordingGateway(Gateway):
 
     async def exchange(self, request: Request, masked: Request) -> Json:
         digest = (await compute_on(masked, digest_of, HTTP.payload(masked)))[:32]
-        key = f"{digest}.{self._repeats[digest]}"
-        self._repeats[digest] += 1
+        key = next(self._slots.setdefault(digest, slots_for(digest, self._node.earlier_calls)))
         if (place := _place_of(masked)) in self._unclaimed and (kept := await self._claim(place, key)):
             return kept["result"]
 
         asks_a_model = self._asks_a_model(request)
+        asked = {"asked_at": self._node.now()} if asks_a_model else {}
 
         async def send(recorded: Json) -> Json:
             added = {KEY_HEADER: recorded["headers"][KEY_HEADER]} if KEY_HEADER in recorded["headers"] else {}
@@ -58,7 +61,7 @@ class RecordingGateway(Gateway):
                 result = {**result, "body": self.hide(result["body"])}
             if asks_a_model and "error" not in result and is_cut_short(result):
                 result = _CUT_SHORT
-            return {"at": self._node.now(), **result}
+            return {"at": self._node.now(), **asked, **result}
 
         self._before_effect()
         keyed = request["method"] == "POST" and urlsplit(request["url"]).hostname in HONOUR_IDEMPOTENCY_KEYS

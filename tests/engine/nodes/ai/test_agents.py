@@ -94,6 +94,75 @@ def test_a_retry_asks_again_if_it_was_the_answer_that_failed_the_node(server):
         assert last_output(run(server, document)) == [{"output": {"n": 3}}]
 
 
+def test_a_retry_is_handed_the_answer_that_the_models_own_second_try_got(server):
+    document = agent(server, script(), **RETRIES)
+    document["nodes"][2]["parameters"]["options"]["maxRetries"] = 1
+    with replying(DOWN, asks_for("echo", {"input": "x"}), {**DOWN, "status": 400}, says("Done.")) as services:
+        run(server, document)
+    assert [len(call["json"]["messages"]) for call in services.calls] == [1, 1, 3, 3]
+
+
+def test_a_retry_is_handed_the_answer_of_the_fallback_model(server):
+    spare = model(server, "Spare")
+    spare["parameters"]["model"]["value"] = "spare"
+    document = attached(agent(server, script(), **RETRIES), "Agent", "ai_languageModel", spare)
+    document["connections"]["Spare"]["ai_languageModel"][0][0]["index"] = 1
+    document["nodes"][1]["parameters"]["needsFallback"] = True
+    with replying(DOWN, asks_for("echo", {"input": "x"}), DOWN, DOWN, says("Done.")) as services:
+        run(server, document)
+    assert [len(call["json"]["messages"]) for call in services.calls] == [1, 1, 3, 3, 3]
+
+
+def test_a_retry_repeats_no_request_of_a_packages_tool_that_returned(server):
+    found = {"url": "en.wikipedia.org/*", "json": {"query": {"search": []}}, "repeat": True}
+    with replying(asks_for("Wiki", {"input": "Ada"}), found, DOWN, says("Done.")) as services:
+        run(server, agent(server, ai_node("Wiki", "toolWikipedia"), **RETRIES))
+    assert [call["method"] for call in services.calls] == ["POST", "GET", "POST", "POST"]
+
+
+def test_the_retry_of_an_agent_that_was_stopped_in_a_tool_does_not_ask_for_that_tool_again(server):
+    child = server.publish(chain(called(), wait_for_message("stopped"), edit_fields("Say", {"approved": True})))
+    tool = ai_node("approve", "toolWorkflow", {"description": "Asks.", "workflowId": {"value": child}}, version=2.2)
+    with replying(asks_for("approve", {"input": "tea"}), says("Done.")) as services:
+        first = server.begin(server.publish(agent(server, tool)), {"ask": "Go."})
+        server.execution(first, until=["waiting"])
+        server.api("POST", f"/executions/{first}/stop")
+        server.execution(first)
+        second = server.api("POST", f"/executions/{first}/retry", {}).json["id"]
+        server.send("stopped")
+        server.execution(second)
+    assert [len(call["json"]["messages"]) for call in services.calls] == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("first_reply", "asked"), [(DOWN, ["A", "A", "B"]), (says("No."), ["A", "A", "B", "B"])], ids=["down", "refused"]
+)
+def test_a_retry_of_a_batch_asks_again_for_an_item_that_failed_before_the_last_answer(
+    server, shared_cluster, first_reply, asked
+):
+    parameters = {"promptType": "define", "text": "={{ $json.ask }}", "hasOutputParser": True, "batching": {}}
+    document = chain(
+        called(), split_out("Each", "all"), ai_node("Chain", "chainLlm", parameters, version=1.7, **RETRIES)
+    )
+    parser = ai_node("Parser", "outputParserStructured", {"jsonSchemaExample": '{"n": 1}'}, version=1.3)
+    document = attached(document, "Chain", "ai_languageModel", model(server))
+    workflow_id = server.publish(attached(document, "Chain", "ai_outputParser", parser))
+    good = says('{"output": {"n": 3}}', repeat=True)
+    with replying({**first_reply, "contains": "A?!"}, {**good, "contains": "B?!", "held": True}, good) as services:
+        execution_id = server.begin(workflow_id, {"all": [{"ask": "A?!"}, {"ask": "B?!"}]})
+        shared_cluster.wait_for_event(execution_id, "call.finished")
+        services.release.set()
+        assert server.execution(execution_id)["status"] == "success"
+    assert sorted("A" if "A?!" in json.dumps(call["json"]) else "B" for call in services.calls) == asked
+
+
+def test_a_summary_counts_tokens_without_a_download(server):
+    document = chain(called(), ai_node("Sum", "chainSummarization", {"options": {}}, version=2.1))
+    with replying(says("Short.", repeat=True)) as services:
+        run(server, attached(document, "Sum", "ai_languageModel", model(server)), {"text": "Long. " * 400})
+    assert {call["url"] for call in services.calls} == {OPENAI}
+
+
 def test_a_tools_own_tries_share_an_idempotency_key(server):
     down, paid = (
         {"url": "pay.example/charge", "status": status, "json": {"paid": status == 200}} for status in (503, 200)
