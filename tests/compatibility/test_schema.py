@@ -168,3 +168,30 @@ def test_freezing_keeps_each_checksum_and_detaches_the_migrations_from_the_schem
     freeze(root / "migrations", listed)
     shutil.rmtree(root / "schema")
     assert {each.version: each.checksum for each in sql.migrations()} == released_checksums(listed) == checksums
+
+
+async def test_workflows_of_0_1_0_keep_their_tags_and_can_be_rolled_back(database_url):
+    await load(LOGS / "0.1.0.sql", database_url, "http://127.0.0.1")
+    document = json.dumps({"nodes": [], "notes": "\0\ud83d", "tags": [{"name": "billing"}, " eu ", {}, 5]})
+    async with connected(database_url) as connection:
+        workflow_id, published = await connection.fetchrow(
+            """select id, published_version_id from onceward.workflows
+               where id <> '~http' and published_version_id is not null order by id"""
+        )
+        await connection.execute(
+            """with saved as (insert into onceward.workflow_versions (id, workflow_id, document)
+                              values (gen_random_uuid(), $1, $2) returning id)
+               update onceward.workflows w set draft_version_id = saved.id, published_version_id = null
+               from saved where w.id = $1""",
+            workflow_id,
+            document,
+        )
+        await upgrade(database_url)
+        row = await connection.fetchrow(
+            """select earlier_version_ids, array(
+                   select t.name from onceward.workflow_tags join onceward.tags t on t.id = tag_id
+                   where workflow_id = w.id order by 1
+               ) from onceward.workflows w where id = $1""",
+            workflow_id,
+        )
+    assert tuple(row) == ([published], ["billing", "eu"])

@@ -187,6 +187,9 @@ def test_a_schedule_is_created_changed_paused_and_deleted(client, name):
     call = HttpCall("http://127.0.0.1:9/", body={"n": 1}, timeout=timedelta(minutes=1), retries=0)
     http = client.update_schedule(name, target=call, interval=365 * DAY).target["http"]
     assert (http["body"], http["timeoutSeconds"], http["retries"]) == ({"n": 1}, 60, 0)
+    with pytest.raises(ApiError, match="echo has no Error Trigger"):
+        client.update_schedule(name, error_workflow="echo")
+    assert client.update_schedule(name, error_workflow=None).error_workflow is None
     client.delete_schedule(name)
     with pytest.raises(ApiError, match="no schedule"):
         client.delete_schedule(name)

@@ -35,6 +35,7 @@ class Schedule(_Answer):
     jitter_seconds: int
     start_at: datetime | None
     end_at: datetime | None
+    error_workflow: str | None
     created_at: datetime
 
 

@@ -50,6 +50,7 @@ class ScheduleOptions(TypedDict, total=False):
     jitter: Duration
     start_at: datetime | None
     end_at: datetime | None
+    error_workflow: str | None  # the id of the workflow that hears of failed and missed runs
 
 
 def create(api: Api, name: str, target: Target, /, **options: Unpack[ScheduleOptions]) -> Call[Schedule]:
@@ -179,6 +180,8 @@ def _policies(options: ScheduleOptions) -> dict[str, Json]:
         policies["startAt"] = moment_of(options["start_at"], None)
     if "end_at" in options:
         policies["endAt"] = moment_of(options["end_at"], None)
+    if "error_workflow" in options:
+        policies["errorWorkflow"] = options["error_workflow"]
     return policies
 
 
