@@ -138,7 +138,7 @@ def test_a_fork_and_a_timeout_are_called_by_their_names(page, server):
     page.locator("tbody a").first.click()
     shows(page, f"A fork of #{original}")
     expect(page.locator(".heading")).to_contain_text("Timed out")
-    expect(page.locator(".timeline")).to_contain_text(re.compile(r"waits until \d+ \w{3}( \d{4})?, \d\d:\d\d:\d\d"))
+    expect(page.locator(".timeline")).to_contain_text(re.compile(r"ust end by \d+ \w{3}( \d{4})?, \d\d:\d\d:\d\d"))
 
 
 def backfill(page, start, end):

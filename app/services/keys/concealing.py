@@ -1,4 +1,4 @@
-"""Hides from a read-only key whatever could be used to act.
+"""Hides from a viewer whatever could be used to act.
 
 Run data can hold a resume URL in any disguise, and a caller's own credentials, so it is withheld whole by those who
 serve it. This takes care of definitions and labels.

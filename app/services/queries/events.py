@@ -55,7 +55,7 @@ class LoggedEvent(TypedDict):
     instance: Annotated[str | None, doc("The instance that wrote it.")]
     epoch: Annotated[int | None, doc("The number of the claim under which it was written.")]
     facts: Annotated[dict[str, Json], doc("Its small fields, which depend on its type.")]
-    data: NotRequired[Annotated[Json, doc("Its payload, without secrets. A read-only key does not get it.")]]
+    data: NotRequired[Annotated[Json, doc("Its payload, without secrets. A viewer does not get it.")]]
     dataError: NotRequired[Annotated[str, doc("Why the payload could not be loaded.")]]
 
 

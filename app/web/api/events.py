@@ -29,7 +29,7 @@ _LastEventId: TypeAlias = Annotated[
 class StreamQuery(EventSearch, extra="ignore"):
     cursor: Annotated[str, doc("Where to go on. With neither this nor last, from the oldest event.")] = ""
     last: Annotated[int | None, Between(0, 1000), doc("Starts before this many of the newest that match.")] = None
-    include_data: Annotated[bool, doc("Whether events have their data. With a read-only key they never do.")] = True
+    include_data: Annotated[bool, doc("Whether events have their data. For a viewer they never do.")] = True
 
     @property
     def with_data(self) -> bool:

@@ -36,3 +36,19 @@ def test_what_is_not_clearly_a_time_is_refused_by_name(text):
 
 def test_a_length_is_shown_in_its_two_largest_units():
     assert [duration(each) for each in (0.25, 59, 3605, 90061)] == ["250ms", "59s", "1h", "1d1h"]
+
+
+@pytest.mark.parametrize(
+    ("text", "last"),
+    [
+        ("09:00", "09:00:59.999"),
+        ("2030-01-31T10:00+01:00", "09:00:59.999"),
+        ("2030-01-31T10:00:00+01:00", "09:00:00.000"),
+        ("12:00", "12:00:30.000"),
+        ("2030-01-31 13:00", "13:00:00.000"),
+        ("3h", "09:00:30.000"),
+    ],
+)
+def test_the_end_of_a_range_includes_the_seconds_of_its_minute_that_have_passed(text, last):
+    calendar = Calendar(datetime.fromisoformat("2030-01-31T12:00:30Z"), "UTC")
+    assert calendar.last_of(text, "--to") == f"2030-01-31T{last}+00:00"

@@ -103,6 +103,20 @@ def test_a_schedules_runs_are_those_of_the_view_and_no_others_are_read(filled, d
     )
 
 
+def test_the_consoles_runs_and_outcomes_read_a_few_rows_each(filled):
+    cluster, history = filled
+    failed = cluster.column("select id from onceward.executions where status = 'error' limit $1", LIMIT)
+    miss = {"from": "2000-01-01T00:00:00.000Z", "to": "2999-01-01T00:00:00.000Z", "count": LIMIT}
+    for query, *given in (
+        ("console.runs", history.schedules[:1], "~", 0, LIMIT),
+        ("console.outcomes", failed),
+        ("actions.newest_reruns", failed),
+        ("console.open_failures", history.start, LIMIT),
+    ):
+        assert 0 < rows_read(cluster, lambda database, q=query, g=given: database.fetch(q, *g)) <= 20 * LIMIT, query
+    assert cluster.column("select onceward.made_up($1, $2)", history.schedules[0], json.dumps(miss)) == [LIMIT]
+
+
 def test_a_reader_far_behind_does_not_read_all_that_it_has_missed(cluster):
     cursor = cluster.on_database(lambda database: events.starting_point(database, 0))
     cluster.execute("set synchronous_commit = off")

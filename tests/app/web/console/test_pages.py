@@ -179,6 +179,21 @@ def test_a_dead_letter_needs_attention_until_it_is_dealt_with(server, shared_clu
     assert "· dead letter" not in visitor.text("")
 
 
+def test_a_dead_letter_is_counted_once_and_not_at_all_if_its_workflow_is_deleted(server, shared_cluster, visitor):
+    def concerns():
+        return re.findall(r"\d+ executions? (?:failed|· dead letter)", visitor.text(""))
+
+    workflow_id = server.publish(chain(webhook("buried")))
+    original, before = server.call("buried").execution_id, concerns()
+    (dead,) = shared_cluster.column("select nextval('onceward.execution_ids')")
+    shared_cluster.execute(DEAD_COPY.format(original=original, dead=dead))
+    assert concerns() == [*before, "1 execution · dead letter"]
+    # As if it had died just after the deletion, which discards those that it finds.
+    server.api("POST", f"/workflows/{workflow_id}/unpublish")
+    shared_cluster.execute("update onceward.workflows set deleted_at = now() where id = $1", workflow_id)
+    assert concerns() == before
+
+
 def test_the_first_dead_listeners_are_offered_for_requeueing(cluster):
     async def bury(database):
         streams = ["job:other", *(f"trigger:w:listener:{number:02}" for number in range(51))]
