@@ -62,7 +62,7 @@ class Settings(BaseSettings):
     """Where the embedded Postgres keeps its data and the generated keys. By default it is `onceward` in
     `$XDG_DATA_HOME`, or `~/.local/share/onceward`."""
     api_key: SecretStr | None = None
-    """A full API key named `default`. With the embedded Postgres, one is generated into `api-key` in the data
+    """An admin's API key named `default`. With the embedded Postgres, one is generated into `api-key` in the data
     directory."""
     encryption_key: SecretStr | None = None
     """The key for credentials, as 32 bytes in base64. With the embedded Postgres, one is generated into

@@ -10,7 +10,8 @@ from tests.support.workflows import chain, node
 
 @pytest.fixture(scope="module")
 def shop(server, shared_workers):
-    shared_workers.start("shop", server)
+    key = server.api("POST", "/keys", {"name": "shop", "role": "worker"}).json["key"]
+    shared_workers.start("shop", server, ONCEWARD_API_KEY=key)
     return shared_workers
 
 
