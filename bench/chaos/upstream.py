@@ -15,6 +15,7 @@ from tests.conformance import models
 # Some calls are slow, so that every fault finds a few in flight.
 _SLOW_SHARE, _SLOW_SECONDS, _QUICK_SECONDS = 0.15, 0.6, 0.02
 _HANG_SECONDS = 3
+_MODEL_SECONDS = 1  # so that most of a turn is a call in flight, as it is with a real model
 
 
 @asynccontextmanager
@@ -33,6 +34,7 @@ async def recording_upstream(seed, records):
             execution, kind, said = _model_on(told["messages"])
             reply = models.answer(said, {"url": request.path, "json": told})
             told, step = {"execution": execution}, ""
+            await asyncio.sleep(_MODEL_SECONDS)
         stream = f"execution:{told['execution']}" if "execution" in told else None
         if step:
             records.tries.append(Try(stream, step, told["key"], told["began"], told["messages"]))
