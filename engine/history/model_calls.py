@@ -1,6 +1,8 @@
 """Calls to language models, in the APIs that are in use: how to tell one, what to log of it, and what it cost."""
 
 import re
+import struct
+from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TypedDict, cast
@@ -9,7 +11,8 @@ from urllib.parse import unquote
 from engine.model.values import Json, dump_json, parse_json
 
 _GENERATES = (
-    r"/(completions|responses|v1/messages|api/chat|api/generate|v[12]/chat|converse)|:(streamG|g)enerateContent"
+    r"/(completions|responses|v1/messages|api/chat|api/generate|v[12]/chat|converse(-stream)?)"
+    r"|:(streamG|g)enerateContent"
 )
 _EMBEDS = r"/(embeddings|embed)|:(batchEmbedContents|embedContent)"
 _PATH = re.compile(rf"[^?]*({_GENERATES}|(?P<embeds>{_EMBEDS}))(\?|$)")
@@ -39,6 +42,8 @@ _COUNTS = {
 }
 _DETAILS = ("prompt_tokens_details", "completion_tokens_details", "input_tokens_details", "output_tokens_details")
 _MOST_TOKENS = 10**12
+_FRAME_HEAD = struct.Struct(">II4x")  # in AWS's streams: the lengths of the frame and of its headers, and a checksum
+_FRAME_CHECKSUM_BYTES = 4
 
 TOKEN_COUNTS = tuple(_COUNTS)
 
@@ -68,7 +73,7 @@ def usage_of(request: Json, result: Json) -> Usage:
     if result and ("error" in result or result["status"] >= 300):
         usage["failure"] = str(result.get("status") or result.get("code") or "_OTHER")
     elif result:
-        usage |= _tokens_in(result.get("body", ""))
+        usage |= _tokens_in(body_of(result))
     return cast(Usage, usage)
 
 
@@ -112,8 +117,32 @@ def is_stream(answer: Json) -> bool:
 
 def is_cut_short(answer: Json) -> bool:
     """Libraries take a stream that just stops for a whole answer."""
-    body = answer.get("body", "")
-    return is_stream(answer) and not (_DONE.search(body) or any(map(_is_last, events_in(body, _MAY_END))))
+    if not (is_stream(answer) or _is_framed(answer)):
+        return False
+    body = body_of(answer)
+    return not (_DONE.search(body) or any(map(_is_last, events_in(body, _MAY_END))))
+
+
+def body_of(answer: Json) -> str:
+    """Bedrock streams binary frames, which this gives as lines of JSON."""
+    if not _is_framed(answer):
+        return str(answer.get("body", ""))
+    data = b64decode(answer["base64"]) if "base64" in answer else answer.get("body", "").encode()
+    return b"\n".join(_payloads_in(data)).decode(errors="replace")
+
+
+def _is_framed(answer: Json) -> bool:
+    return answer["status"] == 200 and "amazon.eventstream" in answer.get("headers", {}).get("content-type", "")
+
+
+def _payloads_in(frames: bytes) -> Iterator[bytes]:
+    start = 0
+    while start + _FRAME_HEAD.size <= len(frames):
+        length, of_headers = _FRAME_HEAD.unpack_from(frames, start)
+        if not _FRAME_HEAD.size < length <= len(frames) - start:
+            return
+        yield frames[start + _FRAME_HEAD.size + of_headers : start + length - _FRAME_CHECKSUM_BYTES]
+        start += length
 
 
 def _is_last(event: Json) -> bool:
@@ -124,6 +153,7 @@ def _is_last(event: Json) -> bool:
             | {"promptFeedback": {"blockReason": str()}}
             | {"event_type": "stream-end"}
             | {"done": True}
+            | {"stopReason": str()}
         ):
             return True
         case {"choices": [{"finish_reason": reason}, *_]}:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from engine.history.model_calls import events_in, fields_in
+from engine.history.model_calls import body_of, events_in, fields_in
 from engine.model.values import Json, dump_json
 
 _INSTRUCTIONS = ("system", "instructions", "systemInstruction", "preamble")
@@ -36,7 +36,7 @@ def prompt_of(request: Json) -> str:
 def answer_of(result: Json) -> str:
     if "error" in result:
         return str(result["error"])
-    events = list(events_in(body := result.get("body", "")))
+    events = list(events_in(body := body_of(result)))
     match events:
         case [*_, {"error": {"message": str(text)} | str(text)} | {"response": {"error": {"message": str(text)}}}]:
             return text
@@ -103,7 +103,7 @@ def _pieces(value: Json, index: Json) -> Iterator[str | _ToolCall]:
         case {"inlineData": _} | {"fileData": _} | {"image": _}:
             yield "(a file)"
         case dict():
-            for name in (*_HOLDERS, "tool_calls", "toolResult"):
+            for name in (*_HOLDERS, "tool_calls", "toolResult", "start"):
                 yield from _pieces(value.get(name), value.get("index", index))
 
 

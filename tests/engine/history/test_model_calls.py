@@ -1,6 +1,8 @@
 """Answers in the shapes that each API documents, whole and streamed."""
 
+import base64
 import json
+import struct
 
 import pytest
 
@@ -347,3 +349,22 @@ def test_a_prompt_leaves_out_the_content_of_files():
     content = [{"type": "text", "text": "What is this? "}, picture]
     assert prompt_of(asking(messages=[{"role": "user", "content": content}])) == "user: What is this? (a file)"
     assert prompt_of(asking(input=["one", "two"])) == "one\ntwo"
+
+
+def test_bedrocks_binary_stream_gives_the_same_and_is_cut_short_without_its_end():
+    def frame(event):
+        headers, payload = b"\x0b:event-type\x07\x00\x01e", json.dumps(event).encode()
+        return struct.pack(">II4x", 16 + len(headers) + len(payload), len(headers)) + headers + payload + bytes(4)
+
+    def framed(data):
+        kind = {"content-type": "application/vnd.amazon.eventstream"}
+        return {"status": 200, "headers": kind, "base64": base64.b64encode(data).decode()}
+
+    said = [{"role": "assistant"}, {"delta": {"text": "Let me look."}}, {"start": {"toolUse": {"name": "find"}}}]
+    said += [{"delta": {"toolUse": {"input": piece}}} for piece in ARGUMENTS]
+    data = b"".join(map(frame, [*said, {"stopReason": "tool_use"}]))
+    answer = framed(data + frame({"usage": {"inputTokens": 7, "outputTokens": 3}}))
+
+    assert is_model_call(asking("https://bedrock-runtime.us-east-1.amazonaws.com/model/nova/converse-stream"))
+    assert (answer_of(answer), tokens(answer), is_cut_short(answer)) == (SAID, {"input": 7, "output": 3}, False)
+    assert all(is_cut_short(framed(data[:length])) for length in range(len(data)))
