@@ -63,13 +63,17 @@ class KnownSecrets:
             return list(map(self.hide, value))
         return self._redactor.hide(value) if isinstance(value, str) else value
 
+    def without_echoes(self, result: Json, url: str) -> Json:
+        """An address in a header, as of a redirect or an upload, often repeats the secrets of the request's `url`."""
+        return _with_addresses(result, {part: hidden for hidden, part in self._secret_parts(url).items()})
+
     def followable(self, result: Json, url: str) -> Json:
-        """A redirect often repeats the secrets of the `url` that it answers, which the result has lost."""
-        if MARK not in (location := result.get("headers", {}).get("location", "")):
-            return result
-        sent = {self.hide(part): part for part in _URL_PART.findall(url)}
-        location = _URL_PART.sub(lambda part: sent.get(part[0], part[0]), location)
-        return {**result, "headers": {**result["headers"], "location": location}}
+        """Puts those secrets back."""
+        return _with_addresses(result, self._secret_parts(url))
+
+    def _secret_parts(self, url: str) -> dict[str, str]:
+        """By their hidden form."""
+        return {hidden: part for part in _URL_PART.findall(url) if (hidden := self.hide(part)) != part}
 
     def masked(self, request: Request) -> Request:
         """Any header that may hold a derived secret, such as a signature, is hidden whole."""
@@ -87,6 +91,17 @@ class KnownSecrets:
             masked.pop("base64", None)
             masked["body"] = f"{MARK} with the SHA-256 {hashlib.sha256(content).hexdigest()}"
         return cast(Request, masked)
+
+
+def _with_addresses(result: Json, replacements: dict[str, str]) -> Json:
+    if not replacements or "headers" not in result:
+        return result
+    addresses = {
+        name: _URL_PART.sub(lambda part: replacements.get(part[0], part[0]), value)
+        for name, value in result["headers"].items()
+        if isinstance(value, str) and (name == "location" or "://" in value)
+    }
+    return {**result, "headers": result["headers"] | addresses}
 
 
 def is_sign_in(request: Request, masked: Request) -> bool:

@@ -57,6 +57,7 @@ class RecordingGateway(Gateway):
         async def send(recorded: Json) -> Json:
             added = {KEY_HEADER: recorded["headers"][KEY_HEADER]} if KEY_HEADER in recorded["headers"] else {}
             result: Json = await self.send({**request, "headers": request["headers"] | added})
+            result = self.secrets.without_echoes(result, request["url"])
             if says_no(result.get("body", "")):
                 result = {**result, "body": self.hide(result["body"])}
             if asks_a_model and "error" not in result and is_cut_short(result):

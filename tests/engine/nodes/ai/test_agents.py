@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.cluster import last_output
-from tests.support.services import OPENAI, ai_node, asks_for, attached, model, replying, says
+from tests.support.services import OPENAI, ai_node, asks_for, attached, credential, model, replying, says
 from tests.support.workflows import called, chain, edit_fields, node, split_out, wait_for_message
 
 RETRIES = {"retryOnFail": True, "waitBetweenTries": 0}
@@ -232,3 +232,19 @@ def test_the_log_grows_with_what_is_new_in_a_conversation(server, shared_cluster
         return shared_cluster.column(query, f"execution:{ended['id']}")[0]
 
     assert stored_after(16) < 4.5 * stored_after(4)
+
+
+def test_the_address_for_an_upload_is_used_with_its_key_and_recorded_without(server, shared_cluster):
+    as_file = {"url": "https://files.example/a", "options": {"response": {"response": {"responseFormat": "file"}}}}
+    upload = {"resource": "file", "operation": "upload", "inputType": "binary"}
+    key = credential(server, "googlePalmApi", apiKey="key-of-gemini")
+    document = chain(
+        called(),
+        node("Get", "httpRequest", as_file, version=4.2),
+        ai_node("Up", "googleGemini", upload, credentials=key),
+    )
+    begun = {"json": {}, "headers": {"x-goog-upload-url": "https://upload.example/to?key=key-of-gemini&id=1"}}
+    with replying({"text": "Tea"}, begun, {"json": {"file": {"state": "ACTIVE"}}}) as services:
+        assert run(server, document)["status"] == "success"
+    assert services.calls[2]["query"] == {"key": "key-of-gemini", "id": "1"}
+    assert not shared_cluster.column("select type from onceward.events where data::text like '%key-of-gemini%'")
