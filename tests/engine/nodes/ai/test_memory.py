@@ -13,7 +13,7 @@ from tests.support.chats import ai_node, chat_trigger, say, scripted_model, vect
 from tests.support.relay import relayed
 from tests.support.triggers import credential
 from tests.support.waiting import DEADLINE_SECONDS, eventually
-from tests.support.workflows import called, chain, graph, node, wait_for_message, webhook
+from tests.support.workflows import called, chain, graph, http_post, node, wait_for_message, webhook
 
 WEEK = timedelta(days=7)
 
@@ -219,6 +219,27 @@ def test_postgres_chat_memory_makes_and_uses_langchains_table(shared_cluster, se
         "select (session_id, message ->> 'type', message ->> 'content') from chats order by id"
     )
     assert (len(rows), *rows[:2]) == (6, ("o'x", "human", "a"), ("o'x", "ai", "re: a"))
+
+
+def test_a_turn_outlives_a_kill_in_its_second_model_call_and_another_instance_remembers_it(
+    shared_cluster, server, workers, model, recording_upstream
+):
+    child = server.publish(chain(called(), http_post("Order", f"{recording_upstream.url}/order")))
+    tool = ai_node("order", "toolWorkflow", 2.2, {"description": "Orders.", "workflowId": {"value": child}})
+    server.publish(with_sub_nodes(agent_chat(model, "killed", simple_memory(), 3.1), (tool, "tool", "Agent")))
+    ordering = {"calls": [{"id": "call_1", "name": "order", "arguments": {"input": "tea"}}]}
+    model.script = [ordering, {"text": "Lost.", "stall": 0}, {"text": "Ordered."}]
+
+    turn = shared_cluster.background(say, server, "killed", "Tea, please.")
+    eventually(lambda: model.stalled)
+    workers[-1].kill()
+    shared_cluster.expire_leases(workers[-1])
+    workers.append(shared_cluster.start("--role", "worker"))
+
+    assert turn.result().json == {"output": "Ordered."}
+    assert ([len(each) for each in model.prompts], recording_upstream.paths) == ([1, 3, 3], ["/order"])
+    say(shared_cluster.start("--role", "webhook"), "killed", "And?")
+    assert (model.prompts[-1][0], *model.prompts[-1][-2:]) == ("Tea, please.", "Ordered.", "And?")
 
 
 def test_a_stream_that_a_crash_cuts_goes_on_and_the_turn_is_remembered_once(shared_cluster, server, workers, model):
