@@ -33,8 +33,9 @@ class Outcomes:
         self._last_write = max((_time_of(sent) for sent in answered if has_written(sent)), default=0)
 
         # The node went on from these, whatever they said. A retry that heard anything else would take another path.
-        returned = {key for key, record in earlier.tools.items() if "result" in record.get("outcome", ())}
-        self._settled = {_time_of(sent) for sent in answered if sent.get("within") in returned}
+        last_of_agent = max((_time_of(sent) for sent in of_models if "within" not in sent), default=0)
+        of_tools = (_time_of(sent) for sent in answered if sent.get("within") in earlier.tools)
+        self._settled = {time for time in of_tools if time < last_of_agent}
         if earlier.has_fallback_model:
             self._settled |= set(map(_time_of, _made_up_for_by_another_model(of_models)))
 

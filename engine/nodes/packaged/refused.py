@@ -39,6 +39,8 @@ def refusal_of(node: Node) -> str | None:
         return _SCRIPT
     if node.type == f"{_BASE}github" and node.parameters.get("operation") == "dispatchAndWait":
         return '"dispatchAndWait" needs n8n\'s own server; dispatch the workflow, and add a Wait'
+    if node.type == f"{_AI}agent" and node.type_version < 2 and node.parameters.get("agent") == "sqlAgent":
+        return "the SQL Agent connects to its database by itself; use a Tools Agent, with Postgres or MySQL as its tool"
     if node.type.endswith("HitlTool"):
         return "a tool cannot wait for a person; use a workflow as the tool, and wait in that"
     return _REFUSED.get(node.type)

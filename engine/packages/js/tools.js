@@ -84,14 +84,22 @@ async function step(node, given, item, work, shown = (result) => result) {
 
 const fieldsOf = (outputs) => Array.isArray(outputs) ? outputs.flat().map((item) => item?.json) : outputs;
 
+/** For a tool that is older than the agents which execute their tools' nodes. @this {any} */
+async function executeBySupplying(type) {
+  const unlogged = Object.assign(Object.create(this), { addInputData: () => ({ index: 0 }), addOutputData() {} });
+  const { response: tool } = await type.supplyData.call(unlogged, 0);
+  return [[{ json: { response: await tool.invoke(callOf(this).given) } }]];
+}
+
 /** A package's own tool, whose node is executed. */
 export function recorded(type) {
-  if (!type?.execute) return type;
+  if (!type?.execute && !type?.supplyData) return type;
   /** @this {any} */
   function execute(...rest) {
-    if (this.node.name === currentRun()?.start.offered) return type.execute.call(this, ...rest);
+    const work = () => type.execute ? type.execute.call(this, ...rest) : executeBySupplying.call(this, type);
+    if (this.node.name === currentRun()?.start.offered) return work();
     const { given, item } = callOf(this);
-    return step(this.node.name, given, item, () => type.execute.call(this, ...rest), fieldsOf);
+    return step(this.node.name, given, item, work, fieldsOf);
   }
   if (!recordedTypes.has(type)) recordedTypes.set(type, Object.assign(Object.create(type), { execute }));
   return recordedTypes.get(type);

@@ -113,8 +113,9 @@ def test_a_retry_is_handed_the_answer_of_the_fallback_model(server):
     assert [len(call["json"]["messages"]) for call in services.calls] == [1, 1, 3, 3, 3]
 
 
-def test_a_retry_repeats_no_request_of_a_packages_tool_that_returned(server):
-    found = {"url": "en.wikipedia.org/*", "json": {"query": {"search": []}}, "repeat": True}
+@pytest.mark.parametrize("status", [200, 503])
+def test_a_retry_repeats_no_request_of_a_packages_tool_that_the_model_has_heard_from(server, status):
+    found = {"url": "en.wikipedia.org/*", "status": status, "json": {"query": {"search": []}}, "repeat": True}
     with replying(asks_for("Wiki", {"input": "Ada"}), found, DOWN, says("Done.")) as services:
         run(server, agent(server, ai_node("Wiki", "toolWikipedia"), **RETRIES))
     assert [call["method"] for call in services.calls] == ["POST", "GET", "POST", "POST"]
@@ -248,3 +249,22 @@ def test_the_address_for_an_upload_is_used_with_its_key_and_recorded_without(ser
         assert run(server, document)["status"] == "success"
     assert services.calls[2]["query"] == {"key": "key-of-gemini", "id": "1"}
     assert not shared_cluster.column("select type from onceward.events where data::text like '%key-of-gemini%'")
+
+
+def test_the_sql_agent_is_refused_by_name(server):
+    workflow_id = server.create(chain(called(), ai_node("Agent", "agent", {"agent": "sqlAgent"}, version=1.6)))
+    assert "use a Tools Agent" in server.api("POST", f"/workflows/{workflow_id}/publish").json["message"]
+
+
+@in_each_version
+def test_the_old_http_request_tool_serves_each_agent(server, version):
+    placeholders = {"values": [{"name": "id", "description": "Which", "type": "string"}]}
+    parameters = {
+        "toolDescription": "Gets.",
+        "url": "https://shop.example/{id}",
+        "placeholderDefinitions": placeholders,
+    }
+    tool = ai_node("get", "toolHttpRequest", parameters, version=1.1)
+    with replying(asks_for("get", {"id": "7"}), {"url": "shop.example/7", "text": "Tea"}, says("Done.")) as services:
+        run(server, agent(server, tool, version=version))
+    assert "Tea" in told(services)
