@@ -35,6 +35,7 @@ class Hop:
     headers: CIMultiDict[str]
     body: bytes
     secrets: Secrets
+    silence_timeout: float | None = None
 
 
 def first_hop(request: Request, secrets: Secrets | None) -> Hop:
@@ -55,7 +56,7 @@ def first_hop(request: Request, secrets: Secrets | None) -> Hop:
         url = URL(with_query(str(_without(url, secrets.query)), urlencoded(secrets.query)), encoded=True)
     if "authorization" in headers:
         url = url.with_user(None)
-    return Hop(request["method"], url, headers, body, secrets)
+    return Hop(request["method"], url, headers, body, secrets, request.get("silence_timeout"))
 
 
 def redirected(hop: Hop, status: int, location: str) -> Hop:

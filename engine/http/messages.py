@@ -21,6 +21,7 @@ class Request(Content):
     url: str
     headers: NotRequired[dict[str, str]]
     timeout: NotRequired[float]  # seconds for the whole exchange, redirects included
+    silence_timeout: NotRequired[float]  # seconds for which the server may send nothing
     max_redirects: NotRequired[int]  # with 0, a redirect is the answer
     verify_tls: NotRequired[bool]
 

@@ -65,6 +65,7 @@ class Transport:
                 headers=headers,
                 data=hop.body or None,
                 allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(sock_read=hop.silence_timeout),
                 ssl=verify_tls and (_tls_context() if needs_tls else True),
                 proxy=proxy.url if proxy else None,
                 proxy_headers=proxy.headers if proxy else None,
@@ -80,6 +81,8 @@ class Transport:
             raise Failed("ERR_TOO_LARGE", f"the answer is over the limit of {limit:,} bytes") from None
         except Corrupt as error:
             raise Failed("ERR_BAD_RESPONSE", f"the answer of {host} cannot be read: {error}") from None
+        except aiohttp.SocketTimeoutError:
+            raise Failed("ETIMEDOUT", f"{host} sent nothing for {hop.silence_timeout:g} s") from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise _failure(error, host, proxied=proxy is not None) from None
 

@@ -3,7 +3,7 @@
 import Module, { createRequire } from "node:module";
 import { Stream } from "node:stream";
 import { reading } from "./files.js";
-import { fetch } from "./network.js";
+import { fetch, withTimeLimit } from "./network.js";
 import { send } from "./pipe.js";
 import { inRealTime, secondsBehind } from "./replayable.js";
 import { currentRun, outsideAnyRun } from "./run.js";
@@ -35,6 +35,11 @@ const ADAPTED = {
   // A form that is wholly in memory would end inside `pipe`, before axios listens for that, and its request never.
   "combined-stream": (module) => (module.prototype.pipe = pipeLater, module),
   luxon: (module) => (followRunsZone(module.Settings), module),
+  "@n8n/backend-network/transport": (module) => ({
+    ...module,
+    buildDispatcher: (proxy, guard, options) =>
+      withTimeLimit(module.buildDispatcher(proxy, guard, options), options?.timeouts?.headersTimeout),
+  }),
   undici: (module) => Object.assign(module, { fetch }),
   // A service turns down what is dated by a clock which stood still. The JWT node's dates are the user's own.
   jsonwebtoken: (module, user) =>

@@ -10,6 +10,8 @@ import { currentRun, isInSession, isUnrecorded } from "./run.js";
 // The server frames and decompresses the bodies.
 const SERVERS_OWN = ["accept-encoding", "content-length", "transfer-encoding", "connection"];
 const STATUSES_WITHOUT_BODY = [204, 205, 304];
+const UNCHOSEN_SECONDS = 3600; // the time limit of a model's node that sets none
+const USUAL_SECONDS = 300;
 const utf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
 
 function contentOf(bytes) {
@@ -43,8 +45,15 @@ async function exchange(request, bytes, options = {}) {
   return { status: result.status, reason: result.reason, headers, body };
 }
 
+/** A model's node keeps its time limit in the dispatcher that it hands to `fetch`. The server enforces it. */
+export function withTimeLimit(dispatcher, milliseconds) {
+  const seconds = milliseconds / 1000;
+  if (!(seconds > 0) || seconds === UNCHOSEN_SECONDS) return dispatcher;
+  return Object.assign(dispatcher, { limits: { silence_timeout: seconds, timeout: Math.max(seconds, USUAL_SECONDS) } });
+}
+
 export async function fetch(input, init = {}) {
-  const { dispatcher: _ours, signal, ...options } = /** @type {any} */ (init);
+  const { dispatcher, signal, ...options } = /** @type {any} */ (init);
   const request = new Request(input.url ?? input, input.url ? { ...partsOf(input), ...options } : options);
   const head = { method: request.method, url: request.url, headers: Object.fromEntries(request.headers) };
   const redirects = request.redirect === "follow" ? {} : { max_redirects: 0 };
@@ -60,7 +69,7 @@ export async function fetch(input, init = {}) {
     writer = writable.getWriter();
     streamed.resolve({ ...part, body: readable });
   };
-  const whole = exchange({ ...head, ...redirects }, bytes, { onPart, signal });
+  const whole = exchange({ ...head, ...redirects, ...dispatcher?.limits }, bytes, { onPart, signal });
   whole.then(() => writer?.close(), (error) => writer?.abort(error));
   const answer = await Promise.race([streamed.promise, whole]);
 

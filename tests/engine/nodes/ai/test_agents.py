@@ -223,6 +223,13 @@ def test_a_stream_that_stops_midway_is_an_error_and_no_answer(server):
     assert "error" in [json.loads(line)["type"] for line in answer.body.splitlines()]
 
 
+def test_a_model_that_does_not_answer_fails_after_its_nodes_timeout(server):
+    document = agent(server)
+    document["nodes"][2]["parameters"]["options"]["timeout"] = 200
+    with replying(says("Late.", held=True)):
+        assert "sent nothing for 0.2 s" in error_of(run(server, document))
+
+
 def test_the_log_grows_with_what_is_new_in_a_conversation(server, shared_cluster):
     def stored_after(rounds):
         replies = [asks_for("echo", {"input": f"{number} {'word ' * 400}"}) for number in range(rounds)]
