@@ -116,7 +116,8 @@ def test_one_from_the_console_is_finished_only_with_the_key_that_began_it(server
     query = urlsplit(way_back(words_of(page.partition('primary" href="')[2].partition('"')[0]))).query
     assert come_back(Visitor(server), query).headers["location"].startswith("/console/login")
     assert come_back(other, query).status == 403
-    assert come_back(owner, query).headers["location"] == "/console/credentials?done=signed-in"
+    assert come_back(owner, query).headers["location"] == "/console/credentials"
+    assert "You are signed in" in owner.text("/credentials")
 
 
 @pytest.mark.parametrize(

@@ -223,8 +223,18 @@ async def test_a_grace_period_that_is_raised_during_an_outage_covers_the_runs_al
     assert await timeline.started() == [10]
 
 
-async def test_a_late_run_whose_rule_has_been_replaced_is_missed(timeline):
-    await timeline.publish(trigger("10 0 * * * *"), workflow_id="w")
+@pytest.mark.parametrize(("policy", "started", "missed"), [("coalesce", [10], []), ("skip", [], [("late", 10, 10, 1)])])
+async def test_the_policy_decides_a_late_run_whose_rule_has_been_changed(timeline, policy, started, missed):
+    await timeline.publish(trigger("10 0 * * * *", misfirePolicy=policy), workflow_id="w")
+    await timeline.live(0)
+    await timeline.move_to(100)
+    await timeline.publish(trigger("0 9 * * *", misfirePolicy=policy), workflow_id="w")
+    await timeline.live(100)
+    assert (await timeline.started(), await timeline.missed()) == (started, missed)
+
+
+async def test_a_late_run_whose_rule_has_been_removed_is_missed(timeline):
+    await timeline.publish(trigger("10 0 * * * *", "0 9 * * *"), workflow_id="w")
     await timeline.live(0)
     await timeline.move_to(100)
     await timeline.publish(trigger("0 9 * * *"), workflow_id="w")

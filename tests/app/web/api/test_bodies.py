@@ -32,7 +32,7 @@ def test_users_json_comes_back_as_it_was_sent(server):
         ("/keys", {}, "name: is required"),
         ("/keys", [], "the body must be a JSON object"),
         ("/keys", {"name": "k", "readOnly": "true"}, 'readOnly: must be true or false, not "true"'),
-        ("/keys", {"name": "k", "\ud800": 1}, "\\ud800: is not a field here; the fields are name, readOnly"),
+        ("/keys", {"name": "k", "\ud800": 1}, "\\ud800: is not a field here; the fields are name, role, readOnly"),
         ("/schedules/cancel", {"names": ["a", 1]}, "names[1]: must be text, not 1"),
         ("/schedules/cancel", {"names": "a"}, 'names: must be a list, not "a"'),
         ("/schedules/batch", {"schedules": [{"name": "a"}]}, "schedules[0].schedule: is required"),
