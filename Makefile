@@ -18,7 +18,7 @@ cluster: .venv/base.installed
 packages: .venv/base.installed
 	ONCEWARD_PACKAGES_DIR=.venv/packages $(BIN)/onceward packages install n8n-ai $(ACCEPT)
 
-# Tests also wait, so three workers keep two cores busy. Each file goes to one, which starts its shared servers once.
+# Tests also wait, so four workers keep two cores busy. Each file goes to one, which starts its shared servers once.
 test: .venv/dev.installed
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder
 
