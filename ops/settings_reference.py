@@ -22,6 +22,8 @@ _HEADINGS = {
     "webhook_timeout_seconds": "Incoming calls",
     "max_response_bytes": "Outgoing calls",
     "code_seconds": "Scripts",
+    "packages_dir": "Packages",
+    "message_lifetime": "Messages",
     "retain_succeeded": "Retention",
     "blob_threshold": "Blobs",
     "max_items": "Limits on an execution",
@@ -58,6 +60,8 @@ def _value(value: object) -> str:
     match value:
         case timedelta(days=days, seconds=0):
             return f"`{days}d`"
+        case timedelta():
+            return f"`{value.total_seconds():g}s`"
         case int() if value and value % _MEBIBYTE == 0:
             return f"{value // _MEBIBYTE} MiB"
         case int() | float():

@@ -122,15 +122,15 @@ class Settings(BaseSettings):
     """How long a script may wait for timers while it has no call in flight."""
     code_memory_megabytes: int = Field(default=ScriptLimits.memory_megabytes, ge=128)
     """The memory of a process that runs scripts, including typed arrays."""
+    env_allow: Annotated[tuple[str, ...], NoDecode, _LISTED] = ()
+    """The environment variables that `$env` can read. What a workflow does with them is logged, so keep secrets in
+    credentials."""
     packages_dir: Path | None = None
     """Where [node packages](packages.md) are installed. By default it is `packages` in the data directory."""
     package_seconds: float = Field(default=HostLimits.seconds, gt=0, le=86400)
     """How long a packaged node may work or pause between two of its requests."""
     package_memory_megabytes: int = Field(default=HostLimits.memory_megabytes, ge=512)
     """The memory of a process that runs packaged nodes."""
-    env_allow: Annotated[tuple[str, ...], NoDecode, _LISTED] = ()
-    """The environment variables that `$env` can read. What a workflow does with them is logged, so keep secrets in
-    credentials."""
     message_lifetime: Annotated[Age, Field(ge=timedelta(seconds=1))] = timedelta(days=7)
     """How long a message waits for an execution to take it."""
     retain_succeeded: Age = timedelta(days=7)
