@@ -2,14 +2,11 @@
 
 import asyncio
 import json
-import socket
 import sys
 from contextlib import contextmanager
 
-import httptools
-import uvloop
-
 from bench.processes import serving
+from bench.stand_in import serve
 from tests.conformance import models
 
 PAUSE_SECONDS = 0.1  # after a stream's first token, so that a server which waits for the rest is seen to
@@ -31,32 +28,14 @@ def _said_to(request):
     return {"text": " ".join(each["content"] for each in messages if each["role"] in ("user", "tool"))}
 
 
-class _Connection(asyncio.Protocol):
-    def __init__(self):
-        self._parser, self._body = httptools.HttpRequestParser(self), b""
-
-    def connection_made(self, transport):
-        self._transport = transport
-
-    def data_received(self, data):
-        self._parser.feed_data(data)
-
-    def on_body(self, part):
-        self._body += part
-
-    def on_message_complete(self):
-        request, self._body = json.loads(self._body), b""
-        body, kind = models.answer(_said_to(request), {"url": "/chat/completions", "json": request})
-        rest = b"".join(body.split(b"\n\n", 2)[2:])  # the first event has only the role
-        self._transport.write(_HEAD % (kind.encode(), len(body)) + body.removesuffix(rest))
-        if rest:
-            asyncio.get_running_loop().call_later(PAUSE_SECONDS, self._transport.write, rest)
-
-
-async def _serve(listener):
-    server = await asyncio.get_running_loop().create_server(_Connection, sock=listener, backlog=1024)
-    await server.serve_forever()
+def _answer(method, sent, write):
+    request = json.loads(sent)
+    body, kind = models.answer(_said_to(request), {"url": "/chat/completions", "json": request})
+    rest = b"".join(body.split(b"\n\n", 2)[2:])  # the first event has only the role
+    write(_HEAD % (kind.encode(), len(body)) + body.removesuffix(rest))
+    if rest:
+        asyncio.get_running_loop().call_later(PAUSE_SECONDS, write, rest)
 
 
 if __name__ == "__main__":
-    uvloop.run(_serve(socket.socket(fileno=int(sys.argv[1]))))
+    serve(_answer)

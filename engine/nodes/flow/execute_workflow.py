@@ -1,9 +1,10 @@
 import hashlib
+from abc import ABC
 from collections.abc import Iterator, Sequence
 
 from engine.context.children import ChildCall
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType, PerItem, WorkflowCaller, versions
+from engine.context.node_type import Declared, NodeType, PerItem, WorkflowCaller, versions
 from engine.expressions.volatile import with_volatile_as_written
 from engine.model.conversion import TYPES, as_text, convert, type_of, wrong_type
 from engine.model.errors import NodeError
@@ -58,12 +59,8 @@ class CallWithInputs(CallParameters):
     workflow_inputs = Group("What to hand to the sub-workflow.", Inputs)
 
 
-class ExecuteWorkflow(NodeType[CallParameters], WorkflowCaller):
-    """Runs another workflow as a child execution."""
-
-    TYPE = "n8n-nodes-base.executeWorkflow"
-    TITLE = "Execute Workflow"
-    VERSIONS = versions(CallParameters, 1, 1.1) | versions(CallWithInputs, 1.2, 1.3, 1.4)
+class CallerById(NodeType[Declared], WorkflowCaller, ABC):
+    """A node that names its sub-workflow in the parameter `workflowId`."""
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[NodeError]:
         if not id_in(node.parameters.get("workflowId")):
@@ -72,6 +69,14 @@ class ExecuteWorkflow(NodeType[CallParameters], WorkflowCaller):
     def fixed_workflow_id(self, node: Node) -> str | None:
         workflow_id = id_in(node.parameters.get("workflowId"))
         return None if is_expression(workflow_id) else workflow_id.removeprefix("=")
+
+
+class ExecuteWorkflow(CallerById[CallParameters]):
+    """Runs another workflow as a child execution."""
+
+    TYPE = "n8n-nodes-base.executeWorkflow"
+    TITLE = "Execute Workflow"
+    VERSIONS = versions(CallParameters, 1, 1.1) | versions(CallWithInputs, 1.2, 1.3, 1.4)
 
     async def execute(self, context: NodeContext) -> Outputs:
         written, resolved = self.parameters(context.node), await self.resolve(context, keep_undefined=True)

@@ -1,17 +1,17 @@
 from collections.abc import Iterator
 
 from engine.context.children import ChildCall
-from engine.context.node_type import NodeType, WorkflowCaller, versions
+from engine.context.node_type import versions
 from engine.context.tool_context import ToolContext
 from engine.context.tools import Tool, ToolSpec, tool_name
 from engine.model.conversion import convert
 from engine.model.errors import NodeError
 from engine.model.fields import get_field
 from engine.model.javascript import UNDEFINED
-from engine.model.parameters import Rows, Text, is_expression
+from engine.model.parameters import Rows, Text
 from engine.model.values import Item, Json, fields_of
 from engine.model.workflow import Node, Workflow
-from engine.nodes.flow.execute_workflow import CallParameters, CallWithInputs, id_in, with_inputs
+from engine.nodes.flow.execute_workflow import CallerById, CallParameters, CallWithInputs, id_in, with_inputs
 from engine.nodes.tool_arguments import WithSchema, schema_from_ai
 from engine.nodes.transform.edit_fields.parameters import Field
 from engine.nodes.triggers.execute_workflow import enter
@@ -32,7 +32,7 @@ class Version2(_Common):
     workflow_inputs = CallWithInputs.workflow_inputs
 
 
-class WorkflowTool(NodeType[Version1 | Version2], Tool, WorkflowCaller):
+class WorkflowTool(CallerById[Version1 | Version2], Tool):
     """Lets an agent run a workflow, as a child execution. The agent leaves memory while that waits."""
 
     TYPE = "@n8n/n8n-nodes-langchain.toolWorkflow"
@@ -41,13 +41,8 @@ class WorkflowTool(NodeType[Version1 | Version2], Tool, WorkflowCaller):
     INPUTS = OUTPUTS = ()
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[NodeError]:
-        if not id_in(node.parameters.get("workflowId")):
-            yield NodeError("it names no sub-workflow")
+        yield from super().problems(node, workflow)
         self.spec(node)
-
-    def fixed_workflow_id(self, node: Node) -> str | None:
-        workflow_id = id_in(node.parameters.get("workflowId"))
-        return None if is_expression(workflow_id) else workflow_id.removeprefix("=")
 
     def spec(self, node: Node) -> ToolSpec:
         parameters = self.parameters(node)
