@@ -148,6 +148,11 @@ def read_time(text: Json) -> datetime:
     return moment.astimezone(UTC)
 
 
+def scalar_as_text(given: Json) -> Json:
+    """In a file, people leave out the quotes of a number or a boolean."""
+    return dump_json(given) if isinstance(given, int | float) else given
+
+
 def _read_key(given: Json) -> str:
     if (text := key_text(given)) is None:
         raise Expected("text or a number")

@@ -11,27 +11,31 @@ from app.services.deploying.checking import Problems, Wanted
 from app.services.deploying.diffs import diff
 from app.services.deploying.shapes import Change, Deployment, Kind
 from app.services.schedules import editing as schedules
-from app.services.schedules.references import check_error_workflow, check_start, publish_target
+from app.services.schedules.references import check_error_workflow, check_start, fault_of_error_workflow, publish_target
 from app.services.schedules.spec import Spec, written
+from app.services.schedules.targets import ERROR_WORKFLOW
 from app.services.variables import VariableEdit
 from app.services.workflows.editing import Edit, Editor
 from app.services.workflows.files import WorkflowFile
 from app.services.workflows.importing import KEPT_OWN_SETTINGS, Imported, draft_text_of, import_locked
-from app.services.workflows.references import workflows_of
+from app.services.workflows.references import sub_workflows_of, workflows_of
 from engine.model.values import Json
+from engine.nodes.triggers.error import ErrorTrigger
 from scheduler.clock import database_time
 from scheduler.database import Row
 from scheduler.schedules import Changes, Schedule
+
+_DEFAULT = "the server's ONCEWARD_ERROR_WORKFLOW"
 
 
 class _DryRun(Exception):
     pass
 
 
-async def apply(editor: Editor, wanted: Wanted, deployment: Deployment) -> list[Change]:
+async def apply(editor: Editor, wanted: Wanted, deployment: Deployment, default_error_workflow: str) -> list[Change]:
     with suppress(_DryRun):
         async with editor.edit() as edit:
-            changes = await _Application(edit, wanted, deployment).carry_out()
+            changes = await _Application(edit, wanted, deployment, default_error_workflow).carry_out()
             if deployment.dry_run:
                 raise _DryRun
     return changes
@@ -43,11 +47,12 @@ def is_within(origin: str, folders: Sequence[str]) -> bool:
 
 
 class _Application:
-    def __init__(self, edit: Edit, wanted: Wanted, deployment: Deployment) -> None:
+    def __init__(self, edit: Edit, wanted: Wanted, deployment: Deployment, default_error_workflow: str) -> None:
         self._edit = edit
         self._session = edit.transaction.session
         self._wanted = wanted
         self._deployment = deployment
+        self._default_error_workflow = default_error_workflow
         self._origins: dict[tuple[Kind, str], str] = {}  # by kind and id, as earlier deployments left them
         self._applied: dict[tuple[Kind, str], str] = {}
         self._changes: list[Change] = []
@@ -63,6 +68,7 @@ class _Application:
         for each in imported:  # only now, since a schedule publishes a workflow that nothing else starts
             await self._report_workflow(each, before[each.file.id])
             await self._check_needs(each.file, variables)
+            await self._check_still_hears(each.file, before[each.file.id])
         await self._check_retired_are_unused()
         self._problems.refuse()
         await self._session.execute("applied.note", *_columns(list(self._applied)), list(self._applied.values()))
@@ -174,9 +180,32 @@ class _Application:
     async def _check_needs(self, file: WorkflowFile, variables: VariableEdit) -> None:
         for name in sorted(file.workflow.variables_used.names - variables.stored.keys()):
             self._problems.append(f"{file.where}: reads $vars.{name}, which is not set")
-        for reference in workflows_of(file.workflow):
+        for reference in sub_workflows_of(file.workflow):
             if not await self._edit.published(reference.id):
                 self._problems.append(f"{file.where}: {reference} is missing, or not published")
+        handler = file.workflow.settings.error_workflow_id
+        if handler and (fault := await fault_of_error_workflow(self._edit, handler)):
+            self._problems.append(f"{file.where}: the error workflow {handler} {fault}")
+
+    async def _check_still_hears(self, file: WorkflowFile, before: Row | None) -> None:
+        """What is not in the folder may report its failures to this workflow."""
+        if not (before and ErrorTrigger.TYPE in (before["published"] or "")):
+            return
+        if (fault := await fault_of_error_workflow(self._edit, file.id)) and (user := await self._reporter_to(file.id)):
+            self._problems.append(f"{file.where}: it {fault}, and is the error workflow of {user}")
+
+    async def _reporter_to(self, workflow_id: str) -> str | None:
+        if workflow_id == self._default_error_workflow:
+            return _DEFAULT
+        for workflow in await self._edit.published_mentioning(workflow_id):
+            if workflow.settings.error_workflow_id == workflow_id:
+                return f"the workflow {workflow.id}"
+        name = await self._session.fetchval("applied.schedule_that_needs", workflow_id)
+        schedule = await self._session.fetchrow("schedules.by_names", [name])
+        is_named = (
+            schedule and json.loads(schedule["target"]).get(ERROR_WORKFLOW) == workflow_id
+        )  # it may only start it
+        return f"the schedule {name}" if is_named else None
 
     async def _check_retired_are_unused(self) -> None:
         for change in self._changes:
@@ -186,6 +215,8 @@ class _Application:
     async def _user_of(self, kind: Kind, name: str) -> str | None:
         if kind == "schedule":
             return None
+        if (kind, name) == ("workflow", self._default_error_workflow):
+            return _DEFAULT
         for workflow in await self._edit.published_mentioning(name):
             needed = workflow.variables_used.names if kind == "variable" else {it.id for it in workflows_of(workflow)}
             if name in needed:

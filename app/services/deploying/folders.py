@@ -8,9 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from app.platform.errors import BadInput
+from app.platform.fields import scalar_as_text, shown
 from app.services.workflows.files import BadFile, documents_in, json_files_at, kind_of, workflows_among
-from engine.model.values import Json, dump_json
+from engine.model.values import Json
 
+_LISTED_FIELDS = {"id", "key", "value", "type", "project", "projectId"}
 _REMOTE = re.compile(r"(?:\w+://)?(?:[^/]*@)?([^:/]*)(?::\d+(?=/))?[:/]*(.*?)(?:\.git)?/*$")
 
 
@@ -33,7 +35,8 @@ def read_definitions(origins: Sequence[tuple[Path, str]]) -> list[Json]:
     """Takes paths with their origins. A refusal names every file that cannot be read."""
     definitions, problems, seen = [], [], set[Path]()
     for path, origin in origins:
-        files = json_files_at(path)
+        # Were a folder passed over, all that it holds would be pruned.
+        files = json_files_at(path, on_unreadable=lambda error: problems.append(f"{error.filename}: {error.strerror}"))
         if not files:
             problems.append(f"{path}: holds no .json files")
         for file in files:
@@ -65,13 +68,15 @@ def _definitions_in(file: Path) -> Iterator[dict[str, Json]]:
             if kind == "schedules":
                 yield {"kind": "schedule", "file": where, "document": document}
             else:
-                yield from ({"kind": "variable", "file": where, "document": each} for each in _variables(document))
+                for variable in _variables(document):
+                    yield {"kind": "variable", "file": f"{file}[{shown(variable['key'])}]", "document": variable}
 
 
 def _variables(document: dict[str, Json]) -> list[Json]:
     """Either one as the API lists it, or values by their keys. A number or a boolean becomes text."""
-    pairs = [(document["key"], document["value"])] if {"key", "value"} <= document.keys() else document.items()
-    return [{"key": key, "value": dump_json(each) if isinstance(each, int | float) else each} for key, each in pairs]
+    is_listed = {"key", "value"} <= document.keys() <= _LISTED_FIELDS
+    pairs = [(document["key"], document["value"])] if is_listed else document.items()
+    return [{"key": key, "value": scalar_as_text(each)} for key, each in pairs]
 
 
 def _git(folder: Path, *arguments: str) -> str:

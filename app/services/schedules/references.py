@@ -64,10 +64,15 @@ def check_start(workflow: Workflow | None, field: str) -> None:
 async def check_error_workflow(edit: Edit, spec: Spec) -> None:
     if spec.error_workflow:
         key_in_use.get().require_workflow(spec.error_workflow)
-        workflow = await edit.published(spec.error_workflow)
-        if not (workflow and any(nodes_of_kind(workflow, ErrorTrigger))):
-            cause = "has no Error Trigger" if workflow else "is missing, or not published"
-            raise BadInput(f"{spec.path}errorWorkflow: the workflow {spec.error_workflow} {cause}")
+        if fault := await fault_of_error_workflow(edit, spec.error_workflow):
+            raise BadInput(f"{spec.path}errorWorkflow: the workflow {spec.error_workflow} {fault}")
+
+
+async def fault_of_error_workflow(edit: Edit, workflow_id: str) -> str | None:
+    """Why it could not hear of a failure."""
+    if not (workflow := await edit.published(workflow_id)):
+        return "is missing, or not published"
+    return None if any(nodes_of_kind(workflow, ErrorTrigger)) else "has no Error Trigger"
 
 
 async def publish_target(edit: Edit, workflow_id: str, field: str) -> None:

@@ -17,12 +17,13 @@ def output_of(execution: Execution) -> list[Json]:
 
 def unmet(expected: Expectation, execution: Execution) -> Iterator[str]:
     status, message = execution.ending or "unfinished", execution.error["message"] if execution.error else ""
-    if status != expected.status:
+    wanted = expected.status or ("success" if expected.error is None else "error")
+    if status != wanted:
         cause = f": {message}" if message else ""
         if not execution.ending and (pending := execution.agenda.next):
             cause = f': node "{pending.node}" cannot go on by itself; pin it'
-        yield f"status: expected {expected.status}, but got {status}{cause}"
-    if expected.error is not None and expected.error not in message:
+        yield f"status: expected {wanted}, but got {status}{cause}"
+    if expected.error and expected.error != ANY and expected.error not in message:
         yield f"error: expected it to hold {_shown(expected.error)}, but got {_shown(message)}"
     if expected.output is not None:
         yield from differences(expected.output, output_of(execution), "output")

@@ -1,8 +1,9 @@
 """Turns a stored execution into a test."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -18,6 +19,7 @@ from engine.history import events
 from engine.history.derived import without_resume_signatures
 from engine.history.state import Execution
 from engine.hosting.secrets import KnownSecrets
+from engine.hosting.values import texts_in
 from engine.http.redaction import MARK
 from engine.model.credentials import Credential
 from engine.model.errors import NodeError
@@ -44,7 +46,8 @@ async def record_test(log: Log, catalog: Catalog, credentials: CredentialStore, 
     pinned = {execution.created.node, *_nodes_to_pin(history)} & execution.runs_by_node.keys()
     used, notes = await _credentials_of(execution, credentials)
     secrets = _secrets_in(used.values())
-    mocks = [each for node, each in _mocks(history) if node not in pinned]
+    texts = set(texts_in([run.outputs for run in execution.runs]))
+    mocks = [each for node, each in _mocks(history, texts) if node not in pinned]
     urls = [secrets.hide(each["url"]) for each in mocks]
     expect = {"error": execution.error["message"]} if execution.error else {"output": output_of(execution)}
     test = {
@@ -104,8 +107,8 @@ def _notes(execution: Execution, history: Sequence[events.Event], pinned: set[st
         yield "The execution used static data, and the test begins with that of the workflow's file."
 
 
-def _mocks(history: Sequence[events.Event]) -> Iterator[tuple[str, dict[str, Json]]]:
-    """Each with its node."""
+def _mocks(history: Sequence[events.Event], texts: Container[str]) -> Iterator[tuple[str, dict[str, Json]]]:
+    """Each with its node. `texts` are those in the nodes' items."""
     started: dict[str, events.CallStarted] = {}
     for event in history:
         if isinstance(event, events.CallStarted):
@@ -114,15 +117,18 @@ def _mocks(history: Sequence[events.Event]) -> Iterator[tuple[str, dict[str, Jso
             mock = {"method": call.request["method"], "url": call.request["url"]}
             if call.model is None and (body := _as_json(call.request.get("body", ""))):  # a prompt is recorded in part
                 mock["request"] = body
-            yield event.node, mock | _answer(event.result)
+            yield event.node, mock | _answer(event.result, texts)
 
 
-def _answer(result: Json) -> dict[str, Json]:
+def _answer(result: Json, texts: Container[str]) -> dict[str, Json]:
+    """A body becomes JSON, which is easier to edit, unless its spelling matters: an error or an item quotes it."""
     if "error" in result:
         return {"error": result["code"]}
     answer = {name: result[name] for name in ("status", "headers", "body", "base64") if name in result}
-    if "json" in result["headers"].get("content-type", "") and (body := _as_json(result.get("body", ""))):
-        answer["body"] = body
+    text = result.get("body", "")
+    if "json" in result["headers"].get("content-type", "") and (body := _as_json(text)):
+        is_quoted = result["status"] >= HTTPStatus.MULTIPLE_CHOICES or text in texts
+        answer["body"] = text if is_quoted and dump_json(body) != text else body
     return answer
 
 

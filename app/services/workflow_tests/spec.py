@@ -2,14 +2,16 @@
 
 import base64
 import binascii
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from app.platform.fields import Between, Input, InvalidField, Text, Time
+from app.platform.fields import Between, Input, InvalidField, Text, Time, expecting, scalar_as_text
 from engine.model.values import Json
 
-_Items = list[dict[str, Json]]
+_Items: TypeAlias = list[Json]  # not only objects: an answer such as [1, 2] gives items that are numbers
+_Value: TypeAlias = Annotated[str, BeforeValidator(scalar_as_text)]
+_Header: TypeAlias = Annotated[_Value | list[_Value], expecting("text, or a list of texts")]
 
 
 class Mock(Input):
@@ -19,7 +21,7 @@ class Mock(Input):
     url: Text
     request: Json = None  # what its body must hold
     status: Annotated[int, Between(100, 599)] = 200
-    headers: dict[str, str | list[str]] = Field(default={})
+    headers: dict[str, _Header] = Field(default={})
     body: Json = None
     base64: str | None = None
     error: str | None = None  # a code such as ECONNRESET, in place of an answer
@@ -37,7 +39,7 @@ class Mock(Input):
 
 
 class Expectation(Input):
-    status: Literal["success", "error", "canceled", "unfinished"] = "success"
+    status: Literal["success", "error", "canceled", "unfinished"] | None = None
     error: str | None = None  # a part of the message
     output: _Items | None = None
     nodes: dict[str, _Items] = Field(default={})
@@ -48,7 +50,7 @@ class WorkflowTest(Input):
     input: Json = None
     now: Time | None = None
     pins: dict[str, Json] = Field(default={})
-    variables: dict[str, str] = Field(default={})
+    variables: dict[str, _Value] = Field(default={})
     credentials: dict[str, dict[str, Json]] = Field(default={})  # their fields, by their names or ids
     http: list[Mock] = Field(default=[])
     expect: Expectation = Field(default_factory=Expectation)

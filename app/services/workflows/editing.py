@@ -134,8 +134,17 @@ class Edit:
         earlier = list(dropwhile(row["published_version_id"].__eq__, row["earlier_version_ids"]))
         if not earlier:
             raise Conflict(f"workflow {workflow_id} has no earlier version that was published")
+        await self._refuse_lost_variables(row, earlier[0])
         await self.publish(workflow_id, earlier[0])
         await self._session.execute("workflows.set_earlier_versions", workflow_id, earlier[1:])
+
+    async def _refuse_lost_variables(self, row: Row, version_id: uuid.UUID) -> None:
+        """The apply that replaced a version may have pruned what only that version read."""
+        earlier, current = [await self._version(row["id"], each) for each in (version_id, row["published_version_id"])]
+        stored = {each["key"] for each in await self._session.fetch("variables.all")}
+        if lost := earlier.variables_used.names - current.variables_used.names - stored:
+            names = ", ".join(f"$vars.{name}" for name in sorted(lost))
+            raise Conflict(f"the earlier version reads what is not set: {names}; set that, or publish {version_id}")
 
     async def set_archived(self, workflow_id: str, archived: bool) -> None:
         """An archived workflow is not published and cannot be changed. Its executions go on, and stay listed."""

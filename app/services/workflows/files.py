@@ -1,7 +1,8 @@
 """Workflows in files, as people have them: exports, lists of them, folders, and what the editor's Copy gives."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from json import JSONDecodeError
@@ -141,16 +142,24 @@ def _parsed(file: Path, text: str, *, secret: bool) -> Json:
         raise BadFile(file, f"not valid JSON: {error}") from None
 
 
-def json_files_at(folder: Path) -> list[Path]:
-    """A file stands for itself."""
+def json_files_at(folder: Path, on_unreadable: Callable[[OSError], object] | None = None) -> list[Path]:
+    """A file stands for itself. Links are followed, and each folder is read once."""
     if not folder.is_dir():
         return [folder]
-    return sorted(
-        file
-        for file in folder.rglob("*.[jJ][sS][oO][nN]")
-        if not file.is_dir() and not any(part.startswith(".") for part in file.relative_to(folder).parts)
-        if not file.name.lower().endswith(".schema.json")  # what `onceward nodes schema` prints is kept beside them
-    )
+    found, seen = list[Path](), set[Path]()
+    for parent, folders, names in os.walk(folder, onerror=on_unreadable, followlinks=True):
+        if (place := Path(parent).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(place)
+        folders[:] = sorted(each for each in folders if not each.startswith("."))
+        found += (Path(parent, name) for name in names if _is_read(name.lower()))
+    return sorted(found)
+
+
+def _is_read(name: str) -> bool:
+    """What `onceward nodes schema` prints is kept beside the workflows."""
+    return name.endswith(".json") and not name.endswith(".schema.json") and not name.startswith(".")
 
 
 def documents_in(file: Path) -> list[Json]:

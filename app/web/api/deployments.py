@@ -24,4 +24,5 @@ class Deployments(Controller):
         data: JSONBody[Deployment],
     ) -> Applied:
         """Make workflows, schedules and variables match their definitions, all or none."""
-        return {"changes": await apply(editor, await checked(data, database, credential_store, settings), data)}
+        wanted = await checked(data, database, credential_store, settings)
+        return {"changes": await apply(editor, wanted, data, settings.error_workflow)}

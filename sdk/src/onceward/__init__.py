@@ -4,7 +4,7 @@ from onceward.app import App, Function
 from onceward.client.answers import Event, Schedule
 from onceward.client.clients import AsyncClient, Client
 from onceward.client.errors import ApiError, ExecutionFailed, ResultTimeout, Unavailable
-from onceward.client.executions import Execution
+from onceward.client.executions import Callback, Execution
 from onceward.client.schedules import HttpCall
 from onceward.context import Context
 from onceward.errors import BadInput, Cancelled, ChildFailed, FinalError, ReceiveTimeout, RetryAfter, StepFailed
@@ -16,6 +16,7 @@ __all__ = [
     "App",
     "AsyncClient",
     "BadInput",
+    "Callback",
     "Cancelled",
     "ChildFailed",
     "Client",

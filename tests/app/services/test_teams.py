@@ -3,13 +3,14 @@
 import json
 
 import pytest
+from onceward import Callback, Client
 
 from app.services.queries.jobs import Job
 from app.services.queries.status import status
 from app.services.telemetry.readings import job_gauges
 from engine.inbound.signatures import sign_standard
 from engine.model.variables import VariablesUsed
-from tests.support.cluster import last_output
+from tests.support.cluster import API_KEY, last_output
 from tests.support.triggers import credential
 from tests.support.waiting import eventually
 from tests.support.workflows import call_workflow, called, chain, edit_fields, fail, node, wait_for_message, webhook
@@ -140,6 +141,15 @@ def test_the_default_error_workflow_hears_once_of_a_failure_that_no_other_does(s
     assert [each["workflow"]["id"] for each in heard_by(server, "default", "from the child")] == [parent]
 
 
+def test_an_apply_cannot_silence_the_default_error_workflow(server):
+    deaf = {"kind": "workflow", "file": "f", "origin": "f", "document": chain(called()) | {"id": "default"}}
+    for body, named in (
+        ({"definitions": [deaf]}, "no Error Trigger"),
+        ({"definitions": []}, "ONCEWARD_ERROR_WORKFLOW"),
+    ):
+        assert named in server.api("POST", "/apply", body | {"prune": ["f"], "dryRun": True}).json["message"]
+
+
 @pytest.mark.parametrize("ending", ["success", "error", "canceled", "crashed"])
 def test_a_callback_is_signed_and_tells_of_any_end(server, shared_cluster, recording_upstream, ending):
     secret = "whsec_c2VjcmV0"
@@ -168,6 +178,16 @@ def test_a_callback_is_signed_and_tells_of_any_end(server, shared_cluster, recor
     (headers,) = recording_upstream.headers
     signed = sign_standard(secret, headers["webhook-id"], headers["webhook-timestamp"], call.body)
     assert headers["webhook-signature"] == signed
+
+
+def test_the_command_and_the_client_can_ask_for_a_callback(server, shared_cluster, recording_upstream):
+    signer = credential(server, "crypto", hmacSecret="whsec_c2VjcmV0")["crypto"]["id"]
+    workflow, url = server.publish(chain(called())), recording_upstream.url
+    done = shared_cluster.command("start", workflow, "--json", "--callback", url, "--sign-with", signer)
+    with Client(server.url, API_KEY) as client:
+        started = {json.loads(done.stdout)["executionId"], client.start(workflow, callback=Callback(url, signer)).id}
+    eventually(lambda: len(recording_upstream.calls) == 2)
+    assert {json.loads(each.body)["executionId"] for each in recording_upstream.calls} == started
 
 
 POISON = """

@@ -32,6 +32,14 @@ class Execution(Generic[_Result]):
     is_new: bool = field(default=False, compare=False)  # false if its key had started it before
 
 
+@dataclass(frozen=True)
+class Callback:
+    """A POST to `url` when the execution ends, signed with the `crypto` credential of that name or id."""
+
+    url: str
+    signing_credential: str
+
+
 def start(
     api: Api,
     target: Function[_Result] | str,
@@ -41,13 +49,16 @@ def start(
     key: str | int | uuid.UUID | None = None,
     at: datetime | None = None,
     after: Duration | None = None,
+    callback: Callback | None = None,
 ) -> Call[Execution[_Result]]:
     """Starts a function, or a workflow by its id: now, `at` a moment or `after` a time. A `key` starts it once."""
     if key is not None and not key_text(key):
         raise ValueError("a key must not be empty")
-    body = {"input": input_for(target, input), "key": key_text(uuid.uuid4() if key is None else key)}
+    body: dict[str, Json] = {"input": input_for(target, input), "key": key_text(uuid.uuid4() if key is None else key)}
     if moment := moment_of(at, after):
         body["at"] = moment
+    if callback:
+        body["callback"] = {"url": callback.url, "signingCredentialId": callback.signing_credential}
     started = yield from api.ask(api.request("POST", f"/workflows/{segment(id_of(target))}/executions", body))
     return Execution(
         started["executionId"], None if isinstance(target, str) else target, key is None or started["isNew"]

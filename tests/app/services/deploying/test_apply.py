@@ -1,8 +1,11 @@
+import errno
 import json
+import os
 import subprocess
 
 import pytest
 
+from app.platform.errors import BadInput
 from app.services.deploying.applying import is_within
 from app.services.deploying.diffs import diff
 from app.services.deploying.folders import origin_of, read_definitions, repository_of
@@ -106,11 +109,13 @@ PAST = {"kind": "one_off", "at": "2020-01-01T00:00:00Z"}
         ({"z": replying("z", "={{ $vars.UNSET }}")}, "$vars.UNSET"),
         ({"z": chain(webhook("z"), call_workflow("nobody"))}, "nobody"),
         ({"z": chain(webhook("z"), errorWorkflow="nobody")}, "error workflow nobody"),
+        ({"z": chain(webhook("z"), errorWorkflow="whole")}, "error workflow whole has no Error Trigger"),
         ({"z": replying("z", 1, path="whole")}, "belongs to workflow whole"),
         ({"z": replying("whole", 2)}, "is also in"),
         ({"schedules": {"name": "s", "schedule": YEARLY, "target": {"workflowId": "nobody"}}}, "nobody"),
         ({"schedules": {"name": "s", "schedule": PAST, "target": {"workflowId": "whole"}}}, "passed"),
         ({"z.variables": {"not a key": "x"}}, "key: must be"),
+        ({"z.variables": {"A": "x", "B": None}}, '["B"]: value: is required'),
     ],
 )
 def test_one_fault_is_named_and_nothing_is_applied(server, apply, tmp_path, files, named):
@@ -141,6 +146,50 @@ def test_pruning_retires_only_what_that_folder_made_and_nothing_that_is_needed(s
     write(ours, gone=replying("gone", 1), heir=replying("heir", 2))
     assert apply(ours) == {"gone": "updated", "heir": "updated"}
     assert server.call("gone").json == {"is": 1}
+
+
+def test_an_error_workflow_keeps_its_trigger_while_anything_outside_the_folder_reports_to_it(server, apply, tmp_path):
+    apply(write(tmp_path, ear={"id": "ear", **chain(node("Oops", "errorTrigger"))}))
+    by_hand = server.publish(chain(called(), errorWorkflow="ear"))
+    schedule = {"name": "told", "schedule": YEARLY, "target": {"workflowId": by_hand}, "errorWorkflow": "ear"}
+    server.api("POST", "/schedules", schedule)
+    write(tmp_path, ear={"id": "ear", **chain(called())})
+    assert f"the error workflow of the workflow {by_hand}" in apply(tmp_path)
+    server.api("PUT", f"/workflows/{by_hand}", chain(called(), errorWorkflow=None))
+    assert "the error workflow of the schedule told" in apply(tmp_path)
+    server.api("PATCH", "/schedules/told", {"target": {"workflowId": "ear"}, "errorWorkflow": None})
+    assert apply(tmp_path) == {"ear": "updated"}
+
+
+def test_a_rollback_is_refused_while_a_variable_that_it_needs_is_pruned(server, apply, tmp_path):
+    apply(write(tmp_path, rate=replying("rate", "={{ $vars.OLD_RATE }}"), variables={"OLD_RATE": "19"}))
+    apply(write(tmp_path, rate=replying("rate", "21"), variables={}), prune=True)
+    refused = server.api("POST", "/workflows/rate/rollback")
+    assert (refused.status, "$vars.OLD_RATE" in refused.json["message"]) == (409, True)
+    server.api("POST", "/variables", {"key": "OLD_RATE", "value": "19"})
+    assert (server.api("POST", "/workflows/rate/rollback").status, server.call("rate").json) == (200, {"is": "19"})
+
+
+def test_no_variable_and_no_linked_folder_is_passed_over(tmp_path):
+    shared = write(tmp_path / "shared", variables=[{"id": "1", "key": "A", "value": 1, "type": "string"}])
+    ours = write(tmp_path / "ours", variables={"key": "k", "value": "v", "B": True})
+    (ours / "shared").symlink_to(shared)
+    (shared / "loop").symlink_to(ours)
+    found = [tuple(each["document"].values()) for each in read_definitions([(ours, "ours")])]
+    assert found == [("A", "1"), ("key", "k"), ("value", "v"), ("B", "true")]
+
+
+def test_a_folder_that_cannot_be_read_is_refused_and_not_taken_for_empty(tmp_path, monkeypatch):
+    locked, scandir = write(write(tmp_path, variables={}) / "locked"), os.scandir
+
+    def refusing(path):  # root may read a folder of any mode
+        if str(path) == str(locked):
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    with pytest.raises(BadInput, match="locked: Permission denied"):
+        read_definitions([(tmp_path, "ours")])
 
 
 def test_a_rollback_never_returns_to_a_version_that_was_rolled_back_or_never_ran(server):

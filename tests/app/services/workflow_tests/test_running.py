@@ -7,7 +7,7 @@ from app.services.workflow_tests.mocks import is_url_of
 from tests.conformance.upstream import Script, scripted
 from tests.support.cluster import onceward
 from tests.support.tool_users import code_tool, model_credential, with_agent
-from tests.support.workflows import call_workflow, called, chain, edit_fields, http_post, node, wait, webhook
+from tests.support.workflows import call_workflow, called, chain, edit_fields, fail, http_post, node, wait, webhook
 
 DAY = 86400
 
@@ -73,6 +73,15 @@ def test_nothing_unmocked_is_sent_and_each_difference_is_named(run_test, recordi
     assert recording_upstream.calls == []
 
 
+def test_numbers_need_no_quotes_items_need_not_be_objects_and_an_expected_error_implies_its_status(run_test):
+    test = {
+        "variables": {"PAGE": 2},
+        "http": [{"method": "POST", "url": "*/2", "headers": {"x-total": 2}, "body": [1, 2]}],
+        "expect": {"error": "out of stock", "nodes": {"List": [1, "<any>"]}},
+    }
+    assert run_test(chain(called(), http_post("List", "=https://shop.invalid/{{ $vars.PAGE }}"), fail()), test) == []
+
+
 def test_a_misspelt_field_is_refused_and_does_not_pass(tmp_path):
     (file := tmp_path / "a.test.json").write_text('{"expect": {"outputs": []}}')
     done = onceward("run", "examples/hello.json", "--test", file)
@@ -105,6 +114,29 @@ def test_a_stored_turn_of_an_agent_becomes_a_test_without_its_secrets(
     assert (len(test["http"]), test["http"][2]["request"]["text"]) == (4, "Three.")
     assert run_test(workflow, test, packages_dir=packages_dir) == []
     assert len(recording_upstream.calls) == 1
+
+
+@pytest.mark.parametrize("problem", ["no such order", "the-echoed-key is wrong"])
+def test_a_failed_execution_becomes_a_test_that_passes(packaged_server, shared_cluster, run_test, problem):
+    server = packaged_server
+    key = {"name": problem[:2], "type": "httpQueryAuth", "data": {"name": "key", "value": "the-echoed-key"}}
+    assert server.api("POST", "/credentials", key).status == 200
+    path = f"shop-{key['name']}"
+    for name, status in ((f"{path}-read", 200), (f"{path}-charge", 400)):
+        headers = {"entries": [{"name": "content-type", "value": "application/json"}]}
+        body = json.dumps({"problem": problem if status == 400 else None}, indent=2)
+        options = {"responseCode": status, "responseHeaders": headers}
+        answer = node("Answer", "respondToWebhook", {"respondWith": "text", "responseBody": body, "options": options})
+        server.publish(chain(webhook(name, "responseNode"), answer))
+    read = http_post("Read", f"{server.url}/webhook/{path}-read")
+    read["parameters"]["options"] = {"response": {"response": {"responseFormat": "text"}}}
+    charge = with_key(http_post("Charge", f"{server.url}/webhook/{path}-charge", "={{ $json }}"), name=key["name"])
+    workflow = chain(called(), read, charge)
+    server.execution(execution := server.begin(server.publish(workflow)))
+    made = shared_cluster.command("make-test", execution).stdout
+    assert "the-echoed-key" not in made
+    assert [each["status"] for each in json.loads(made)["http"]] == [200, 400]
+    assert run_test(workflow, json.loads(made)) == []
 
 
 @pytest.mark.parametrize(
