@@ -59,14 +59,12 @@ def retry(
     changed_writes: Annotated[
         str | None, typer.Option(metavar="keep|send", help="For a write that succeeded, but would now be different.")
     ] = None,
-    again: Annotated[bool, typer.Option("--again", help="With ids: also one that has been retried before.")] = False,
+    again: Annotated[bool, typer.Option("--again", help="Also one that has been retried before.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Retry executions from where they failed: by id, or all failures that match. None is retried twice."""
+    """Retry executions from where they failed: by id, or all failures that match. Each once, unless --again."""
     if ids and (dry_run or any(context.params[name] for name in _FILTERS)):
         raise BadInput("give ids or filters, not both; --dry-run goes with filters")
-    if again and not ids:
-        raise BadInput("--again: needs the ids of executions")
     options = Retry.read({"newKeys": new_keys, "changedWrites": changed_writes}).options
 
     async def one(retrier: Retrier, execution_id: int) -> dict[str, Json]:
@@ -80,7 +78,7 @@ def retry(
 
     async def matching(database: Database, settings: Settings, retrier: Retrier) -> None:
         only = await filters.of_executions(database, await calendar_of(database, settings.timezone), context.params)
-        verdicts = await _plan_all(database, only)
+        verdicts = await _plan_all(database, only, again)
         if not dry_run:
             verdicts = await _retry_all(retrier, verdicts, current, options)
         _report(verdicts, await workflow_names(database, (each.workflow_id for each in verdicts)), dry_run, as_json)
@@ -187,11 +185,11 @@ async def _for_each(
     raise typer.Exit(1 if any("error" in each for each in outcomes) else 0)
 
 
-async def _plan_all(database: Database, only: Filter) -> list[bulk_retry.Verdict]:
+async def _plan_all(database: Database, only: Filter, again: bool) -> list[bulk_retry.Verdict]:
     """Finds every match before any is retried. The oldest comes first."""
-    planned, before = await bulk_retry.plan(database, only)
+    planned, before = await bulk_retry.plan(database, only, again=again)
     while before:
-        more, before = await bulk_retry.plan(database, only, before)
+        more, before = await bulk_retry.plan(database, only, before, again=again)
         planned += more
     return planned[::-1]
 
@@ -219,6 +217,8 @@ def _report(verdicts: Sequence[bulk_retry.Verdict], names: dict[str, str], dry_r
             print_text(f"And {len(verdicts) - len(shown):,} more, which --json lists.")
         done = f"Would retry {counts['wouldRetry']:,}" if dry_run else f"Retried {counts['retried']:,}"
         print_text(f"{done}, skipped {counts['skipped']:,}, refused {counts['refused']:,}.")
+        if any(each.outcome == "skipped" and each.retry_id for each in verdicts):
+            print_note("Add --again to go on with those whose retries have failed.")
     else:
         print_note("No failure matches.")
     raise typer.Exit(1 if counts["refused"] else 0)

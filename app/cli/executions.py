@@ -19,7 +19,7 @@ from app.cli.output import (
 )
 from app.platform.settings import Settings
 from app.platform.times import Calendar, calendar_of, duration
-from app.services.actions.retry import run_again_as
+from app.services.actions.retry import reruns_of, run_again_as
 from app.services.queries.executions import described, find_execution, find_executions
 from app.services.queries.timeline import Attempt, timeline
 from app.services.queries.turns import Call, Turn, find_turns, tokens_in_words
@@ -71,6 +71,10 @@ def show(execution_id: filters.ExecutionId, as_json: AsJson = False) -> None:
     async def work(database: Database, settings: Settings, log: Log) -> None:
         (found,) = await _located(database, [await find_execution(database, execution_id)])
         found["runAgainAs"] = await run_again_as(database, execution_id)
+        found["reruns"] = [
+            {"id": str(row["id"]), "status": row["status"], "isFork": row["is_fork"]}
+            for row in await reruns_of(database, execution_id)
+        ]
         calendar = await calendar_of(database, settings.timezone)
         attempts = await timeline(log, execution_id, format_instant if as_json else calendar.written)
         turns = await find_turns(log, execution_id, with_data=True)
@@ -109,6 +113,10 @@ def _labels(each: dict[str, Json]) -> str | None:
     return " ".join(f"{key}={value}" for key, value in each["customData"].items()) or None
 
 
+def _rerun(each: dict[str, Json]) -> str:
+    return f"{each['id']} ({'fork, ' if each['isFork'] else ''}{each['status']})"
+
+
 def _print_timeline(found: dict[str, Json], attempts: list[Attempt], calendar: Calendar) -> None:
     print_record(
         {
@@ -121,7 +129,7 @@ def _print_timeline(found: dict[str, Json], attempts: list[Attempt], calendar: C
             "Erased": calendar.written(found["erasedAt"]),
             "Labels": _labels(found),
             "Schedule": found["scheduleId"],
-            "Run again as": found["runAgainAs"],
+            "Run again as": ", ".join(map(_rerun, found["reruns"])) or None,
         }
     )
     day = str(calendar.written(found["createdAt"]))[:11]

@@ -21,6 +21,11 @@ order by asked.place
 delete from onceward.gates
 where name = 'workflow:' || $1 and exists (select from onceward.workflows where id = $1 and deleted_at is not null for share)
 
+-- name: reruns
+select id, case when status = 'canceled' and onceward.timed_out(id) then 'timedOut' else status end as status, onceward.is_fork(id)
+from (select * from onceward.reruns_of($1) where place > 0 or status = 'success' order by place desc limit $2) newest
+order by place
+
 -- name: newest_reruns
 -- For each execution, the one that stands for its failure now: a rerun that succeeded, else the newest, else itself.
 select x.id, x.workflow_id, onceward.outcome_of(x.id, x.status) as outcome, onceward.erased_at(x.id), (

@@ -130,11 +130,6 @@ select id, workflow_id, onceward.outcome_of(id, status) as outcome, mode = 'retr
        (select facts ->> 'retry_of' from onceward.events where stream = 'execution:' || x.id and seq = 1) as retry_of
 from onceward.executions x where id = any ($1::bigint[])
 
--- name: reruns
-select id, case when status = 'canceled' and onceward.timed_out(id) then 'timedOut' else status end as status, onceward.is_fork(id)
-from (select * from onceward.reruns_of($1) where place > 0 or status = 'success' order by place desc limit $2) newest
-order by place
-
 -- name: open_failures
 -- Of up to $2 errors and timeouts since $1.
 select count(*) as failed, count(*) filter (where onceward.is_open_failure(id, status)) as open from (
@@ -145,7 +140,7 @@ select count(*) as failed, count(*) filter (where onceward.is_open_failure(id, s
 ) failures
 
 -- name: workflows
-select id, name, published_version_id is not null as published, updated_at,
+select id, name, published_version_id is not null as published, archived_at, updated_at,
        exists (select from onceward.gates where name = 'workflow:' || w.id and paused) as paused
 from onceward.workflows w
 where deleted_at is null and id < '~' and strpos(lower(name), lower($1)) > 0 and ($4::text[] is null or id = any ($4))

@@ -60,6 +60,21 @@ def test_a_workflow_is_pasted_checked_uploaded_compared_published_and_rolled_bac
     expect(page.get_by_label("Parameters")).to_contain_text('"1 €"')
 
 
+def test_a_page_that_is_out_of_date_does_not_roll_back_a_second_time(page, server):
+    workflow_id = server.publish(chain(called(), name="First"))
+    for name in ("Second", "Third"):
+        server.api("PUT", f"/workflows/{workflow_id}", chain(called(), name=name))
+    page.goto(f"/console/workflows/{workflow_id}")
+    published = server.api("POST", f"/workflows/{workflow_id}/rollback").json["activeVersionId"]
+    confirm(page, "Roll back")
+    shows(page, "Nothing was rolled back")
+    assert server.api("GET", f"/workflows/{workflow_id}").json["activeVersionId"] == published
+
+    server.api("POST", f"/workflows/{workflow_id}/archive")
+    page.goto("/console/workflows")
+    expect(page.get_by_role("row").filter(has_text=workflow_id)).to_contain_text("Archived")
+
+
 def test_a_workflow_is_run_by_hand_and_bad_input_stays_in_its_field(page, server):
     workflow_id = server.publish(chain(called(), edit_fields("Double", {"twice": "={{ $json.n * 2 }}"})))
     for label, button in (("Input for the draft", "Run the draft"), ("Input, as JSON", "Start")):
@@ -74,10 +89,20 @@ def test_a_workflow_is_run_by_hand_and_bad_input_stays_in_its_field(page, server
         assert [int(each["twice"]) for each in last_output(server.execution(page.url.rpartition("/")[2]))] == [42]
 
 
+def test_a_long_input_that_is_refused_is_one_step_back(page, server):
+    page.goto(f"/console/workflows/{server.publish(chain(called()))}")
+    page.get_by_label("Input, as JSON").fill(unfinished := '{"text": "' + "long " * 20_000)
+    press(page, "Start")
+    shows(page, "Go back to change what you typed.")
+    page.go_back()
+    expect(page.get_by_label("Input, as JSON")).to_have_value(unfinished)
+
+
 def test_a_schedule_is_previewed_created_changed_and_deleted(page, faults, server):
     page.goto("/console/schedules")
     click(page, "New schedule")
-    typed = {"Name": "ping", "Cron expression": "0 25 * * MON", "Time zone": "Asia/Tokyo", "Start": "2090-01-01"}
+    expect(page.locator("option", has_text="Scheduled HTTP call")).to_have_count(0)
+    typed = {"Name": "ping", "Cron expression": "0 25 * * MON", "Time zone": "asia/tokyo", "Start": "2090-01-01"}
     for label, text in (typed | {"Or a URL": "http://127.0.0.1:1/", "Input or body": '{"a": 1}'}).items():
         page.get_by_role("textbox", name=label, exact=True).fill(text)
     press(page, "Save")
@@ -94,8 +119,14 @@ def test_a_schedule_is_previewed_created_changed_and_deleted(page, faults, serve
 
     call = {"url": "http://127.0.0.1:1/", "headers": {"a": "b"}, "body": " text\r\n"}
     unseen = {"catchUpLimit": 7, "endAt": "2091-01-01T00:00:00.500Z", "target": {"http": call}}
-    before = server.api("PATCH", "/schedules/ping", unseen).json
+    server.api("PATCH", "/schedules/ping", unseen)
     click(page, "Edit")
+    expect(page.get_by_label("Cron expression")).to_have_value("0 9 * * MON")
+    meanwhile = {
+        "schedule": {"kind": "cron", "expression": "0 10 * * MON", "timezone": "Asia/Tokyo"},
+        "overlap": "skip",
+    }
+    before = server.api("PATCH", "/schedules/ping", meanwhile).json
     page.get_by_label("Jitter").fill("61m")
     page.get_by_label("Method").select_option("PUT")
     press(page, "Save")

@@ -206,6 +206,7 @@ def test_a_triggers_schedule_goes_by_its_workflows_name_and_keeps_its_runs(page,
 
     workflow_id = server.publish(nightly("0 3 1 1 *"))
     assert shared_cluster.command("schedules", "run", "Nightly report").returncode == 0
+    assert "change the workflow" in shared_cluster.command("schedules", "pause", "Nightly report").stderr
     assert "Nightly report" in shared_cluster.command("schedules", "list", "--prefix", "Nightly").stdout
     eventually(lambda: listed(server, workflow_id, "success"))
     republish(server, workflow_id, nightly("0 4 1 1 *"))

@@ -1,5 +1,6 @@
 """`onceward schedules`."""
 
+from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import Annotated
 
@@ -58,10 +59,10 @@ def save(
 ) -> None:
     async def work(database: Database, settings: Settings, schedules: ScheduleEditor) -> Json:
         is_new, now = context.info_name == "create", (await calendar_of(database, settings.timezone)).now
-        stored: Json = {} if is_new else await listing.find(database, name)
+        stored: Json = {} if is_new else await listing.find(database, await id_of_schedule(database, name))
         fields = options.described(context.params, stored, now, settings.timezone)
         if not is_new:
-            return await listing.find(database, await schedules.update(name, fields, keep_the_rest=True))
+            return await listing.find(database, await schedules.update(stored["id"], fields, keep_the_rest=True))
         if not {"schedule", "target"} <= fields.keys():
             raise BadInput("say when (--cron, --every, --at or --in) and what (--url or --workflow)")
         created = await schedules.create(spec.NewSchedule.read({"name": name, **fields}))
@@ -113,21 +114,21 @@ def show(key: options.Key, as_json: AsJson = False) -> None:
 @cli.command()
 def delete(key: options.Key) -> None:
     """Delete a schedule and withdraw its planned runs."""
-    run_on_database(lambda schedules: schedules.delete(key))
+    _change(ScheduleEditor.delete, key)
     print_text(f"Deleted {key}.")
 
 
 @cli.command()
 def pause(key: options.Key) -> None:
     """Start no more runs. Those that fall due meanwhile are recorded as missed."""
-    run_on_database(lambda schedules: schedules.pause(key))
+    _change(ScheduleEditor.pause, key)
     print_text(f"Paused {key}.")
 
 
 @cli.command()
 def resume(key: options.Key) -> None:
     """Go on from the next instant."""
-    run_on_database(lambda schedules: schedules.resume(key))
+    _change(ScheduleEditor.resume, key)
     print_text(f"Resumed {key}.")
 
 
@@ -217,6 +218,13 @@ def preview(
         print_json({"instants": instants})
     else:
         print(*instants, sep="\n")
+
+
+def _change(change: Callable[[ScheduleEditor, str], Awaitable[None]], key: str) -> None:
+    async def work(database: Database, schedules: ScheduleEditor) -> None:
+        await change(schedules, await id_of_schedule(database, key))
+
+    run_on_database(work)
 
 
 def _read_line(number: int, line: str) -> spec.Spec:

@@ -1,4 +1,4 @@
-"""Retries all that match a filter, each at most once however often it is asked for."""
+"""Retries all that match a filter, each execution at most once however often it is asked for."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -15,12 +15,12 @@ from app.services.executions.summary import Status
 from app.services.queries.executions import STOPPED_SHORT, TIMED_OUT, Filter, find_executions, place_of
 from engine.history.events import Mode, RetryOptions
 from engine.model.errors import InvalidWorkflow
-from scheduler.database import Database
+from scheduler.database import Database, Row
 
 BATCH = 250
 
 # A retry that failed in its turn matches the same filter, and would make a second go run the same failure twice.
-_ORIGINAL_MODES = ("webhook", "trigger", "integrated", "error")
+ORIGINAL_MODES = ("webhook", "trigger", "integrated", "error")
 _AFTER_A_RERUN = {"success": "has mended the failure", "canceled": "ran the failure again, and was canceled"}
 
 
@@ -28,7 +28,7 @@ Outcome = Literal["wouldRetry", "retried", "skipped", "refused"]
 
 
 class RetryVerdict(TypedDict):
-    id: Annotated[str, doc("The execution that matched.")]
+    id: Annotated[str, doc("The execution that matched or, with again, its newest retry.")]
     workflowId: Annotated[str, doc("Its workflow.")]
     outcome: Annotated[Outcome, doc("What was done about it, or would be in a dry run.")]
     retryId: Annotated[str | None, doc("The execution that runs it again, now or from an earlier retry.")]
@@ -58,11 +58,22 @@ class Batch(NamedTuple):
 
 
 async def plan(
-    database: Database, only: Filter, before: tuple[datetime, int] | None = None, limit: int = BATCH
+    database: Database,
+    only: Filter,
+    before: tuple[datetime, int] | None = None,
+    limit: int = BATCH,
+    *,
+    again: bool = False,
+    usual_modes: Sequence[str] = ORIGINAL_MODES,
 ) -> Batch:
     """The dry run of one batch. Unless the filter says otherwise, it takes errors and timeouts, and no retries."""
-    rows = await find_executions(database, _narrowed(only), limit + 1, before)
+    rows = await find_executions(database, _narrowed(only, usual_modes), limit + 1, before)
     taken = rows[:limit]
+    verdicts = await (_at_their_newest if again else _once)(database, taken)
+    return Batch(verdicts, place_of(taken[-1]) if len(rows) > limit else None)
+
+
+async def _once(database: Database, taken: Sequence[Row]) -> list[Verdict]:
     standings = await database.fetch("actions.standing_for_retry", [row["id"] for row in taken], RETRIED, RETRIABLE)
     verdicts = []
     for row, (retried_as, is_awaited, superseded_by) in zip(taken, standings, strict=True):
@@ -72,13 +83,12 @@ async def plan(
         elif reason := _obstacle(row["erased_at"], is_awaited):
             verdict = verdict._replace(outcome="skipped", reason=reason)
         verdicts.append(verdict)
-    return Batch(verdicts, place_of(taken[-1]) if len(rows) > limit else None)
+    return verdicts
 
 
-async def plan_newest(database: Database, only: Filter, before: tuple[datetime, int] | None) -> Batch:
+async def _at_their_newest(database: Database, taken: Sequence[Row]) -> list[Verdict]:
     """Takes each failure once, at its newest retry. That may fail too, so only these ids are safe to repeat."""
-    rows = await find_executions(database, _narrowed(only, (*_ORIGINAL_MODES, "retry")), BATCH + 1, before)
-    matched = [row["id"] for row in rows[:BATCH]]
+    matched = [row["id"] for row in taken]
     verdicts = {}
     for row in await database.fetch("actions.newest_reruns", matched):
         has_failed = row["id"] in matched or row["outcome"] in ("error", TIMED_OUT, "crashed")
@@ -89,7 +99,7 @@ async def plan_newest(database: Database, only: Filter, before: tuple[datetime, 
         )
         outcome: Outcome = "skipped" if reason else "wouldRetry"
         verdicts[row["id"]] = Verdict(row["id"], row["workflow_id"], outcome, reason=reason)
-    return Batch(list(verdicts.values()), place_of(rows[BATCH - 1]) if len(rows) > BATCH else None)
+    return list(verdicts.values())
 
 
 async def carry_out(
@@ -118,7 +128,7 @@ def _done_before(verdict: Verdict, retry_id: str) -> Verdict:
     return verdict._replace(outcome="skipped", retry_id=retry_id, reason="run again already")
 
 
-def _narrowed(only: Filter, usual_modes: Sequence[str] = _ORIGINAL_MODES) -> Filter:
+def _narrowed(only: Filter, usual_modes: Sequence[str]) -> Filter:
     if not any(only[2:]):
         raise BadInput("say which to retry: give a time to start from, a workflow, a schedule or a label")
     statuses = ("error", TIMED_OUT) if set(only.statuses) >= set(get_args(Status)) else only.statuses

@@ -22,13 +22,15 @@ from engine.history.seeding import before_run, is_step, seed_for_fork, seed_for_
 from engine.history.state import Execution, fold
 from engine.model.errors import InvalidWorkflow
 from engine.run.check import problems_of
-from scheduler.database import Database
+from scheduler.database import Database, Row
 from scheduler.errors import Behind, Duplicate, Outdated, Stale
 from scheduler.log import Log
 from scheduler.writes import Event, Write
 
 RETRIABLE = ("error", "canceled", "crashed")
 ENDED = ("success", *RETRIABLE)
+
+_MOST_RERUNS = 20
 
 
 class AlreadyRetried(Conflict):
@@ -61,6 +63,11 @@ async def run_again_as(database: Database, execution_id: int) -> str | None:
     """The id of its first retry or fork."""
     stream = await database.fetchval("overview.stream_of_key", f"{RETRIED}{execution_id}")
     return execution_id_of(stream) if stream else None
+
+
+async def reruns_of(database: Database, execution_id: int) -> list[Row]:
+    """The newest retries and forks of its failure, oldest first."""
+    return await database.fetch("actions.reruns", execution_id, _MOST_RERUNS)
 
 
 class Retrier:

@@ -29,6 +29,7 @@ class BulkRetry(Paging, Retry, ExecutionSearch, extra="forbid"):
     """It needs a time, a workflow, a schedule or a label. Without a status, it takes errors and timeouts."""
 
     dry_run: Annotated[bool, doc("Only says what would be retried.")] = False
+    again: Annotated[bool, doc("Also takes those whose retries have failed, each at its newest retry.")] = False
 
     @field_validator(*ExecutionSearch.model_fields, mode="before")
     @classmethod
@@ -78,8 +79,8 @@ class Actions(Controller):
         self, database: NamedDependency[Database], retrier: NamedDependency[Retrier], data: JSONBody[BulkRetry]
     ) -> Page[bulk_retry.RetryVerdict]:
         """Retry the executions that match a filter, each once, a page at a time."""
-        only = await data.filter(database)
-        verdicts, next_before = await bulk_retry.plan(database, only, data.position(POSITION), data.limit)
+        only, before = await data.filter(database), data.position(POSITION)
+        verdicts, next_before = await bulk_retry.plan(database, only, before, data.limit, again=data.again)
         verdicts.reverse()
         if not data.dry_run:
             verdicts = [

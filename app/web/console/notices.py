@@ -23,7 +23,9 @@ class Notice(NamedTuple):
         text = self.text
         while len(json.dumps(text)) > _LONGEST_TEXT:
             text = text[: len(text) * 9 // 10] + "…"
-        typed = self.typed if len(json.dumps(self.typed)) <= _LONGEST_TYPED else {}
+        typed = self.typed
+        if len(json.dumps(typed)) > _LONGEST_TYPED:
+            text, typed = f"{text.rstrip('.')}. Go back to change what you typed.", {}
         content = base64.b64encode(json.dumps([text, self.is_refusal, typed]).encode(), b"-_").decode().rstrip("=")
         return f"{content}.{form_token(token + content)}"
 

@@ -6,7 +6,7 @@ from litestar import get
 from litestar.di import NamedDependency
 
 from app.platform.errors import NotFound
-from app.services.actions.retry import ENDED, RETRIABLE, run_again_as
+from app.services.actions.retry import ENDED, RETRIABLE, reruns_of, run_again_as
 from app.services.executions.journal import execution_stream
 from app.services.queries.executions import described, find_execution
 from app.services.queries.turns import is_of_a_turn, tokens_in_words, turns_in
@@ -19,8 +19,6 @@ from app.web.console.views.wording import on_the_clock
 from app.web.parameters import ExecutionId
 from scheduler.database import Database
 from scheduler.log import Log
-
-_MOST_RERUNS = 20
 
 
 @get("/executions/{execution_id:int}")
@@ -47,7 +45,7 @@ async def show(
         "execution.html",
         execution=row,
         about=about,
-        reruns=await database.fetch("console.reruns", execution_id, _MOST_RERUNS),
+        reruns=await reruns_of(database, execution_id),
         labels=described(row)["customData"],
         workflow=workflow,
         graph=graph.laid_out(workflow),

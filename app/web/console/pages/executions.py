@@ -56,7 +56,8 @@ async def index(context: Context, database: NamedDependency[Database]) -> Page:
 async def dry_run(context: Context, database: NamedDependency[Database]) -> Page:
     if not any((only := await _filter(context, database))[2:]):
         return see_other(context.here(since="24h"))
-    batch = await bulk_retry.plan_newest(database, only, _before(context))
+    modes = (*bulk_retry.ORIGINAL_MODES, "retry")  # the list that led here shows failed retries too
+    batch = await bulk_retry.plan(database, only, _before(context), again=True, usual_modes=modes)
     # `2h` becomes a fixed time, so that the next batch is of the same period.
     period = {"since": only.since and only.since.isoformat(), "until": (only.until or context.now).isoformat()}
     return context.render(

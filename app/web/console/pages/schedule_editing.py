@@ -10,6 +10,7 @@ from app.services.queries.names import workflow_names
 from app.services.schedules import listing
 from app.services.schedules.editing import ScheduleEditor
 from app.services.schedules.spec import NewSchedule
+from app.services.workflows.catalog import HTTP_WORKFLOW
 from app.web.console.context import Context, Page, PageContext
 from app.web.console.views import schedule_form
 from app.web.console.views.lookups import workflow_choices
@@ -56,12 +57,13 @@ async def _serve(context: PageContext, database: Database, editor: ScheduleEdito
     """With an `editor`, the form has been sent: to be saved, or for a preview."""
     now = context.now
     before = schedule_form.texts_of(schedule, now, context.timezone)
-    typed = {name: context.text(name).replace("\r\n", "\n") for name in before} if editor else before
+    typed = schedule_form.edited(before, context.text) if editor else before
     zone = ZoneInfo(typed["timezone"] if is_timezone(typed["timezone"]) else context.timezone)
     workflows = await workflow_choices(database) | await workflow_names(
         database, [before["workflowId"], before["errorWorkflow"]]
     )
-    values = {"schedule": schedule, "typed": typed, "own_zone": zone, "workflows": workflows}
+    workflows.pop(HTTP_WORKFLOW, None)  # a URL chooses it
+    values = {"schedule": schedule, "typed": typed, "before": before, "own_zone": zone, "workflows": workflows}
     if not (editor or schedule):
         return context.render("schedule_form.html", instants=None, **values)
     try:

@@ -6,7 +6,7 @@ from uuid import UUID
 from litestar import get, post
 from litestar.di import NamedDependency
 
-from app.platform.errors import BadInput, NotFound
+from app.platform.errors import BadInput, Conflict, NotFound
 from app.platform.fields import shown
 from app.services.deploying.diffs import diff
 from app.services.drafts.manual import ManualOptions, start_manual
@@ -27,6 +27,7 @@ from scheduler.log import Log
 
 _VERSIONS = 20
 _CHANGED_LINES = 500
+_LARGEST_FORM = 2**20
 
 
 @get("/workflows/{workflow_id:str}")
@@ -71,7 +72,10 @@ async def publish(context: Context, editor: NamedDependency[Editor], workflow_id
 
 @post("/workflows/{workflow_id:str}/rollback")
 async def roll_back(context: Context, editor: NamedDependency[Editor], workflow_id: WorkflowId) -> Page:
+    """The form names the version to leave, or two people who press it at once would go back two."""
     async with editor.edit() as edit:
+        if (await edit.lock(workflow_id))["published_version_id"] != _uuid(context, "version"):
+            raise Conflict("Nothing was rolled back, since the published version has just changed. Look at it again.")
         await edit.roll_back(workflow_id)
     return context.done(f"/workflows/{workflow_id}", "The version before is published again. The draft is unchanged.")
 
@@ -83,7 +87,7 @@ async def unpublish(context: Context, editor: NamedDependency[Editor], workflow_
     return context.done(f"/workflows/{workflow_id}", "The workflow is unpublished, so its triggers start nothing.")
 
 
-@post("/workflows/{workflow_id:str}/run")
+@post("/workflows/{workflow_id:str}/run", request_max_body_size=_LARGEST_FORM)
 async def run_draft(
     context: Context,
     log: NamedDependency[Log],
@@ -96,7 +100,7 @@ async def run_draft(
     return context.done(f"/executions/{execution_id}", "The draft has started.")
 
 
-@post("/workflows/{workflow_id:str}/executions")
+@post("/workflows/{workflow_id:str}/executions", request_max_body_size=_LARGEST_FORM)
 async def start(context: Context, starter: NamedDependency[Starter], workflow_id: WorkflowId) -> Page:
     started = await starter.start(Start(workflow_id, context.json("given"), "api", "", None))
     return context.done(f"/executions/{started.execution_id}", "The published version has started.")

@@ -1,6 +1,6 @@
 """A schedule as the texts of a form, and those texts as the fields that the API takes. Pure."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from itertools import islice
 from typing import TypeAlias
@@ -11,6 +11,7 @@ from app.platform.times import Calendar, seconds
 from app.services.schedules.spec import Preview
 from app.web.console.views.wording import exactly
 from engine.model.values import Json, dump_json, parse_json
+from engine.model.zones import zone_name
 from engine.run.check import is_timezone
 from scheduler.schedules.timetable import Timetable
 
@@ -47,6 +48,13 @@ def texts_of(schedule: Json, now: datetime, default_zone: str) -> dict[str, str]
         "misfire": schedule.get("misfire", "coalesce"),
         "overlap": schedule.get("overlap", "allow"),
     }
+
+
+def edited(before: Texts, sent: Callable[[str], str]) -> dict[str, str]:
+    """The form also sends what each field first held, so one that was left alone cannot undo a colleague's change."""
+    changed = (name for name in before if sent(name) != sent(f"was.{name}"))
+    typed = {**before, **{name: sent(name).replace("\r\n", "\n") for name in changed}}
+    return typed | {"timezone": zone_name(typed["timezone"])}
 
 
 def timing(typed: Texts, before: Texts, schedule: Json, now: datetime) -> dict[str, Json]:

@@ -1,3 +1,4 @@
+import json
 from datetime import timedelta
 
 import pytest
@@ -39,6 +40,25 @@ def test_however_often_and_at_once_a_bulk_retry_is_asked_for_each_failure_runs_a
     assert [outcome for _, outcome in outcomes(retry_all(server, workflowId=workflow_id, mode="retry"))] == [
         "retried"
     ] * 5
+
+
+def test_again_takes_each_open_failure_at_its_newest_retry_and_show_lists_every_retry(shared_cluster, server):
+    def retry(*flags):
+        done = shared_cluster.command("retry", "--workflow", workflow_id, *flags)
+        eventually(
+            lambda: not server.api("GET", f"/executions?workflowId={workflow_id}&status=new,running").json["data"]
+        )
+        return done
+
+    workflow_id = server.publish(chain(webhook("down"), http_post("Charge", f"{server.url}/webhook/bank")))
+    original = server.call("down").execution_id
+    (first,) = (each["retryId"] for each in json.loads(retry("--json").stdout))
+    assert "--again" in retry().stderr
+    assert outcomes(retry_all(server, workflowId=workflow_id, again=True, dryRun=True)) == [(first, "wouldRetry")]
+    server.publish(chain(webhook("bank")))
+    (second,) = (each["retryId"] for each in json.loads(retry("--again", "--json").stdout))
+    assert outcomes(retry_all(server, workflowId=workflow_id, again=True)) == [(second, "skipped")]
+    assert f"{first} (error), {second} (success)" in shared_cluster.command("show", original).stdout
 
 
 def test_of_several_retries_of_one_failure_at_most_one_runs_again(server):
