@@ -251,7 +251,7 @@ def test_search_finds_a_label_however_it_is_typed(page, server):
     server.publish(chain(webhook("label"), labelling("Label", order="4711", token="dG9rZW4="), name="Labelled"))
     server.call("label")
     page.goto("/console/instances")
-    for text in ("order 4711", "order: 4711", "dG9rZW4=", "token=dG9rZW4=", "token dG9rZW4="):
+    for text in ("order 4711", "order: 4711", "Order #4711", "dG9rZW4=", "token=dG9rZW4=", "token dG9rZW4="):
         page.get_by_role("search").get_by_role("textbox").fill(text)
         page.keyboard.press("Enter")
         shows(page, f"matching “{text}”")

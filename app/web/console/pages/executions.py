@@ -131,9 +131,11 @@ async def _search(database: Database, text: str, only: Filter, before: tuple[dat
 
 
 def _as_labels(text: str) -> list[str]:
-    """A value under any key, or a key and a value, as in `order=4711` or `order 4711`."""
+    """A value under any key, or a key and a value, as in `order=4711`, `order 4711` or `Order #4711`."""
     gaps = list(_BETWEEN_KEY_AND_VALUE.finditer(text))[:_MOST_SPLITS]
-    return [f"={text}", *(f"{text[: gap.start()]}={text[gap.end() :]}" for gap in gaps)]
+    pairs = [(text[: gap.start()], text[gap.end() :]) for gap in gaps]
+    pairs += [(key.lower(), value.removeprefix("#")) for key, value in pairs]
+    return [f"={text}", *(f"{key}={value}" for key, value in dict.fromkeys(pairs))]
 
 
 async def _filter(context: PageContext, database: Database) -> Filter:
