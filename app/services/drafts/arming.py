@@ -37,7 +37,7 @@ async def arm(database: Database, ids: ExecutionIds, draft: Draft, options: Manu
             routes += ((route, node.name) for route in trigger.routes(node))
     if not routes:
         named = f" named {dump_json(options.trigger)}" if options.trigger else ""
-        raise BadInput(f"the draft has no Webhook or Form Trigger{named} to test")
+        raise BadInput(f"the draft has no trigger{named} that takes a test call")
 
     execution_id = await ids.next()
     async with database.transaction() as session:

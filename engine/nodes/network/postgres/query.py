@@ -26,7 +26,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL | re.IGNORECASE,
 )
 _LITERAL = rf"{_STRING}|[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{{1,3}})?|null|true|false"
-_LITERALS = re.compile(rf"\s*(?:{_LITERAL})\s*(?:,\s*(?:{_LITERAL})\s*)*+", re.IGNORECASE | re.ASCII)
+_LITERALS = re.compile(rf"\s*(?:{_LITERAL})\s*(?>(?:,\s*(?:{_LITERAL})\s*)*)", re.IGNORECASE | re.ASCII)
 _DOUBLES_QUOTES = re.compile(r"""["`]''["`]|'\\'\\''""")
 # The statements of one call are a transaction already.
 _TRANSACTION_CONTROL = re.compile(

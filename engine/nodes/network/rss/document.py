@@ -26,10 +26,11 @@ _VERBATIM_OR_STRAY = r"""
     | (?P<stray> &(?!(?:amp|lt|gt|quot|apos);)(?:\#?\w{1,32};)? | <(?![^\W\d]|[/?!]) | ]]> )
 """
 _TEXT_PIECE = re.compile(_VERBATIM_OR_STRAY, re.DOTALL | re.VERBOSE)
+# Atomic, because Python before 3.11.5 misreads a possessive group that backtracks within.
 _PIECE = re.compile(
     _VERBATIM_OR_STRAY
     + r"""| (?P<start><(?P<name>title|description|summary|content:encoded|content)(?:\s[^<>]*)?(?<!/)>)
-            (?P<body>(?:<!\[CDATA\[.*?(?:]]>|\Z)|[^<]++|<(?!/(?P=name)\s*>))*+)""",
+            (?P<body>(?>(?:<!\[CDATA\[.*?(?:]]>|\Z)|[^<]++|<(?!/(?P=name)\s*>))*))""",
     re.DOTALL | re.VERBOSE,
 )
 
