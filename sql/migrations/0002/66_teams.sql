@@ -8,12 +8,50 @@ update onceward.workflows w set earlier_version_ids = array(
     limit 100
 );
 
-\ir ../../schema/tables/variables.sql
-\ir ../../schema/tables/applied.sql
-\ir ../../schema/tables/tags.sql
-\ir ../../schema/tables/workflow_tags.sql
-\ir ../../schema/tables/unreported_misses.sql
-\ir ../../schema/functions/leave_miss.sql
+-- What expressions read as `$vars`.
+create table onceward.variables (
+    id    text collate "C" primary key,
+    key   text collate "C" not null unique,
+    value text not null
+);
+-- The file from which `onceward apply` last took a workflow, a schedule or a variable. Pruning retires nothing else.
+create table onceward.applied (
+    kind   text not null,
+    id     text collate "C" not null,
+    origin text collate "C" not null,
+    primary key (kind, id)
+);
+create table onceward.tags (
+    id         text collate "C" primary key default left(replace(gen_random_uuid()::text, '-', ''), 16),
+    name       text collate "C" not null unique,
+    created_at timestamptz not null default onceward.now(),
+    updated_at timestamptz not null default onceward.now()
+);
+create table onceward.workflow_tags (
+    workflow_id text collate "C" not null references onceward.workflows on delete cascade,
+    tag_id      text collate "C" not null references onceward.tags on delete cascade,
+    primary key (workflow_id, tag_id)
+);
+
+create index workflow_tags_by_tag on onceward.workflow_tags (tag_id);
+-- Missed runs that no error workflow has been told of yet.
+create table onceward.unreported_misses (
+    id          bigint primary key,  -- of the event
+    schedule_id text collate "C" not null,
+    facts       jsonb not null
+);
+-- Notes each `run.missed` in onceward.uncounted_misses, and in onceward.unreported_misses unless someone asked for it.
+create or replace function onceward.leave_miss() returns trigger language plpgsql as $$
+begin
+    insert into onceward.uncounted_misses values (new.facts ->> 'reason', (new.facts ->> 'count')::integer);
+    if new.facts ->> 'reason' not in ('paused', 'withdrawn') and new.schedule_id is not null then
+        insert into onceward.unreported_misses values (new.id, new.schedule_id, new.facts);
+    end if;
+    return null;
+end $$;
+
+create or replace trigger leave_miss after insert on onceward.events
+for each row when (new.type = 'run.missed') execute function onceward.leave_miss();
 
 -- The tags that drafts were saved with.
 with listed as materialized (
