@@ -70,6 +70,7 @@ async def test_a_name_is_quoted(db, parameters):
     ("parameters", "text", "named"),
     [
         (query("delete from t where k = {{ $json.text }}"), "1 or true", "no SQL value"),
+        (query("delete from t where k in ({{ $json.text }})"), "1, ", "no SQL value"),
         (query("select $2", "={{ $json.text }}"), "a,b", "the query parameters end at $1"),
         (query("select $1", "={{ $json.text }}"), "a\0", "NUL"),
         (query("select $1", "={{ $json.text }}"), "a\ud800", "surrogate"),
