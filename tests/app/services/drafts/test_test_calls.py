@@ -67,7 +67,7 @@ def test_a_path_is_tested_by_one_workflow_at_a_time_for_two_minutes(server, shar
 @pytest.mark.parametrize("kind", ["manualTrigger", "githubTrigger"])
 def test_a_draft_with_nothing_to_call_is_refused(server, kind):
     refused = server.api("POST", f"/workflows/{server.create(chain(node('Start', kind)))}/test")
-    assert (refused.status, "no Webhook" in refused.json["message"]) == (400, True)
+    assert (refused.status, "no trigger that takes a test call" in refused.json["message"]) == (400, True)
 
 
 def test_the_command_arms_it_and_prints_the_result(server, shared_cluster):
