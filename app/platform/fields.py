@@ -168,9 +168,9 @@ TimeText: TypeAlias = Annotated[str, WithJsonSchema({"type": "string", "format":
 UuidText: TypeAlias = Annotated[str, WithJsonSchema({"type": "string", "format": "uuid"})]
 
 
-def shown(value: Json) -> str:
+def shown(value: Json, length: int = _SHOWN_LENGTH) -> str:
     text = dump_json(value)
-    return text if len(text) <= _SHOWN_LENGTH else f"{text[:_SHOWN_LENGTH]}..."
+    return text if len(text) <= length else f"{text[:length]}..."
 
 
 def _refusal(error: ErrorDetails, path: str, *, quote: bool) -> str:

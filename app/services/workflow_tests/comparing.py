@@ -1,14 +1,16 @@
 """Compares what a run came to with what its test expects. Pure."""
 
 from collections.abc import Iterator
+from functools import partial
 
+from app.platform.fields import shown
 from app.services.workflow_tests.spec import Expectation
 from engine.history.state import Execution
-from engine.model.values import Json, dump_json
+from engine.model.values import Json
 
 ANY = "<any>"
 
-_SHOWN_LENGTH = 200
+_shown = partial(shown, length=200)
 
 
 def output_of(execution: Execution) -> list[Json]:
@@ -54,8 +56,3 @@ def differences(expected: Json, actual: Json, path: str, *, partly: bool = False
             yield from differences(each, other, f"{path}[{index}]", partly=partly)
     elif expected != ANY and (expected != actual or isinstance(expected, bool) != isinstance(actual, bool)):
         yield f"{path}: expected {_shown(expected)}, but got {_shown(actual)}"
-
-
-def _shown(value: Json) -> str:
-    text = dump_json(value)
-    return text if len(text) <= _SHOWN_LENGTH else f"{text[:_SHOWN_LENGTH]}..."
