@@ -1,12 +1,12 @@
 """A person's sign-in to an OAuth2 provider. It is kept in the database, so any instance can take the way back."""
 
-import hashlib
 import secrets
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from app.platform.errors import BadInput, Conflict, Gone, NotFound, Refusal
+from app.platform.tokens import token_digest
 from app.services.credentials.editing import CredentialChanges, CredentialEditor
 from app.services.credentials.store import CredentialStore
 from engine.http.authorization_code import authorization_url, code_grant
@@ -54,13 +54,13 @@ class SignIns:
             url = authorization_url(credential.data, redirect_uri, state, verifier)
         except BadRequest as error:
             raise Conflict(f'the credential "{credential.name}" needs an authUrl: {error}') from None
-        row = (_digest(state), credential_id, redirect_uri, verifier, current_actor(), needs_login, LIFETIME)
+        row = (token_digest(state), credential_id, redirect_uri, verifier, current_actor(), needs_login, LIFETIME)
         if not (expires_at := await self._database.fetchval("sign_ins.begin", *row)):
             raise NotFound(f"there is no credential {credential_id}")
         return Begun(credential, url, redirect_uri, state, expires_at)
 
     async def find(self, state: str) -> Row:
-        if row := await self._database.fetchrow("sign_ins.find", _digest(state)):
+        if row := await self._database.fetchrow("sign_ins.find", token_digest(state)):
             return row
         raise Gone(_OVER)
 
@@ -94,7 +94,3 @@ class SignIns:
         changes = {"data": {TOKEN_FIELD: {**token, "callbackQueryString": rest}}, "isPartialData": True}
         with acting_as(begun["actor"]):
             return await self._editor.update(credential.id, CredentialChanges.read(changes))
-
-
-def _digest(state: str) -> bytes:
-    return hashlib.sha256(state.encode(errors="surrogatepass")).digest()

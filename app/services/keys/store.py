@@ -1,6 +1,5 @@
 """Creates, checks and revokes keys. Nothing is cached, so a revocation holds at once on every instance."""
 
-import hashlib
 import hmac
 import re
 import secrets
@@ -12,6 +11,7 @@ from typing_extensions import TypedDict
 from app.platform.errors import Conflict, NotFound
 from app.platform.fields import Input, InvalidField, TimeText, doc, matching, shown
 from app.platform.settings import Settings
+from app.platform.tokens import token_digest
 from app.services.access import DEFAULT, Key, Role
 from app.services.workflows.listing import WORKFLOW_ID
 from scheduler.clock import format_instant
@@ -67,10 +67,10 @@ class KeyWithSecret(ApiKey):
 class Keys:
     def __init__(self, log: Log, settings: Settings) -> None:
         self._log = log
-        self._default = settings.api_key and _digest(settings.api_key.get_secret_value())
+        self._default = settings.api_key and token_digest(settings.api_key.get_secret_value())
 
     async def authenticate(self, secret: str) -> Key | None:
-        digest = _digest(secret.strip())
+        digest = token_digest(secret.strip())
         if self._default and hmac.compare_digest(digest, self._default):
             return DEFAULT
         row = await self._log.database.fetchrow("keys.live_by_digest", digest)
@@ -93,7 +93,9 @@ class Keys:
             raise Conflict(f'name: "{name}" stands for ONCEWARD_API_KEY')
         secret = _PREFIX + secrets.token_urlsafe(32)
         async with self._log.transaction() as transaction:
-            row = await transaction.session.fetchrow("keys.create_if_absent", name, _digest(secret), role, workflows)
+            row = await transaction.session.fetchrow(
+                "keys.create_if_absent", name, token_digest(secret), role, workflows
+            )
             if row is None:
                 raise Conflict(f'name: a key is called "{name}", or was before it was revoked')
             await transaction.append(_noted(row, "key.created"))
@@ -126,10 +128,6 @@ def described(row: Row) -> ApiKey:
 
 def _key_of(row: Row) -> Key:
     return Key(row["name"], row["role"] or ("viewer" if row["read_only"] else "admin"), row["workflows"])
-
-
-def _digest(secret: str) -> bytes:
-    return hashlib.sha256(secret.encode(errors="surrogatepass")).digest()
 
 
 def _noted(row: Row, event_type: str) -> Write:

@@ -1,6 +1,5 @@
 """Logins. They are kept in the database, so each holds on every instance and ends on all of them at once."""
 
-import hashlib
 import hmac
 import secrets
 from datetime import timedelta
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from pydantic import SecretStr
 
+from app.platform.tokens import token_digest
 from app.services.access import DEFAULT, Key
 from app.services.keys.store import Keys
 from scheduler.database import Database
@@ -38,19 +38,19 @@ class Logins:
     async def create(self, key: Key) -> Login:
         token = new_token()
         await self._database.fetch(
-            "console.create_login", _digest(token), key.name, self._seal(token, key.name), LIFETIME
+            "console.create_login", token_digest(token), key.name, self._seal(token, key.name), LIFETIME
         )
         return Login(token, key)
 
     async def find(self, token: str) -> Login | None:
-        row = await self._database.fetchrow("console.login", _digest(token)) if token else None
+        row = await self._database.fetchrow("console.login", token_digest(token)) if token else None
         if row is None or not hmac.compare_digest(row["seal"], self._seal(token, row["key_name"])):
             return None
         key = await self._keys.named(row["key_name"])
         return key and Login(token, key)
 
     async def end(self, login: Login) -> None:
-        await self._database.fetch("console.end_login", _digest(login.token))
+        await self._database.fetch("console.end_login", token_digest(login.token))
 
     def _seal(self, token: str, key_name: str) -> bytes:
         """Ties a login to the value of ONCEWARD_API_KEY, so that changing the key ends its logins."""
@@ -59,8 +59,4 @@ class Logins:
 
 
 def _keyed(token: str, text: str) -> bytes:
-    return hmac.digest(_digest(f"key {token}"), text.encode(errors="surrogatepass"), "sha256")
-
-
-def _digest(token: str) -> bytes:
-    return hashlib.sha256(token.encode(errors="surrogatepass")).digest()
+    return hmac.digest(token_digest(f"key {token}"), text.encode(errors="surrogatepass"), "sha256")
