@@ -53,7 +53,6 @@ class NodeType(Generic[Declared]):
     INPUTS: Sequence[str] = ("input",)
     OUTPUTS: Sequence[str] = ("output",)  # not counting the error output
     CREDENTIALS: Sequence[str] = ()  # the types that it can use
-    ONLY_COMPUTES = False  # it neither waits nor acts outside, so it may run before its execution is in the log
     INTERNAL = False  # only Onceward's own workflows may use it, so users are not told of it
 
     def __init__(self) -> None:

@@ -71,7 +71,7 @@ class Worker:
     async def open(self, write: Write, work: Work, commit: Commit, *, head_start: bool = False) -> bool:
         """Creates a task, due now unless it is blocked. True if there was room: it is born claimed, and `work` runs.
 
-        With a `head_start` it runs before the commit, which then holds the end of the task too if `work` never pauses.
+        With a `head_start` it runs before the commit, which may then hold its first append too.
         """
         holder = write.entries[0].facts.get(HOLDER) or write.subject or ""
         blocked = write.move if write.move and write.move.state == "blocked" else None

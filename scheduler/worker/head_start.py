@@ -1,31 +1,44 @@
-"""Lets a task's work begin before the task is in the log, so that work which never pauses needs only one commit."""
+"""Lets a task's work begin before the task is in the log, so that its first append needs no commit of its own."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
-from scheduler.writes import DONE, Entry, Write
+from scheduler.errors import Stale
+from scheduler.writes import Entry, Move, Write
+
+LONGEST_SECONDS = 0.05
 
 
 class HeadStart:
-    """The work must do nothing that can be seen from outside until its first append has returned."""
+    """Nothing outside can see the work meanwhile, because `confirm_ownership` ends it, and so does every append."""
 
-    def __init__(self) -> None:
-        self._last_entries: Sequence[Entry] = ()
-        self._is_sent = False
-        self._is_created = asyncio.Event()
+    def __init__(self, write: Write) -> None:
+        self._write = write
+        self._ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._settled = asyncio.Event()
+        self._is_created = False
 
-    async def create(self, write: Write, commit: Callable[[Write], Awaitable[object]]) -> None:
-        """Commits the write that creates the task, once the work has had one turn of the event loop."""
-        await asyncio.sleep(0)
-        self._is_sent = True
-        if self._last_entries:
-            write.entries, write.move = [*write.entries, *self._last_entries], DONE
-        await commit(write)
-        self._is_created.set()
+    async def create(self, commit: Callable[[Write], Awaitable[object]]) -> None:
+        """Commits the write that creates the task, once the work needs that or has had its time."""
+        timer = self._ended.get_loop().call_later(LONGEST_SECONDS, self._end_now)
+        try:
+            await self._ended
+            await commit(self._write)
+            self._is_created = True
+        finally:
+            timer.cancel()
+            self._settled.set()
 
-    async def end(self, last_entries: Sequence[Entry] = ()) -> bool:
-        """Returns once the task is in the log. True if that commit held `last_entries` too, and so finished it."""
-        if joins := bool(last_entries) and not self._is_sent:
-            self._last_entries = last_entries
-        await self._is_created.wait()
+    async def end(self, entries: Sequence[Entry] = (), move: Move | None = None) -> bool:
+        """Returns once the task is in the log. True if that commit held `entries` and their `move` too."""
+        if joins := bool(entries) and not self._ended.done():
+            self._write.entries, self._write.move = [*self._write.entries, *entries], move or self._write.move
+        self._end_now()
+        await self._settled.wait()
+        if not self._is_created:
+            raise Stale
         return joins
+
+    def _end_now(self) -> None:
+        if not self._ended.done():
+            self._ended.set_result(None)

@@ -21,13 +21,15 @@ from scheduler.writes import DONE, READY, Entry, Event, Move, Write
 TRUSTED_FRACTION = 0.75
 
 _OWNERSHIP_POLL_SECONDS = 0.05
+_MOVES_OF_A_NEW_TASK = (None, DONE)  # with these, onceward.append logs a write as if it were a claim and then the rest
 
 current_lease = ContextVar["Lease | None"]("current_lease", default=None)
 
 
 async def confirm_ownership() -> None:
-    """Await this before an outside call. It returns once the current task is sure to have no other owner."""
+    """Await this before an outside call. It returns once the current task is in the log, and has no other owner."""
     if lease := current_lease.get():
+        await lease.until_created()
         # If the task turns out to be gone, the worker cancels this wait.
         while time.monotonic() >= lease.trusted_until:  # noqa: ASYNC110 (rare, and so not worth an event for each lease)
             await asyncio.sleep(_OWNERSHIP_POLL_SECONDS)
@@ -79,14 +81,14 @@ class Lease:
 
         If signals have arrived since the last call, commits nothing and returns them.
         """
-        if self.head_start and await self.head_start.end(entries if move is DONE and not (also or on) else ()):
-            self.seq, self.held = self.seq + len(entries), False
-            return []
+        if also or on or not entries or move not in _MOVES_OF_A_NEW_TASK:
+            await self.until_created()
         if entries:
-            write = Write(self.stream, entries, move, needs_task=True, epoch=self.epoch, after_seq=self.seq)
             self.ending = move is not None
             try:
-                await self._log.append(write, *also, holder=self.allotment.holder, on=on)
+                if not (self.head_start and await self.head_start.end(entries, move)):
+                    write = Write(self.stream, entries, move, needs_task=True, epoch=self.epoch, after_seq=self.seq)
+                    await self._log.append(write, *also, holder=self.allotment.holder, on=on)
             except Behind:
                 pass
             else:

@@ -65,10 +65,10 @@ class Supervisor:
     async def run_ahead(self, write: Write, allotment: Allotment, work: Work, commit: Commit) -> None:
         """For a task that `write` is yet to create as claimed. If that fails, the work is cancelled."""
         lease = Lease(self._log, write.stream, 1, len(write.entries), self._trust(time.monotonic()), allotment)
-        lease.head_start = HeadStart()
+        lease.head_start = HeadStart(write)
         task = self._spawn(lease, work)
         try:
-            await lease.head_start.create(write, commit)
+            await lease.head_start.create(commit)
         except BaseException:
             task.cancel()
             raise

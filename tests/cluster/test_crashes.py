@@ -30,16 +30,19 @@ def test_a_log_that_stops_after_any_single_event_goes_on_to_the_same_result(clus
 
 
 def test_kill_9_before_every_commit_gives_the_uninterrupted_result(cluster, recording_upstream):
+    def call(number):  # with a key it gets no head start, whose length would decide what the first commit holds
+        return server.call(headers={"idempotency-key": f"order-{number}"})
+
     server = cluster.start()
     server.publish(order(recording_upstream))
-    expected = trace(server.execution(server.call().execution_id))
+    expected = trace(server.execution(call(0).execution_id))
     commits = cluster.column("select max(seq) from onceward.events where epoch > 0 group by txn::text order by 1")
     assert len(commits) >= 5
 
     for seq in commits[:-1]:
         recording_upstream.calls.clear()
         with crash_before_commit(cluster, server, after_seq=seq):
-            cluster.background(server.call)
+            cluster.background(call, seq)
         (execution_id,) = cluster.column("select id from onceward.executions where status = 'running'")
         finished = cluster.event_types(execution_id).count("call.finished")
         made_before = len(recording_upstream.calls)
@@ -47,6 +50,14 @@ def test_kill_9_before_every_commit_gives_the_uninterrupted_result(cluster, reco
         assert trace(server.execution(execution_id)) == expected
         assert recording_upstream.paths[made_before:] == ["/reserve", "/charge", "/ship"][finished:]
         assert len(set(recording_upstream.calls)) == 3
+
+
+def test_kill_9_before_the_first_commit_leaves_no_execution_and_has_called_nobody(cluster, recording_upstream):
+    server = cluster.start()
+    server.publish(order(recording_upstream, "={{ $json.body }}"))
+    with crash_before_commit(cluster, server, after_seq=0):
+        cluster.background(server.call)
+    assert (cluster.column("select id from onceward.executions"), recording_upstream.calls) == ([], [])
 
 
 def test_a_call_in_flight_is_repeated_with_the_same_key_and_body_and_no_other_is(cluster, recording_upstream):

@@ -115,7 +115,7 @@ class WebhookEndpoint:
             else:
                 waiter.expect(execution_id)
             # A repeat must run nothing, and a body that may exhaust the process must be on record before it does.
-            cause.head_start = target.only_computes and not (identity or cause.may_be_large or target.test)
+            cause.head_start = not (identity or cause.may_be_large or target.test)
         try:
             await self._executor.start(execution_id, cause)
         except Duplicate as duplicate:

@@ -11,7 +11,7 @@ from engine.inbound.paths import has_parameters, matching
 from engine.inbound.receiver import Receiver
 from engine.inbound.triggers import Route, WebhookTrigger
 from engine.model.workflow import Workflow
-from engine.nodes.registry import find_node_type, node_type_of
+from engine.nodes.registry import node_type_of
 from scheduler.database import Database, Row
 
 _CAPACITY = 50_000
@@ -32,7 +32,6 @@ class Target(NamedTuple):
     receiver: Receiver
     route: Route  # as published, so with a pattern in place of the call's own path
     methods: Sequence[str]  # all that its path takes
-    only_computes: bool  # no node that follows waits, or acts outside
     test: Test | None
 
 
@@ -71,8 +70,9 @@ class Routes:
         published = await self._catalog.published_from(row)
         receiver, own_methods = self._receiver(published.workflow, row["node"])
         methods = list(dict.fromkeys([*own_methods, *methods]))
-        own_route, only_computes = Route(row["method"], row["path"]), _only_computes(published.workflow, row["node"])
-        target = Target(published, row["node"], receiver, own_route, methods, only_computes, self._test_of(row))
+        target = Target(
+            published, row["node"], receiver, Route(row["method"], row["path"]), methods, self._test_of(row)
+        )
         if has_parameters(row["path"]):
             self._known.pop(route, None)
         else:
@@ -94,9 +94,3 @@ class Routes:
             trigger = cast(WebhookTrigger[Any], node_type_of(node))
             self._receivers[key] = trigger.receiver(node, workflow), [route.method for route in trigger.routes(node)]
         return self._receivers[key]
-
-
-def _only_computes(workflow: Workflow, trigger: str) -> bool:
-    nodes = (workflow.nodes[name] for name in workflow.downstream(trigger))
-    node_types = (find_node_type(node) for node in nodes if not node.disabled)
-    return all(each and each.ONLY_COMPUTES for each in node_types)

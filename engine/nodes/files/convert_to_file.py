@@ -55,7 +55,6 @@ class ConvertToFile(NodeType[ConvertParameters]):
     TYPE = "n8n-nodes-base.convertToFile"
     TITLE = "Convert to File"
     VERSIONS = versions(ConvertParameters, 1, 1.1)
-    ONLY_COMPUTES = True
 
     def problems(self, node: Node, workflow: Workflow) -> Iterable[NodeError]:
         codec_of(self.parameters(node).options.encoding)

@@ -76,7 +76,6 @@ class ExtractFromFile(ItemwiseNode[ExtractParameters]):
     TYPE = "n8n-nodes-base.extractFromFile"
     TITLE = "Extract from File"
     VERSIONS = versions(ExtractParameters, 1, 1.1)
-    ONLY_COMPUTES = True
 
     def problems(self, node: Node, workflow: Workflow) -> Iterable[NodeError]:
         if (parameters := self.parameters(node)).operation != "binaryToPropery":

@@ -21,7 +21,6 @@ class ExecutionData(NodeType[LabelParameters]):
     TYPE = "n8n-nodes-base.executionData"
     TITLE = "Execution Data"
     VERSIONS = versions(LabelParameters, 1, 1.1)
-    ONLY_COMPUTES = True
 
     async def execute(self, context: NodeContext) -> Outputs:
         resolved = await self.resolve(context)

@@ -39,7 +39,6 @@ class If(NodeType[IfParameters | OldIfParameters]):
     TITLE = "If"
     VERSIONS = versions(OldIfParameters, 1) | versions(IfParameters, 2, 2.1, 2.2, 2.3)
     OUTPUTS: Sequence[str] = ("true", "false")
-    ONLY_COMPUTES = True
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[NodeError]:
         parameters, written = self.parameters(node), node.parameters.get("conditions")

@@ -50,7 +50,6 @@ class LoopOverItems(NodeType[LoopParameters]):
     TITLE = "Loop Over Items"
     VERSIONS = versions(OldLoopParameters, 1, 2) | versions(LoopParameters, 3)
     OUTPUTS = ("done", "loop")
-    ONLY_COMPUTES = True
 
     def output_count(self, node: Node) -> int:
         return 1 if node.type_version == 1 else 2

@@ -8,7 +8,6 @@ class NoOp(NodeType[Parameters]):
     TYPE = "n8n-nodes-base.noOp"
     TITLE = "No Operation"
     VERSIONS = versions(Parameters, 1)
-    ONLY_COMPUTES = True
 
 
 NODE_TYPES = [NoOp()]

@@ -26,7 +26,6 @@ class StopAndError(NodeType[StopParameters]):
     TYPE = "n8n-nodes-base.stopAndError"
     TITLE = "Stop and Error"
     VERSIONS = versions(StopParameters, 1)
-    ONLY_COMPUTES = True
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[NodeError]:
         if node.parameters.get(name := self.parameters(node).error_type) in (None, ""):

@@ -88,7 +88,6 @@ class Switch(NodeType[SwitchParameters | OldSwitchParameters]):
     TITLE = "Switch"
     VERSIONS = versions(OldSwitchParameters, 1, 2) | versions(SwitchParameters, 3, 3.1, 3.2, 3.3, 3.4)
     OUTPUTS = ("one for each rule",)
-    ONLY_COMPUTES = True
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[NodeError]:
         parameters, written = self.parameters(node), node.parameters.get("rules")

@@ -62,7 +62,6 @@ class Aggregate(NodeType[AggregateParameters]):
     TYPE = "n8n-nodes-base.aggregate"
     TITLE = "Aggregate"
     VERSIONS = versions(AggregateParameters, 1)
-    ONLY_COMPUTES = True
 
     async def execute(self, context: NodeContext) -> Outputs:
         return [[await context.compute(_aggregated, context.items, await self.resolve_once(context))]]

@@ -86,7 +86,6 @@ class Crypto(NodeType[Version2]):
     TITLE = "Crypto"
     VERSIONS = versions(Version1, 1) | versions(Version2, 2)
     CREDENTIALS = ("crypto",)
-    ONLY_COMPUTES = True
 
     def problems(self, node: Node, workflow: Workflow) -> Iterator[NodeError]:
         parameters = self.parameters(node)

@@ -29,7 +29,6 @@ class Limit(NodeType[LimitParameters]):
     TYPE = "n8n-nodes-base.limit"
     TITLE = "Limit"
     VERSIONS = versions(LimitParameters, 1)
-    ONLY_COMPUTES = True
 
     async def execute(self, context: NodeContext) -> Outputs:
         parameters, total = await self.resolve_once(context, keep_undefined=True), len(context.items)

@@ -43,7 +43,6 @@ class RenameKeys(ScriptedNode[RenameKeysParameters]):
     TYPE = "n8n-nodes-base.renameKeys"
     TITLE = "Rename Keys"
     VERSIONS = versions(RenameKeysParameters, 1)
-    ONLY_COMPUTES = True
 
     def plan(
         self, context: NodeContext, parameters: RenameKeysParameters, item: Item, scripts: Scripts

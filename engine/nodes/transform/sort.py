@@ -48,7 +48,6 @@ class Sort(NodeType[SortParameters]):
     TYPE = "n8n-nodes-base.sort"
     TITLE = "Sort"
     VERSIONS = versions(SortParameters, 1)
-    ONLY_COMPUTES = True
 
     def problems(self, node: Node, workflow: Workflow) -> Iterable[NodeError]:
         _sorting_function(self.parameters(node).code)

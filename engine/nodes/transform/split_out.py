@@ -50,7 +50,6 @@ class SplitOut(ItemwiseNode[SplitOutParameters]):
     TYPE = "n8n-nodes-base.splitOut"
     TITLE = "Split Out"
     VERSIONS = versions(SplitOutParameters, 1)
-    ONLY_COMPUTES = True
 
     def transform(self, node: Node, parameters: SplitOutParameters, item: Item) -> Iterator[Item]:
         options, include, names = parameters.options, parameters.include, parameters.field_to_split_out

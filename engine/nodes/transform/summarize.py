@@ -58,7 +58,6 @@ class Summarize(NodeType[SummarizeParameters]):
     TYPE = "n8n-nodes-base.summarize"
     TITLE = "Summarize"
     VERSIONS = versions(SummarizeParameters, 1, 1.1)
-    ONLY_COMPUTES = True
 
     async def execute(self, context: NodeContext) -> Outputs:
         return await context.compute(self._summarized, context, await self.resolve_once(context))

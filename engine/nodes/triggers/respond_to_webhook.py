@@ -52,7 +52,6 @@ class RespondToWebhook(NodeType[RespondParameters]):
     TITLE = "Respond to Webhook"
     VERSIONS = versions(RespondParameters, 1, 1.1, 1.2, 1.3, 1.4, 1.5)
     CREDENTIALS = ("jwtAuth",)
-    ONLY_COMPUTES = True
 
     def problems(self, node: Node, workflow: Workflow) -> Iterable[NodeError]:
         if self.parameters(node).respond_with == "jwt":

@@ -2,13 +2,20 @@ import asyncio
 
 import pytest
 
-from scheduler.errors import Duplicate
+from scheduler.errors import Duplicate, Stale
+from scheduler.worker import head_start
+from scheduler.worker.lease import confirm_ownership
 from scheduler.writes import DONE, Move
 from tests.support.holder import RESULT, holder
 from tests.support.scheduler import job, note
 
 MOVES = "select type, epoch, task_state from onceward.events where stream = 'job:x' order by seq"
 COMMITS = "select count(distinct txn::text) from onceward.events"
+
+
+@pytest.fixture(autouse=True)
+def _no_hurry(monkeypatch):
+    monkeypatch.setattr(head_start, "LONGEST_SECONDS", 3600)
 
 
 async def run(owner, work, write=None):
@@ -18,16 +25,40 @@ async def run(owner, work, write=None):
 
 async def test_quick_work_shares_the_commit_that_creates_its_task_and_logs_the_same(world):
     async def work(lease):
+        seen.append(await world.types("job:x"))
         await lease.append([RESULT, RESULT], DONE)
         seen.append(await world.types("job:x"))
 
     seen = []
     await run(await holder(world), work)
-    assert seen == [["job.created", "job.result", "job.result"]]
+    assert seen == [[], ["job.created", "job.result", "job.result"]]
     moves = [tuple(row) for row in await world.sql.fetch(MOVES)]
     assert moves == [("job.created", 1, "running"), ("job.result", 1, None), ("job.result", 1, "done")]
     assert await world.sql.fetchval(COMMITS) == 1
     assert await world.task("job:x") is None
+
+
+async def test_a_first_append_that_keeps_the_task_shares_that_commit_too(world):
+    async def work(lease):
+        await lease.append([RESULT, RESULT])
+        seen.extend([(await world.task("job:x"))["state"], await world.sql.fetchval(COMMITS), lease.progressed])
+        await lease.append([RESULT], DONE)
+
+    seen = []
+    await run(await holder(world), work)
+    assert seen == ["running", 1, True]
+    moves = [tuple(row) for row in await world.sql.fetch(MOVES)]
+    assert moves == [("job.created", 1, "running"), *[("job.result", 1, None)] * 2, ("job.result", 1, "done")]
+
+
+async def test_work_is_in_the_log_before_it_may_call_out(world):
+    async def work(lease):
+        await confirm_ownership()
+        seen.extend(await world.types("job:x"))
+
+    seen = []
+    await run(await holder(world), work)
+    assert seen == ["job.created"]
 
 
 @pytest.mark.parametrize(
@@ -35,7 +66,8 @@ async def test_quick_work_shares_the_commit_that_creates_its_task_and_logs_the_s
     [
         (lambda lease: lease.append([RESULT], DONE, [note("y")]), ["job.result"], None),
         (lambda lease: lease.append([RESULT], Move("waiting")), ["job.result"], "waiting"),
-        (lambda lease: lease.append([RESULT]), ["job.result", "task.released"], "waiting"),
+        (lambda lease: lease.append([RESULT], None, [note("y")]), ["job.result", "task.released"], "waiting"),
+        (lambda lease: lease.append([]), ["task.released"], "waiting"),
         (lambda lease: asyncio.sleep(0), ["task.released"], "waiting"),
         (lambda lease: 1 / 0, ["task.failed"], "waiting"),
     ],
@@ -47,7 +79,9 @@ async def test_any_other_append_follows_the_creation(world, work, types, state):
     assert (task and task["state"]) == state
 
 
-async def test_work_that_pauses_is_in_the_log_while_it_runs_and_keeps_its_lease(world):
+async def test_work_that_takes_long_is_in_the_log_while_it_runs_and_keeps_its_lease(world, monkeypatch):
+    monkeypatch.setattr(head_start, "LONGEST_SECONDS", 0.001)
+
     async def commit(write):
         await a.beat()  # which would find no task
         await a.log.append(write)
@@ -61,7 +95,9 @@ async def test_work_that_pauses_is_in_the_log_while_it_runs_and_keeps_its_lease(
     assert a.interrupted == []
 
 
-async def test_work_that_ends_while_its_creation_is_under_way_is_not_lost(world):
+async def test_work_that_ends_while_its_creation_is_under_way_is_not_lost(world, monkeypatch):
+    monkeypatch.setattr(head_start, "LONGEST_SECONDS", 0.001)
+
     async def commit(write):
         ending = asyncio.create_task(a.leases[0].append([RESULT], DONE))
         await a.log.append(write)
@@ -84,3 +120,16 @@ async def test_a_refused_creation_stops_the_work_before_it_learns_of_any_commit(
         await run(a, work, job("x", dedup_key="k"))
     await a.until_idle()
     assert (went_on, await world.types("job:x")) == ([], [])
+
+
+async def test_a_refused_creation_ends_the_branches_of_the_work_too(world):
+    async def work(lease):
+        branches.append(asyncio.create_task(confirm_ownership()))
+        await asyncio.shield(branches[0])
+
+    a, branches = await holder(world), []
+    await a.log.append(note("first", dedup_key="k"))
+    with pytest.raises(Duplicate):
+        await run(a, work, job("x", dedup_key="k"))
+    with pytest.raises(Stale):
+        await branches[0]

@@ -17,7 +17,6 @@ class Merge(NodeType[MergeParameters]):
     TITLE = "Merge"
     VERSIONS = versions(Merge2, 2, 2.1) | versions(Merge3, 3, 3.1, 3.2)
     INPUTS = tuple(f"input {number}" for number in range(1, 11))
-    ONLY_COMPUTES = True
 
     def input_count(self, node: Node) -> int:
         parameters = self.parameters(node)

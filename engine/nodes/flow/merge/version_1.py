@@ -52,7 +52,6 @@ class OldMerge(NodeType[Merge1]):
     TITLE = "Merge"
     VERSIONS = versions(Merge1, 1)
     INPUTS = ("input 1", "input 2")
-    ONLY_COMPUTES = True
 
     async def execute(self, context: NodeContext) -> Outputs:
         left, right, *_ = await numbered_inputs(context)

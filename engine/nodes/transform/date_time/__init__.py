@@ -19,7 +19,6 @@ class DateTime1(ScriptedNode[Version1]):
     TYPE = "n8n-nodes-base.dateTime"
     TITLE = "Date & Time"
     VERSIONS = versions(Version1, 1)
-    ONLY_COMPUTES = True
 
     def plan(self, context: NodeContext, parameters: Version1, item: Item, scripts: Scripts) -> Callable[[], Item]:
         call = scripts.call(_script("version_1"), _with_defaults(parameters))
@@ -32,7 +31,6 @@ class DateTime2(ScriptedNode[Version2]):
     TYPE = DateTime1.TYPE
     TITLE = DateTime1.TITLE
     VERSIONS = versions(Version2, 2)
-    ONLY_COMPUTES = True
 
     def plan(self, context: NodeContext, parameters: Version2, item: Item, scripts: Scripts) -> Callable[[], Item]:
         dates = [name for name, value in parameters.json.items() if isinstance(value, DateText)]

@@ -44,7 +44,6 @@ class EditFields(NodeType[_AnyVersion]):
     TYPE = "n8n-nodes-base.set"
     TITLE = "Edit Fields"
     VERSIONS = versions(Version1, 1, 2) | versions(Version3, 3, 3.1, 3.2) | versions(Version33, 3.3, 3.4, 3.5)
-    ONLY_COMPUTES = True
 
     def __init__(self) -> None:
         super().__init__()

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.support.cluster import last_output
+from tests.support.waiting import eventually
 from tests.support.workflows import chain, edit_fields, http_post, node, wait, webhook
 
 AWKWARD = "nul \0, half \ud83d, whole \U0001f600"
@@ -31,17 +32,24 @@ def test_the_greeting_costs_one_commit_and_four_events(shared_cluster, commits_o
     assert (listed["status"], listed["startedAt"]) == ("success", listed["stoppedAt"])
 
 
+def test_the_first_commit_holds_all_up_to_the_first_outside_call(server, commits_of, recording_upstream):
+    script = node("Script", "code", {"jsCode": "return {}"}, version=2)
+    server.publish(chain(webhook("calls"), script, http_post("Send", recording_upstream.url, "{}")))
+    expected = ["execution.created", "node.finished", "call.started"]
+    eventually(lambda: commits_of(server.call("calls"))[0] == expected)  # not while the sandbox starts
+
+
 @pytest.mark.parametrize(
-    ("path", "last", "body", "headers"),
+    ("path", "mode", "body", "headers"),
     [
-        ("keyed", node("Last", "noOp"), {}, {"idempotency-key": "k"}),
-        ("large", node("Last", "noOp"), {"text": "x" * 20_000}, {}),
-        ("waits", wait("Last", 0), {}, {}),
+        ("keyed", "lastNode", {}, {"idempotency-key": "k"}),
+        ("large", "lastNode", {"text": "x" * 20_000}, {}),
+        ("unawaited", "onReceived", {}, {}),
     ],
 )
-def test_other_calls_are_committed_before_a_node_runs(server, commits_of, path, last, body, headers):
-    server.publish(chain(webhook(path), last))
-    assert commits_of(server.call(path, body, headers))[0] == ["execution.created"]
+def test_other_calls_are_committed_before_a_node_runs(server, commits_of, path, mode, body, headers):
+    server.publish(chain(webhook(path, mode), node("Last", "noOp")))
+    assert "node.finished" not in commits_of(server.call(path, body, headers))[0]
 
 
 def test_nul_and_lone_surrogates_pass_through_unchanged(server, recording_upstream):
