@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 from contextlib import suppress
+from subprocess import DEVNULL
 from tempfile import TemporaryFile
 
 from onceward import App, Context
@@ -20,12 +21,16 @@ app = App()
 async def shell(command: str) -> str:
     """Gives the end of the output. A cancel or a timeout kills the command, with all that it has started."""
     with TemporaryFile() as output:
-        process = await asyncio.create_subprocess_shell(
-            command, stdin=asyncio.subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+        starting = asyncio.create_task(
+            asyncio.create_subprocess_shell(
+                command, stdin=DEVNULL, stdout=output, stderr=output, start_new_session=True
+            )
         )
         try:
+            process = await asyncio.shield(starting)  # if it were cut off, asyncio would kill only the shell
             status = await process.wait()
         except asyncio.CancelledError:
+            process = await starting
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             await process.wait()

@@ -115,10 +115,13 @@ def test_the_crontab_keeps_a_commands_output_and_fails_with_its_status(cluster, 
     assert server.result(server.begin("archive-logs"))["status"] == "success"
 
 
-async def test_a_cancel_kills_a_command_and_what_it_started(tmp_path):
+@pytest.mark.parametrize("while_starting", [False, True])
+async def test_a_cancel_kills_a_command_and_what_it_started(tmp_path, while_starting):
     (noted := tmp_path / "pid").touch()
     running = asyncio.create_task(crontab.shell(f"sleep 600 & echo $! > {noted}; wait"))
-    child = psutil.Process(int(await asyncio.to_thread(eventually, noted.read_text)))
+    for _ in range(2 if while_starting else 20):  # asyncio needs a few turns more to hand the process over
+        await asyncio.sleep(0)
+    child = psutil.Process(int(eventually(noted.read_text)))
     running.cancel()
     await asyncio.wait([running])
     with suppress(psutil.NoSuchProcess):
