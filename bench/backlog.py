@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from bench.contenders import onceward
 from bench.load import closed_loop
 from bench.processes import running
+from bench.revisions import cluster_from
 from bench.turns import progress
 from bench.workloads import QUEUED
 from tests.support.cluster import ROOT, environment
@@ -56,15 +57,15 @@ class Backlog(NamedTuple):
 
 
 @contextmanager
-def onceward_backlog(stage, count):
+def onceward_backlog(stage, count, root=ROOT):
     """An instance that runs nothing takes the calls."""
 
     def worker(url):
         command = [sys.executable, "-m", "app", "serve", "--role", "worker", "--port", "0"]
         settings = cluster.settings | {"database_url": url, "log_level": "warning"}
-        return running(command, cwd=ROOT, env=environment(**settings))
+        return running(command, cwd=root, env=environment(PYTHONPATH=root, **settings))
 
-    with stage.cluster() as cluster:
+    with cluster_from(stage, root) as cluster:
         front = cluster.start("--role", "webhook", max_backlog=count + 1)
         with onceward(cluster, [front], QUEUED) as contender:
             for filled in progress(range(1, count, _FILL_BATCH), "Filling"):  # publishing made the first call
