@@ -50,7 +50,8 @@ class Claimer:
         self._served_at: dict[str, float] = {}
         self._empty_claims = 0  # in a row
         self._is_claiming = False
-        self.loop = Loop(f"{kind} claimer", self.one_pass)
+        self._has_claimed = False  # in this pass
+        self.loop = Loop(f"{kind} claimer", self._while_claiming)
         supervisor.on_end.append(lambda lease: self.loop.wake() if self._quarantine.discard(lease) else None)
         for budget in filter(None, (capacity.slots, capacity.memory)):
             budget.on_release.append(self._on_room)
@@ -86,12 +87,21 @@ class Claimer:
         elif (claimed := await self._claim(demands)) is None:
             pause = outlook.next_due_at - horizon
         else:  # with none claimed, another instance has them locked, or they are too large for now
+            self._has_claimed = claimed > 0
             self._empty_claims = 0 if claimed else self._empty_claims + 1
             return 0 if claimed else backoff(self._empty_claims, first=0.02, longest=0.1)
         self._empty_claims = 0
         if is_kept:  # so what woke this pass has not been looked into
             pause = min(pause, outlook.good_until - time.monotonic())
         return max(0, min(pause, _POLL_SECONDS))
+
+    async def _while_claiming(self) -> float:
+        """Follows a claim with the next before its tasks run, so that Postgres and this process work side by side."""
+        while True:
+            self._has_claimed = False
+            pause = await self.one_pass()
+            if not self._has_claimed:
+                return pause
 
     async def _look(self, queues: Sequence[str]) -> None:
         ahead = await self._ahead_for_burst() if self._ahead else 0

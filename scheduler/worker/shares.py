@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from scheduler.worker.capacity import Capacity
 
-CLAIM_BATCH = 200
+CLAIM_BATCH = 128  # so that by default one batch is being claimed, one runs and one is being committed
 
 
 class Demand(NamedTuple):
