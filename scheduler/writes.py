@@ -1,10 +1,12 @@
 """What goes into the log, and what comes back out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from operator import itemgetter
 from typing import Any, Literal, NamedTuple, Self
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from scheduler.database import Row
 
@@ -12,7 +14,7 @@ HOLDER = "holder"  # a fact of an event that moves a task: whose share it uses f
 CANCELLED_WORK = "cancelled work"
 
 
-class Entry(NamedTuple):
+class Entry(Struct, frozen=True):
     """An event that is about to be written."""
 
     type: str
@@ -24,8 +26,11 @@ class Entry(NamedTuple):
     inline: bool = False  # a trigger reads its data, so that never goes to a blob
     size: int = 0  # counts in place of the length of its data, if that stands for more
 
+    def with_facts(self, facts: Mapping[str, Any]) -> Self:
+        return replace(self, facts={**self.facts, **facts})
 
-class Move(NamedTuple):
+
+class Move(Struct, frozen=True):
     """Where a write leaves its stream's task. It is due `at` a time, `after` some seconds, or never.
 
     Until then, a waiting task that names a `queue` may be claimed by an instance that serves that queue, and by no
@@ -59,8 +64,7 @@ class Statement(NamedTuple):
     arguments: Sequence[object]
 
 
-@dataclass(slots=True)
-class Write:
+class Write(Struct):
     """Events for one stream, and the conditions under which they may be written."""
 
     stream: str
@@ -80,7 +84,7 @@ class Write:
     def signal(cls, stream: str, entry: Entry, dedup_key: str | None = None) -> Self:
         """Reaches a task from outside: a waiting one falls due, and a running one's owner must read it."""
         if entry.cancels:  # ending a task is quick, and must not wait for a share that its own kind has filled
-            entry = entry._replace(facts={**entry.facts, HOLDER: CANCELLED_WORK})
+            entry = entry.with_facts({HOLDER: CANCELLED_WORK})
         return cls(stream, [entry], RECALLED if entry.cancels else WOKEN, needs_task=True, dedup_key=dedup_key)
 
 

@@ -30,7 +30,7 @@ def deferring_unknown_events(handler: Handler) -> Handler:
         _logger.warning("a task is left for a newer release", stream=lease.stream, unknown=what)
         times_left = sum(each.type == RELEASED.type and "unknown" in each.facts for each in history)
         pause = min(2**times_left, _LONGEST_PAUSE)
-        await lease.end_claim(RELEASED._replace(facts={"unknown": what}), Move("waiting", after=pause))
+        await lease.end_claim(RELEASED.with_facts({"unknown": what}), Move("waiting", after=pause))
 
     return handle
 
@@ -43,9 +43,7 @@ def deferring_missing_packages(handler: Handler, seconds: float | None = None) -
             await handler(lease, history)
         except MissingPackage as missing:
             queue = queue_for(kind_of(lease.stream), missing.package)
-            await lease.end_claim(
-                RELEASED._replace(facts={"queue": queue}), Move("waiting", after=seconds, queue=queue)
-            )
+            await lease.end_claim(RELEASED.with_facts({"queue": queue}), Move("waiting", after=seconds, queue=queue))
 
     return handle
 

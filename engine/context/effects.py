@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
+from functools import cached_property
 
 from engine.context.recorder import Recorder
 from engine.context.runtime import Journal, Runtime
@@ -30,12 +31,20 @@ class Effects:
         self.clock = runtime.clock
         self.observers = runtime.observers
         self.is_handing_over = False
-        self.changed = asyncio.Event()  # set by each signal, for a node that does its own waiting
         self._sleeps: set[asyncio.Timeout] = set()
-        self._budget_queue = asyncio.Lock()
+        self._budget_waiters = 0
         self._budget_wait: asyncio.Timeout | None = None
         self.live = bytearray()  # what the try in progress has streamed
         self._live_run = 0
+
+    @cached_property
+    def changed(self) -> asyncio.Event:
+        """Set by each signal, for a node that does its own waiting."""
+        return asyncio.Event()
+
+    @cached_property
+    def _budget_queue(self) -> asyncio.Lock:
+        return asyncio.Lock()
 
     def hand_over(self) -> None:
         """Lets calls in flight finish, ends waits, and starts no more of either."""
@@ -56,8 +65,20 @@ class Effects:
         if self.execution.deadline is not None and self.clock.now() >= self.execution.deadline:
             raise OutOfTime
 
-    async def wait_for_budget(self, take: Callable[[], Awaitable[None]]) -> None:
-        """One request at a time, since a script's calls must be recorded in the order in which it made them."""
+    async def wait_for_budget(self, take: Callable[[], Awaitable[None]], try_take: Callable[[], bool] = bool) -> None:
+        """One request at a time, since a script's calls must be recorded in the order in which it made them.
+
+        `try_take` spares it the queue if there is room.
+        """
+        self.check_may_go_on()
+        if self._budget_waiters or not try_take():
+            self._budget_waiters += 1
+            try:
+                await self._wait_in_turn(take)
+            finally:
+                self._budget_waiters -= 1
+
+    async def _wait_in_turn(self, take: Callable[[], Awaitable[None]]) -> None:
         async with self._budget_queue:
             self.check_may_go_on()
             try:

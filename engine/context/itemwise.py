@@ -37,7 +37,7 @@ async def for_each_item(
             each["pairedItem"] = {"item": index}
         output.extend(made)
 
-    await collect(starmap(add, enumerate(context.items)), None if is_shallow else context.items)
+    await (collect if is_shallow else context.collect)(starmap(add, enumerate(context.items)))
     return [output]
 
 

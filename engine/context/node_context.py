@@ -1,7 +1,7 @@
 """All that a running node may use: its input, expressions, credentials, and effects that go through the log."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cached_property
 from types import EllipsisType
@@ -34,7 +34,7 @@ from engine.model.workflow import Node, Workflow, per_node
 from engine.packages.catalog import MissingPackage, installed
 from engine.packages.connected import ConnectedHosts
 from engine.packages.process import HostProcess, Reach
-from engine.threads import compute_on
+from engine.threads import collect, compute_on
 
 _T = TypeVar("_T")
 _Arguments = TypeVarTuple("_Arguments")
@@ -137,10 +137,18 @@ class NodeContext:
 
     async def compute(self, work: Callable[[*_Arguments], _T], *arguments: *_Arguments) -> _T:
         """For work that grows with `items`: in a thread if they are large, and otherwise at once."""
-        source = self.sources[0]
-        if source and source.output != BLANK and self._execution.runs_by_node[source.node][source.run].is_small:
-            return work(*arguments)
-        return await compute_on(self.items, work, *arguments)
+        return work(*arguments) if self._has_small_input else await compute_on(self.items, work, *arguments)
+
+    def collect(self, lazy: Iterable[_T]) -> Awaitable[list[_T]]:
+        """`list(lazy)`, for work that grows with `items`."""
+        return collect(lazy, None if self._has_small_input else self.items)
+
+    @property
+    def _has_small_input(self) -> bool:
+        """As far as is known without a look at it."""
+        if (source := self.sources[0]) is None or source.output == BLANK:
+            return False
+        return self._execution.runs_by_node[source.node][source.run].is_small
 
     def now(self) -> float:
         return self._runtime.clock.now()

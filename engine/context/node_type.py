@@ -16,10 +16,17 @@ from engine.model.workflow import Node, Workflow, per_node
 from engine.threads import collect
 
 Declared = TypeVar("Declared", bound=Parameters, covariant=True)
+_Written = TypeVar("_Written", bound=Parameters)
 
 
 def versions(parameters: type[Declared], *numbers: float) -> dict[float, type[Declared]]:
     return dict.fromkeys(numbers, parameters)
+
+
+def prepared(written: _Written) -> tuple[Template, Callable[[Json], _Written]]:
+    """The template to evaluate for each item, and what makes that item's parameters of the result."""
+    template = parse_template(written.json)
+    return template, prepare(type(written)(template.fill([VARYING] * len(template.strings))))
 
 
 class Resolver(Protocol):
@@ -57,11 +64,7 @@ class NodeType(Generic[Declared]):
 
     def __init__(self) -> None:
         self._as_written = per_node(lambda node: self._declared(node).as_written(node.parameters))
-        self._prepared = per_node(self._prepare)
-
-    def _prepare(self, node: Node) -> tuple[Template, Callable[[Json], Declared]]:
-        template = parse_template(self._as_written(node).json)
-        return template, prepare(self._declared(node)(template.fill([VARYING] * len(template.strings))))
+        self._prepared = per_node(lambda node: prepared(self._as_written(node)))
 
     def _declared(self, node: Node) -> type[Declared]:
         return self.VERSIONS.get(node.type_version) or self.VERSIONS[max(self.VERSIONS)]

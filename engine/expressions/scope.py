@@ -1,8 +1,9 @@
 """What an expression can see of its execution."""
 
 import itertools
-from dataclasses import dataclass, field
 from typing import ClassVar
+
+from msgspec import Struct, field
 
 from engine.history.agenda import PendingRun, Source
 from engine.history.lineage import ItemAddress, Lineage
@@ -23,8 +24,7 @@ class Memo:
         self.lineage = Lineage()
 
 
-@dataclass(slots=True)
-class Scope:
+class Scope(Struct):
     """The execution so far, and the node run that is under way."""
 
     execution: Execution

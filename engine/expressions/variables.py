@@ -4,9 +4,9 @@ The other half is `engine/sandbox/js/realm/variables.js`. Anything large or rare
 costs nothing until a script reads it.
 """
 
-import dataclasses
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct, field
 
 from engine.expressions.scope import Scope
 from engine.expressions.template import split
@@ -17,11 +17,10 @@ from engine.model.errors import NodeError
 from engine.model.values import Item, Json, file_size
 
 
-@dataclass(slots=True)
-class Variables:
+class Variables(Struct):
     scope: Scope
     environment: Mapping[str, str | None]
-    unrecorded: Mapping[str, str] = dataclasses.field(default_factory=dict)  # of `$vars`
+    unrecorded: Mapping[str, str] = field(default_factory=dict)  # of `$vars`
 
     def facts(self) -> dict[str, Json]:
         scope, execution = self.scope, self.scope.execution

@@ -5,8 +5,9 @@ It changes only by *moves*, which the log holds, so a replay never has to work o
 
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
+
+from msgspec import Struct, field
 
 from engine.model.errors import CorruptHistory
 from engine.model.values import Json
@@ -39,9 +40,8 @@ def sources_from(stored: Iterable[Json]) -> tuple[Source | None, ...]:
     return tuple(Source(*each) if each else None for each in stored)
 
 
-@dataclass(slots=True)
-class Agenda:
-    workflow: Workflow = field(repr=False)
+class Agenda(Struct):
+    workflow: Workflow
     pending: deque[PendingRun] = field(default_factory=deque)
     held: dict[str, list[deque[Source]]] = field(default_factory=dict)  # by node, then by input
 

@@ -1,8 +1,9 @@
 """One try of the node in progress: the part of an execution's state that is dropped when the try ends."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import cast
+
+from msgspec import Struct, field
 
 from engine.history import events
 from engine.model.errors import CorruptHistory
@@ -17,8 +18,7 @@ AttemptEvent = (
 )
 
 
-@dataclass(slots=True)
-class Attempt:
+class Attempt(Struct):
     """What the node in progress has done so far. After a restart the node runs again and is handed these."""
 
     number: int = 1

@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Awaitable, Callable, Container, Sequence
-from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from engine.history.events import ChangedWrites, SentCall
 from engine.history.model_calls import Usage
@@ -51,8 +52,7 @@ def outcome_of_write(_request: Json, result: Json) -> Outcome:
 HTTP = CallProtocol(_http_outcome, lambda request: [request.get(part) for part in ("method", "url", "body", "base64")])
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(Struct, frozen=True):
     key: str  # tells it from the other calls of this try
     slot: str  # matches it with the same call of an earlier try
     request: Json
@@ -73,11 +73,11 @@ class Call:
         return self.protocol.outcome(sent["request"], sent["result"]) if "result" in sent else "unknown"
 
 
-class Reuse(NamedTuple):
+class Reuse(Struct, frozen=True):
     sent: SentCall
 
 
-class Sending(NamedTuple):
+class Sending(Struct, frozen=True):
     request: Json
     idempotency_key: str | None
 

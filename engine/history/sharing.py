@@ -56,6 +56,8 @@ class SharedValues:
         """The event to record in its place. If that is not recorded, nothing more may be shared."""
         if not isinstance(event, events.Referring):
             return event
+        if isinstance(event, events.CallFinished) and 0 < event.size < SMALLEST_EVENT:
+            return event  # even with its request
         size = event.size if isinstance(event, _RUNS) else _size_of_carried(event)
         shared = event if size < SMALLEST_EVENT else self._with_references(event, size)
         if self._calls and isinstance(event, _RUNS):
@@ -228,7 +230,7 @@ def _parts_of(value: Json, depth: int) -> Iterable[tuple[str | int, Json]]:
 
 
 def _size_of_carried(event: events.Event) -> int:
-    return sum(_size_of(getattr(event, name), -levels) for name, levels in event.CARRIES.items())
+    return sum([_size_of(getattr(event, name), -levels) for name, levels in event.CARRIES.items()])
 
 
 def _size_of(value: Json, depth: int) -> int:

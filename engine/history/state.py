@@ -6,8 +6,9 @@ field that the run loop acts on.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Self
+
+from msgspec import Struct, field
 
 from engine.history import events
 from engine.history.agenda import BLANK, Agenda, Move, PendingRun, Source, sources_from
@@ -22,8 +23,7 @@ from engine.model.workflow import Workflow
 _TIMED_OUT: Failure = {"message": "The execution was cancelled because it timed out"}
 
 
-@dataclass(slots=True)
-class NodeRun:
+class NodeRun(Struct):
     node: str
     sources: tuple[Source | None, ...]
     started_at: float
@@ -51,16 +51,15 @@ class NodeRun:
         )
 
 
-@dataclass(slots=True)
-class Execution:
+class Execution(Struct):
     id: str
-    workflow: Workflow = field(repr=False)
+    workflow: Workflow
     created: events.ExecutionCreated
     agenda: Agenda
     caller: Caller | None
     chunks: int = 0  # that the caller has been streamed
     runs: list[NodeRun] = field(default_factory=list)
-    runs_by_node: dict[str, list[NodeRun]] = field(default_factory=dict, repr=False)
+    runs_by_node: dict[str, list[NodeRun]] = field(default_factory=dict)
     attempt: Attempt = field(default_factory=Attempt)
     earlier: events.Earlier | None = None  # what the node in progress did before this try
     retry_options: events.RetryOptions | None = None  # for the node in progress
@@ -80,7 +79,7 @@ class Execution:
     timed_out: bool = False
     cancel_requested: bool = False
     ending: events.Ending | None = None
-    _has_attempted: bool = field(default=False, init=False, repr=False, compare=False)
+    _has_attempted: bool = False
 
     @classmethod
     def begin(cls, execution_id: str, workflow: Workflow, created: events.ExecutionCreated) -> Self:
@@ -137,6 +136,13 @@ class Execution:
             case events.NodeFinished():
                 self._finish_run(NodeRun.of(event, self._take_pending(event.node).sources), event.moves)
                 self.size -= event.shared or 0
+            case events.CallStarted() | events.CallFinished():  # the commonest come first
+                self.size += self._attempt_of(event.node).apply(event)
+            case events.ResponseSent():
+                if self.caller and self.caller.get("call") == event.call:
+                    self.caller = None
+            case events.ExecutionFinished():
+                self.ending = event.status
             case events.NodeFailed() if self._is_first_run(event.node):
                 self.agenda.clear()  # the trigger itself turned the call down
                 self.runs[0].outputs, self.runs[0].error = [], event.error
@@ -144,14 +150,9 @@ class Execution:
                 sources = self._take_pending(event.node).sources
                 self.agenda.clear()
                 self._add_run(NodeRun(event.node, sources, event.started_at, event.seconds, [], error=event.error))
-            case events.ResponseSent():
-                if self.caller and self.caller.get("call") == event.call:
-                    self.caller = None
             case events.ResponseStreamed():
                 self.size += len(event.text)
                 self.chunks += 1
-            case events.ExecutionFinished():
-                self.ending = event.status
             case events.ExecutionWaiting():
                 self.runs_before_resuming = len(self.runs)
                 self.has_waited = self.has_waited or event.reason == "wait"

@@ -1,29 +1,24 @@
 """Sends a request once, and turns whatever happens into a result."""
 
-import asyncio
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Mapping
 from contextvars import ContextVar
-from typing import Self, TypeAlias
+from typing import Self
 
-from engine.http.answers import AnswerRoom, answer_room
+from engine.http.connections import Connections, Turn, Wait
 from engine.http.guard import AddressGuard
 from engine.http.hops import BadRequest, Hop, first_hop, redirected
-from engine.http.lookups import connection_holder
 from engine.http.messages import Answer, Request, Result, Secrets
 from engine.http.oauth2 import OAuth2
 from engine.http.proxies import Proxies
 from engine.http.redaction import redacted
-from engine.http.timeouts import call_timeout, timeouts_paused
+from engine.http.timeouts import CallTimeout, timeouts_paused
 from engine.http.transport import Failed, Transport
 from engine.model.budget import UNLIMITED, Budget
 
 DEFAULT_TIMEOUT_SECONDS = 300
 DEFAULT_MAX_REDIRECTS = 21
 DEFAULT_MAX_RESPONSE_BYTES = 32 * 2**20
-
-_Take: TypeAlias = Callable[[], Awaitable[None]]
 
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
@@ -46,10 +41,8 @@ class HttpClient:
         self.max_response_bytes = max_response_bytes
         self.oauth2 = OAuth2(self.send)
         self._proxies = Proxies(os.environ)
-        self._connections = connections
-        self._connected: set[asyncio.Task[object] | None] = set()
+        self._connections = Connections(connections, answers)
         self._spare_sockets = spare_sockets
-        self._answers = answers
 
     async def __aenter__(self) -> Self:
         self._transport = Transport(self.guard, self._proxies, self.max_response_bytes, self._spare_sockets)
@@ -59,28 +52,9 @@ class HttpClient:
         await self.oauth2.finish_renewals()
         await self._transport.close()
 
-    @asynccontextmanager
-    async def connection(
-        self, holder: str, wait: Callable[[_Take], Awaitable[None]] = lambda take: take()
-    ) -> AsyncIterator[None]:
-        """Lets this task have one connection open at a time, of any protocol. A task that has one already keeps it.
-
-        `wait` is handed what takes from the budget, and may give up by cancelling it.
-        """
-        if (task := asyncio.current_task()) in self._connected:
-            yield
-            return
-        await wait(lambda: self._connections.take(holder))
-        self._connected.add(task)
-        token, room_token = connection_holder.set(holder), answer_room.set(room := AnswerRoom(self._answers, holder))
-        try:
-            yield
-        finally:
-            connection_holder.reset(token)
-            answer_room.reset(room_token)
-            room.release()
-            self._connected.remove(task)
-            self._connections.release(holder)
+    def connection(self, holder: str, wait: Wait = lambda take, _: take()) -> Turn:
+        """Lets this task have one connection open at a time."""
+        return Turn(self._connections, holder, wait)
 
     async def send(self, request: Request, secrets: Secrets | None = None) -> Result:
         """Raises nothing: a timeout, a refused address or a malformed request is a result too."""
@@ -96,7 +70,7 @@ class HttpClient:
         seconds = request.get("timeout", DEFAULT_TIMEOUT_SECONDS)
         await self.guard.confirm_ownership()
         try:
-            async with call_timeout(seconds):
+            async with CallTimeout(seconds):
                 return await self._follow(first_hop(request, secrets), request)
         except TimeoutError:
             return Failed("ECONNABORTED", f"timeout of {seconds * 1000:.0f}ms exceeded").result

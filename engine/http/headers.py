@@ -1,6 +1,7 @@
 """Reads the parameters of Content-Type and Content-Disposition."""
 
 import contextlib
+import functools
 import re
 from email.errors import HeaderParseError
 from email.header import decode_header as encoded_words
@@ -17,6 +18,7 @@ _ENCODED_WORDS = re.compile(r"(?:=\?[\w-]+\?[bBqQ]\?[^?]*\?=\s*)+")
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
 
 
+@functools.lru_cache(maxsize=64)
 def charset(content_type: str) -> str | None:
     """A header that was sent twice has a comma between its values."""
     return _parameters(content_type).get("charset", "").partition(",")[0].strip("' ") or None

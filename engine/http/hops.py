@@ -3,9 +3,10 @@
 import functools
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
 from urllib.parse import quote, unquote_plus, urljoin
 
+from msgspec import Struct
+from msgspec.structs import replace
 from multidict import CIMultiDict
 from yarl import URL
 
@@ -26,8 +27,7 @@ class BadRequest(Exception):
     """The request cannot be sent. The message quotes no URL and no header's value."""
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class Hop:
+class Hop(Struct, frozen=True):
     """One request in a chain of redirects."""
 
     method: str
@@ -37,12 +37,14 @@ class Hop:
     secrets: Secrets
     silence_timeout: float | None = None
 
+    __repr__ = object.__repr__  # its URL, headers and body may hold a credential
+
 
 def first_hop(request: Request, secrets: Secrets | None) -> Hop:
     secrets = secrets or _NO_SECRETS
     if not _TOKEN.fullmatch(request["method"]):
         raise BadRequest(f"{dump_json(request['method'])} is not an HTTP method")
-    headers = CIMultiDict[str]()
+    headers: CIMultiDict[str] = CIMultiDict()
     for name, value in (*request.get("headers", {}).items(), *secrets.headers.items()):
         if not _TOKEN.fullmatch(name) or _NOT_IN_HEADERS.search(value.strip()):
             raise BadRequest(f"the header {dump_json(name)} holds a character that headers cannot carry")

@@ -1,21 +1,26 @@
 """A call's time limit, which stands still while the call waits for this instance rather than for a server."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 _running = ContextVar[tuple[asyncio.Timeout, ...]]("running_timeouts", default=())
 
 
-@asynccontextmanager
-async def call_timeout(seconds: float) -> AsyncIterator[None]:
-    async with asyncio.timeout(seconds) as timeout:
-        token = _running.set((*_running.get(), timeout))
-        try:
-            yield
-        finally:
-            _running.reset(token)
+class CallTimeout:
+    """An asynchronous context manager, like `asyncio.timeout`."""
+
+    def __init__(self, seconds: float) -> None:
+        self._timeout = asyncio.timeout(seconds)
+
+    async def __aenter__(self) -> None:
+        self._token = _running.set((*_running.get(), await self._timeout.__aenter__()))
+
+    async def __aexit__(self, *raised: Any) -> None:
+        _running.reset(self._token)
+        await self._timeout.__aexit__(*raised)
 
 
 @contextmanager

@@ -54,9 +54,10 @@ class Transport:
         """Raises Failed if no whole answer comes."""
         host, proxy = hop.url.host_port_subcomponent, await self._proxy_for(hop)
         is_tls = hop.url.scheme == "https"
-        headers = hop.headers.copy()
         login = proxy.headers if proxy and not is_tls else {}  # in a tunnel it would reach the server
-        headers.update(login)
+        headers = hop.headers
+        if login:
+            (headers := headers.copy()).update(login)
         needs_tls = is_tls or (proxy is not None and proxy.url.scheme == "https")
         try:
             async with (self._proxied if proxy else self._direct).request(
@@ -65,7 +66,7 @@ class Transport:
                 headers=headers,
                 data=hop.body or None,
                 allow_redirects=False,
-                timeout=aiohttp.ClientTimeout(sock_read=hop.silence_timeout),
+                timeout=_timeout(hop.silence_timeout),
                 ssl=verify_tls and (_tls_context() if needs_tls else True),
                 proxy=proxy.url if proxy else None,
                 proxy_headers=proxy.headers if proxy else None,
@@ -112,8 +113,9 @@ class Transport:
                 listener(content_of(chunk))
             if room:
                 await room.grow_to(len(body), min(response.content_length or 0, self._max_response_bytes))
-        encoding = ",".join(response.headers.getall("content-encoding", ()))
-        if encoding and len(body) > _DECOMPRESSED_INLINE_BYTES:
+        if not (encoding := head["headers"].get("content-encoding")):
+            return bytes(body)
+        if len(body) > _DECOMPRESSED_INLINE_BYTES:
             return await compute(decompress, bytes(body), encoding, self._max_response_bytes)
         return decompress(bytes(body), encoding, self._max_response_bytes)
 
@@ -132,6 +134,11 @@ def _aiohttp_client(connector: Connector) -> aiohttp.ClientSession:
         max_headers=_MAX_HEADERS,
         max_field_size=_MAX_HEADER_BYTES,
     )
+
+
+@functools.lru_cache(maxsize=16)
+def _timeout(silence: float | None) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(sock_read=silence)
 
 
 def _tls_context() -> ssl.SSLContext:

@@ -2,9 +2,9 @@
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import multipart  # type: ignore[import-untyped]
+from msgspec import Struct
 
 from engine.context.binary import new_file
 from engine.http.encoding import FORM_TYPE
@@ -20,7 +20,7 @@ _XML = ("/xml", "+xml")
 _UNTYPED = "application/octet-stream"
 
 
-class Content(NamedTuple):
+class Content(Struct, frozen=True):
     value: Json
     files: Sequence[tuple[str, Binary]] = ()  # those of a form, each under a unique name
     is_file: bool = False  # the body is not parsed, and becomes a file

@@ -1,6 +1,7 @@
 """What a node may use while it decides whether to accept a call, before anything is written."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from engine.context.runtime import Runtime
 from engine.expressions import Scope
@@ -11,8 +12,7 @@ from engine.model.values import Json, Outputs
 from engine.model.workflow import Workflow
 
 
-@dataclass(slots=True)
-class CallContext:
+class CallContext(Struct):
     """The id and the secret are those that the execution has, or will have if the call starts it."""
 
     runtime: Runtime

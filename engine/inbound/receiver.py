@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from engine.inbound.context import CallContext
 from engine.inbound.guards import Guards
@@ -10,8 +11,7 @@ from engine.model.responses import Caller, Response
 from engine.model.values import Json, Outputs
 
 
-@dataclass(slots=True)
-class WebhookRequest:
+class WebhookRequest(Struct):
     """A call that has passed its guards."""
 
     method: str
@@ -24,8 +24,7 @@ class WebhookRequest:
     is_test: bool = False  # it runs a draft
 
 
-@dataclass(slots=True)
-class Accepted:
+class Accepted(Struct):
     """It has either a `response` to send at once or a `caller` who waits for one. With no outputs it starts nothing."""
 
     outputs: Outputs

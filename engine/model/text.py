@@ -37,7 +37,7 @@ def decode_all(pieces: Sequence[bytes], label: str | None = None) -> list[str]:
 
 def decode_header(raw: bytes) -> str:
     """HTTP declares Latin-1 for what is not ASCII, but most senders write UTF-8."""
-    return decode(raw, "utf-8" if is_utf8(raw) else "latin1")
+    return raw.decode() if raw.isascii() else decode(raw, "utf-8" if is_utf8(raw) else "latin1")
 
 
 def is_charset(label: str) -> bool:

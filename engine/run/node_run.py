@@ -1,9 +1,10 @@
 """One run of one node, under its settings for retries and errors."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import structlog
+from msgspec import Struct
 
 from engine.context.effects import Effects
 from engine.context.node_context import NodeContext
@@ -28,7 +29,7 @@ _Made = TypeVar("_Made")
 _logger = structlog.get_logger()
 
 
-class _Outcome(NamedTuple):
+class _Outcome(Struct, frozen=True):
     outputs: Outputs
     note: dict[str, Json] | None = None
     tolerated: Failure | None = None
@@ -47,26 +48,28 @@ async def run_node(
     try:
         limits.check_progress(execution)
         if node.disabled:
-            outputs, note, tolerated, given, beside = _Outcome([passed_on(execution.items_at(pending.sources[0]))])
+            outcome = _Outcome([passed_on(execution.items_at(pending.sources[0]))])
         elif substitutes and (found := substitutes.find(pending)):
-            outputs, note, tolerated, given, beside = _Outcome(found.outputs, given=found.given)
+            outcome = _Outcome(found.outputs, given=found.given)
         else:
-            outputs, note, tolerated, given, beside = await _try_node(pending, effects, runtime, memo)
-        is_small = True
+            outcome = await _try_node(pending, effects, runtime, memo)
+        outputs, tolerated, is_small = outcome.outputs, outcome.tolerated, True
         # After a large output another is likely, and a try would only encode its first item twice.
         if execution.runs[-1].size > SMALL_BYTES or (size := limits.measure_if_small(outputs)) is None:
             is_small = not is_large(outputs)
             size = limits.measure(outputs) if is_small else await _uncommitted(effects, limits.measure, outputs)
         seconds = _to_microseconds(clock.now() - started_at)
         moves = moves_after(execution.agenda, node.name, outputs, execution.runs_by_node)
-        finished = events.NodeFinished(node.name, started_at, seconds, outputs, size, note, tolerated, given, moves)
+        finished = events.NodeFinished(
+            node.name, started_at, seconds, outputs, size, outcome.note, tolerated, outcome.given, moves
+        )
         if node.error_policy != "stopWorkflow" and not node.disabled and (tolerated or _has_errors(node, outputs)):
             finished.went_on = True
         values = effects.journal.values
         is_quick = is_small and values.bytes_to_search(size) < LARGE_BYTES
         event = finished = values.share(finished) if is_quick else await _uncommitted(effects, values.share, finished)
         limits.check_total(execution.size + size - (finished.shared or 0))
-        for each in beside:
+        for each in outcome.beside:
             effects.recorder.record(each)
     except NodeError as error:
         event = events.NodeFailed(node.name, started_at, _to_microseconds(clock.now() - started_at), error.failure)

@@ -12,7 +12,9 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
+
+from msgspec import Struct
 
 from engine.model.errors import NodeError
 from engine.model.values import Json, pack_json
@@ -43,13 +45,13 @@ class Crashed(NodeError):
     """The process ended during the request, perhaps because of what earlier requests left behind."""
 
 
-class Request(NamedTuple):
+class Request(Struct, frozen=True):
     answer: Answerer
     owner: str
     on_delay: Callable[[float], None]
 
 
-class _Queued(NamedTuple):
+class _Queued(Struct, frozen=True):
     request: Request
     result: asyncio.Future[bytes]
     since: float  # the process's age

@@ -69,7 +69,7 @@ class Admitter:
         return allotment is not None
 
     def _replaced(self, row: Row) -> Write:
-        cancel = self._cancel._replace(facts={**self._cancel.facts, "replaced_by": row["replaced_by"]})
+        cancel = self._cancel.with_facts({"replaced_by": row["replaced_by"]})
         return Write.signal(row["stream"], cancel, f"replaced:{row['position']}")
 
     def _on_handled(self, event_types: set[str]) -> None:

@@ -5,9 +5,10 @@ import functools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
-from dataclasses import replace
 from datetime import timedelta
 from uuid import UUID
+
+from msgspec.structs import replace
 
 from scheduler.blobs import pieces
 from scheduler.blobs.stores import Stores
@@ -107,7 +108,7 @@ class Blobs:
         cut = await asyncio.to_thread(pieces.cut, entry.data)
         await retry_on_outage(functools.partial(self._put, stream, dict(cut), holder), retry_seconds)
         reference = {_REFERENCE: [digest for digest, _ in cut], "bytes": len(entry.data)}
-        return entry._replace(facts={**entry.facts, **reference}, data="null")
+        return replace(entry.with_facts(reference), data="null")
 
     async def _put(self, stream: str, contents: dict[str, bytes], holder: str) -> None:
         for row in await self._database.fetch("blobs.reserve", stream, list(contents), self._address, GRACE):

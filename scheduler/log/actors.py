@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from scheduler.writes import Write
 
@@ -34,7 +35,4 @@ def current_actor() -> str | None:
 def attributed(writes: Sequence[Write]) -> Sequence[Write]:
     if (actor := current_actor()) is None:
         return writes
-    return [
-        replace(write, entries=[entry._replace(facts={**entry.facts, "actor": actor}) for entry in write.entries])
-        for write in writes
-    ]
+    return [replace(write, entries=[entry.with_facts({"actor": actor}) for entry in write.entries]) for write in writes]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from itertools import groupby
 from operator import attrgetter
-from typing import NamedTuple
 
 import asyncpg
-import msgspec
+import msgspec.json
+from msgspec import Struct
 
 from scheduler.database import Session
 from scheduler.errors import Behind, Duplicate, Locked, Outdated, Overlapping, Refused, Stale
@@ -19,18 +19,17 @@ _MAX_CHARACTERS = 16_000_000
 _encode_facts = msgspec.json.Encoder().encode
 
 
-class Append(NamedTuple):
+class Append(Struct):
     """Writes that stand or fall together. With an `id`, sending it twice writes it once."""
 
     writes: Sequence[Write]
     id: int | None = None
+    characters: int = 0  # of its data
 
-    def characters(self) -> int:
-        total = 0
+    def __post_init__(self) -> None:
         for write in self.writes:
             for entry in write.entries:
-                total += len(entry.data)
-        return total
+                self.characters += len(entry.data)
 
 
 class Packer:
@@ -52,7 +51,7 @@ class Packer:
         for write in append.writes:
             names += write.stream, write.dedup_key, write.alone_at
         if is_first := self._names.isdisjoint(names):
-            self._characters += append.characters()
+            self._characters += append.characters
         self._names.update(filter(None, names))
         return is_first
 

@@ -24,7 +24,7 @@ class CommitQueue:
         self._lock_waits = LockWaits(database, instance)
 
     async def commit(self, append: batch.Append, holder: str, retry_seconds: float) -> None:
-        places = min(1 + append.characters() // _PLACE_CHARACTERS, _LARGE)
+        places = min(1 + append.characters // _PLACE_CHARACTERS, _LARGE)
         if not self.budget.try_take(holder, places):
             await self._take_places(holder, places, retry_seconds)
         try:

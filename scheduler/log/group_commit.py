@@ -5,9 +5,9 @@ import math
 import time
 from collections import deque
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
 
 import asyncpg
+from msgspec import Struct
 
 from scheduler import metrics
 from scheduler.database import Database, Session
@@ -22,8 +22,7 @@ _MAX_RACES = 10
 _RACES = (asyncpg.UniqueViolationError, asyncpg.DeadlockDetectedError)
 
 
-@dataclass(slots=True)
-class _Pending:
+class _Pending(Struct, frozen=True):
     append: batch.Append
     deadline: float
     outcome: asyncio.Future[None]

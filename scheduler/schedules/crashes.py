@@ -1,6 +1,6 @@
 """What becomes of a run that has crashed too often."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from scheduler.database import retry_on_outage
 from scheduler.errors import Behind, Stale

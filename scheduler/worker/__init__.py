@@ -11,10 +11,11 @@ from scheduler.wakeups import Wakeups
 from scheduler.worker.capacity import Allotment, Capacity, bytes_of
 from scheduler.worker.claimer import Claimer
 from scheduler.worker.claims import Claim
+from scheduler.worker.head_start import Commit
 from scheduler.worker.lease import Lease
 from scheduler.worker.reaper import DeadLetter, Reaper
 from scheduler.worker.renewal import Renewal, renew
-from scheduler.worker.supervisor import Commit, Handler, Supervisor, Work
+from scheduler.worker.supervisor import Handler, Supervisor, Work
 from scheduler.writes import HOLDER, READY, Move, Write
 
 __all__ = ["Handler", "Worker"]

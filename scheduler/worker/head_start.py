@@ -2,43 +2,69 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeAlias
 
-from scheduler.errors import Stale
-from scheduler.writes import Entry, Move, Write
+from scheduler.errors import Stale, Unavailable
+from scheduler.writes import DONE, Entry, Move, Write
+
+Commit: TypeAlias = Callable[[Write], Awaitable[object]]
 
 LONGEST_SECONDS = 0.05
 
 
 class HeadStart:
-    """Nothing outside can see the work meanwhile, because `confirm_ownership` ends it, and so does every append."""
+    """Holds back the write that creates the task, until the work appends, calls out or has had its time."""
 
-    def __init__(self, write: Write) -> None:
+    def __init__(self, write: Write, commit: Commit) -> None:
+        loop = asyncio.get_running_loop()
+        self.created: asyncio.Future[None] = loop.create_future()  # with the error of the commit, if it failed
+        self._is_sent = False
         self._write = write
-        self._ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._settled = asyncio.Event()
-        self._is_created = False
+        self._commit = commit
+        self._timer = loop.call_later(LONGEST_SECONDS, self._create_alone)
 
-    async def create(self, commit: Callable[[Write], Awaitable[object]]) -> None:
-        """Commits the write that creates the task, once the work needs that or has had its time."""
-        timer = self._ended.get_loop().call_later(LONGEST_SECONDS, self._end_now)
+    def takes(self, entries: Sequence[Entry], move: Move | None) -> bool:
+        """onceward.append logs a claim ahead of a new task's end, but of no other move."""
+        return bool(entries) and not self._is_sent and (move is None or move is DONE)
+
+    async def create_with(self, entries: Sequence[Entry], move: Move | None) -> None:
+        """For those that it `takes`. Raises `Stale` if the task is not created."""
+        self._write.entries, self._write.move = [*self._write.entries, *entries], move or self._write.move
+        self._is_sent = True
+        await self._create()
+        self._check_created()
+
+    async def end(self) -> None:
+        """Returns once the task is in the log, or raises `Stale`."""
+        self._create_alone()
+        await asyncio.wait([self.created])
+        self._check_created()
+
+    def _create_alone(self) -> None:
+        """In a task of its own, since the branch of the work that asks for it may be cancelled."""
+        if not (self._is_sent or self.created.cancelled()):
+            self._is_sent = True
+            self._creating = asyncio.create_task(self._create())
+
+    async def _create(self) -> None:
+        self._timer.cancel()
+        failure: Exception | None = Unavailable("the commit was cut off")
         try:
-            await self._ended
-            await commit(self._write)
-            self._is_created = True
+            await self._commit(self._write)
+            failure = None
+        except Exception as error:
+            failure = error
         finally:
-            timer.cancel()
-            self._settled.set()
+            self._settle(failure)
 
-    async def end(self, entries: Sequence[Entry] = (), move: Move | None = None) -> bool:
-        """Returns once the task is in the log. True if that commit held `entries` and their `move` too."""
-        if joins := bool(entries) and not self._ended.done():
-            self._write.entries, self._write.move = [*self._write.entries, *entries], move or self._write.move
-        self._end_now()
-        await self._settled.wait()
-        if not self._is_created:
+    def _settle(self, failure: Exception | None) -> None:
+        if self.created.cancelled():
+            return
+        if failure:
+            self.created.set_exception(failure)
+        else:
+            self.created.set_result(None)
+
+    def _check_created(self) -> None:
+        if self.created.cancelled() or self.created.exception():
             raise Stale
-        return joins
-
-    def _end_now(self) -> None:
-        if not self._ended.done():
-            self._ended.set_result(None)

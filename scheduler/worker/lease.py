@@ -15,13 +15,12 @@ from scheduler.log import Log
 from scheduler.worker.capacity import Allotment
 from scheduler.worker.head_start import HeadStart
 from scheduler.worker.reaper import RELEASED
-from scheduler.writes import DONE, READY, Entry, Event, Move, Write
+from scheduler.writes import READY, Entry, Event, Move, Write
 
 # The part of a lease that its owner relies on. A renewal leaves at least 0.85 (tasks.renew_if_owner).
 TRUSTED_FRACTION = 0.75
 
 _OWNERSHIP_POLL_SECONDS = 0.05
-_MOVES_OF_A_NEW_TASK = (None, DONE)  # with these, onceward.append logs a write as if it were a claim and then the rest
 
 current_lease = ContextVar["Lease | None"]("current_lease", default=None)
 
@@ -29,7 +28,8 @@ current_lease = ContextVar["Lease | None"]("current_lease", default=None)
 async def confirm_ownership() -> None:
     """Await this before an outside call. It returns once the current task is in the log, and has no other owner."""
     if lease := current_lease.get():
-        await lease.until_created()
+        if lease.head_start:
+            await lease.head_start.end()
         # If the task turns out to be gone, the worker cancels this wait.
         while time.monotonic() >= lease.trusted_until:  # noqa: ASYNC110 (rare, and so not worth an event for each lease)
             await asyncio.sleep(_OWNERSHIP_POLL_SECONDS)
@@ -81,12 +81,15 @@ class Lease:
 
         If signals have arrived since the last call, commits nothing and returns them.
         """
-        if also or on or not entries or move not in _MOVES_OF_A_NEW_TASK:
-            await self.until_created()
+        if (head_start := self.head_start) and (also or on or not head_start.takes(entries, move)):
+            await head_start.end()
+            head_start = None
         if entries:
             self.ending = move is not None
             try:
-                if not (self.head_start and await self.head_start.end(entries, move)):
+                if head_start:
+                    await head_start.create_with(entries, move)
+                else:
                     write = Write(self.stream, entries, move, needs_task=True, epoch=self.epoch, after_seq=self.seq)
                     await self._log.append(write, *also, holder=self.allotment.holder, on=on)
             except Behind:

@@ -10,13 +10,14 @@ from contextlib import suppress
 from typing import TypeAlias
 
 import structlog
+from msgspec.structs import replace
 
 from scheduler.database import retry_on_outage
 from scheduler.errors import Stale, Unavailable
 from scheduler.log import Log
 from scheduler.worker.capacity import TASK_BYTES, Allotment, Capacity, bytes_of
 from scheduler.worker.claims import Claim
-from scheduler.worker.head_start import HeadStart
+from scheduler.worker.head_start import Commit, HeadStart
 from scheduler.worker.lease import TRUSTED_FRACTION, Lease, current_lease
 from scheduler.worker.reaper import RELEASED, DeadLetter, after_crash, count_crashes
 from scheduler.worker.renewal import Renewal
@@ -26,7 +27,6 @@ from scheduler.writes import READY, Event, Write
 # once it has been read.
 Handler: TypeAlias = Callable[[Lease, list[Event]], Awaitable[None]]
 Work: TypeAlias = Callable[[Lease], Awaitable[None]]
-Commit: TypeAlias = Callable[[Write], Awaitable[object]]
 
 _RELEASE_RETRY_SECONDS = 2.0
 _LOSS_REPORT_SECONDS = 60
@@ -65,10 +65,10 @@ class Supervisor:
     async def run_ahead(self, write: Write, allotment: Allotment, work: Work, commit: Commit) -> None:
         """For a task that `write` is yet to create as claimed. If that fails, the work is cancelled."""
         lease = Lease(self._log, write.stream, 1, len(write.entries), self._trust(time.monotonic()), allotment)
-        lease.head_start = HeadStart(write)
+        lease.head_start = HeadStart(write, commit)
         task = self._spawn(lease, work)
         try:
-            await lease.head_start.create(commit)
+            await lease.head_start.created
         except BaseException:
             task.cancel()
             raise
@@ -152,7 +152,8 @@ class Supervisor:
             if lease.held:
                 await lease.end_claim(RELEASED, READY)
         except Stale:
-            self._report_loss(lease)
+            if not lease.head_start:  # a task that was never created is not lost
+                self._report_loss(lease)
 
     async def _count_failure(self, lease: Lease, error: Exception) -> None:
         if isinstance(error, Unavailable):  # not the task's fault
@@ -160,7 +161,7 @@ class Supervisor:
         await lease.until_created()
         crashes = await retry_on_outage(lambda: count_crashes(self._log.database, [lease.stream], self._strict))
         entry, move = after_crash("task.failed", *crashes[lease.stream], error=type(error).__name__)
-        entry = entry._replace(data=json.dumps({"message": str(error)[:1000]}))  # it may quote users' data
+        entry = replace(entry, data=json.dumps({"message": str(error)[:1000]}))  # it may quote users' data
         if move.state == "dead":
             await self._dead_letter(Write(lease.stream, [entry], move, needs_task=True, epoch=lease.epoch))
             lease.held = False

@@ -10,8 +10,10 @@ import re
 from collections import Counter
 from contextlib import nullcontext
 from contextvars import ContextVar
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
+
+from msgspec import structs
 
 from engine.context.observers import Observers
 from engine.context.runtime import Progress
@@ -206,7 +208,7 @@ def outcome(execution, history):
     answers = (event for event in history if isinstance(event, events.ResponseSent | events.ResponseStreamed))
     return {
         "ending": execution.ending,
-        "runs": [asdict(replace(run, started_at=0, seconds=0, size=0)) for run in execution.runs],
+        "runs": [structs.asdict(structs.replace(run, started_at=0, seconds=0, size=0)) for run in execution.runs],
         "answers": [_without_timestamps(event).encode() for event in answers],
         "memory": [event.encode() for event in history if isinstance(event, events.MemoryChanged)],
         "children": [event.child for event in history if isinstance(event, events.ChildStarted)],

@@ -3,8 +3,9 @@
 import functools
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Annotated, cast
+
+from msgspec.structs import replace
 
 from app.platform.errors import Conflict
 from app.platform.fields import Input, doc, shown

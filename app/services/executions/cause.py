@@ -2,8 +2,9 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
+
+from msgspec import Struct
 
 from app.services.workflows.catalog import Published
 from engine.history import events
@@ -14,8 +15,7 @@ from engine.run.order import moves_after
 from scheduler.admission import Overlap
 
 
-@dataclass(slots=True)
-class Cause:
+class Cause(Struct):
     """A trigger that fired."""
 
     published: Published

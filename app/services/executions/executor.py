@@ -2,10 +2,11 @@
 
 import asyncio
 import functools
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from app.platform.settings import Settings
 from app.services.compatibility import deferring_unknown_events
@@ -31,6 +32,7 @@ from scheduler.log.actors import attributed
 from scheduler.schedules.lateness import DUE, Lateness
 from scheduler.wakeups import Wakeups
 from scheduler.worker import Worker
+from scheduler.worker.head_start import Commit
 from scheduler.worker.lease import Lease
 from scheduler.writes import HOLDER, Event, Write
 
@@ -39,7 +41,7 @@ PATIENCE_SECONDS = 1.0
 _CANCEL_BATCH = 1000
 
 
-class Prepared(NamedTuple):
+class Prepared(Struct, frozen=True):
     cause: Cause
     write: Write
     execution: Execution
@@ -83,9 +85,7 @@ class Executor:
             strict=True,
         )
 
-    async def start(
-        self, execution_id: str, cause: Cause, commit: Callable[[Write], Awaitable[None]] | None = None
-    ) -> None:
+    async def start(self, execution_id: str, cause: Cause, commit: Commit | None = None) -> None:
         """Returns once the execution is in the log. Raises `Outdated` if its version is no longer the published one."""
         if cause.may_be_large and is_large(cause.outputs):
             prepared = await compute(self.prepare, execution_id, cause, 0, pack_large_json)
@@ -105,7 +105,7 @@ class Executor:
         entries = first_entries(history, values, pack)
         if cause.holder or cause.due:
             facts = {name: value for name, value in ((HOLDER, cause.holder), (DUE, cause.due)) if value}
-            entries[0] = entries[0]._replace(facts={**entries[0].facts, **facts})
+            entries[0] = entries[0].with_facts(facts)
         write = Write(
             execution_stream(execution_id),
             entries,
@@ -116,25 +116,20 @@ class Executor:
         )
         return Prepared(cause, write, fold(execution_id, workflow, history), values)
 
-    async def open(self, prepared: Prepared, commit: Callable[[Write], Awaitable[None]] | None = None) -> None:
-        if prepared.cause.mode != "webhook":
-            return await self._open(prepared, commit)
-        entries = prepared.write.entries
-        try:
-            await self._open(prepared, commit, may_jump=True)
-        except Overlapping:
-            prepared.write.entries, prepared.write.alone_at = entries, None
-            await self._open(prepared, commit)
-
-    async def _open(
-        self, prepared: Prepared, commit: Callable[[Write], Awaitable[None]] | None, *, may_jump: bool = False
-    ) -> None:
-        cause, write, execution, values = prepared
-        await self._flow_control.impose(write, execution, cause, may_jump=may_jump)
+    async def open(self, prepared: Prepared, commit: Commit | None = None, *, may_jump: bool = True) -> None:
+        cause, write, entries = prepared.cause, prepared.write, prepared.write.entries
+        may_jump = may_jump and cause.mode == "webhook"
+        await self._flow_control.impose(write, prepared.execution, cause, may_jump=may_jump)
         head_start = cause.head_start and not write.alone_at
-        run = functools.partial(self._run, execution, values)
-        if await self.worker.open(write, run, commit or self._commit, head_start=head_start) and cause.due:
-            self._lateness.note_start(write.schedule_id, cause.due)
+        run = functools.partial(self._run, prepared.execution, prepared.values)
+        try:
+            if await self.worker.open(write, run, commit or self._commit, head_start=head_start) and cause.due:
+                self._lateness.note_start(write.schedule_id, cause.due)
+        except Overlapping:
+            if not may_jump:
+                raise
+            write.entries, write.alone_at = entries, None
+            await self.open(prepared, commit, may_jump=False)
 
     async def cancel(self, execution_id: int) -> None:
         """Raises `Stale` if it has ended."""

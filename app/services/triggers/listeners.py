@@ -1,11 +1,12 @@
 """Listeners: one task for each listening node of a published workflow. Whoever holds it keeps the connection."""
 
 import asyncio
-import dataclasses
 import functools
 import time
 from contextlib import suppress
 from typing import Any
+
+from msgspec.structs import replace
 
 from app.services.executions.cause import Cause
 from app.services.executions.executor import Executor
@@ -126,7 +127,7 @@ class Listener:
             await self._look_up()
 
     async def _commit(self, companion: Statement | None, *writes: Write) -> None:
-        await self._log.append(*writes, dataclasses.replace(fence(self._lease), companion=companion))
+        await self._log.append(*writes, replace(fence(self._lease), companion=companion))
 
     async def _pause_after(self, error: Exception) -> None:
         self._failures += 1

@@ -13,7 +13,7 @@ from app.services.workflows.catalog import Catalog, Published
 from engine.context.runtime import Runtime
 from engine.context.triggers.context import TriggerContext, fingerprint_of
 from engine.context.triggers.polling import Polled, PollTrigger
-from engine.http.timeouts import call_timeout
+from engine.http.timeouts import CallTimeout
 from engine.model.errors import NodeError
 from engine.model.values import Json
 from engine.model.workflow import Node
@@ -105,7 +105,7 @@ class Polls:
         context = TriggerContext(poller.published.workflow, poller.node, self._runtime)
         self._runtime.threads.use_for(context.workflow.id)
         try:
-            async with context.connection(), call_timeout(self._timeout):
+            async with context.connection(), CallTimeout(self._timeout):
                 return await poller.trigger.poll(context, state)
         except TimeoutError:
             raise NodeError(f"the poll took longer than {self._timeout:g} seconds") from None

@@ -1,10 +1,10 @@
 """Replay equals live state, and a crash after any event changes nothing, on generated workflows."""
 
 import asyncio
-from dataclasses import replace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from engine.context.runtime import Runtime
 from engine.expressions import Evaluator

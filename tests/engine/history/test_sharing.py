@@ -6,6 +6,7 @@ import random
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from app.services.executions.journal import decode_all, entry_of, first_entries
 from engine.context.children import result_for_parent
@@ -217,7 +218,7 @@ def test_any_history_folds_to_the_same_state_with_and_without_references(seed):
     plain, shared = replay(ENDLESS, untouched), replay(ENDLESS, decode_all(log))
     assert shared == replay(ENDLESS, live)
     assert 0 < shared.size < plain.size
-    assert replace(shared, size=0) == replace(plain, size=0)
+    assert structs.replace(shared, size=0) == structs.replace(plain, size=0)
     # As text too, since Python takes `True` for `1` and does not mind the order of keys.
     for events_ in (history, live, decode_all(log)):
         assert [dump_json(each.encode()[1]) for each in events_] == [dump_json(each.encode()[1]) for each in untouched]

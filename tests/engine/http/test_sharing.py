@@ -13,7 +13,7 @@ from engine.history import events
 from engine.history.state import fold
 from engine.http import AddressGuard, HttpClient
 from engine.http.lookups import Lookups
-from engine.http.timeouts import call_timeout, timeouts_paused
+from engine.http.timeouts import CallTimeout, timeouts_paused
 from engine.model.parsing import parse_workflow
 from engine.run.runner import Runner
 from scheduler.budget import Budget
@@ -102,14 +102,14 @@ async def test_a_scripts_calls_wait_too_and_start_in_its_order(runtime, connecti
 
 
 async def test_a_timeout_stands_still_while_it_is_paused():
-    async with call_timeout(0.05), call_timeout(60):
+    async with CallTimeout(0.05), CallTimeout(60):
         with timeouts_paused():
             await asyncio.sleep(0.1)
 
 
 async def test_a_timeout_runs_on_after_a_pause():
     async def pause_and_hang():
-        async with call_timeout(0.01):
+        async with CallTimeout(0.01):
             with timeouts_paused():
                 await asyncio.sleep(0)
             await asyncio.Event().wait()

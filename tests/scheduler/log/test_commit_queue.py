@@ -39,7 +39,7 @@ async def test_a_small_append_does_not_wait_for_large_ones(world, monkeypatch):
     log, send, let_go = (await world.peer()).log, batch.send, asyncio.Event()
 
     async def slow_if_large(session, instance, appends, *rest):
-        if any(append.characters() > 100_000 for append in appends):
+        if any(append.characters > 100_000 for append in appends):
             await let_go.wait()
         return await send(session, instance, appends, *rest)
 

@@ -2,9 +2,9 @@
 
 import asyncio
 import uuid
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from scheduler.database import Database
 from scheduler.errors import Duplicate, Unavailable

@@ -1,13 +1,13 @@
 """HTTP Request: one call for each item, or one for each of its pages."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import starmap
 from typing import NamedTuple
 
 from engine.context.credentials import for_item
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType, versions
-from engine.expressions.template import Template, parse_template
+from engine.context.node_type import NodeType, prepared, versions
+from engine.expressions.template import Template
 from engine.model.errors import FatalError, LikelyMistake, NodeError, Unsupported
 from engine.model.parameters import DependsOnItem
 from engine.model.values import Item, Json, Outputs, paired
@@ -18,7 +18,7 @@ from engine.nodes.network.http_request.calls import Caller
 from engine.nodes.network.http_request.fingerprint import fingerprint_of, volatile_payload
 from engine.nodes.network.http_request.legacy import Version1, Version2, upgraded
 from engine.nodes.network.http_request.pagination import fetch_pages
-from engine.nodes.network.http_request.parameters import Batch, Pages, Version3, Version4
+from engine.nodes.network.http_request.parameters import Batch, Pages, Version3, Version4, defined
 from engine.nodes.network.http_request.pool import run_each
 from engine.nodes.network.http_request.spec import RequestSpec, checked_url, spec_of
 from engine.packages.catalog import SERVICES
@@ -33,6 +33,7 @@ class _Plan(NamedTuple):
 
     written: Version4
     template: Template
+    make: Callable[[Json], Version4]  # an item's parameters, from the values of the template
     credential_type: str | None
     pages: Pages | None
     volatile_payload: dict[str, Json] | None
@@ -105,9 +106,7 @@ def _plan(parameters: Version2 | Version4) -> _Plan:
     written = upgraded(parameters) if isinstance(parameters, Version2) else parameters
     pages = written.options.pagination.pagination
     pages = pages if pages and pages.pagination_mode != "off" else None
-    return _Plan(
-        written, parse_template(written.json), parameters.credential_type, pages, volatile_payload(written, pages)
-    )
+    return _Plan(written, *prepared(written), parameters.credential_type, pages, volatile_payload(written, pages))
 
 
 def _likely_mistakes(node: Node, written: Version4) -> Iterator[LikelyMistake]:
@@ -129,14 +128,14 @@ async def _specs(
 
     def add(index: int, item: Item) -> None:
         try:
-            parameters = plan.written.with_values(resolved[index])
+            parameters = plan.make(defined(plan.written.json, resolved[index]))
             specs[index] = spec_of(parameters, item, context.node.type_version), parameters
         except NodeError as error:
             if context.fails_node(error):
                 raise
             outcomes[index] = error
 
-    await collect(starmap(add, enumerate(context.items)), context.items)
+    await context.collect(starmap(add, enumerate(context.items)))
     return specs
 
 

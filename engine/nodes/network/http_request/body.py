@@ -2,9 +2,11 @@
 
 import base64
 import hashlib
-from dataclasses import dataclass, replace
 from typing import Self
 from urllib.parse import parse_qsl
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from engine.http.encoding import FORM_TYPE, JSON_TYPE, text_of, urlencoded
 from engine.http.headers import unescaped
@@ -20,8 +22,7 @@ _DOTTED_NAMES_NEST_FROM = 4
 _PART_NAME_ESCAPES = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A"})
 
 
-@dataclass(frozen=True, slots=True)
-class Fields:
+class Fields(Struct, frozen=True):
     """JSON, or a form. A Content-Type header of the workflow's can choose the latter too."""
 
     value: Json
@@ -38,8 +39,7 @@ class Fields:
         return content_type, {"body": urlencoded(self.value) if is_form else dump_json(self.value)}
 
 
-@dataclass(frozen=True, slots=True)
-class Multipart:
+class Multipart(Struct, frozen=True):
     value: list[tuple[str, str | Binary]]
 
     def updated(self, fields: dict[str, Json]) -> Self:
@@ -55,8 +55,7 @@ class Multipart:
         return f"multipart/form-data; boundary={boundary}", content_of(data)
 
 
-@dataclass(frozen=True, slots=True)
-class Raw:
+class Raw(Struct, frozen=True):
     value: Content
     content_type: str
 

@@ -2,7 +2,9 @@
 
 import functools
 from collections.abc import Awaitable, Callable
-from typing import NamedTuple, cast
+from typing import cast
+
+from msgspec import Struct
 
 from engine.context.calling import CallOptions
 from engine.context.credentials import OAUTH2, uses_oauth2
@@ -19,7 +21,7 @@ from engine.nodes.network.http_request.spec import RequestSpec
 from engine.packages.catalog import installed
 
 
-class Caller(NamedTuple):
+class Caller(Struct, frozen=True):
     context: NodeContext
     credential: Credential | None
     options: CallOptions

@@ -1,8 +1,9 @@
 """Follows an answer's pages."""
 
 import re
-from dataclasses import replace
 from urllib.parse import parse_qsl, urlsplit
+
+from msgspec.structs import replace
 
 from engine.expressions.template import is_whole, split
 from engine.http import Answer

@@ -49,8 +49,11 @@ def defined(template: Json, resolved: Json) -> Json:
         return resolved
     if isinstance(template, list):
         return list(map(defined, template, resolved))
-    kept = (name for name, value in resolved.items() if value is not UNDEFINED or name == "value")
-    return {name: defined(template[name], resolved[name]) for name in kept}
+    return {
+        name: value if value is template[name] else defined(template[name], value)
+        for name, value in resolved.items()
+        if value is not UNDEFINED or name == "value"
+    }
 
 
 class Pair(Parameters):
@@ -145,7 +148,7 @@ class RequestParameters(Authenticated):
 
     options: Parameter[RequestOptions] = Options(RequestOptions, fixed=True)
 
-    legacy_fields: Json = "{}"  # a form's fields as a JSON object, which only versions 1 and 2 can give
+    legacy_fields: Json = {}  # noqa: RUF012 (the fields of a form, which only versions 1 and 2 can give)
 
     def with_values(self, resolved: dict[str, Json]) -> Self:
         """From the result of evaluating these parameters with `keep_undefined`."""

@@ -1,7 +1,6 @@
 """The request that the parameters describe for one item."""
 
-from dataclasses import dataclass
-
+from msgspec import Struct
 from multidict import CIMultiDict
 
 from engine.http import Request
@@ -27,8 +26,7 @@ _ACCEPT = {"json": "application/json,text/*;q=0.99", "text": f"{_DOCUMENTS}, */*
 _ACCEPT_ANYTHING = f"{_DOCUMENTS}, image/*;q=0.8, */*;q=0.7"
 
 
-@dataclass(frozen=True, slots=True)
-class RequestSpec:
+class RequestSpec(Struct, frozen=True):
     """Still in parts, because pagination changes some of them for each page."""
 
     method: str
@@ -65,7 +63,7 @@ class RequestSpec:
 
     def _headers(self) -> CIMultiDict[str]:
         spell = str.lower if self.options.lowercase_headers else str
-        headers = CIMultiDict[str]()
+        headers: CIMultiDict[str] = CIMultiDict()
         for name, value in self.headers.items():
             if value is not None:
                 values = value if isinstance(value, list) else [value]

@@ -10,7 +10,7 @@ import asyncpg
 
 from engine.history.calls import CallProtocol, Outcome
 from engine.http import AddressGuard
-from engine.http.timeouts import call_timeout
+from engine.http.timeouts import CallTimeout
 from engine.model.errors import NodeError
 from engine.model.values import Json
 from engine.nodes.network.postgres.commits import Status, TransactionId, Unknowable, identify, status_of
@@ -185,7 +185,7 @@ class Client:
         while True:
             await self._guard.confirm_ownership()
             try:
-                async with call_timeout(self._connect_seconds):
+                async with CallTimeout(self._connect_seconds):
                     return await connect(self._data, self._guard)
             except asyncpg.TooManyConnectionsError:
                 if time.monotonic() >= give_up_at:

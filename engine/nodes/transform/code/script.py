@@ -2,7 +2,8 @@
 
 import base64
 import functools
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from engine.context.binary import new_file
 from engine.context.calling import CallOptions
@@ -11,12 +12,12 @@ from engine.context.static_data import Data, Kind
 from engine.expressions.prefetch import prefetch
 from engine.expressions.variables import without_file_data
 from engine.model.errors import NodeError
-from engine.model.values import Json, dump_large_json
+from engine.model.values import Json, pack_large_json
 
 _KINDS: tuple[Kind, ...] = ("global", "node")
 
 
-class UserScript(NamedTuple):
+class UserScript(Struct, frozen=True):
     code: str
     options: CallOptions
     per_item: bool
@@ -40,6 +41,7 @@ class ScriptHost:
     def start(self) -> dict[str, Json]:
         context, script = self._context, self._script
         items = self._variables.scope.items if script.tool else context.items
+        packed = pack_large_json([without_file_data(item) for item in items])
         return {
             "code": script.code,
             "perItem": script.per_item,
@@ -48,7 +50,7 @@ class ScriptHost:
             "facts": self._variables.facts(),
             "tool": script.tool,
             "itemCount": len(items),
-            "input": dump_large_json([without_file_data(item) for item in items]),  # as text, to be parsed only if read
+            "input": packed.decode(),  # as text, to be parsed only if read
             "prefetched": self._prefetched(),
         }
 

@@ -4,8 +4,9 @@ A slot is the name that one call keeps across tries. A call's position cannot se
 grown in between. Nor can its bytes alone, since they may hold the time or a random value.
 """
 
+import functools
 import re
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -60,10 +61,9 @@ class Slots:
         self._taken = {sent.get("slot", key) for key, sent in recorded.items()}
         # Release 0.1.0 logged no slots, and its keys must come out the same.
         self._names_cover_headers = not any(map(str.isdecimal, [*earlier, *self._taken]))
-        self._repeats = Counter[str]()
+        self._repeats: dict[str, int] = defaultdict(int)
         self._values_seen: set[Json] = set()
-        patterns = [pattern for mention, pattern in _VOLATILE_VALUES.items() if re.search(mention, code)]
-        self._volatile = re.compile("|".join(patterns)) if patterns else None
+        self._volatile = _volatile_in(code)
         self._slots_by_digest: dict[str, deque[str]] = defaultdict(deque)  # of a request, or its fingerprint or outline
         for slot, sendings in earlier.items():
             for sent in sendings:
@@ -75,7 +75,8 @@ class Slots:
         """Remembers the times and random UUIDs that the script read in a turn."""
         for milliseconds, _ in [*seen.get("start", ()), *seen.get("clock", ())]:
             self._values_seen.update((int(milliseconds), int(milliseconds // 1000), int(milliseconds // 1000) + 1))
-        self._values_seen.update(re.findall(_UUID, dump_json(seen.get("crypto"))))
+        if random := seen.get("crypto"):
+            self._values_seen.update(re.findall(_UUID, dump_json(random)))
 
     def assign(self, key: str, request: Json) -> SlottedCall:
         name = digest_of(_identity(request) if self._names_cover_headers else HTTP.payload(request))
@@ -128,6 +129,12 @@ class Slots:
         if not self._volatile or only_reads(request):
             return None
         return digest_of(["outline", self._volatile.sub(_without_digits, _text_of(request))])
+
+
+@functools.lru_cache(maxsize=1024)
+def _volatile_in(code: str) -> re.Pattern[str] | None:
+    patterns = [pattern for mention, pattern in _VOLATILE_VALUES.items() if re.search(mention, code)]
+    return re.compile("|".join(patterns)) if patterns else None
 
 
 def without_metadata(request: Json) -> Json:
