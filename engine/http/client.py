@@ -39,7 +39,7 @@ class HttpClient:
     ) -> None:
         self.guard = guard or AddressGuard()
         self.max_response_bytes = max_response_bytes
-        self.oauth2 = OAuth2(self.send)
+        self.oauth2 = OAuth2(self.send, self.guard.confirm_ownership)
         self._proxies = Proxies(os.environ)
         self._connections = Connections(connections, answers)
         self._spare_sockets = spare_sockets

@@ -49,8 +49,13 @@ class _InMemory:
 
 
 class OAuth2:
-    def __init__(self, send: Callable[[Request, Secrets | None], Awaitable[Result]]) -> None:
+    def __init__(
+        self,
+        send: Callable[[Request, Secrets | None], Awaitable[Result]],
+        confirm_ownership: Callable[[], Awaitable[None]],
+    ) -> None:
         self._send = send
+        self._confirm_ownership = confirm_ownership
         self._in_memory: dict[bytes, _InMemory] = {}
         self._renewals: dict[bytes, asyncio.Task[Token]] = {}
 
@@ -94,6 +99,7 @@ class OAuth2:
 
         It runs apart from them, their time limits and their leases, so that its token is kept even if they all end.
         """
+        await self._confirm_ownership()  # the renewal has no lease of its own to confirm
         key = _digest(credential.id, {**credential.data, TOKEN_FIELD: stale})
 
         def forget(ended: asyncio.Task[Token]) -> None:

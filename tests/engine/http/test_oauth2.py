@@ -1,4 +1,5 @@
 import asyncio
+from contextvars import ContextVar
 from urllib.parse import parse_qsl
 
 import jwt
@@ -7,6 +8,7 @@ from aiohttp import web
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from engine.http import AddressGuard, HttpClient
 from engine.model.credentials import Credential
 from tests.support.servers import always, self_signed, serving
 
@@ -130,3 +132,16 @@ async def test_a_token_is_sent_as_its_service_expects(client, kind, header, valu
     async with serving() as server:
         await client.oauth2.send({"method": "GET", "url": server.url}, credential)
     assert server.received[0].headers[header] == value
+
+
+async def test_a_task_that_is_not_this_instances_asks_for_no_token():
+    async def confirm_ownership():
+        if current_task_is_gone.get():
+            raise asyncio.CancelledError
+
+    current_task_is_gone = ContextVar("current_task_is_gone", default=False)
+    current_task_is_gone.set(True)
+    async with serving(Provider()) as server, HttpClient(AddressGuard(confirm_ownership=confirm_ownership)) as client:
+        with pytest.raises(asyncio.CancelledError):
+            await call(client, server)
+    assert server.targets == []
