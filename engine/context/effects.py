@@ -65,7 +65,9 @@ class Effects:
         if self.execution.deadline is not None and self.clock.now() >= self.execution.deadline:
             raise OutOfTime
 
-    async def wait_for_budget(self, take: Callable[[], Awaitable[None]], try_take: Callable[[], bool] = bool) -> None:
+    async def wait_for_budget(
+        self, take: Callable[[], Awaitable[None]], try_take: Callable[[], bool] = lambda: False
+    ) -> None:
         """One request at a time, since a script's calls must be recorded in the order in which it made them.
 
         `try_take` spares it the queue if there is room.

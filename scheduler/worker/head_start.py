@@ -23,12 +23,16 @@ class HeadStart:
         self._commit = commit
         self._timer = loop.call_later(LONGEST_SECONDS, self._create_alone)
 
+    @property
+    def _is_held_back(self) -> bool:
+        return not (self._is_sent or self.created.cancelled())
+
     def takes(self, entries: Sequence[Entry], move: Move | None) -> bool:
-        """onceward.append logs a claim ahead of a new task's end, but of no other move."""
-        return bool(entries) and not self._is_sent and (move is None or move is DONE)
+        """Whether they can join the creating write. onceward.append lets a new task end at once, but not wait."""
+        return bool(entries) and self._is_held_back and (move is None or move is DONE)
 
     async def create_with(self, entries: Sequence[Entry], move: Move | None) -> None:
-        """For those that it `takes`. Raises `Stale` if the task is not created."""
+        """Commits the creating write with entries that it `takes`. Raises `Stale` if the task is not created."""
         self._write.entries, self._write.move = [*self._write.entries, *entries], move or self._write.move
         self._is_sent = True
         await self._create()
@@ -42,7 +46,7 @@ class HeadStart:
 
     def _create_alone(self) -> None:
         """In a task of its own, since the branch of the work that asks for it may be cancelled."""
-        if not (self._is_sent or self.created.cancelled()):
+        if self._is_held_back:
             self._is_sent = True
             self._creating = asyncio.create_task(self._create())
 

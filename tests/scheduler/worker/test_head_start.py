@@ -133,3 +133,22 @@ async def test_a_refused_creation_ends_the_branches_of_the_work_too(world):
         await run(a, work, job("x", dedup_key="k"))
     with pytest.raises(Stale):
         await branches[0]
+
+
+async def test_a_branch_of_work_that_was_called_off_creates_no_task(world):
+    async def append_late(lease):
+        await called_off.wait()
+        await lease.append([RESULT])
+
+    async def work(lease):
+        branch.set_result(asyncio.create_task(append_late(lease)))
+        await asyncio.Event().wait()
+
+    a, called_off, branch = await holder(world), asyncio.Event(), asyncio.get_running_loop().create_future()
+    opening = asyncio.create_task(run(a, work))
+    appending = await branch
+    opening.cancel()
+    called_off.set()
+    with pytest.raises(Stale):
+        await appending
+    assert await world.types("job:x") == []
