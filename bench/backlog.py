@@ -50,6 +50,7 @@ class Backlog(NamedTuple):
                     if process.poll() is not None:
                         raise SystemExit(f"{self.name}'s worker ended early")
                     time.sleep(_LOOK_SECONDS)
+            query(url, "analyze")  # or the count is planned for tables without results, and takes quadratic time
             count, seconds = query(url, self.done)
         if not count:
             raise SystemExit(f"{self.name} finished nothing in {cut_off} s")
