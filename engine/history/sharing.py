@@ -230,7 +230,7 @@ def _parts_of(value: Json, depth: int) -> Iterable[tuple[str | int, Json]]:
 
 
 def _size_of_carried(event: events.Event) -> int:
-    return sum([_size_of(getattr(event, name), -levels) for name, levels in event.CARRIES.items()])
+    return sum(_size_of(getattr(event, name), -levels) for name, levels in event.CARRIES.items())
 
 
 def _size_of(value: Json, depth: int) -> int:

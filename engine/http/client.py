@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Self
 
-from engine.http.connections import Connections, Turn, Wait
+from engine.http.connections import ConnectionRoom, Connections, Wait
 from engine.http.guard import AddressGuard
 from engine.http.hops import BadRequest, Hop, first_hop, redirected
 from engine.http.messages import Answer, Request, Result, Secrets
@@ -52,9 +52,9 @@ class HttpClient:
         await self.oauth2.finish_renewals()
         await self._transport.close()
 
-    def connection(self, holder: str, wait: Wait = lambda take, _: take()) -> Turn:
+    def connection(self, holder: str, wait: Wait = lambda take, _: take()) -> ConnectionRoom:
         """Lets this task have one connection open at a time."""
-        return Turn(self._connections, holder, wait)
+        return ConnectionRoom(self._connections, holder, wait)
 
     async def send(self, request: Request, secrets: Secrets | None = None) -> Result:
         """Raises nothing: a timeout, a refused address or a malformed request is a result too."""

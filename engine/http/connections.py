@@ -1,4 +1,4 @@
-"""A task's turn to have a connection open, of any protocol. Such turns are what the budget of connections counts."""
+"""Room for one open connection, of any protocol, which a task takes from the budget of connections."""
 
 import asyncio
 import functools
@@ -17,11 +17,11 @@ class Connections:
     def __init__(self, budget: Budget, answers: Budget) -> None:
         self.budget = budget
         self.answers = answers
-        self.tasks: set[asyncio.Task[object] | None] = set()  # those whose turn it is
+        self.tasks: set[asyncio.Task[object] | None] = set()  # those that have room
 
 
-class Turn:
-    """An asynchronous context manager. A task that has a turn already keeps that one."""
+class ConnectionRoom:
+    """An asynchronous context manager. A task that has room already keeps that."""
 
     def __init__(self, connections: Connections, holder: str, wait: Wait) -> None:
         self._connections = connections

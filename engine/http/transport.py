@@ -54,10 +54,9 @@ class Transport:
         """Raises Failed if no whole answer comes."""
         host, proxy = hop.url.host_port_subcomponent, await self._proxy_for(hop)
         is_tls = hop.url.scheme == "https"
+        headers = hop.headers.copy()
         login = proxy.headers if proxy and not is_tls else {}  # in a tunnel it would reach the server
-        headers = hop.headers
-        if login:
-            (headers := headers.copy()).update(login)
+        headers.update(login)
         needs_tls = is_tls or (proxy is not None and proxy.url.scheme == "https")
         try:
             async with (self._proxied if proxy else self._direct).request(
