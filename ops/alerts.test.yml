@@ -16,7 +16,10 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "No instance is being scraped."}
+            exp_annotations:
+              summary: "No instance is being scraped."
+              description: "Check that the instances run, and that Prometheus reaches /metrics. Runs that fall due
+                meanwhile follow their misfire policy."
 
   - interval: 1m
     input_series:
@@ -31,7 +34,10 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: "An instance gets no answer from Postgres."}
+            exp_annotations:
+              summary: "An instance gets no answer from Postgres."
+              description: "Look at Postgres, its locks and the network. Instances reconnect by themselves, so do not
+                restart them."
 
   - interval: 1m
     input_series:
@@ -47,7 +53,9 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical, kind: execution}
-            exp_annotations: {summary: "Due tasks wait for more than a minute."}
+            exp_annotations:
+              summary: "Due tasks wait for more than a minute."
+              description: "Start a worker if none runs. If slots are full, add workers or raise ONCEWARD_WORKER_SLOTS."
 
   - interval: 1m
     input_series:
@@ -62,7 +70,10 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "An execution has been blocked for over an hour."}
+            exp_annotations:
+              summary: "An execution has been blocked for over an hour."
+              description: "`onceward status` names the workflow. Resume it, or raise the limit that is below its
+                traffic."
 
   - interval: 1m
     input_series:
@@ -81,7 +92,10 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "Scheduled runs start more than a second late."}
+            exp_annotations:
+              summary: "Scheduled runs start more than a second late."
+              description: "Check commit time and the instances' CPU. Spread schedules that share an instant, or add
+                workers."
 
   - interval: 1m
     input_series:
@@ -97,7 +111,10 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning, reason: late}
-            exp_annotations: {summary: "Scheduled runs did not happen."}
+            exp_annotations:
+              summary: "Scheduled runs did not happen."
+              description: "`onceward events --type run.missed` names the schedule and the range. Backfill what must
+                still run."
 
   - interval: 1m
     input_series:
@@ -117,7 +134,10 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "More than a tenth of executions fail."}
+            exp_annotations:
+              summary: "More than a tenth of executions fail."
+              description: "`onceward executions --status error,timedOut` lists them. Fix the cause, and then run
+                `onceward retry`."
 
   - interval: 1m
     input_series:
@@ -132,7 +152,10 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical, kind: execution}
-            exp_annotations: {summary: "A task crashed five times and is set aside."}
+            exp_annotations:
+              summary: "A task crashed five times and is set aside."
+              description: "`onceward show ID` gives the cause, often a payload that exhausts memory. Then requeue or
+                discard it."
 
   - interval: 1m
     input_series:
@@ -147,7 +170,10 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "An instance died or froze, and its tasks were taken over."}
+            exp_annotations:
+              summary: "An instance died or froze, and its tasks were taken over."
+              description: "`onceward events --type task.expired` names the owner. Look for an out-of-memory kill, or a
+                stop that was cut short."
 
   - interval: 1m
     input_series:
@@ -162,7 +188,10 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "A call that was in flight at a crash was sent again."}
+            exp_annotations:
+              summary: "A call that was in flight at a crash was sent again."
+              description: "`onceward events --type call.repeated` lists them. Check the receivers that ignore
+                Idempotency-Key."
 
   - interval: 1m
     input_series:
@@ -181,7 +210,9 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "Commits take more than a quarter of a second."}
+            exp_annotations:
+              summary: "Commits take more than a quarter of a second."
+              description: "Check Postgres's disk, its synchronous standbys and the oldest snapshot."
 
   - interval: 1m
     input_series:
@@ -198,7 +229,9 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "An open transaction keeps vacuum from removing finished tasks."}
+            exp_annotations:
+              summary: "An open transaction keeps vacuum from removing finished tasks."
+              description: "The instances' logs give its pid. End it with pg_terminate_backend, unless it is a backup."
 
   - interval: 1m
     input_series:
@@ -213,7 +246,9 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "The clocks of Postgres and an instance differ."}
+            exp_annotations:
+              summary: "The clocks of Postgres and an instance differ."
+              description: "Fix NTP. If every instance alerts, the wrong clock is the database's, which runs follow."
 
   - interval: 1m
     input_series:
@@ -230,7 +265,9 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning, kind: execution}
-            exp_annotations: {summary: "Nearly every slot is in use."}
+            exp_annotations:
+              summary: "Nearly every slot is in use."
+              description: "Add workers, or look for a slow service that holds calls open."
 
   - interval: 1m
     input_series:
@@ -247,7 +284,10 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning, budget: connections, workflow: billing}
-            exp_annotations: {summary: "A budget stays exhausted, and this workflow holds the most of it."}
+            exp_annotations:
+              summary: "A budget stays exhausted, and this workflow holds the most of it."
+              description: "Its further work waits. Look for a slow service or script in it, give it a limit, or add
+                instances."
 
   - interval: 1m
     input_series:
@@ -262,4 +302,6 @@ tests:
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "A background pass keeps failing."}
+            exp_annotations:
+              summary: "A background pass keeps failing."
+              description: "The instance's log names it, in the line `a background pass failed`."
