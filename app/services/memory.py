@@ -1,4 +1,8 @@
-"""Chat sessions and vector stores, which onceward.memory finds among the log's events."""
+"""Chat sessions and vector stores, which onceward.memory finds among the log's events.
+
+A store is the `memory.changed` events of the executions that added to it, so turns need no lock. Clearing one removes
+nothing but voids the earlier events, so each row follows from its own stream.
+"""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime

@@ -1,4 +1,7 @@
-"""The points in an execution's life that others can observe."""
+"""The points in an execution's life that others can observe.
+
+The journal is no observer, because an execution whose events cannot be stored must stop.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -2,6 +2,10 @@
 
 A value is found by identity, or else by content, as when it comes back from a script. The event then takes the earlier
 object in place of its copy, so memory holds once what the log holds once.
+
+One event must stay cheap to read without a replay, as the API and the views do. Where a reference would spoil that, the
+value is stored again, and later events refer to that copy. An answer to a caller is always stored whole, since any
+instance may have to send it from that event alone.
 """
 
 import hashlib

@@ -1,4 +1,8 @@
-"""The values of a packaged node's expressions. They are evaluated here, in our sandbox, and the host is handed them."""
+"""The values of a packaged node's expressions. They are evaluated here, in our sandbox, and the host is handed them.
+
+`getNodeParameter` is synchronous, so they are evaluated beforehand. If one is lacking, the run ends and starts again
+with it, so that no run blocks the process.
+"""
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 

@@ -1,4 +1,7 @@
-"""Ends a child with this process, even if that is killed and the child is too busy to see its input close."""
+"""Ends a child with this process, even if that is killed and the child is too busy to see its input close.
+
+That needs Linux. Elsewhere a busy child lasts for ten times its time limit.
+"""
 
 import fcntl
 import os

@@ -1,4 +1,7 @@
-"""Moves large data into blobs before its event is written, loads it again, and removes it after its stream."""
+"""Moves large data into blobs before its event is written, loads it again, and removes it after its stream.
+
+A blob's row is written before its bytes and names its store, so an orphan can be found and the store can be changed.
+"""
 
 import asyncio
 import functools

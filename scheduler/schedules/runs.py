@@ -3,6 +3,9 @@
 A run's stream is `run:<schedule>:<revision>:<instant>`. Extra runs (those started after an outage, by a
 backfill or by hand) share one stream and one task, which keeps them in order: it holds a `run.planned` for each,
 and then an outcome for each.
+
+A run's dedup key is its stream, so a withdrawn run can be planned again under a later revision. Its execution has
+another key, without the revision, so that an instant still starts once.
 """
 
 import secrets

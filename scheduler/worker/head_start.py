@@ -1,4 +1,7 @@
-"""Lets a task's work begin before the task is in the log, so that its first append needs no commit of its own."""
+"""Lets a task's work begin before the task is in the log, so that its first append needs no commit of its own.
+
+If the task's creation is refused, the work is dropped.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence

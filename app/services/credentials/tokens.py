@@ -1,6 +1,8 @@
 """Keeps a credential's OAuth2 token in its encrypted data, and lets one renewal run at a time in the cluster.
 
 The turn is a claim in the row, and no lock, so no connection is held while a token URL takes its time.
+
+A renewal runs in a task of its own, so a rotated token is stored even if the execution is cancelled.
 """
 
 import asyncio

@@ -1,4 +1,7 @@
-"""What one execution causes in others. Each effect is in the same append as its cause, so it happens exactly once."""
+"""What one execution causes in others. Each effect is in the same append as its cause, so it happens exactly once.
+
+A dead letter is reported from facts alone, since its data may be what kills the instance.
+"""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple, TypeAlias

@@ -1,4 +1,7 @@
-"""Listeners: one task for each listening node of a published workflow. Whoever holds it keeps the connection."""
+"""Listeners: one task for each listening node of a published workflow. Whoever holds it keeps the connection.
+
+A failed connection is retried inside the claim, and never counts as a crash.
+"""
 
 import asyncio
 import functools

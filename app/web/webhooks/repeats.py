@@ -1,4 +1,7 @@
-"""Tells a repeat of a call from a new one. The key becomes the dedup key of the execution's first event."""
+"""Tells a repeat of a call from a new one. The key becomes the dedup key of the execution's first event.
+
+A repeat's credentials are compared with those in the stored request, so no digest of a credential is kept.
+"""
 
 from typing import NamedTuple
 

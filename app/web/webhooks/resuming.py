@@ -1,4 +1,7 @@
-"""/webhook-waiting/…: a call becomes a signal in its execution's log, even if the Wait has not been reached yet."""
+"""/webhook-waiting/…: a call becomes a signal in its execution's log, even if the Wait has not been reached yet.
+
+Holding the request until then would deadlock a service that calls back before it answers.
+"""
 
 import hmac
 import re
