@@ -19,7 +19,7 @@ def main(
     peers: Annotated[Path | None, typer.Option(help="Install the peers here, and keep them for the next run.")] = None,
     out: Annotated[Path | None, typer.Option(help="The folder for the results.", show_default="bench/results")] = None,
     url: Annotated[str, typer.Option(help="Measure this deployment, with no peers.")] = "",
-    api_key: Annotated[str, typer.Option(envvar="ONCEWARD_API_KEY", help="A full key for --url.")] = "",
+    api_key: Annotated[str, typer.Option(envvar="ONCEWARD_API_KEY", help="A developer's key for --url.")] = "",
 ):
     """Measure Onceward beside its peers."""
     chosen = set(against.lower().replace(",", " ").split()) - {"none"}
