@@ -1,17 +1,20 @@
 """The declarations of the node types as plain data. The command, the API, the schema and the reference show these."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, TypeAlias
 
 from typing_extensions import TypedDict
 
 from app.platform.errors import NotFound
 from app.platform.fields import doc
-from engine.context.node_type import NodeType
+from engine.context.node_type import NodeType, Trigger
+from engine.context.tools import Tool
 from engine.model.parameters import Choice, Choices, Integer, Number, Parameter, Parameters, Rows, When
 from engine.model.parameters.groups import Nested
 from engine.model.spelling import suggestion
 from engine.model.values import Json, dump_json
+
+NodeKind: TypeAlias = Literal["regular", "trigger", "sub-node"]
 
 
 class ParameterDescription(TypedDict):
@@ -40,7 +43,11 @@ class ParameterDescription(TypedDict):
 class DeclarationDescription(TypedDict):
     versions: Annotated[list[float], doc("The values of `typeVersion` that share this declaration.")]
     description: Annotated[str, doc("What these versions do.")]
-    inputs: Annotated[list[str], doc("The names of the inputs, in order. A trigger has none.")]
+    kind: Annotated[
+        NodeKind,
+        doc("Executions begin at a trigger. A sub-node, such as a tool, serves the node that it is connected to."),
+    ]
+    inputs: Annotated[list[str], doc("The names of the inputs, in order.")]
     outputs: Annotated[list[str], doc("The names of the outputs, in order, without the one that `onError` can add.")]
     credentials: Annotated[list[str], doc("The types of credential that it can use.")]
     parameters: Annotated[list[ParameterDescription], doc("What the node's `parameters` can hold.")]
@@ -106,11 +113,18 @@ def _declaration(node_type: NodeType[Parameters], version: float) -> Declaration
     return {
         "versions": [],
         "description": _about(node_type),
+        "kind": _kind(node_type),
         "inputs": list(node_type.INPUTS),
         "outputs": list(node_type.OUTPUTS),
         "credentials": list(node_type.CREDENTIALS),
         "parameters": _parameters(node_type.VERSIONS[version]),
     }
+
+
+def _kind(node_type: NodeType[Parameters]) -> NodeKind:
+    if isinstance(node_type, Trigger):
+        return "trigger"
+    return "sub-node" if isinstance(node_type, Tool) and not node_type.OUTPUTS else "regular"
 
 
 def _parameters(declared: type[Parameters]) -> list[ParameterDescription]:

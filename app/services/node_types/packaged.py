@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from app.services.node_types.descriptions import (
     DeclarationDescription,
+    NodeKind,
     NodeTypeDescription,
     ParameterDescription,
     grouped_by_versions,
     in_order,
 )
 from engine.model.values import Json
-from engine.model.workflow import Node
+from engine.model.workflow import MAIN, Node
 from engine.nodes.packaged.refused import refusal_of
 from engine.packages.catalog import Installation, PackagedType, Version, installed
 
@@ -94,11 +95,21 @@ def _declaration(description: Mapping[str, Json], version: float) -> Declaration
     return {
         "versions": [],
         "description": _plain(description.get("description", "")),
+        "kind": _kind(description),
         "inputs": _ends(description, "input"),
         "outputs": _ends(description, "output"),
         "credentials": list(dict.fromkeys(each["name"] for each in description.get("credentials", ()))),
         "parameters": list(_parameters(description.get("properties", ()), version)),
     }
+
+
+def _kind(description: Mapping[str, Json]) -> NodeKind:
+    if "trigger" in description.get("group", ()):
+        return "trigger"
+    if isinstance(outputs := description.get("outputs", []), str):
+        return "regular"  # an expression, so that it may have a main output
+    kinds = {each if isinstance(each, str) else each["type"] for each in outputs}
+    return "sub-node" if kinds and MAIN not in kinds else "regular"
 
 
 def _ends(description: Mapping[str, Json], end: str) -> list[str]:

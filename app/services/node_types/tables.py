@@ -17,6 +17,11 @@ _KINDS = {
     "rows": "list",
     "any": "any JSON",
 }
+_NODE_KINDS = {
+    "regular": [],
+    "trigger": ["It is a trigger."],
+    "sub-node": ["It is a sub-node, which serves the node that it is connected to."],
+}
 
 
 class Row(NamedTuple):
@@ -59,13 +64,13 @@ def versions_in_words(versions: Sequence[float]) -> str:
 
 
 def ends_in_words(declaration: DeclarationDescription) -> list[str]:
-    """Sentences on its inputs, outputs and credentials, where it has other than one input, one output and none."""
+    """Sentences on its kind, inputs, outputs and credentials, where they are not the usual ones."""
     named = {
         "Inputs": declaration["inputs"],
         "Outputs": declaration["outputs"],
         "Credentials": declaration["credentials"],
     }
-    sentences = [] if declaration["inputs"] else ["It is a trigger."]
+    sentences = _NODE_KINDS[declaration["kind"]]
     usual: tuple[list[str], ...] = ([], ["input"], ["output"])
     return sentences + [f"{what}: {', '.join(names)}." for what, names in named.items() if names not in usual]
 

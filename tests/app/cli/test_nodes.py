@@ -6,7 +6,7 @@ import pytest
 from jsonschema_rs import Draft7Validator
 
 from app.platform.errors import NotFound
-from app.services.node_types.descriptions import describe_all
+from app.services.node_types.descriptions import describe_all, find
 from app.services.node_types.schema import workflow_schema
 from engine.context.node_type import NodeType, versions
 from engine.model.parameters import Choice, Integer, Parameters, Rows, Text
@@ -54,6 +54,17 @@ def test_show_gives_paths_choices_defaults_and_conditions():
     assert lines[hours + 1] == "Hours between runs. Only if field is hours."
     with pytest.raises(NotFound, match='did you mean "httpRequest"'):
         command("nodes", "show", "htpRequest")
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("toolCode", "sub-node"), ("toolWorkflow", "sub-node"), ("mcpTrigger", "trigger"), ("stopAndError", "regular")],
+)
+def test_a_node_without_inputs_or_outputs_is_called_what_it_is(listed, name, kind):
+    assert {each["kind"] for each in find(listed, name)["declarations"]} == {kind}
+    shown = " ".join(command("nodes", "show", name).stdout.split())
+    for text in (shown, node_reference.page([find(listed, name)])):
+        assert ("It is a trigger." in text, "It is a sub-node" in text) == (kind == "trigger", kind == "sub-node")
 
 
 def test_every_node_and_parameter_has_its_sentence(listed):

@@ -2,7 +2,7 @@ import json
 
 from jsonschema_rs import Draft7Validator
 
-from app.services.node_types.descriptions import describe_all
+from app.services.node_types.descriptions import describe_all, find
 from app.services.node_types.packaged import in_every_mode, in_full, with_packaged
 from app.services.node_types.schema import workflow_schema
 from engine.nodes.registry import node_types
@@ -46,3 +46,13 @@ def test_n8ns_types_are_listed_unless_they_cannot_run_or_ours_has_the_name(packa
     validator = Draft7Validator(workflow_schema([in_every_mode(listed["n8n-nodes-base.extractFromFile"])]))
     modes = [chain(node("It", "extractFromFile", {"operation": each})) for each in ("csv", "pdf", "papyrus")]
     assert list(map(validator.is_valid, modes)) == [True, True, False]
+
+
+def test_n8ns_models_memories_and_tools_are_sub_nodes_and_not_triggers(packages):
+    listed = with_packaged(describe_all(node_types()))
+    expected = {
+        **dict.fromkeys(("lmChatOpenAi", "memoryBufferWindow", "toolCalculator", "agentTool"), "sub-node"),
+        **dict.fromkeys(("gmailTrigger", "telegramTrigger"), "trigger"),
+        **dict.fromkeys(("slack", "agent", "textClassifier"), "regular"),
+    }
+    assert {name: in_full(find(listed, name))["declarations"][0]["kind"] for name in expected} == expected
