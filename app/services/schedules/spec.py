@@ -53,7 +53,9 @@ Lateness: TypeAlias = Annotated[
 Grace: TypeAlias = Annotated[int, Between(1, 30 * _DAY), doc("How long after its instant a run is not yet late.")]
 CatchUpLimit: TypeAlias = Annotated[int, Between(1, MAX_RUNS_AT_ONCE), doc("How many late runs catch_up starts.")]
 Overlap: TypeAlias = Annotated[OverlapPolicy, doc("What a run does while an earlier execution has not ended.")]
-Jitter: TypeAlias = Annotated[int, Between(0, _DAY), doc("Delays each run by up to this long.")]
+Jitter: TypeAlias = Annotated[
+    int, Between(0, _DAY), doc("Delays each run by up to this long. An instant always gets the same delay.")
+]
 ErrorWorkflow: TypeAlias = Annotated[
     Annotated[str, matching(WORKFLOW_ID, "a workflow's id")] | None,
     doc("The workflow to start when a run fails or is missed."),
@@ -75,10 +77,12 @@ class NewSchedule(Input):
     name: Annotated[
         str,
         matching(KEY, "1 to 200 characters without a slash or a control character"),
-        doc("A unique name of up to 200 characters, without a slash."),
+        doc(
+            "A unique name of up to 200 characters, without a slash. A finished schedule keeps it until it is removed."
+        ),
     ]
     schedule: Rule
-    target: Annotated[Target, doc("What each run starts.")]
+    target: Annotated[Target, doc("What each run starts, in up to 65,536 characters of JSON.")]
     misfire: Lateness = "coalesce"
     grace_seconds: Grace = DEFAULT_GRACE_SECONDS
     catch_up_limit: CatchUpLimit = DEFAULT_CATCH_UP_LIMIT

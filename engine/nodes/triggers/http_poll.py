@@ -38,9 +38,15 @@ class _Options(RequestOptions):
 class HttpPollParameters(PollParameters, RequestParameters):
     options = Options(_Options, fixed=True)
     items = _Expression(
-        "Gives the list of objects, from `$response` and `$cursor`.", "={{ $response.body }}", verbatim=True
+        "Gives the list of objects, from `$cursor` and from `$response`, which has `body`, `headers` and `statusCode`.",
+        "={{ $response.body }}",
+        verbatim=True,
     )
-    item_id = _Expression("Gives what identifies the object in `$json`.", required=True, verbatim=True)
+    item_id = _Expression(
+        "Gives what identifies the object in `$json`. To hear of changes too, give `[$json.id, $json.updated_at]`.",
+        required=True,
+        verbatim=True,
+    )
     next_cursor = _Expression(
         "Gives the next `$cursor`, from the last object in `$json`, `$response` and `$cursor`. If it gives nothing, the"
         " cursor stays.",

@@ -6,12 +6,14 @@ class ChatOptions(Parameters):
 
     response_mode = Choice(
         "What the sender gets: the last node's first item, the answer of a Respond to Webhook, or the agents' text as "
-        "it comes. With `availableInChat` the default is `streaming`.",
+        "it comes. Without a Respond to Webhook, the middle two act as the first. With `availableInChat` the default "
+        "is `streaming`.",
         *("lastNode", "responseNode", "responseNodes", "streaming"),
         fixed=True,
     )
     load_previous_session = Choice(
-        "What answers the action `loadPreviousSession`: an empty list, the connected memory, or the workflow.",
+        "What answers the action `loadPreviousSession`: an empty list, the connected Simple Memory or Postgres Chat "
+        "Memory, or the workflow.",
         *("notSupported", "memory", "manually"),
         fixed=True,
     )

@@ -23,7 +23,7 @@ class _FeedUrl(Text):
 
 
 class RssTriggerParameters(PollParameters):
-    feed_url = _FeedUrl("The feed's URL.", required=True)
+    feed_url = _FeedUrl("The feed's URL. Changing it begins again with a first poll.", required=True)
 
 
 class RssFeedTrigger(PollTrigger[RssTriggerParameters]):

@@ -69,7 +69,9 @@ class CallOptions(ReplyOptions, GuardOptions):
         "An expression that sees the call as `$json`. If it gives false or nothing, the call gets 200 and is dropped.",
         verbatim=True,
     )
-    raw_body = Flag("Keeps the body's bytes as the file `data`, beside the parsed body.", fixed=True)
+    raw_body = Flag(
+        "Keeps the body's decompressed bytes as the file `data` too, unless it is a form with files.", fixed=True
+    )
     binary_data = Flag(
         "Takes any body as a file, without parsing it. A Webhook heeds it only in version 1.", fixed=True
     )
