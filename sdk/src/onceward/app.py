@@ -98,7 +98,12 @@ class App:
         self, /, **options: Unpack[Options]
     ) -> Callable[[Callable[..., Awaitable[_Result]]], Function[_Result]]: ...
     def function(self, body: Callable[..., Awaitable[Any]] | None = None, /, **options: Unpack[Options]) -> Any:
-        """Makes an async function durable. A worker publishes it as a workflow of the same name."""
+        """Makes an async function durable. A worker publishes it as a workflow of the same name.
+
+        Its input and result go through their annotations. A field is read under its alias or its name, and a default
+        that is made anew, such as a UUID, is recorded once. `bytes` is stored as Base64, except that in a model or a
+        dataclass it follows the Pydantic configuration of that class.
+        """
 
         def register(body: Callable[..., Awaitable[Any]]) -> Function[Any]:
             function = Function(body, options)
