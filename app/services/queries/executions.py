@@ -113,7 +113,7 @@ class ExecutionFacts(TypedDict):
     retrySuccessId: Annotated[str | None, doc("The retry of it that succeeded.")]
     status: Annotated[Status, doc("Where it stands. A dead letter is crashed.")]
     createdAt: Annotated[TimeText, doc("When it was written to the log.")]
-    startedAt: Annotated[TimeText | None, doc("When a worker first took it.")]
+    startedAt: Annotated[TimeText | None, doc("When a worker first took it. Nodes may have begun up to 50 ms earlier.")]
     stoppedAt: Annotated[TimeText | None, doc("When it ended.")]
     waitTill: Annotated[TimeText | None, doc("When its present wait ends.")]
     erasedAt: Annotated[TimeText | None, doc("When its data was erased.")]

@@ -32,7 +32,8 @@ class Simulator:
     """Runs the app's functions as a worker does, with memory in the place of the server.
 
     `steps` replaces steps by their name or their function, and `children` replaces functions and workflows. With
-    `replay`, each function is also run from the top after every step, and must do the same again.
+    `replay`, each function is also run from the top after every step, and must do the same again. The clock begins
+    at `now`, and `labels` has the labels of the last run.
     """
 
     def __init__(
