@@ -8,7 +8,7 @@ from engine.history.calls import Call, Reuse, Sending, digest_of, plan
 from engine.history.derived import idempotency_key
 from engine.history.limits import size_of
 from engine.history.model_calls import Usage
-from engine.http.answers import SMALL_ANSWER_BYTES
+from engine.http.connections import SMALL_ANSWER_BYTES
 from engine.model.errors import OutcomeUnknown, RequestChanged
 from engine.model.parameters import Flag, Parameters
 from engine.model.values import Json

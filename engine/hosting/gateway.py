@@ -8,7 +8,7 @@ from engine.context.node_context import NodeContext
 from engine.context.triggers.context import TriggerContext
 from engine.hosting.secrets import KnownSecrets, is_sign_in
 from engine.http import Request, Result
-from engine.http.answers import stream_listener
+from engine.http.transport import stream_listener
 from engine.model.credentials import TOKEN_FIELD, Credential, Reference, reference_of
 from engine.model.errors import NodeError
 from engine.model.parameters import is_expression

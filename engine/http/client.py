@@ -1,11 +1,11 @@
 """Sends a request once, and turns whatever happens into a result."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from contextvars import ContextVar
 from typing import Self
 
-from engine.http.connections import ConnectionRoom, Connections, Wait
+from engine.http.connections import ConnectionRoom, Wait
 from engine.http.guard import AddressGuard
 from engine.http.hops import BadRequest, Hop, first_hop, redirected
 from engine.http.messages import Answer, Request, Result, Secrets
@@ -41,7 +41,8 @@ class HttpClient:
         self.max_response_bytes = max_response_bytes
         self.oauth2 = OAuth2(self.send, self.guard.confirm_ownership)
         self._proxies = Proxies(os.environ)
-        self._connections = Connections(connections, answers)
+        self._connections = connections
+        self._answers = answers
         self._spare_sockets = spare_sockets
 
     async def __aenter__(self) -> Self:
@@ -54,7 +55,7 @@ class HttpClient:
 
     def connection(self, holder: str, wait: Wait = lambda take, _: take()) -> ConnectionRoom:
         """Lets this task have one connection open at a time."""
-        return ConnectionRoom(self._connections, holder, wait)
+        return ConnectionRoom(self._connections, self._answers, holder, wait)
 
     async def send(self, request: Request, secrets: Secrets | None = None) -> Result:
         """Raises nothing: a timeout, a refused address or a malformed request is a result too."""
@@ -62,9 +63,9 @@ class HttpClient:
         known = [secrets, *self._proxies.secrets] if secrets else self._proxies.secrets
         return redacted(result, known) if known else result
 
-    async def exchange(self, hop: Hop, verify_tls: bool) -> Answer:
+    def exchange(self, hop: Hop, verify_tls: bool) -> Awaitable[Answer]:
         """The only way to the network, which the test of a workflow replaces. Raises `Failed`."""
-        return await self._transport.exchange(hop, verify_tls)
+        return self._transport.exchange(hop, verify_tls)
 
     async def _attempt(self, request: Request, secrets: Secrets | None) -> Result:
         seconds = request.get("timeout", DEFAULT_TIMEOUT_SECONDS)

@@ -1,18 +1,26 @@
-"""Bounds the sockets that aiohttp opens besides the one of each call. It has no public way to do that."""
+"""aiohttp's pool, with a bound on the sockets besides the one of each call. It has no public way to set that."""
 
 import asyncio
+import functools
 import socket
+import ssl
+from collections.abc import Awaitable
 from typing import Any
 
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.client_reqrep import ConnectionKey
+from aiohttp.connector import Connection
+from yarl import URL
 
+from engine.http.heads import USER_AGENT
 from engine.http.lookups import Lookups
+from engine.http.proxies import Proxy
 
 # Shorter than common servers keep an idle connection, so a request does not meet one that is just being closed.
 _KEEP_ALIVE_SECONDS = 1.5
+_NO_TIMEOUT = aiohttp.ClientTimeout()
 
 
 class Connector(aiohttp.TCPConnector):
@@ -28,6 +36,11 @@ class Connector(aiohttp.TCPConnector):
         )
         self._spare = spare
         self._racing = 0
+        self._target = functools.lru_cache(maxsize=256)(_target)
+
+    def connect_to(self, url: URL, tls: ssl.SSLContext | bool, proxy: Proxy | None) -> Awaitable[Connection]:
+        """Release the connection after a whole answer, and otherwise close it."""
+        return self.connect(self._target(url.origin(), tls, proxy), [], _NO_TIMEOUT)
 
     def _release(self, key: ConnectionKey, protocol: ResponseHandler, *, should_close: bool = False) -> None:
         if protocol.transport and protocol.transport.get_write_buffer_size():
@@ -53,6 +66,12 @@ class Connector(aiohttp.TCPConnector):
             return await super()._wrap_create_connection(*args, addr_infos=addr_infos[: 1 + racing], **options)
         finally:
             self._racing -= racing
+
+
+def _target(origin: URL, tls: ssl.SSLContext | bool, proxy: Proxy | None) -> aiohttp.ClientRequest:
+    """aiohttp is told where to connect by a request. This one is never sent."""
+    for_tunnel = proxy and {"Host": origin.host_port_subcomponent or "", "User-Agent": USER_AGENT, **proxy.headers}
+    return aiohttp.ClientRequest("GET", origin, ssl=tls, proxy=proxy and proxy.url, proxy_headers=for_tunnel)
 
 
 class _Resolver(AbstractResolver):

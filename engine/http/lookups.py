@@ -5,9 +5,9 @@ In the event loop's own pool, two lookups that hang would hold up all others, an
 
 import asyncio
 import socket
-from contextvars import ContextVar
 from typing import Literal, TypeAlias
 
+from engine.http.connections import current_room
 from engine.http.timeouts import timeouts_paused
 from engine.model.budget import UNLIMITED, Budget
 from engine.threads import in_own_thread
@@ -15,8 +15,6 @@ from engine.threads import in_own_thread
 _KEPT_SECONDS = 10
 
 Reuse: TypeAlias = Literal["nothing", "addresses", "failures too"]  # of a lookup that has ended a moment ago
-
-connection_holder = ContextVar("connection_holder", default="")  # whose call this task is making
 
 
 class Lookups:
@@ -29,7 +27,7 @@ class Lookups:
     async def addresses_of(self, host: str, reuse: Reuse = "nothing") -> list[str]:
         """Never empty. Raises OSError, or ValueError for what cannot be a name."""
         if not (lookup := self._reusable(host, reuse)):
-            holder = connection_holder.get()
+            holder = room.holder if (room := current_room.get()) else ""
             with timeouts_paused():
                 await self._threads.take(holder)
             if lookup := self._reusable(host, reuse):

@@ -18,7 +18,7 @@ class BadProxy(Exception):
     """The message names the variable and not its value, which may hold a password."""
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Proxy:
     url: URL  # without the user and password
     headers: Mapping[str, str]
@@ -34,6 +34,9 @@ class Proxies:
         self._by_scheme = {scheme: _parsed(text) for scheme, text in (("http", http), ("https", https)) if text}
         self._exempt = exempt.lower().replace(",", " ").split()
         self.secrets = [Secrets(proxy.headers) for proxy in self._by_scheme.values() if proxy and proxy.headers]
+
+    def __bool__(self) -> bool:
+        return bool(self._by_scheme)
 
     def for_url(self, url: URL) -> Proxy | None:
         """Raises BadProxy, since a call that is meant for a proxy must not go around it."""
