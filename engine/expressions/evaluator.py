@@ -3,6 +3,7 @@
 import asyncio
 import functools
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from itertools import chain
 from typing import Self, TypedDict, Unpack
 
 from engine.expressions import shortcut
@@ -41,8 +42,9 @@ class DateText(str):
 class Resolved:
     """A template's value for each item asked for. Reading one whose expression failed raises its error."""
 
-    def __init__(self, values: Sequence[Json | NodeError]) -> None:
+    def __init__(self, values: Sequence[Json | NodeError], has_undefined: bool = False) -> None:
         self._values = values
+        self.has_undefined = has_undefined  # it was kept, and some expression gave it
 
     def __getitem__(self, position: int) -> Json:
         value = self._values[position]
@@ -92,6 +94,7 @@ class Evaluator:
         if not strings:
             return Resolved([fill(())] * len(indexes))
         splice_json = options.get("splice_json", False)
+        keeps_undefined, has_undefined = options.get("keep_undefined", False), False
         values: list[Json] = []
         for start in range(0, len(indexes), _BATCH):
             if start:
@@ -102,8 +105,9 @@ class Evaluator:
                 declined = tuple(parts for parts, column in zip(strings, columns, strict=True) if column is None)
                 evaluated = zip(*await self._in_sandbox(declined, scope, batch, options), strict=True)
                 columns = [list(next(evaluated)) if column is None else column for column in columns]
-            values += [_filled(fill, row, options) for row in zip(*columns, strict=True)]
-        return Resolved(values)
+            values += [_filled(fill, row, keeps_undefined) for row in zip(*columns, strict=True)]
+            has_undefined = has_undefined or (keeps_undefined and UNDEFINED in chain(*columns))
+        return Resolved(values, has_undefined)
 
     async def resolve_alone(self, template: Json, variables: Mapping[str, Json]) -> Json:
         """Outside any workflow, so there are no items and no other nodes to read."""
@@ -173,10 +177,10 @@ def _decoded(result: Json, options: EvaluationOptions) -> Json:
     return UNDEFINED
 
 
-def _filled(fill: Filler, row: Sequence[Json], options: EvaluationOptions) -> Json | NodeError:
+def _filled(fill: Filler, row: Sequence[Json], keeps_undefined: bool) -> Json | NodeError:
     for value in row:
         if isinstance(value, NodeError):
             return value
-    if UNDEFINED in row and not options.get("keep_undefined"):
+    if not keeps_undefined and UNDEFINED in row:
         row = [None if value is UNDEFINED else value for value in row]
     return fill(row)

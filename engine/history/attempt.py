@@ -1,7 +1,6 @@
 """One try of the node in progress: the part of an execution's state that is dropped when the try ends."""
 
 from collections.abc import Iterable, Mapping
-from typing import cast
 
 from msgspec import Struct, field
 
@@ -129,6 +128,13 @@ def reopened(steps: Mapping[str, events.StepRecord], keys: Iterable[str]) -> dic
 
 
 def _sent(event: events.CallStarted | events.CallReused) -> events.SentCall:
-    names = ("request", "slot", "fingerprint", "idempotency_key", "within")
-    named = {name: getattr(event, name, None) for name in names}
-    return cast(events.SentCall, {name: value for name, value in named.items() if value is not None})
+    sent: events.SentCall = {"request": event.request}
+    if event.slot is not None:
+        sent["slot"] = event.slot
+    if event.fingerprint is not None:
+        sent["fingerprint"] = event.fingerprint
+    if isinstance(event, events.CallStarted) and event.idempotency_key is not None:
+        sent["idempotency_key"] = event.idempotency_key
+    if event.within is not None:
+        sent["within"] = event.within
+    return sent

@@ -3,10 +3,9 @@
 import hashlib
 import hmac
 import re
-import uuid
 
 from engine.history.state import Execution
-from engine.model.values import dump_json
+from engine.model.values import pack_json
 
 RESUME_PATH = "/webhook-waiting/"
 FORM_PATH = "/form/"
@@ -22,7 +21,10 @@ _SIGNATURE = re.compile(
 
 
 def idempotency_key(execution: Execution, node: str, key: str) -> str:
-    return str(uuid.UUID(bytes=_for_next_run(execution, "call", node, key)[:16], version=4))
+    """Has the form of a UUID of version 4."""
+    digits = _for_next_run(execution, "call", node, key).hex()
+    variant = "89ab"[int(digits[16], 16) % 4]
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:32]}"
 
 
 def child_secret(execution: Execution, node: str, key: str) -> str:
@@ -80,4 +82,4 @@ def _derived(execution: Execution, *name: str | int) -> bytes:
 
 
 def _keyed(secret: str, *name: str | int) -> bytes:
-    return hmac.digest(secret.encode(), dump_json(name).encode(), "sha256")
+    return hmac.digest(secret.encode(), pack_json(name), "sha256")  # without floats, as `dump_json` writes it

@@ -17,7 +17,7 @@ from scheduler.log.actors import attributed, current_actor
 from scheduler.log.commit_queue import CommitQueue
 from scheduler.log.timed_commit import TimedCommit
 from scheduler.wakeups import Wakeups
-from scheduler.writes import Event, Write, kind_of
+from scheduler.writes import DONE, Event, Write, kind_of
 
 ADMISSION = "admission"  # the wake-up topic
 
@@ -111,7 +111,9 @@ class Log:
 
     def _announce(self, writes: Iterable[Write]) -> None:
         for write in writes:
-            match write.move and write.move.state:
+            if write.move is None or write.move is DONE:
+                continue
+            match write.move.state:
                 case "waiting" | "suspect":
                     self._wakeups.send(kind_of(write.stream))
                 case "woken" | "recalled":

@@ -14,7 +14,7 @@ from engine.model.workflow import Node, Workflow
 from engine.nodes.network.http_request.answers import body_for_expressions, check_status, envelope_of
 from engine.nodes.network.http_request.authentication import GENERIC_TYPES, credential_of
 from engine.nodes.network.http_request.calls import answer_of, sender
-from engine.nodes.network.http_request.parameters import RequestOptions, RequestParameters
+from engine.nodes.network.http_request.parameters import RequestOptions, RequestParameters, defined
 from engine.nodes.network.http_request.spec import spec_of
 
 MAX_CURSOR_CHARACTERS = 64 * 2**10
@@ -91,7 +91,7 @@ async def _fetch(context: TriggerContext, written: RequestParameters, cursor: Js
     """Without a cursor `$cursor` is undefined, which leaves a query parameter or header out."""
     variables = {} if cursor is None else {"$cursor": cursor}
     resolved = await context.resolve_once(written.json, keep_undefined=True, variables=variables)
-    spec = spec_of(written.with_values(resolved), {"json": {}}, _REQUEST_VERSION)
+    spec = spec_of(type(written)(defined(written.json, resolved)), {"json": {}}, _REQUEST_VERSION)
     credential = await credential_of(context, written.credential_type)
     send = sender(context, spec, credential and await for_item(context, credential, 0))
     answer = answer_of(await send(spec.request()))

@@ -81,7 +81,7 @@ class HttpRequest(NodeType[Version2 | Version4]):
                 return await fetch_pages(caller, index, spec, plan.pages)
             answer = await caller.call(str(index), spec)
             check_status(answer, spec)
-            return await compute_on(answer, items_of, answer, spec, context.items[index])
+            return await compute_on(answer.get("body") or answer.get("base64"), items_of, answer, spec, context.items[index])
 
         async def record_outcome(index: int) -> None:
             """As in n8n, a call that fails does not keep the other items' calls from being made."""
@@ -128,7 +128,8 @@ async def _specs(
 
     def add(index: int, item: Item) -> None:
         try:
-            parameters = plan.make(defined(plan.written.json, resolved[index]))
+            values = resolved[index]
+            parameters = plan.make(defined(plan.written.json, values) if resolved.has_undefined else values)
             specs[index] = spec_of(parameters, item, context.node.type_version), parameters
         except NodeError as error:
             if context.fails_node(error):

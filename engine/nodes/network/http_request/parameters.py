@@ -150,10 +150,6 @@ class RequestParameters(Authenticated):
 
     legacy_fields: Json = {}  # noqa: RUF012 (the fields of a form, which only versions 1 and 2 can give)
 
-    def with_values(self, resolved: dict[str, Json]) -> Self:
-        """From the result of evaluating these parameters with `keep_undefined`."""
-        return type(self)(defined(self.json, resolved))
-
     def refuse_client_certificates(self) -> None:
         if self.provide_ssl_certificates:
             raise Unsupported('client certificates ("provideSslCertificates") are not supported')
