@@ -88,7 +88,7 @@ class Write(Struct):
         return cls(stream, [entry], RECALLED if entry.cancels else WOKEN, needs_task=True, dedup_key=dedup_key)
 
 
-class Event(NamedTuple):
+class Event(Struct, frozen=True):
     """An event in the log."""
 
     id: int
@@ -109,7 +109,7 @@ class Event(NamedTuple):
 
     @classmethod
     def of(cls, row: Row) -> Self:
-        return cls._make(_columns(row))
+        return cls(*_columns(row))
 
     @property
     def is_bookkeeping(self) -> bool:
@@ -117,7 +117,7 @@ class Event(NamedTuple):
         return self.type.startswith("task.")
 
 
-_columns = itemgetter(*Event._fields)
+_columns = itemgetter(*Event.__struct_fields__)
 
 
 def kind_of(stream: str) -> str:

@@ -3,7 +3,6 @@
 import asyncio
 import functools
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from itertools import chain
 from typing import Self, TypedDict, Unpack
 
 from engine.expressions import shortcut
@@ -44,7 +43,7 @@ class Resolved:
 
     def __init__(self, values: Sequence[Json | NodeError], has_undefined: bool = False) -> None:
         self._values = values
-        self.has_undefined = has_undefined  # it was kept, and some expression gave it
+        self.has_undefined = has_undefined  # some expression gave that, for some item
 
     def __getitem__(self, position: int) -> Json:
         value = self._values[position]
@@ -94,7 +93,7 @@ class Evaluator:
         if not strings:
             return Resolved([fill(())] * len(indexes))
         splice_json = options.get("splice_json", False)
-        keeps_undefined, has_undefined = options.get("keep_undefined", False), False
+        has_undefined = False
         values: list[Json] = []
         for start in range(0, len(indexes), _BATCH):
             if start:
@@ -105,8 +104,9 @@ class Evaluator:
                 declined = tuple(parts for parts, column in zip(strings, columns, strict=True) if column is None)
                 evaluated = zip(*await self._in_sandbox(declined, scope, batch, options), strict=True)
                 columns = [list(next(evaluated)) if column is None else column for column in columns]
-            values += [_filled(fill, row, keeps_undefined) for row in zip(*columns, strict=True)]
-            has_undefined = has_undefined or (keeps_undefined and UNDEFINED in chain(*columns))
+            for row in zip(*columns, strict=True):
+                has_undefined = has_undefined or UNDEFINED in row
+                values.append(_filled(fill, row, has_undefined and not options.get("keep_undefined")))
         return Resolved(values, has_undefined)
 
     async def resolve_alone(self, template: Json, variables: Mapping[str, Json]) -> Json:
@@ -177,10 +177,10 @@ def _decoded(result: Json, options: EvaluationOptions) -> Json:
     return UNDEFINED
 
 
-def _filled(fill: Filler, row: Sequence[Json], keeps_undefined: bool) -> Json | NodeError:
+def _filled(fill: Filler, row: Sequence[Json], undefined_as_null: bool) -> Json | NodeError:
     for value in row:
         if isinstance(value, NodeError):
             return value
-    if not keeps_undefined and UNDEFINED in row:
+    if undefined_as_null:
         row = [None if value is UNDEFINED else value for value in row]
     return fill(row)

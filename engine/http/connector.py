@@ -70,8 +70,10 @@ class Connector(aiohttp.TCPConnector):
 
 def _target(origin: URL, tls: ssl.SSLContext | bool, proxy: Proxy | None) -> aiohttp.ClientRequest:
     """aiohttp is told where to connect by a request. This one is never sent."""
-    for_tunnel = proxy and {"Host": origin.host_port_subcomponent or "", "User-Agent": USER_AGENT, **proxy.headers}
-    return aiohttp.ClientRequest("GET", origin, ssl=tls, proxy=proxy and proxy.url, proxy_headers=for_tunnel)
+    if proxy is None:
+        return aiohttp.ClientRequest("GET", origin, ssl=tls)
+    for_tunnel = {"Host": origin.host_port_subcomponent or "", "User-Agent": USER_AGENT, **proxy.headers}
+    return aiohttp.ClientRequest("GET", origin, ssl=tls, proxy=proxy.url, proxy_headers=for_tunnel)
 
 
 class _Resolver(AbstractResolver):

@@ -31,6 +31,10 @@ _BATCH = 200
 _RECHECK_AFTER = timedelta(days=30)  # only a safety net: removing a stream makes its blobs due at once
 
 
+def has_blobs(events: Sequence[Event]) -> bool:
+    return any(_REFERENCE in event.facts for event in events)
+
+
 class Blobs:
     def __init__(
         self,
@@ -70,7 +74,7 @@ class Blobs:
                 for key in keys:
                     if key not in known:
                         known[key] = await self._get(*key)
-                loaded[position] = event._replace(data=pieces.join([known[key] for key in keys]))
+                loaded[position] = replace(event, data=pieces.join([known[key] for key in keys]))
         return loaded
 
     async def load_retrying(

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from scheduler.database import Database, Session
 from scheduler.log import Log, by_stream
@@ -11,15 +12,12 @@ from scheduler.worker.shares import Share
 from scheduler.writes import Event
 
 
-class Claim(NamedTuple):
+class Claim(Struct, frozen=True):
     stream: str
     epoch: int
     history: list[Event]
     asked_at: float  # by the monotonic clock; the lease began later
-
-    @property
-    def holder(self) -> str:
-        return named_holder(self.history) or self.history[0].subject or ""
+    holder: str
 
 
 async def claim_shares(
@@ -40,4 +38,7 @@ async def claim_locked(session: Session, instance: str, streams: Sequence[str], 
 async def _ask(source: Database | Session, query: str, *args: object) -> list[Claim]:
     asked_at = time.monotonic()
     histories = by_stream(await source.fetch(query, *args))
-    return [Claim(stream, history[-1].epoch or 0, history, asked_at) for stream, history in histories.items()]
+    return [
+        Claim(stream, history[-1].epoch or 0, history, asked_at, named_holder(history) or history[0].subject or "")
+        for stream, history in histories.items()
+    ]

@@ -12,6 +12,7 @@ from typing import TypeAlias
 import structlog
 from msgspec.structs import replace
 
+from scheduler.blobs import has_blobs
 from scheduler.database import retry_on_outage
 from scheduler.errors import Stale, Unavailable
 from scheduler.log import Log
@@ -79,9 +80,9 @@ class Supervisor:
     def run_claims(self, claims: Sequence[Claim]) -> list[Lease]:
         leases = []
         for claim in claims:
-            stream, epoch, history, asked_at = claim
+            history, trusted_until = claim.history, self._trust(claim.asked_at)
             allotment = Allotment(self._capacity, claim.holder, bytes_of(history))
-            leases.append(Lease(self._log, stream, epoch, history[-1].seq, self._trust(asked_at), allotment))
+            leases.append(Lease(self._log, claim.stream, claim.epoch, history[-1].seq, trusted_until, allotment))
             self._start(leases[-1], functools.partial(self._resume, history))
         return leases
 
@@ -118,8 +119,9 @@ class Supervisor:
 
     async def _resume(self, history: list[Event], lease: Lease) -> None:
         types = {event.type for event in history}
-        history[:] = await self._log.blobs.load_retrying(history, lease.idle)
-        lease.allotment.resize(TASK_BYTES + sum(len(event.data) for event in history))
+        if has_blobs(history):
+            history[:] = await self._log.blobs.load_retrying(history, lease.idle)
+            lease.allotment.resize(TASK_BYTES + sum(len(event.data) for event in history))
         await self._handler(lease, history)
         for listener in self.after_handler:
             listener(types)

@@ -3,7 +3,7 @@ select * from onceward.nudged_gates($1, $2)
 
 -- name: admit
 select
-    gate, chosen.*, onceward.task_bytes(chosen.stream) as bytes,
+    gate, chosen.*, (select bytes from onceward.task_bytes(chosen.stream)),
     (select coalesce(holder, subject, '') from onceward.tasks t where t.stream = chosen.stream collate "C") as holder
 from unnest($1::text[]) gate, onceward.admit(gate, $2) chosen
 order by chosen.position

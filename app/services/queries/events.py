@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from typing import Annotated, NamedTuple, NotRequired
 
+from msgspec.structs import replace
 from pydantic import Field, field_validator
 from typing_extensions import TypedDict
 
@@ -169,7 +170,7 @@ async def _resolved(log: Log, event: Event) -> Event:
         return event
     if event.facts["shared"] > _MOST_SHARED_BYTES:
         raise _TooLarge(f"with its shared values written out it is longer than {_MOST_SHARED_BYTES:,} bytes")
-    return event._replace(data=pack_json(await whole_data(log, event)).decode())
+    return replace(event, data=pack_json(await whole_data(log, event)).decode())
 
 
 def _data_of(event: Event) -> Json:

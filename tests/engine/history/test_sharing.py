@@ -154,7 +154,7 @@ async def test_a_reference_to_nothing_is_corrupt_history(runtime):
     _, journal = await ran(runtime, w.chain(w.webhook(), *no_ops(1)), [{"json": {"text": TEXT}}])
     first, *rest = journal.log()
     with pytest.raises(CorruptHistory, match="event 2 refers to a value"):
-        decode_all([first._replace(data=first.data.replace('"json"', '"other"')), *rest])
+        decode_all([structs.replace(first, data=first.data.replace('"json"', '"other"')), *rest])
 
 
 class Chance(random.Random):

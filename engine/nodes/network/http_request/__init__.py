@@ -81,7 +81,9 @@ class HttpRequest(NodeType[Version2 | Version4]):
                 return await fetch_pages(caller, index, spec, plan.pages)
             answer = await caller.call(str(index), spec)
             check_status(answer, spec)
-            return await compute_on(answer.get("body") or answer.get("base64"), items_of, answer, spec, context.items[index])
+            return await compute_on(
+                answer.get("body") or answer.get("base64"), items_of, answer, spec, context.items[index]
+            )
 
         async def record_outcome(index: int) -> None:
             """As in n8n, a call that fails does not keep the other items' calls from being made."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Self, Unpack
+from typing import Unpack
 
 from engine.context.calling import CallOptions
 from engine.expressions import UNDEFINED
