@@ -23,7 +23,7 @@ def versions(parameters: type[Declared], *numbers: float) -> dict[float, type[De
     return dict.fromkeys(numbers, parameters)
 
 
-def prepared(written: _Written) -> tuple[Template, Callable[[Json], _Written]]:
+def split_expressions(written: _Written) -> tuple[Template, Callable[[Json], _Written]]:
     """The template to evaluate for each item, and what makes that item's parameters of the result."""
     template = parse_template(written.json)
     return template, prepare(type(written)(template.fill([VARYING] * len(template.strings))))
@@ -64,7 +64,7 @@ class NodeType(Generic[Declared]):
 
     def __init__(self) -> None:
         self._as_written = per_node(lambda node: self._declared(node).as_written(node.parameters))
-        self._prepared = per_node(lambda node: prepared(self._as_written(node)))
+        self._split = per_node(lambda node: split_expressions(self._as_written(node)))
 
     def _declared(self, node: Node) -> type[Declared]:
         return self.VERSIONS.get(node.type_version) or self.VERSIONS[max(self.VERSIONS)]
@@ -77,7 +77,7 @@ class NodeType(Generic[Declared]):
         self, context: Resolver, indexes: Sequence[int] | None = None, **options: Unpack[EvaluationOptions]
     ) -> PerItem[Declared]:
         """For each input item, or for those at `indexes`."""
-        template, make = self._prepared(context.node)
+        template, make = self._split(context.node)
         return PerItem(make, await context.resolve(template, indexes, **options) if template.strings else None)
 
     async def resolve_once(self, context: Resolver, **options: Unpack[EvaluationOptions]) -> Declared:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from engine.context.credentials import for_item
 from engine.context.node_context import NodeContext
-from engine.context.node_type import NodeType, prepared, versions
+from engine.context.node_type import NodeType, split_expressions, versions
 from engine.expressions.template import Template
 from engine.model.errors import FatalError, LikelyMistake, NodeError, Unsupported
 from engine.model.parameters import DependsOnItem
@@ -108,7 +108,9 @@ def _plan(parameters: Version2 | Version4) -> _Plan:
     written = upgraded(parameters) if isinstance(parameters, Version2) else parameters
     pages = written.options.pagination.pagination
     pages = pages if pages and pages.pagination_mode != "off" else None
-    return _Plan(written, *prepared(written), parameters.credential_type, pages, volatile_payload(written, pages))
+    return _Plan(
+        written, *split_expressions(written), parameters.credential_type, pages, volatile_payload(written, pages)
+    )
 
 
 def _likely_mistakes(node: Node, written: Version4) -> Iterator[LikelyMistake]:
