@@ -33,6 +33,7 @@ class ConnectionRoom:
         if outer is None or outer._task is not task:
             budget, holder = self._connections, self.holder
             await self._wait(functools.partial(budget.take, holder), functools.partial(budget.try_take, holder))
+            del self._wait  # it refers to an execution, whose tasks refer to this through their context
             self._task, self._token = task, current_room.set(self)
 
     async def __aexit__(self, *_: object) -> None:
