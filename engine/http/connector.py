@@ -12,6 +12,7 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.client_reqrep import ConnectionKey
 from aiohttp.connector import Connection
+from aiohttp.tracing import Trace
 from yarl import URL
 
 from engine.http.heads import USER_AGENT
@@ -42,10 +43,17 @@ class Connector(aiohttp.TCPConnector):
         """Release the connection after a whole answer, and otherwise close it."""
         return self.connect(self._target(url.origin(), tls, proxy), [], _NO_TIMEOUT)
 
+    async def _get(self, key: ConnectionKey, traces: list[Trace]) -> Connection | None:
+        """aiohttp would hand a call what came while the connection was idle: a stray answer, or an old timeout."""
+        while (idle := await super()._get(key, traces)) and idle.protocol is not None and idle.protocol.should_close:
+            idle.close()
+        return idle
+
     def _release(self, key: ConnectionKey, protocol: ResponseHandler, *, should_close: bool = False) -> None:
-        if protocol.transport and protocol.transport.get_write_buffer_size():
+        if protocol.transport and (should_close or protocol.transport.get_write_buffer_size()):
             protocol.transport.abort()  # a close would wait for a server that has stopped reading
             should_close = True
+        protocol._parser = None  # without it, any further byte sets `should_close`
         is_full = sum(map(len, self._conns.values())) >= self._spare
         super()._release(key, protocol, should_close=should_close or is_full)
 

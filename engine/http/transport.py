@@ -4,17 +4,20 @@ aiohttp connects, writes heads and parses answers. Its session is not used: that
 have acted on, and takes over 5% of an execution's time for redirects, cookies and timeouts, which are done elsewhere.
 """
 
+import asyncio
 import errno
 import functools
 import os
 import ssl
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import cast
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
-from aiohttp.http import HttpProcessingError, RawResponseMessage
+from aiohttp.connector import Connection
+from aiohttp.http import HttpProcessingError
 
 from engine.history.model_calls import is_stream
 from engine.http.compression import Corrupt, TooLarge, decompress
@@ -32,6 +35,7 @@ from engine.threads import compute
 _MAX_HEADERS = 1000
 _MAX_HEADER_BYTES = 64 * 2**10
 _DECOMPRESSED_INLINE_BYTES = 4096
+_PIECE_BYTES = 64 * 2**10  # of a request's body
 _READ_BUFFER_BYTES = 32 * 2**10  # what an answer that waits for room holds, apart from one read of the socket
 
 # If this task's call is answered with a stream, it is handed the head, and then each piece as it comes.
@@ -64,15 +68,11 @@ class Transport:
         reader = None if is_tls else proxy  # in a tunnel, the proxy's login would reach the server
         needs_tls = is_tls or (proxy is not None and proxy.url.scheme == "https")
         tls = verify_tls and (_tls_context() if needs_tls else True)
+        connection = None
         try:
             sent = request_head(hop, reader)
             connection = await (self._proxied if proxy else self._direct).connect_to(hop.url, tls, proxy)
-            try:
-                head, body = await self._read(*await _ask(cast(ResponseHandler, connection.protocol), hop, sent))
-            except BaseException:
-                connection.close()
-                raise
-            connection.release()
+            head, body = await self._ask(connection, hop, sent)
             if encoding := head["headers"].get("content-encoding"):
                 body = await self._decompressed(body, encoding)
             for value in reader.headers.values() if reader else ():  # it may pass its login on, or quote it
@@ -87,7 +87,7 @@ class Transport:
         except aiohttp.SocketTimeoutError:
             raise Failed("ETIMEDOUT", f"{host} sent nothing for {hop.silence_timeout:g} s") from None
         except (aiohttp.ClientError, HttpProcessingError, OSError, ValueError) as error:
-            raise _failure(error, host, proxied=proxy is not None) from None
+            raise _failure(error, host, proxied=proxy is not None, connected=connection is not None) from None
 
     async def _proxy_for(self, hop: Hop) -> Proxy | None:
         """The guard sees no socket to a server behind a proxy, so it is asked here."""
@@ -103,7 +103,27 @@ class Transport:
             raise Failed("ENOTFOUND", f"the address of {host} was not found", unsent=True) from None
         return proxy
 
-    async def _read(self, message: RawResponseMessage, content: aiohttp.StreamReader) -> tuple[dict[str, Json], bytes]:
+    async def _ask(self, connection: Connection, hop: Hop, head: bytes) -> tuple[dict[str, Json], bytes]:
+        """It reads while a large body leaves, since a server may answer without reading that."""
+        protocol, upload = cast(ResponseHandler, connection.protocol), None
+        try:
+            _begin(protocol, hop, head)
+            if len(hop.body) > _PIECE_BYTES:
+                upload = asyncio.create_task(_upload(protocol, memoryview(hop.body)[_PIECE_BYTES:]))
+            answer = await self._read(protocol)
+            if upload is None or upload.done():
+                connection.release()
+            return answer
+        finally:
+            if upload:
+                upload.cancel()
+            connection.close()  # unless it is released
+
+    async def _read(self, protocol: ResponseHandler) -> tuple[dict[str, Json], bytes]:
+        message, content = await protocol.read()
+        while 100 <= message.code < 200 and message.code != 101:  # these only report progress
+            protocol.start_timeout()
+            message, content = await protocol.read()
         head, body, listener = answer_head(message), bytearray(), stream_listener.get()
         if listener := listener if listener and is_stream(head) and "content-encoding" not in head["headers"] else None:
             listener(head)
@@ -124,8 +144,8 @@ class Transport:
         return decompress(body, encoding, self._max_response_bytes)
 
 
-async def _ask(protocol: ResponseHandler, hop: Hop, head: bytes) -> tuple[RawResponseMessage, aiohttp.StreamReader]:
-    """It does not wait for the body to leave, since a server may answer without reading that."""
+def _begin(protocol: ResponseHandler, hop: Hop, head: bytes) -> None:
+    """Sends the head with the first piece of the body."""
     if protocol.transport is None or protocol.transport.is_closing():
         raise ConnectionResetError
     protocol.set_response_params(
@@ -137,12 +157,19 @@ async def _ask(protocol: ResponseHandler, hop: Hop, head: bytes) -> tuple[RawRes
         max_field_size=_MAX_HEADER_BYTES,
         max_headers=_MAX_HEADERS,
     )
-    protocol.transport.writelines((head, hop.body) if hop.body else (head,))
+    protocol.transport.write(head + hop.body[:_PIECE_BYTES])
     protocol.start_timeout()
-    while True:
-        message, content = await protocol.read()
-        if message.code == 101 or not 100 <= message.code < 200:  # the others only report progress
-            return message, content
+
+
+async def _upload(protocol: ResponseHandler, rest: memoryview) -> None:
+    """Goes at the server's pace, so that no buffer holds a copy of the body. A server that reads is not silent."""
+    with suppress(ConnectionError):  # the reader meets it too
+        while rest and protocol.transport and not protocol.transport.is_closing():
+            protocol.transport.write(rest[:_PIECE_BYTES])
+            rest = rest[_PIECE_BYTES:]
+            protocol.start_timeout()
+            await protocol._drain_helper()
+            await asyncio.sleep(0)  # that returns at once while the socket takes all, or is lost beneath TLS
 
 
 def _tls_context() -> ssl.SSLContext:
@@ -157,7 +184,7 @@ def _cached_tls_context(*_variables: str | None) -> ssl.SSLContext:
     return context
 
 
-def _failure(error: Exception, host: str | None, *, proxied: bool) -> Failed:
+def _failure(error: Exception, host: str | None, *, proxied: bool, connected: bool) -> Failed:
     """aiohttp's own messages may quote the URL, whose query may hold a credential."""
     peer = f"the proxy for {host}" if proxied else host
     either = f"{host} or its proxy" if proxied else host
@@ -176,7 +203,7 @@ def _failure(error: Exception, host: str | None, *, proxied: bool) -> Failed:
             return Failed("ERR_PROXY", f"the proxy answered {error.status} when asked for {host}", unsent=True)
         case aiohttp.ClientConnectionError() | OSError():
             return Failed("ECONNRESET", f"{either} closed the connection without a complete answer")
-        case ValueError():
+        case ValueError() if not connected:
             return Failed("ERR_INVALID_REQUEST", f"the request to {host} is not valid HTTP", unsent=True)
         case HttpProcessingError() if error.message.startswith(("Too many headers", "Got more than")):
             limit = f"{_MAX_HEADERS:,} headers of {_MAX_HEADER_BYTES:,} bytes each"
