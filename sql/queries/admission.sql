@@ -2,10 +2,8 @@
 select * from onceward.nudged_gates($1, $2)
 
 -- name: admit
-select
-    gate, chosen.*, (select bytes from onceward.task_bytes(chosen.stream)),
-    (select coalesce(holder, subject, '') from onceward.tasks t where t.stream = chosen.stream collate "C") as holder
-from unnest($1::text[]) gate, onceward.admit(gate, $2) chosen
+select gate, chosen.*, needs.*
+from unnest($1::text[]) gate, onceward.admit(gate, $2) chosen, onceward.task_needs(chosen.stream) needs
 order by chosen.position
 
 -- name: nudge_again

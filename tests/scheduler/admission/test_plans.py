@@ -4,6 +4,7 @@ import pytest
 
 from scheduler.admission import Overlap
 from scheduler.log import Transaction
+from scheduler.worker.capacity import bytes_of
 from scheduler.writes import DONE, Entry, Write
 
 FAKES_ROWS = True
@@ -55,3 +56,17 @@ async def test_handing_on_a_permit_reads_few_rows(desk, keys):
     admitted, rows_read = await hand_on(desk, 2)
     assert admitted == {f"job:{keys + 2}", "job:other2"}
     assert 0 < rows_read < 200
+
+
+async def test_a_plan_that_is_kept_from_when_the_tables_were_empty_reads_few_rows(desk):
+    """Postgres keeps one of its own accord when a commit has many gates."""
+    await desk.sql("vacuum analyze")
+    async with desk.database.transaction() as session:
+        await session.run_script("set local plan_cache_mode = force_generic_plan")
+        await session.fetch("admission.admit", ["g"], 100)
+        await Transaction(session, "desk").append(*map(desk.job, range(500)), desk.blocked("next"))
+        before = await session._connection.fetchval(ROWS_READ)
+        [admitted] = await session.fetch("admission.admit", ["g"], 100)
+        assert await session._connection.fetchval(ROWS_READ) - before < 200
+    assert (admitted["stream"], admitted["holder"]) == ("job:next", "")
+    assert admitted["bytes"] == bytes_of(await desk.log.read("job:next"))
