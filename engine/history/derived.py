@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import re
+import uuid
 
 from engine.history.state import Execution
 from engine.model.values import pack_json
@@ -21,10 +22,7 @@ _SIGNATURE = re.compile(
 
 
 def idempotency_key(execution: Execution, node: str, key: str) -> str:
-    """Has the form of a UUID of version 4."""
-    digits = _for_next_run(execution, "call", node, key).hex()
-    variant = "89ab"[int(digits[16], 16) % 4]
-    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:32]}"
+    return str(uuid.UUID(bytes=_for_next_run(execution, "call", node, key)[:16], version=4))
 
 
 def child_secret(execution: Execution, node: str, key: str) -> str:

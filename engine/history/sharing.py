@@ -62,10 +62,7 @@ class SharedValues:
             return event
         if isinstance(event, events.CallFinished) and 0 < event.size < SMALLEST_EVENT:
             return event  # even with its request
-        if isinstance(event, events.CallStarted):
-            size = len(pack_json(event.request))
-        else:
-            size = event.size if isinstance(event, _RUNS) else _size_of_carried(event)
+        size = event.size if isinstance(event, _RUNS) else _size_of_carried(event)
         shared = event if size < SMALLEST_EVENT else self._with_references(event, size)
         if self._calls and isinstance(event, _RUNS):
             self._forget_calls(kept=shared.sharing.sources if shared.sharing else ())

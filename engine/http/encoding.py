@@ -23,8 +23,6 @@ def basic_authorization(user: str, password: str) -> dict[str, str]:
 
 def urlencoded(fields: Mapping[str, Json], arrays: str = "indices") -> str:
     """Nested values get names with brackets: `ids[0]=1&filter[open]=true`."""
-    if not fields:
-        return ""
     pairs = (pair for name, value in fields.items() for pair in _flattened(name, value, ARRAY_FORMATS[arrays]))
     return "&".join(f"{quote(utf8(name), safe='')}={quote(utf8(text), safe='')}" for name, text in pairs)
 

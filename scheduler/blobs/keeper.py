@@ -54,7 +54,7 @@ class Blobs:
         """The same writes, with references in place of large data, which is durable by then."""
         for write in writes:
             for entry in write.entries:
-                if len(entry.data) > self.threshold or entry.size > self.threshold:
+                if self._is_large(entry):
                     return [await self._offload_write(each, retry_seconds, holder) for each in writes]
         return writes
 

@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from datetime import datetime
 from itertools import takewhile
-from operator import attrgetter
 
 from scheduler.clock import Moment
 from scheduler.database import retry_on_outage
@@ -22,7 +21,6 @@ from scheduler.writes import READY, Entry, Event, Move, Write
 TRUSTED_FRACTION = 0.75
 
 _OWNERSHIP_POLL_SECONDS = 0.05
-_is_progress = attrgetter("progress")
 
 current_lease = ContextVar["Lease | None"]("current_lease", default=None)
 
@@ -100,8 +98,8 @@ class Lease:
                 self.seq += len(entries)
                 self.held = move is None
                 if self.held:
-                    self.allotment.grow(sum([len(entry.data) for entry in entries]))
-                self.progressed = self.progressed or any(map(_is_progress, entries))
+                    self.allotment.grow(sum(len(entry.data) for entry in entries))
+                self.progressed = self.progressed or any(entry.progress for entry in entries)
                 return []
             finally:
                 self.ending = False
