@@ -10,11 +10,9 @@ from engine.model.conversion import shown
 from engine.model.credentials import reference_of
 from engine.model.errors import NodeError
 from engine.model.parameters import Anything, Flag, Integer, Names, Parameters, Rows, Text
-from engine.model.responses import header_value, read_status
+from engine.model.responses import read_headers, read_status
 from engine.model.values import Json
 from engine.model.workflow import Node
-
-_FRAMING_HEADERS = frozenset({"content-length", "transfer-encoding", "connection"})
 
 
 class Status(Integer):
@@ -32,9 +30,7 @@ class HeaderOptions(Parameters):
     response_headers = Rows("Headers to add to the answer.", Header, under="entries", strict=False)
 
     def headers(self) -> dict[str, str]:
-        """A value cannot add a header of its own or change how the body is framed."""
-        named = ((each.name.strip().lower(), each.value) for each in self.response_headers)
-        return {name: header_value(name, value) for name, value in named if name and name not in _FRAMING_HEADERS}
+        return read_headers((each.name, each.value) for each in self.response_headers)
 
 
 class GuardOptions(Parameters):

@@ -1,7 +1,7 @@
 """What a webhook's caller is told."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NotRequired, TypedDict
 
 from engine.model.errors import NodeError
@@ -13,6 +13,7 @@ JSON_TYPE = "application/json; charset=utf-8"
 HTML_TYPE = "text/html; charset=utf-8"
 STREAM_HEADERS = {"content-type": JSON_TYPE, "cache-control": "no-cache", "x-accel-buffering": "no"}
 
+_FRAMING_HEADERS = frozenset({"content-length", "transfer-encoding", "connection"})
 _HEADER_NAME = re.compile(r"[!#$%&'*+\-.^_`|~0-9a-z]+")
 _HEADER_VALUE = re.compile(r"[^\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]*")
 
@@ -98,6 +99,12 @@ def read_status(value: Json) -> int:
     if not re.fullmatch(r"[2-5][0-9][0-9]", str(value)):
         raise NodeError(f"the response code must be a number from 200 to 599, not {dump_json(value)}")
     return int(value)
+
+
+def read_headers(given: Iterable[tuple[str, Json]]) -> dict[str, str]:
+    """A value cannot add a header of its own or change how the body is framed."""
+    named = ((name.strip().lower(), value) for name, value in given)
+    return {name: header_value(name, value) for name, value in named if name and name not in _FRAMING_HEADERS}
 
 
 def header_value(name: str, value: Json) -> str:

@@ -18,7 +18,7 @@ from engine.inbound.receiver import Accepted, Receiver, WebhookRequest
 from engine.inbound.triggers import Route
 from engine.model.errors import NodeError
 from engine.model.fields import get_field
-from engine.model.responses import Response, header_value, respond, respond_empty
+from engine.model.responses import Response, read_headers, respond, respond_empty
 from engine.model.values import Json, Outputs, to_base64
 from engine.model.workflow import Node
 from engine.nodes.packaged.triggers.hosted_hook import HostedHook
@@ -146,5 +146,5 @@ def _is_handshake(accepted: Accepted) -> bool:
 def _response(answer: Json, otherwise: Response) -> Response:
     if answer is None:
         return otherwise
-    status, headers = answer["status"], {name: header_value(name, value) for name, value in answer["headers"].items()}
+    status, headers = answer["status"], read_headers(answer["headers"].items())
     return respond(answer["body"], status, headers) if "body" in answer else respond_empty(status, headers)
