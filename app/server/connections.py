@@ -1,4 +1,4 @@
-"""Bounds callers' connections, and keeps a slow or endless request from holding one. uvicorn only times idle ones."""
+"""Bounds callers' connections, and keeps an idle caller or a slow or endless request from holding one."""
 
 import asyncio
 import time
@@ -15,6 +15,7 @@ MAX_HEAD_BYTES = 64 * 1024
 
 class GuardedProtocol(HttpToolsProtocol):
     _head_bytes: int | None = None  # bytes so far of a request head that spans several packets
+    _idle_since: float | None = None  # between two requests
     _stalled_at: tuple[object, ...] = ()
     _stalled_since = 0.0
 
@@ -28,7 +29,7 @@ class GuardedProtocol(HttpToolsProtocol):
         if len(self.connections) <= self._most_connections:
             return
         for other in (each for each in self.connections if isinstance(each, GuardedProtocol)):
-            if other.timeout_keep_alive_task and not (other.transport.is_closing() or other._is_sending()):
+            if other._idle_since is not None and not (other.transport.is_closing() or other._is_sending()):
                 other.transport.close()
                 return
         self._refuse(503, f"This instance has {self._most_connections:,} connections open already.")
@@ -44,7 +45,16 @@ class GuardedProtocol(HttpToolsProtocol):
         self._head_bytes = None
         super().on_headers_complete()
 
+    def on_response_complete(self) -> None:
+        """uvicorn would start a timer for the idle connection, and cancel it with the next request."""
+        if self.pipeline or self.transport.is_closing():
+            super().on_response_complete()
+        else:
+            self.flow.resume_reading()
+            self._idle_since = time.monotonic()
+
     def data_received(self, data: bytes) -> None:
+        self._idle_since = None
         if self._head_bytes is not None:
             self._head_bytes += len(data)
         super().data_received(data)
@@ -53,6 +63,8 @@ class GuardedProtocol(HttpToolsProtocol):
 
     def close_if_stalled(self, now: float, seconds: float) -> None:
         """Allows `seconds` each for the head to arrive, for the body to arrive, and for the client to read more."""
+        if self._idle_since is not None and now - self._idle_since >= self.timeout_keep_alive:
+            self.transport.close()
         cycle, unsent = self.cycle, self.transport.get_write_buffer_size()
         awaits_head = cycle is None or cycle.response_complete
         if not (awaits_head or cycle.more_body or unsent):
@@ -80,7 +92,7 @@ class WorkerSocketProtocol(WebSocketsSansIOProtocol):
 
 
 async def close_stalled(connections: Collection[Any], seconds: float) -> float:
-    """One pass over all connections, which spares each request a timer."""
+    """One pass over all connections, which spares each request its timers."""
     now = time.monotonic()
     for connection in list(connections):
         if isinstance(connection, GuardedProtocol):  # a WebSocket has its pings

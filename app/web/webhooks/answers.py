@@ -8,6 +8,7 @@ from typing import NamedTuple
 from litestar.types import Send
 
 from app.services.executions.callers import Waiter
+from app.web.whole_response import Headers, send_head, send_whole
 from engine.inbound.chat.page import POLICY
 from engine.inbound.forms.pages import POLICIES
 from engine.model.responses import STREAM_HEADERS, Response, respond
@@ -16,10 +17,10 @@ from engine.threads import compute_on
 
 # Whatever a workflow answers runs in an origin of its own, away from the API's.
 _SANDBOX = (
-    b"content-security-policy",
-    b"sandbox allow-downloads allow-forms allow-modals allow-orientation-lock allow-pointer-lock allow-popups "
-    b"allow-popups-to-escape-sandbox allow-presentation allow-scripts allow-top-navigation-by-user-activation "
-    b"allow-top-navigation-to-custom-protocols",
+    "content-security-policy",
+    "sandbox allow-downloads allow-forms allow-modals allow-orientation-lock allow-pointer-lock allow-popups "
+    "allow-popups-to-escape-sandbox allow-presentation allow-scripts allow-top-navigation-by-user-activation "
+    "allow-top-navigation-to-custom-protocols",
 )
 _OWN_PAGES = {*POLICIES, POLICY}  # under these no script runs, other than that of our chat
 _BODILESS = (204, 304)
@@ -45,7 +46,7 @@ async def send_answer(send: Send, answer: Answer, waiter: Waiter, headers: Mappi
     if answer.present and not isinstance(part, str):
         part = await compute_on(part["body"], answer.present, part)
     if isinstance(part, str):
-        await _begin(send, 200, {**headers, **STREAM_HEADERS}, answer)
+        await send_head(send, 200, _completed({**headers, **STREAM_HEADERS}, answer))
         while isinstance(part, str):
             await send({"type": "http.response.body", "body": _encoded(part), "more_body": True})
             part = await waiter.next_part()
@@ -54,26 +55,26 @@ async def send_answer(send: Send, answer: Answer, waiter: Waiter, headers: Mappi
         body = _body_of(part) if part["status"] < 400 else _encoded(failure)
     elif answer.events:
         body = b""
-        await _begin(send, part["status"], {**headers, **part["headers"]}, answer)
+        await send_head(send, part["status"], _completed({**headers, **part["headers"]}, answer))
         async with aclosing(answer.events) as events:
             async for event in events:
                 await send({"type": "http.response.body", "body": _encoded(event), "more_body": True})
     elif part["status"] in _BODILESS:
         body = b""
-        await _begin(send, part["status"], {**headers, **part["headers"]}, answer)
+        await send_head(send, part["status"], _completed({**headers, **part["headers"]}, answer))
     else:
         body = _body_of(part)
-        await _begin(send, part["status"], {**headers, **part["headers"], "content-length": str(len(body))}, answer)
+        framed = {**headers, **part["headers"], "content-length": str(len(body))}
+        await send_whole(send, part["status"], _completed(framed, answer), body)
+        return
     await send({"type": "http.response.body", "body": body, "more_body": False})
 
 
-async def _begin(send: Send, status: int, headers: dict[str, str], answer: Answer) -> None:
+def _completed(headers: dict[str, str], answer: Answer) -> Headers:
     if answer.execution_id:
         headers["x-execution-id"] = answer.execution_id
-    lines = [(name.encode(), value.encode()) for name, value in headers.items()]
-    if headers.get("content-security-policy") not in _OWN_PAGES:
-        lines.append(_SANDBOX)
-    await send({"type": "http.response.start", "status": status, "headers": lines})
+    is_own_page = headers.get("content-security-policy") in _OWN_PAGES
+    return [*headers.items()] if is_own_page else [*headers.items(), _SANDBOX]
 
 
 def _body_of(response: Response) -> bytes:
