@@ -22,6 +22,7 @@ from app.services.credentials.key_check import check_keys
 from app.services.workflows.activation import Activation
 from app.services.workflows.files import WorkflowFile
 from app.services.workflows.importing import publish_all
+from engine.nodes.registry import node_types
 from engine.protocol import MAX_FRAME_BYTES
 from scheduler.log.actors import acting_as
 from scheduler.loops import Loop
@@ -151,6 +152,7 @@ async def running(
 ) -> AsyncIterator[None]:
     """Works and serves during the block. It then drains until that is over or `hurry` is set, and winds down."""
     sweep = functools.partial(close_stalled, server.server_state.connections, instance.settings.request_timeout_seconds)
+    node_types()  # or the first execution would stop the event loop to import them all
     tune_collector()
     sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
     async with instance.working(), asyncio.TaskGroup() as group:
