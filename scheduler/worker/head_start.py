@@ -4,7 +4,9 @@ If the task's creation is refused, the work is dropped.
 """
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import Context
 from typing import TypeAlias
 
 from scheduler.errors import Stale, Unavailable
@@ -19,12 +21,10 @@ class HeadStart:
     """Holds back the write that creates the task, until the work appends, calls out or has had its time."""
 
     def __init__(self, write: Write, commit: Commit) -> None:
-        loop = asyncio.get_running_loop()
-        self.created: asyncio.Future[None] = loop.create_future()  # with the error of the commit, if it failed
+        self.created: asyncio.Future[None] = asyncio.Future()  # with the error of the commit, if it failed
         self._is_sent = False
         self._write = write
         self._commit = commit
-        self._timer = loop.call_later(LONGEST_SECONDS, self._create_alone)
 
     @property
     def _is_held_back(self) -> bool:
@@ -43,18 +43,17 @@ class HeadStart:
 
     async def end(self) -> None:
         """Returns once the task is in the log, or raises `Stale`."""
-        self._create_alone()
+        self.create_alone()
         await asyncio.wait([self.created])
         self._check_created()
 
-    def _create_alone(self) -> None:
+    def create_alone(self) -> None:
         """In a task of its own, since the branch of the work that asks for it may be cancelled."""
         if self._is_held_back:
             self._is_sent = True
             self._creating = asyncio.create_task(self._create())
 
     async def _create(self) -> None:
-        self._timer.cancel()
         failure: Exception | None = Unavailable("the commit was cut off")
         try:
             await self._commit(self._write)
@@ -75,3 +74,29 @@ class HeadStart:
     def _check_created(self) -> None:
         if self.created.cancelled() or self.created.exception():
             raise Stale
+
+
+class TimeLimit:
+    """Ends the head starts that have had their time. They share a timer, since one each would slow short tasks."""
+
+    def __init__(self) -> None:
+        self._deadlines: dict[HeadStart, float] = {}  # the earliest first
+        self._is_armed = False
+
+    def add(self, head_start: HeadStart) -> None:
+        self._deadlines[head_start] = time.monotonic() + LONGEST_SECONDS
+        if not self._is_armed:
+            self._end_overdue()
+
+    def remove(self, head_start: HeadStart) -> None:
+        del self._deadlines[head_start]
+
+    def _end_overdue(self) -> None:
+        self._is_armed, now = False, time.monotonic()
+        for head_start, deadline in self._deadlines.items():
+            if deadline > now:
+                # In a context of its own, or one call's would pass to the commits of others.
+                asyncio.get_running_loop().call_later(deadline - now, self._end_overdue, context=Context())
+                self._is_armed = True
+                return
+            head_start.create_alone()

@@ -18,7 +18,7 @@ from scheduler.errors import Stale, Unavailable
 from scheduler.log import Log
 from scheduler.worker.capacity import TASK_BYTES, Allotment, Capacity, bytes_of
 from scheduler.worker.claims import Claim
-from scheduler.worker.head_start import Commit, HeadStart
+from scheduler.worker.head_start import Commit, HeadStart, TimeLimit
 from scheduler.worker.lease import TRUSTED_FRACTION, Lease, current_lease
 from scheduler.worker.reaper import RELEASED, DeadLetter, after_crash, count_crashes
 from scheduler.worker.renewal import Renewal
@@ -57,6 +57,7 @@ class Supervisor:
         self._dead_letter = dead_letter
         self._strict = strict
         self._running: dict[Lease, asyncio.Task[None]] = {}
+        self._head_starts = TimeLimit()
         self._loss_reported_at = -math.inf
 
     def run_new(self, write: Write, allotment: Allotment, asked_at: float, work: Work) -> None:
@@ -66,15 +67,18 @@ class Supervisor:
     async def run_ahead(self, write: Write, allotment: Allotment, work: Work, commit: Commit) -> None:
         """For a task that `write` is yet to create as claimed. If that fails, the work is cancelled."""
         lease = Lease(self._log, write.stream, 1, len(write.entries), self._trust(time.monotonic()), allotment)
-        lease.head_start = HeadStart(write, commit)
-        task = self._spawn(lease, work)
+        lease.head_start = head_start = HeadStart(write, commit)
+        self._spawn(lease, work)
+        self._head_starts.add(head_start)
         try:
-            await lease.head_start.created
+            await head_start.created
         except BaseException:
-            task.cancel()
+            self._cancel(lease)
             raise
+        finally:
+            self._head_starts.remove(head_start)
         lease.head_start = None
-        if not task.done():
+        if lease in self._running:
             self.leases.setdefault(lease.stream, lease)  # only now, or a heartbeat would take it for lost
 
     def run_claims(self, claims: Sequence[Claim]) -> list[Lease]:
@@ -108,8 +112,8 @@ class Supervisor:
                 while self._running:
                     await asyncio.wait(self._running.values())
         cut_off = dict(self._running)
-        for task in cut_off.values():
-            task.cancel()
+        for lease in cut_off:
+            self._cancel(lease)
         # What cannot be released now comes free when its lease ends.
         releases = (asyncio.wait_for(lease.end_claim(RELEASED, READY), _RELEASE_RETRY_SECONDS) for lease in cut_off)
         await asyncio.gather(*cut_off.values(), *releases, return_exceptions=True)
@@ -135,10 +139,14 @@ class Supervisor:
         self.leases[lease.stream] = lease
         self._spawn(lease, work)
 
-    def _spawn(self, lease: Lease, work: Work) -> asyncio.Task[None]:
-        self._running[lease] = task = asyncio.create_task(self._run(lease, work))
-        task.add_done_callback(lambda _: self._forget(lease))
-        return task
+    def _spawn(self, lease: Lease, work: Work) -> None:
+        self._running[lease] = asyncio.create_task(self._run(lease, work))
+
+    def _cancel(self, lease: Lease) -> None:
+        """A task that is cancelled before its first step runs none of its code, and so cannot clean up."""
+        if task := self._running.get(lease):
+            task.cancel()
+            task.add_done_callback(lambda _: self._forget(lease))
 
     async def _run(self, lease: Lease, work: Work) -> None:
         current_lease.set(lease)
@@ -156,6 +164,8 @@ class Supervisor:
         except Stale:
             if not lease.head_start:  # a task that was never created is not lost
                 self._report_loss(lease)
+        finally:
+            self._forget(lease)  # not in a callback, by which time its data has left the processor's cache
 
     async def _count_failure(self, lease: Lease, error: Exception) -> None:
         if isinstance(error, Unavailable):  # not the task's fault
@@ -172,9 +182,9 @@ class Supervisor:
 
     def _abandon(self, lease: Lease) -> None:
         """Stops work whose task has another owner. Work that is ending its own claim is left to finish."""
-        if lease.held and not lease.ending and (task := self._running.get(lease)):
+        if lease.held and not lease.ending and lease in self._running:
             self._report_loss(lease)
-            task.cancel()
+            self._cancel(lease)
 
     def _report_loss(self, lease: Lease) -> None:
         """Leases are lost many at a time, and the event log records each, so one line a minute is enough."""
@@ -184,7 +194,8 @@ class Supervisor:
         write("a task was taken away", stream=lease.stream, epoch=lease.epoch)
 
     def _forget(self, lease: Lease) -> None:
-        del self._running[lease]
+        if not self._running.pop(lease, None):
+            return
         lease.signalled.close()
         lease.stopping.close()
         if self.leases.get(lease.stream) is lease:

@@ -1,4 +1,5 @@
 import asyncio
+from contextvars import ContextVar
 
 import pytest
 
@@ -6,8 +7,9 @@ from scheduler.errors import Duplicate, Stale
 from scheduler.worker import head_start
 from scheduler.worker.lease import confirm_ownership
 from scheduler.writes import DONE, Move
-from tests.support.holder import RESULT, holder
+from tests.support.holder import RESULT, Stopwatch, holder
 from tests.support.scheduler import job, note
+from tests.support.waiting import soon
 
 MOVES = "select type, epoch, task_state from onceward.events where stream = 'job:x' order by seq"
 COMMITS = "select count(distinct txn::text) from onceward.events"
@@ -152,3 +154,32 @@ async def test_a_branch_of_work_that_was_called_off_creates_no_task(world):
     with pytest.raises(Stale):
         await appending
     assert await world.types("job:x") == []
+
+
+async def test_each_head_start_has_its_own_time_and_ends_in_no_callers_context(monkeypatch):
+    async def commit(write):
+        committed.append((write.stream, caller.get()))
+
+    clock, caller, committed = Stopwatch(monkeypatch, head_start), ContextVar("caller", default=None), []
+    monkeypatch.setattr(head_start, "LONGEST_SECONDS", 2**-8)
+    limit, (early, late) = head_start.TimeLimit(), (head_start.HeadStart(job(name), commit) for name in "ab")
+    caller.set("first")
+    limit.add(early)
+    clock.seconds = 2**-9
+    limit.add(late)
+    clock.seconds = 2**-8
+    await early.created
+    assert late.takes([RESULT], DONE)
+    clock.seconds = 2**-7
+    await late.created
+    assert committed == [("job:a", None), ("job:b", None)]
+
+
+async def test_work_that_is_dropped_before_its_first_step_frees_its_slot(world):
+    a = await holder(world)
+    opening = a.worker.open(job("x"), a.hold, a.log.append, head_start=True)
+    opening.send(None)
+    opening.close()
+    assert a.worker.slots_in_use == 1
+    await soon(lambda: asyncio.sleep(0, not a.worker.slots_in_use))
+    assert (a.leases, await world.types("job:x")) == ([], [])
