@@ -1,5 +1,6 @@
 """Decides when a worker claims, and whose tasks."""
 
+import asyncio
 import functools
 import math
 import time
@@ -64,13 +65,12 @@ class Claimer:
         is_open = self._default_queue and self._supervisor.accepting and not self._quarantine.blocks_other_tasks
         return is_open and not overtakes
 
-    async def one_pass(self) -> float:
-        queues = [queue for queue, room in self._queues().items() if room > 0]
-        if not self._supervisor.accepting or not (queues or self._default_queue):
+    async def one_pass(self, *, keeps_outlook: bool = False) -> float:
+        if not self._supervisor.accepting or not (self._default_queue or self._open_queues()):
             return _POLL_SECONDS
-        is_kept = time.monotonic() < self._outlook.good_until
+        is_kept = keeps_outlook or time.monotonic() < self._outlook.good_until
         if not is_kept:
-            await self._look(queues)
+            await self._look()
         outlook = self._outlook
         # Claiming a little later than `ahead` allows lets one claim take all that falls due meanwhile.
         horizon = time.monotonic() + 0.8 * outlook.ahead
@@ -96,16 +96,32 @@ class Claimer:
         return max(0, min(pause, _POLL_SECONDS))
 
     async def _while_claiming(self) -> float:
-        """Follows a claim with the next before its tasks run, so that Postgres and this process work side by side."""
-        while True:
-            self._has_claimed = False
-            pause = await self.one_pass()
-            if not self._has_claimed:
-                return pause
+        """Follows a claim with the next before its tasks run, so that Postgres and this process work side by side.
 
-    async def _look(self, queues: Sequence[str]) -> None:
+        For the same reason, the claims of a backlog go on while its outlook is being read anew.
+        """
+        looking: asyncio.Task[None] | None = None
+        try:
+            while True:
+                self._has_claimed = False
+                pause = await self.one_pass(keeps_outlook=looking is not None)
+                if looking and (looking.done() or not self._has_claimed):
+                    await looking
+                    looking = None
+                if not self._has_claimed:
+                    return pause
+                if not looking and self._outlook.has_backlog and time.monotonic() >= self._outlook.good_until:
+                    looking = asyncio.create_task(self._look())
+        finally:
+            if looking:
+                looking.cancel()
+
+    def _open_queues(self) -> list[str]:
+        return [queue for queue, room in self._queues().items() if room > 0]
+
+    async def _look(self) -> None:
         ahead = await self._ahead_for_burst() if self._ahead else 0
-        database, default = self._log.database, self._default_queue
+        database, queues, default = self._log.database, self._open_queues(), self._default_queue
         self._outlook = await Outlook.read(database, self._kind, queues, default=default, ahead=ahead)
         holders = {holder for _, holder in self._outlook.demands}
         self._behind &= holders

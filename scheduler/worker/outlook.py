@@ -24,6 +24,10 @@ class Outlook:
     suspect_due_at: float = math.inf
     good_until: float = -math.inf
 
+    @property
+    def has_backlog(self) -> bool:
+        return any(each.queue is None and each.tasks is None for each in self.demands.values())
+
     @classmethod
     async def read(cls, database: Database, kind: str, queues: Sequence[str], *, default: bool, ahead: float) -> Self:
         asked_at = time.monotonic()
@@ -36,8 +40,8 @@ class Outlook:
                 outlook.next_due_at = now + seconds
             else:
                 outlook._add(Demand(queue, holder, priority, tasks, now + seconds))
-                if queue is None and tasks is None:
-                    outlook.good_until = now + max(_SHORTEST_LIFE_SECONDS, min(_LIFE_PER_COST * (now - asked_at), 0.5))
+        if outlook.has_backlog:
+            outlook.good_until = now + max(_SHORTEST_LIFE_SECONDS, min(_LIFE_PER_COST * (now - asked_at), 0.5))
         return outlook
 
     def _add(self, demand: Demand) -> None:

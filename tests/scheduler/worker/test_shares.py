@@ -1,11 +1,15 @@
 """How a worker divides its slots and its memory among holders."""
 
 import asyncio
+import itertools
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from scheduler.admission import terms
-from scheduler.worker import outlook
+from scheduler.errors import Unavailable
+from scheduler.worker import outlook, shares
 from scheduler.writes import DONE, READY, Entry, Write
 from tests.support.holder import RESULT, crash, holder
 from tests.support.waiting import soon
@@ -69,6 +73,36 @@ async def test_holders_take_turns_at_the_only_slot(world):
     world.run(*peer.worker(finish, slots=1).loops)
     await soon(lambda: world.sql.fetchval("select not exists (select from onceward.tasks)"))
     assert "".join(order) == "ababab"
+
+
+@pytest.mark.parametrize("fails", [False, True])
+async def test_a_backlog_is_claimed_on_while_the_next_look_is_under_way_which_then_finds_a_newcomer(
+    world, monkeypatch, fails
+):
+    async def read(*arguments, **options):
+        if next(looks) == 1:
+            await third_batch.wait()
+            await peer.log.append(job_of("newcomer", 0))
+            if fails:
+                raise Unavailable
+        return await real_read(*arguments, **options)
+
+    async def finish(lease, history):
+        order.append(history[0].subject)
+        if len(order) > 20:
+            third_batch.set()
+        await lease.append([RESULT], DONE)
+
+    order, looks, third_batch, real_read = [], itertools.count(), asyncio.Event(), outlook.Outlook.read
+    monkeypatch.setattr(outlook.Outlook, "read", read)
+    monkeypatch.setattr(outlook, "_SHORTEST_LIFE_SECONDS", 0)
+    monkeypatch.setattr(outlook, "_LIFE_PER_COST", 0)
+    monkeypatch.setattr(shares, "CLAIM_BATCH", 10)
+    peer = await world.peer()
+    await peer.log.append(*jobs_of("hog", 200))
+    world.run(*peer.worker(finish, slots=100).loops)
+    await soon(lambda: world.sql.fetchval("select not exists (select from onceward.tasks)"))
+    assert Counter(order) == {"hog": 200, "newcomer": 1}
 
 
 async def test_the_parts_of_one_workflow_have_shares_of_their_own_and_leave_room_for_other_workflows(world):
