@@ -19,7 +19,7 @@ from engine.expressions.inspection import Code
 from engine.expressions.variables import Variables
 from engine.expressions.volatile import is_volatile
 from engine.history import events
-from engine.history.agenda import BLANK, PendingRun, Source
+from engine.history.agenda import PendingRun, Source
 from engine.history.attempt import Attempt
 from engine.history.calls import HTTP, Call, CallProtocol, Recover, Send, digest_of, has_own_key
 from engine.history.derived import answer_url, mark_of
@@ -137,18 +137,16 @@ class NodeContext:
 
     async def compute(self, work: Callable[[*_Arguments], _T], *arguments: *_Arguments) -> _T:
         """For work that grows with `items`: in a thread if they are large, and otherwise at once."""
-        return work(*arguments) if self._has_small_input else await compute_on(self.items, work, *arguments)
+        return work(*arguments) if self.has_small_input else await compute_on(self.items, work, *arguments)
 
     def collect(self, lazy: Iterable[_T]) -> Awaitable[list[_T]]:
         """`list(lazy)`, for work that grows with `items`."""
-        return collect(lazy, None if self._has_small_input else self.items)
+        return collect(lazy, None if self.has_small_input else self.items)
 
     @property
-    def _has_small_input(self) -> bool:
+    def has_small_input(self) -> bool:
         """As far as is known without a look at it."""
-        if (source := self.sources[0]) is None or source.output == BLANK:
-            return False
-        return self._execution.runs_by_node[source.node][source.run].is_small
+        return self._execution.is_small_at(self.sources[0])
 
     def now(self) -> float:
         return self._runtime.clock.now()

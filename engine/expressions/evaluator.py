@@ -140,11 +140,12 @@ class Evaluator:
             "variables": dict(options.get("variables", {})),
             "facts": variables.facts(),
         }
+        is_small = scope.execution.is_small_at(scope.source) and not (request["variables"] or scope.tool_arguments)
         rows: list[Json] = []
         size = len(indexes)
         while batch := list(indexes[len(rows) : len(rows) + size]):
-            prefetched = prefetch(strings, variables, batch)
-            done = await self._pool.run({**request, "indexes": batch, **prefetched}, variables.answer, str(workflow.id))
+            asked = {**request, "indexes": batch, **prefetch(strings, variables, batch)}
+            done = await self._pool.run(asked, variables.answer, str(workflow.id), is_small=is_small)
             if not (done and isinstance(done, list)):
                 raise NodeError("an expression broke the built-in objects that evaluating it needs")
             rows += done

@@ -33,22 +33,18 @@ class NodeRun(Struct):
     note: dict[str, Json] | None = None
     tolerated: Failure | None = None
     error: Failure | None = None
+    is_small: bool = False  # as far as is known, so that nobody needs to look through its outputs
 
     @property
     def is_silent(self) -> bool:
         """It gave no output at all, not even an empty one, so it is not listed and is never the last."""
         return not (self.outputs or self.error)
 
-    @property
-    def is_small(self) -> bool:
-        """As far as is known, since a trigger's output is not measured."""
-        return 0 < self.size <= SMALL_BYTES
-
     @classmethod
     def of(cls, event: events.NodeFinished | events.NodeReused, sources: tuple[Source | None, ...]) -> Self:
-        return cls(
-            event.node, sources, event.started_at, event.seconds, event.outputs, event.size, event.note, event.tolerated
-        )
+        run = cls(event.node, sources, event.started_at, event.seconds, event.outputs, event.size, event.note)
+        run.tolerated, run.is_small = event.tolerated, 0 < event.size <= SMALL_BYTES
+        return run
 
 
 class Execution(Struct):
@@ -127,6 +123,12 @@ class Execution(Struct):
         if source.output == BLANK:
             return [{"json": {}}]
         return self.runs_by_node[source.node][source.run].outputs[source.output]
+
+    def is_small_at(self, source: Source | None) -> bool:
+        """Whether `items_at` is known to be small."""
+        if source is None or source.output == BLANK:
+            return False  # a node may work on its other inputs
+        return self.runs_by_node[source.node][source.run].is_small
 
     def apply(self, event: events.Event) -> None:
         if self.ending:

@@ -59,10 +59,16 @@ class Pool:
         await self.close()
 
     async def run(
-        self, request: Json, answer: Answerer, owner: str = "", on_delay: Callable[[float], None] = lambda _: None
+        self,
+        request: Json,
+        answer: Answerer,
+        owner: str = "",
+        on_delay: Callable[[float], None] = lambda _: None,
+        *,
+        is_small: bool = False,
     ) -> Json:
         """`on_delay` is told of seconds that the request, while it ran, has spent waiting for a core."""
-        line = await compute(pack_large_json, request) if is_large(request) else pack_json(request)
+        line = pack_json(request) if is_small or not is_large(request) else await compute(pack_large_json, request)
         submit = functools.partial(self._submit, line, Request(answer, owner, on_delay))
         try:
             result = await submit()

@@ -9,7 +9,9 @@ import time
 
 import pytest
 
+from app.services.executions.journal import entry_of, fold_stored
 from engine.history import events
+from engine.model.parsing import parse_workflow
 from engine.run.runner import Runner
 from engine.threads import Threads, collect, compute
 from scheduler.budget import Budget
@@ -71,6 +73,31 @@ async def test_a_node_works_on_large_input_off_the_loop(runtime, calls_on_the_lo
     longest, _ = await longest_stretch(calls_on_the_loop, Runner(execution, _Unstored(), runtime).run())
     assert len(outputs_of(execution)[0]) == made
     assert longest < COUNT / 4
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize(
+    "work",
+    [
+        node("Work", "code", {"jsCode": "return [{json: {x: $json.text.length}}]"}, version=2),
+        node("Work", "set", {"mode": "raw", "jsonOutput": "={{ {x: $json.text.trim().length} }}"}, version=3.4),
+    ],
+    ids=["script", "expression"],
+)
+async def test_a_triggers_output_goes_to_the_sandbox_from_a_thread_only_if_it_is_large(
+    runtime, monkeypatch, work, is_large
+):
+    async def noting(*arguments):
+        computed.append(arguments)
+        return await compute(*arguments)
+
+    computed, document, length = [], chain(webhook(), work), 300_000 if is_large else 3
+    monkeypatch.setattr("engine.sandbox.pool.compute", noting)
+    first = created(document, [{"text": "-" * length}])
+    execution = fold_stored("1", parse_workflow(document), [first], entry_of(first))
+    await Runner(execution, _Unstored(), runtime).run()
+    assert (outputs_of(execution), execution.runs[0].is_small) == ([[{"x": length}]], not is_large)
+    assert bool(computed) == is_large
 
 
 async def test_many_long_executions_of_one_workflow_go_on_a_few_at_a_time(runtime):

@@ -14,14 +14,14 @@ from app.services.executions.callers import Callers
 from app.services.executions.cause import Cause
 from app.services.executions.flow_control import FlowControl
 from app.services.executions.ids import ExecutionIds
-from app.services.executions.journal import EXECUTION, entry_of, execution_stream, first_entries, replay
+from app.services.executions.journal import EXECUTION, entry_of, execution_stream, first_entries, fold_stored, replay
 from app.services.executions.lease_journal import LeaseJournal
 from app.services.executions.relatives import Relatives
 from app.services.workflows.catalog import Catalog
 from engine.context.runtime import Runtime
 from engine.history import events
 from engine.history.sharing import SharedValues
-from engine.history.state import Execution, fold
+from engine.history.state import Execution
 from engine.model.errors import JournalFailed, UnknownEvent
 from engine.model.values import Json, is_large, pack_json, pack_large_json
 from engine.run.runner import Runner
@@ -114,7 +114,7 @@ class Executor:
             guard=cause.published.still_current,
             subject=workflow.id,
         )
-        return Prepared(cause, write, fold(execution_id, workflow, history), values)
+        return Prepared(cause, write, fold_stored(execution_id, workflow, history, entries[0]), values)
 
     async def open(self, prepared: Prepared, commit: Commit | None = None, *, may_jump: bool = True) -> None:
         cause, write, entries = prepared.cause, prepared.write, prepared.write.entries

@@ -8,7 +8,8 @@ from engine.history import events, references
 from engine.history.sharing import SharedValues
 from engine.history.state import Execution, fold
 from engine.model.errors import CorruptHistory
-from engine.model.values import LARGE_BYTES, Json, pack_json, unpack_json, unpack_large_json
+from engine.model.values import LARGE_BYTES, SMALL_BYTES, Json, pack_json, unpack_json, unpack_large_json
+from engine.model.workflow import Workflow
 from engine.threads import compute
 from scheduler.log import Log
 from scheduler.writes import Entry, Event
@@ -62,6 +63,13 @@ def first_entries(
     return entries
 
 
+def fold_stored(execution_id: str, workflow: Workflow, history: list[events.Event], first: Entry | Event) -> Execution:
+    """`fold`. A trigger's output is not measured, but the stored form of the `first` event shows if it is small."""
+    execution = fold(execution_id, workflow, history)
+    execution.runs[0].is_small = len(first.data) <= SMALL_BYTES and not execution.created.shared
+    return execution
+
+
 def is_erased(history: Sequence[Event]) -> bool:
     return bool(history) and "erased" in history[0].facts
 
@@ -101,7 +109,7 @@ async def replay(catalog: Catalog, history: Sequence[Event], values: SharedValue
     workflow = await catalog.version(first.facts["version_id"])
 
     def folded() -> Execution:
-        return fold(execution_id_of(first.stream), workflow, decode_all(history, values))
+        return fold_stored(execution_id_of(first.stream), workflow, decode_all(history, values), first)
 
     is_long = len(history) > _LONG_HISTORY or sum(len(event.data) for event in history) > LARGE_BYTES
     return await compute(folded) if is_long else folded()

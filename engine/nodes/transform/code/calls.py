@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Sequence
+from functools import cached_property
 
 from engine.context.calling import CallOptions
 from engine.context.node_context import NodeContext
@@ -25,16 +26,28 @@ class Calls:
         self._context = context
         self._requests: list[Request] = []
         self._slotted: list[SlottedCall] = []
-        self._slots = Slots(script.code, context.earlier_calls, context.own_calls, context.changed_writes)
+        self._code = script.code
         self._options = CallOptions(script.options.json)  # as written, since this node evaluates no expression
         self._turns_observed = 0
         self._turns_logged = 0
         self._delivered: set[int] = set()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._in_flight_limit = asyncio.Semaphore(MAX_CALLS_IN_FLIGHT)
-        self._finished = asyncio.Queue[int]()
         self._error: Exception | None = None
         self._draining = False
+
+    # Most scripts make no call, and need none of these three.
+    @cached_property
+    def _slots(self) -> Slots:
+        context = self._context
+        return Slots(self._code, context.earlier_calls, context.own_calls, context.changed_writes)
+
+    @cached_property
+    def _in_flight_limit(self) -> asyncio.Semaphore:
+        return asyncio.Semaphore(MAX_CALLS_IN_FLIGHT)
+
+    @cached_property
+    def _finished(self) -> asyncio.Queue[int]:
+        return asyncio.Queue()
 
     @property
     def outstanding(self) -> bool:
@@ -55,6 +68,8 @@ class Calls:
         """Starts the new calls. A replay asks for earlier ones again, and they must be the same as before."""
         if count < (before := max(len(self._requests), len(self._context.own_calls))):
             raise PathChanged(f"it made {count} calls where it had made {before}")
+        if not asked:
+            return
         for turn in turns[self._turns_observed :]:
             self._slots.observe(turn.get("seen", {}))
         first_new, self._turns_observed = len(self._requests), len(turns)

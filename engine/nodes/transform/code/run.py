@@ -74,7 +74,8 @@ class _Run:
             "number": number,
             "turn": self._with_result(self._turns[number]),
         }
-        seconds, report = await self._pool.run(request, self._answer, host.owner, self._discount)
+        is_small = host.starts_small and not number
+        seconds, report = await self._pool.run(request, self._answer, host.owner, self._discount, is_small=is_small)
         if not isinstance(report, dict):
             raise NodeError("a script broke the built-in objects that running it needs")
         self._running_seconds += seconds

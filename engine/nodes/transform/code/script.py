@@ -12,7 +12,7 @@ from engine.context.static_data import Data, Kind
 from engine.expressions.prefetch import prefetch
 from engine.expressions.variables import without_file_data
 from engine.model.errors import NodeError
-from engine.model.values import Json, pack_large_json
+from engine.model.values import Json, pack_json, pack_large_json
 
 _KINDS: tuple[Kind, ...] = ("global", "node")
 
@@ -34,6 +34,7 @@ class ScriptHost:
         self._variables = context.variables()
         self._static_data: dict[str, Data] = {}
         workflow = self._variables.scope.execution.workflow
+        self.starts_small = context.has_small_input and not script.tool
         self.owner = str(workflow.id)
         self.realm = f"{workflow.id}/{workflow.version_id}"
 
@@ -41,7 +42,7 @@ class ScriptHost:
     def start(self) -> dict[str, Json]:
         context, script = self._context, self._script
         items = self._variables.scope.items if script.tool else context.items
-        packed = pack_large_json([without_file_data(item) for item in items])
+        packed = (pack_json if self.starts_small else pack_large_json)([without_file_data(item) for item in items])
         return {
             "code": script.code,
             "perItem": script.per_item,
