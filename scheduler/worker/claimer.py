@@ -70,7 +70,7 @@ class Claimer:
             return _POLL_SECONDS
         is_kept = keeps_outlook or time.monotonic() < self._outlook.good_until
         if not is_kept:
-            await self._look()
+            self._go_by(await self._look())
         outlook = self._outlook
         # Claiming a little later than `ahead` allows lets one claim take all that falls due meanwhile.
         horizon = time.monotonic() + 0.8 * outlook.ahead
@@ -100,13 +100,13 @@ class Claimer:
 
         For the same reason, the claims of a backlog go on while its outlook is being read anew.
         """
-        looking: asyncio.Task[None] | None = None
+        looking: asyncio.Task[Outlook] | None = None
         try:
             while True:
                 self._has_claimed = False
                 pause = await self.one_pass(keeps_outlook=looking is not None)
                 if looking and (looking.done() or not self._has_claimed):
-                    await looking
+                    self._go_by(await looking)  # only between passes, since each must keep to one outlook
                     looking = None
                 if not self._has_claimed:
                     return pause
@@ -119,11 +119,14 @@ class Claimer:
     def _open_queues(self) -> list[str]:
         return [queue for queue, room in self._queues().items() if room > 0]
 
-    async def _look(self) -> None:
+    async def _look(self) -> Outlook:
         ahead = await self._ahead_for_burst() if self._ahead else 0
         database, queues, default = self._log.database, self._open_queues(), self._default_queue
-        self._outlook = await Outlook.read(database, self._kind, queues, default=default, ahead=ahead)
-        holders = {holder for _, holder in self._outlook.demands}
+        return await Outlook.read(database, self._kind, queues, default=default, ahead=ahead)
+
+    def _go_by(self, outlook: Outlook) -> None:
+        self._outlook = outlook
+        holders = {holder for _, holder in outlook.demands}
         self._behind &= holders
         self._served_at = {holder: at for holder, at in self._served_at.items() if holder in holders}
 

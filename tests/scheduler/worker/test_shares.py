@@ -6,10 +6,11 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from structlog.testing import capture_logs
 
 from scheduler.admission import terms
 from scheduler.errors import Unavailable
-from scheduler.worker import outlook, shares
+from scheduler.worker import claimer, outlook, shares
 from scheduler.writes import DONE, READY, Entry, Write
 from tests.support.holder import RESULT, crash, holder
 from tests.support.waiting import soon
@@ -103,6 +104,40 @@ async def test_a_backlog_is_claimed_on_while_the_next_look_is_under_way_which_th
     world.run(*peer.worker(finish, slots=100).loops)
     await soon(lambda: world.sql.fetchval("select not exists (select from onceward.tasks)"))
     assert Counter(order) == {"hog": 200, "newcomer": 1}
+
+
+async def test_a_look_that_ends_while_a_suspect_is_tried_does_not_upset_that_pass(world, monkeypatch):
+    async def read(*arguments, **options):
+        if len(outlooks) == 1:
+            outlooks[0].suspect_due_at = 0
+            await trying.wait()
+            outlooks.append(outlook.Outlook())  # as if other instances had taken the rest
+            looked.set()
+        else:
+            outlooks.append(await real_read(*arguments, **options))
+        return outlooks[-1]
+
+    async def claim_suspect(*_, **__):
+        trying.set()
+        await looked.wait()
+        return []
+
+    async def finish(lease, history):
+        await lease.append([RESULT], DONE)
+
+    outlooks, trying, looked, real_read = [], asyncio.Event(), asyncio.Event(), outlook.Outlook.read
+    monkeypatch.setattr(outlook.Outlook, "read", read)
+    monkeypatch.setattr(claimer, "claim_suspect", claim_suspect)
+    monkeypatch.setattr(outlook, "_SHORTEST_LIFE_SECONDS", 0)
+    monkeypatch.setattr(outlook, "_LIFE_PER_COST", 0)
+    monkeypatch.setattr(shares, "CLAIM_BATCH", 10)
+    peer = await world.peer()
+    await peer.log.append(*jobs_of("hog", 200))
+    with capture_logs() as lines:
+        world.run(*peer.worker(finish, slots=100).loops)
+        await soon(lambda: world.sql.fetchval("select not exists (select from onceward.tasks)"))
+    assert looked.is_set()
+    assert [line for line in lines if line["log_level"] == "error"] == []
 
 
 async def test_the_parts_of_one_workflow_have_shares_of_their_own_and_leave_room_for_other_workflows(world):
