@@ -153,7 +153,9 @@ class Inlet:
                     break
                 self._taken += 1
                 for descriptor in descriptors:  # none if this process is out of files
-                    self._server.adopt(socket.socket(fileno=descriptor))
+                    connection = socket.socket(fileno=descriptor)
+                    connection.set_inheritable(False)  # or a sandbox that starts meanwhile would hold it open
+                    self._server.adopt(connection)
         self._report()  # before any of them is read, so that no other member can get half a request
 
     async def _keep_reporting(self) -> None:
