@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection
 from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from engine.model.values import dump_json
@@ -16,6 +16,7 @@ MAX_HEAD_BYTES = 64 * 1024
 class GuardedProtocol(HttpToolsProtocol):
     _head_bytes: int | None = None  # bytes so far of a request head that spans several packets
     _idle_since: float | None = None  # between two requests
+    _ahead: RequestResponseCycle | None = None  # the request being served, while later ones wait in line
     _stalled_at: tuple[object, ...] = ()
     _stalled_since = 0.0
 
@@ -34,6 +35,13 @@ class GuardedProtocol(HttpToolsProtocol):
                 return
         self._refuse(503, f"This instance has {self._most_connections:,} connections open already.")
 
+    def connection_lost(self, exc: Exception | None) -> None:
+        """uvicorn tells only the latest request, so one ahead of it would go on to answer on a closed connection."""
+        if self._ahead and not self._ahead.response_complete:
+            self._ahead.disconnected = True
+            self._ahead.message_event.set()
+        super().connection_lost(exc)
+
     def _is_sending(self) -> bool:
         return self.transport.get_write_buffer_size() > 0
 
@@ -42,12 +50,15 @@ class GuardedProtocol(HttpToolsProtocol):
         self._head_bytes = 0
 
     def on_headers_complete(self) -> None:
-        self._head_bytes = None
+        self._head_bytes, earlier = None, self.cycle
         super().on_headers_complete()
+        if len(self.pipeline) == 1:
+            self._ahead = earlier
 
     def on_response_complete(self) -> None:
         """uvicorn would start a timer for the idle connection, and cancel it with the next request."""
         if self.pipeline or self.transport.is_closing():
+            self._ahead = self.pipeline[-1][0] if self.pipeline else None
             super().on_response_complete()
         else:
             self.flow.resume_reading()

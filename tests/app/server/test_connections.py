@@ -116,3 +116,16 @@ async def test_a_connection_is_not_idle_while_it_waits_for_an_answer():
         await reader.readuntil(b"\r\n\r\n-")
         writer.write(LAST)
         assert (await reader.read()).endswith(b"\r\n\r\n--")
+
+
+async def test_a_caller_that_leaves_with_requests_in_line_is_gone_for_the_one_being_served():
+    async def app(scope, receive, send):
+        await receive()  # the body
+        began.set()
+        heard.set_result(await receive())
+
+    began, heard = asyncio.Event(), asyncio.Future()
+    async with connected(app) as (_, _, writer):
+        writer.write(GET + GET + LAST)
+        await began.wait()
+    assert await asyncio.wait_for(heard, 20) == {"type": "http.disconnect"}
