@@ -9,20 +9,29 @@ _EXCUSE_NOTHING = ("overload", "held_snapshot", "worker_kill", "worker_freeze", 
 
 
 def bystanders_kept_their_time(records):
-    for what, seconds in delays(records):
+    timed = list(delays(records))
+    if len(timed) < records.least_timed:
+        yield f"faults and stalls left only {len(timed)} bystanders to time; run it on a quieter machine"
+    for what, seconds in timed:
         if seconds > records.late_after:
             yield f"{what} took {seconds:.1f} s outside the faults"
 
 
 def delays(records):
-    """Until a greeting's answer or a run's first call, without the time of faults and of the recovery from them."""
-    excused = _merged(
+    """Until a greeting's answer or a run's first call, without the time that is excused, unless that is all."""
+    spans = excused(records)
+    for what, start, end in _waits(records):
+        if (seconds := end - start - sum(max(0, min(end, to) - max(start, since)) for since, to in spans)) > 0:
+            yield what, seconds
+
+
+def excused(records):
+    """The times of faults and of the recovery from them, in order."""
+    return _merged(
         (fault.began, fault.ended + RECOVERY_LEASES * records.lease)
         for fault in records.faults
         if fault.kind not in _EXCUSE_NOTHING
     )
-    for what, start, end in _waits(records):
-        yield what, max(0, end - start - sum(max(0, min(end, to) - max(start, since)) for since, to in excused))
 
 
 def _waits(records):

@@ -84,6 +84,7 @@ class Injected(NamedTuple):
 class Records:
     lease: float
     late_after: float = 2  # seconds
+    least_timed: int = 0  # bystanders
     events: list[Event] = field(default_factory=list)
     orders: list[Order] = field(default_factory=list)
     answers: list[Answer] = field(default_factory=list)

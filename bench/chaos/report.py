@@ -15,7 +15,7 @@ def figures(records, seconds):
     types = Counter(event.type for event in records.events)
     faults = Counter(fault.kind for fault in records.faults)
     without_stalls = replace(records, faults=[fault for fault in records.faults if fault.kind in KINDS])
-    timed = [seconds for _, seconds in delays(records) if seconds]
+    timed = [seconds for _, seconds in delays(records)]
     misses = Counter()
     for event in records.events:
         if event.type == "run.missed":
@@ -42,6 +42,7 @@ def figures(records, seconds):
         **{f"runs missed: {reason}": count for reason, count in sorted(misses.items())},
         "faults": sum(faults[kind] for kind in KINDS),
         **{f"faults: {kind.replace('_', ' ')}": faults[kind] for kind in KINDS},
+        "stalls": faults["stall"],
         "seconds": round(seconds),
     }
 

@@ -45,11 +45,12 @@ class Size(NamedTuple):
     seconds_per_fault: float
     scale: float = 1  # of the loads
     late_after: float = 2  # seconds
+    least_timed: int = 20  # bystanders, or else their check would pass for want of any
 
 
 async def run_chaos(seed, size, logs, show=lambda stage, executions, faults: None):
     """Gives the records, and the violations by check. `show` is told how far it has come."""
-    records = Records(LEASE_SECONDS, size.late_after)
+    records = Records(LEASE_SECONDS, size.late_after, size.least_timed)
     async with AsyncExitStack() as stack:
         postgres = await stack.enter_async_context(Postgres(logs).running())
         upstream_url = await stack.enter_async_context(recording_upstream(seed, records))

@@ -248,3 +248,11 @@ def test_a_seed_fixes_the_faults_and_the_orders_and_every_kind_occurs():
     assert drawn(1) == drawn(1)
     assert all(one != other for one, other in zip(drawn(1), drawn(2), strict=True))
     assert sorted(fault.kind for fault in drawn(2)[0]) == sorted(KINDS)
+
+
+def test_bystanders_that_are_all_excused_are_no_proof():
+    story = Story()
+    story.records.least_timed = 1
+    story.greet(1, Injected("stall", None, 0, START + 1000))
+    (finding,) = story.violations()["bystanders_kept_their_time"]
+    assert "only 0 bystanders" in finding

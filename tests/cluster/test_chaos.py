@@ -29,7 +29,7 @@ DEDUP = ("when original.stream is not null then 'duplicate'",)
 @pytest.mark.long
 def test_the_promises_hold_under_every_kind_of_fault(tmp_path):
     # How quickly bystanders are served is for the benchmark to judge, on a quiet machine.
-    size = Size(executions=200, faults=len(KINDS), instances=3, seconds_per_fault=0.7, scale=0.1, late_after=30)
+    size = Size(200, len(KINDS), instances=3, seconds_per_fault=0.7, scale=0.1, late_after=30, least_timed=0)
     records, violations = uvloop.run(run_chaos(1, size, tmp_path))
     keep_evidence(tmp_path, records, violations)
     assert not describe(violations), f"{describe(violations)}\nSee {tmp_path}"
