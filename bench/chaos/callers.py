@@ -5,7 +5,7 @@ import json
 import time
 import zlib
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import aiohttp
 from yarl import URL
@@ -37,19 +37,36 @@ class Callers:
         self._connections = asyncio.Semaphore(4)
         self._open = Counter()
         self._under_way = set()
+        self._only_greets = False
+
+    @contextmanager
+    def only_greeting(self):
+        """Meanwhile `send` leaves the cores to the loads, or the machine itself would hold up the bystanders."""
+        self._only_greets = True
+        try:
+            yield
+        finally:
+            self._only_greets = False
 
     async def send(self, orders, per_second, enough):
         """Keeps to the rate, in executions, as far as the cluster does."""
         began = time.monotonic()
         while not enough():
-            while self.executions < (time.monotonic() - began) * per_second and len(self._under_way) < _MOST_AT_ONCE:
-                order = next(orders)
-                self._records.orders.append(order)
-                self.executions += order.executions
-                for _ in range(order.copies or 1):
-                    self._under_way.add(asyncio.create_task(self._place(order)))
+            if self._only_greets:
+                self._send(next(order for order in orders if order.workflow == "greet"))
+                began = time.monotonic() - self.executions / per_second  # so nothing is caught up afterwards
+            else:
+                due = (time.monotonic() - began) * per_second
+                while self.executions < due and len(self._under_way) < _MOST_AT_ONCE:
+                    self._send(next(orders))
             await asyncio.sleep(_TICK_SECONDS)
             self.still_waiting()
+
+    def _send(self, order):
+        self._records.orders.append(order)
+        self.executions += order.executions
+        for _ in range(order.copies or 1):
+            self._under_way.add(asyncio.create_task(self._place(order)))
 
     async def place_all(self, orders):
         """Beside the steady ones, and as fast as they are taken."""

@@ -120,10 +120,11 @@ async def _drive(seed, size, callers, faults, postgres, stage):
             if place % _CALM_EVERY == 0:
                 while faults.done < place:  # noqa: ASYNC110
                     await asyncio.sleep(0.05)
-                await asyncio.sleep(RECOVERY_LEASES * LEASE_SECONDS if place else 0)
-                await faults.overload(None, None)
-                async with postgres.connection() as connection:
-                    await _dwindles(functools.partial(connection.fetchval, _LOADS_LEFT, list(workloads.LOADS)))
+                with callers.only_greeting():
+                    await asyncio.sleep(RECOVERY_LEASES * LEASE_SECONDS if place else 0)
+                    await faults.overload(None, None)
+                    async with postgres.connection() as connection:
+                        await _dwindles(functools.partial(connection.fetchval, _LOADS_LEFT, list(workloads.LOADS)))
             due = size.executions * (place + 0.5) / size.faults
             while callers.executions < due or place - faults.done >= _MOST_FAULTS_PENDING:  # noqa: ASYNC110
                 await asyncio.sleep(0.05)
