@@ -15,8 +15,7 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 _GROWTH = 8  # so one holder gets 8/9 of what is not reserved
-_RESERVE = 0.05
-_SMALL_SHARE = 0.005
+_SMALL_HOLDERS = 10  # that the reserve has room for
 
 
 class Usage(NamedTuple):
@@ -38,8 +37,8 @@ class Budget:
         self.on_release: list[Callable[[], None]] = []  # for those who wait elsewhere, such as in the log
         self.is_awaited_elsewhere: Callable[[], bool] = bool
         self._overdraws = overdraws
-        self._reserve = int(capacity * _RESERVE)
-        self.small_share = max(1, int(capacity * _SMALL_SHARE))
+        self._reserve = _reserve_of(capacity)
+        self.small_share = max(1, self._reserve // _SMALL_HOLDERS)
         self._held: dict[str, int] = {}
         self._waiting: dict[str, deque[tuple[int, asyncio.Future[None]]]] = {}
 
@@ -138,6 +137,11 @@ class Budget:
         """Those that wait. Thousands may hold nothing, and the first of them is found without sorting the rest."""
         yield from (holder for holder in self._waiting if holder not in self._held)
         yield from sorted(filter(self._held.__contains__, self._waiting), key=self._held.__getitem__)
+
+
+def _reserve_of(capacity: int) -> int:
+    """A twentieth. That would not go round in a small budget, which keeps two units for each, up to a fifth."""
+    return max(capacity // 20, min(2 * _SMALL_HOLDERS, capacity // 5))
 
 
 class NamedBudgets:

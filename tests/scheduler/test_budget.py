@@ -18,10 +18,11 @@ def test_one_holder_gets_most_and_a_tiny_budget_whole():
 
 
 def test_ten_holders_that_never_release_leave_room_for_another():
-    budget = Budget("slots", 500)
-    for hog in range(10):
-        fill(budget, f"hog {hog}")
-    assert budget.try_take("greeting")
+    for capacity in (*range(50, 1000), 2000, 10_000):
+        budget = Budget("slots", capacity)
+        for hog in range(10):
+            fill(budget, f"hog {hog}")
+        assert fill(budget, "greeting") >= (1 if capacity < 100 else 2), capacity
 
 
 async def test_shares_even_out_as_units_come_back():

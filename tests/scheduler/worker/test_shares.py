@@ -47,18 +47,18 @@ async def test_a_holder_that_hangs_leaves_slots_for_others_whether_they_are_born
     monkeypatch.setattr(outlook, "_LIFE_PER_COST", 0)
     a = await holder(world, slots=100)
     await a.log.append(*jobs_of("hog", 600, priority=10))
-    assert await fill(a) == {"hog": 85}
+    assert await fill(a) == {"hog": 72}
     assert not await a.worker.open(job_of("hog", "new"), a.hold, a.log.append)
     assert await a.worker.open(job_of("greeting", "new"), a.hold, a.log.append)
     await a.log.append(job_of("tick", "due", priority=-10))
-    assert await fill(a) == {"hog": 85, "greeting": 1, "tick": 1}
+    assert await fill(a) == {"hog": 72, "greeting": 1, "tick": 1}
 
 
 async def test_backlogs_get_equal_shares_however_old_they_are(world):
     a = await holder(world, slots=100)
     for subject in "abc":
         await a.log.append(*jobs_of(subject, 300))
-    assert set((await fill(a)).values()) <= {30, 31}
+    assert set((await fill(a)).values()) <= {25, 26}
 
 
 async def test_holders_take_turns_at_the_only_slot(world):
@@ -143,7 +143,7 @@ async def test_a_look_that_ends_while_a_suspect_is_tried_does_not_upset_that_pas
 async def test_the_parts_of_one_workflow_have_shares_of_their_own_and_leave_room_for_other_workflows(world):
     a = await holder(world, slots=100)
     await a.log.append(*(job_of("urls", number, holder=f"urls/host-{number}") for number in range(150)))
-    assert Counter((await fill(a)).values()) == {1: 98}
+    assert Counter((await fill(a)).values()) == {1: 90}
     assert await a.worker.open(job_of("greeting", "new"), a.hold, a.log.append)
 
 

@@ -15,7 +15,7 @@ SIGNAL = Entry("job.signal")
 
 
 async def test_racing_instances_claim_each_task_once(world):
-    holders = [await holder(world, name, slots=23) for name in "abc"]
+    holders = [await holder(world, name, slots=27) for name in "abc"]
     await asyncio.gather(*(holders[0].log.append(job(number)) for number in range(60)))
     claimed = await asyncio.gather(*(each.claim() for each in holders))
     assert sorted(lease.stream for leases in claimed for lease in leases) == sorted(f"job:{n}" for n in range(60))
@@ -239,4 +239,4 @@ async def test_a_crowd_is_claimed_further_ahead_than_a_few(world):
     assert worker.slots_in_use == 0
     await peer.log.append(*(job(number, later) for number in range(600)))
     await worker.claim()
-    assert worker.slots_in_use == 9  # as many of the ten as one holder may have
+    assert worker.slots_in_use == 8  # as many of the ten as one holder may have

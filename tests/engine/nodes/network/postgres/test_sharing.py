@@ -39,9 +39,9 @@ async def test_slow_statements_wait_for_a_connection_and_leave_some_for_another_
     await db.connection.execute("select pg_advisory_lock(1)")
     slow = db.workflow(query("select 1 as n from pg_advisory_xact_lock_shared(1)"))
     hogs = asyncio.gather(*(output_as("hog", runtime, slow) for _ in range(14)))
-    await until(lambda: listed and listed[0].waiting_of("hog") == 3 and db.relay.connections == 11)
+    await until(lambda: listed and listed[0].waiting_of("hog") == 5 and db.relay.connections == 9)
     assert await output_as("other", runtime, db.workflow(query("select 2 as n"))) == [{"n": 2}]
-    assert [(each.name, each.usage().holders) for each in listed] == [("sessions of credential db", {"hog": 11})]
+    assert [(each.name, each.usage().holders) for each in listed] == [("sessions of credential db", {"hog": 9})]
     await db.connection.execute("select pg_advisory_unlock(1)")
     assert (await hogs, listed) == ([[{"n": 1}]] * 14, [])
 
