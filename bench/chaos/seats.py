@@ -17,7 +17,7 @@ FAKETIME = next(Path("/usr").glob("lib*/*/faketime/libfaketimeMT.so.1"), None)
 HAS_AGENTS = AI in Installation.read(packages.DIRECTORY).packages
 KEYS = {"api_key": API_KEY, "encryption_key": base64.b64encode(b"c" * 32).decode()}
 # Small enough for the loads to exhaust them.
-_BUDGETS = {"worker_slots": 50, "worker_data_bytes": 4 * 2**20}
+_BUDGETS = {"worker_slots": 100, "worker_data_bytes": 4 * 2**20}
 _OPEN_FILES = 1024
 _SKEW_NOTICED = "the database's clock differs from this machine's"
 
@@ -37,9 +37,11 @@ class Seat:
 
     async def start(self, *, own_clock=False):
         """An instance that starts during an outage gives up, so this tries again."""
+        launch = self._with_own_clock if own_clock else functools.partial(Forked, open_files=_OPEN_FILES)
+        # Linux shares the cores among sessions first. In the harness's, all instances would weigh as one sandbox does.
+        launch = functools.partial(launch, start_new_session=True)
         async with asyncio.timeout(2 * DEADLINE_SECONDS):
             while not self.is_ready:
-                launch = self._with_own_clock if own_clock else functools.partial(Forked, open_files=_OPEN_FILES)
                 self.server = Server(next(self._log_files), [], self._settings, launch)
                 await until(lambda: self.server.logged("ready") or self._has_ended())
                 if not self._has_ended():

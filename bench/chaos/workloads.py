@@ -72,7 +72,7 @@ class Load(NamedTuple):
 
 
 LOADS = {
-    "hang": Load(200, {}),
+    "hang": Load(300, {}),
     "fan-out": Load(18, {"rows": [{}] * 50}),
     "spin": Load(4, {}),
     "backtrack": Load(2, {"letters": 25}),

@@ -27,8 +27,8 @@ _context.set_forkserver_preload(["pytest", __name__])
 class Forked:
     """As much of `subprocess.Popen` as tests need."""
 
-    def __init__(self, arguments, cwd, env, stdout, stderr, open_files=None):
-        given = arguments, cwd, env, open_files, stdout.name, stderr.name
+    def __init__(self, arguments, cwd, env, stdout, stderr, open_files=None, start_new_session=False):
+        given = arguments, cwd, env, open_files, start_new_session, stdout.name, stderr.name
         self._process = _context.Process(target=_run, args=given)
         self._process.start()
         self.pid, self.kill, self.terminate = self._process.pid, self._process.kill, self._process.terminate
@@ -45,7 +45,9 @@ class Forked:
         return self.poll()
 
 
-def _run(arguments, cwd, env, open_files, *outputs):
+def _run(arguments, cwd, env, open_files, start_new_session, *outputs):
+    if start_new_session:
+        os.setsid()
     if open_files:
         resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, open_files))
     for descriptor, path in enumerate(outputs, 1):
