@@ -5,10 +5,13 @@ That needs Linux. Elsewhere a busy child lasts for ten times its time limit.
 
 import fcntl
 import os
+import sys
 
 
 class Lifeline:
     """A pipe that is never written to. When its writing end closes, Linux sends the child SIGIO, which is fatal."""
+
+    IS_SUPPORTED = sys.platform == "linux"
 
     def __init__(self) -> None:
         self.childs_end, self._own_end = os.pipe()

@@ -18,6 +18,7 @@ from msgspec import Struct
 
 from engine.model.errors import NodeError
 from engine.model.values import Json, pack_json
+from engine.sandbox.lifeline import Lifeline
 from engine.sandbox.priority import LEAST_COUNTED_FRACTION, LowPriority
 from engine.sandbox.spawning import is_out_of_memory, kill, resident_megabytes, spawn_deno
 
@@ -159,8 +160,10 @@ class Process:
             kill(self._child)
 
     async def _run(self, script: str, environment: Mapping[str, str]) -> None:
-        # If this process dies, nobody enforces the time limit, so the script has a later one of its own.
-        orphan_milliseconds = round(self._limits.seconds * 2000 / LEAST_COUNTED_FRACTION)
+        # Without a lifeline, only a later time limit of its own ends a busy orphan. Such a limit slows every request.
+        orphan_milliseconds = (
+            0 if Lifeline.IS_SUPPORTED else round(self._limits.seconds * 2000 / LEAST_COUNTED_FRACTION)
+        )
         arguments = ["--no-npm", str(_SCRIPTS / script), str(orphan_milliseconds)]
         longest_line = self._limits.result_megabytes * _MEGABYTE
         try:

@@ -6,7 +6,7 @@ import { services as usualServices } from "./services.js";
 import { sources as usualSources } from "./sources.js";
 import { invalidExpression } from "./syntax.js";
 
-const ORPHAN_TIMEOUT = { timeout: Number(Deno.args[0]) };
+const ORPHAN_TIMEOUT = { timeout: Number(Deno.args[0]) || undefined };
 const dispatch = new vm.Script("dispatch()");
 
 export class Realm {

@@ -105,12 +105,21 @@ async def main():
 
 asyncio.run(main())
 """
+WITHOUT_LIFELINE = """
+from engine.sandbox import process
+process.Lifeline.IS_SUPPORTED, process.Lifeline.tie = False, lambda *_: None
+process.LEAST_COUNTED_FRACTION = 1
+"""
 
 
-@pytest.mark.parametrize("code", ["Number(2)", ENDLESS])
-async def test_the_process_exits_when_its_parent_is_killed(code, request):
+@pytest.mark.parametrize(
+    ("code", "platform"),
+    [("Number(2)", ""), (ENDLESS, ""), (ENDLESS, WITHOUT_LIFELINE)],
+    ids=["idle", "busy", "busy without a lifeline"],
+)
+async def test_the_process_exits_when_its_parent_is_killed(code, platform, request):
     parent = await asyncio.create_subprocess_exec(
-        sys.executable, "-c", PARENT, code, stdout=asyncio.subprocess.PIPE, cwd=request.config.rootpath
+        sys.executable, "-c", platform + PARENT, code, stdout=asyncio.subprocess.PIPE, cwd=request.config.rootpath
     )
     assert await parent.stdout.readline() == b"sent\n"
     (orphan,) = sandboxes(parent.pid)
