@@ -141,7 +141,7 @@ class Budget:
 
 def _reserve_of(capacity: int) -> int:
     """A twentieth. That would not go round in a small budget, which keeps two units for each, up to a fifth."""
-    return max(capacity // 20, min(2 * _SMALL_HOLDERS, capacity // 5))
+    return max(capacity // 20, min(2 * _SMALL_HOLDERS, capacity // 5), int(capacity > 2))
 
 
 class NamedBudgets:

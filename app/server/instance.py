@@ -279,7 +279,7 @@ async def open_instance(
         http = HttpClient(guard, settings.max_response_bytes, connections, open_files.spare, answers)
         await stack.enter_async_context(http)
         credentials = credentials or CredentialStore(database, Keyring(settings), settings.workflow_environment)
-        function_workers = Workers()
+        function_workers = Workers(budgets)
         runtime = Runtime(
             clock,
             evaluator,

@@ -121,7 +121,7 @@ class Wire:
 async def go_on(history, guard=None):
     ran.clear()
     http = SimpleNamespace(guard=guard or AddressGuard())
-    workers, world = Workers(), World(history)
+    workers, world = Workers([]), World(history)
     with workers.connection(protocol.Hello(protocol.VERSION, "worker", 1, ["everything"])) as worker:
         wire = Wire(worker)
         sides = worker.write_to(wire.frames.put), Connection(wire, app.functions, Orphans()).serve()

@@ -1,6 +1,7 @@
 """Workers and servers that die, stop, change and misbehave."""
 
 import json
+import re
 import signal
 
 import pytest
@@ -89,6 +90,21 @@ def test_a_worker_takes_no_more_than_its_concurrency(cluster, workers):
     assert workers.marks("n").count("a") == 2
     workers.open_gate("n")
     assert [call.result().status for call in calls] == [200] * 5
+
+
+def test_a_stuck_function_leaves_room_on_its_worker_and_is_named_as_the_holder(cluster, workers):
+    def held():
+        return re.findall(rb'onceward_budget_held{budget="worker [^"]+",(.*)', server.request("GET", "/metrics").body)
+
+    server = cluster.start()
+    worker = workers.start("shop", server, "--concurrency", 3)
+    calls = [cluster.background(server.call, "three", "n") for _ in range(5)]
+    eventually(lambda: held() == [b'workflow="three"} 2.0'])
+    assert server.call("bill", {"id": "o"}).json["order"] == "o"
+    workers.open_gate("n")
+    assert [call.result().status for call in calls] == [200] * 5
+    worker.stop()
+    eventually(lambda: b'budget="worker ' not in server.request("GET", "/metrics").body)
 
 
 def test_new_code_takes_over_executions_that_are_under_way(cluster, workers):

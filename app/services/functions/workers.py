@@ -37,9 +37,10 @@ class ConnectedWorker:
     def __init__(self, hello: protocol.Hello, on_room: Callable[[], None]) -> None:
         self.name = hello.name
         self.functions = frozenset(hello.functions)
+        self.is_shared = len(self.functions) > 1
         self.concurrency = hello.concurrency
         self.is_draining = False
-        self._places = Budget("worker", hello.concurrency)
+        self.budget = Budget(f"worker {hello.name}", hello.concurrency)
         self._on_room = on_room
         self._channels: dict[int, Channel] = {}
         self._runs = itertools.count(1)
@@ -53,16 +54,16 @@ class ConnectedWorker:
         """A function that is alone on its worker may fill it."""
         if self.is_draining or function not in self.functions:
             return 0
-        return self._places.room_for(function) if len(self.functions) > 1 else self.concurrency - self.running
+        return self.budget.room_for(function) if self.is_shared else self.concurrency - self.running
 
     def open(self, function: str, on_change: Callable[[], None]) -> Channel:
-        self._places.charge(function)
+        self.budget.charge(function)
         run = next(self._runs)
         channel = self._channels[run] = Channel(self, run, function, on_change)
         return channel
 
     def forget(self, run: int) -> None:
-        self._places.release(self._channels.pop(run).function)
+        self.budget.release(self._channels.pop(run).function)
         self._end_if_drained()
         self._on_room()
 
@@ -108,7 +109,9 @@ class ConnectedWorker:
 
 
 class Workers:
-    def __init__(self) -> None:
+    def __init__(self, budgets: list[Budget]) -> None:
+        """`budgets` is kept up to date with those of the workers that several functions share."""
+        self._budgets = budgets
         self.connected: list[ConnectedWorker] = []
         self.on_room: list[Callable[[], None]] = []
         self.on_change: list[Callable[[], None]] = []  # of who is connected
@@ -154,6 +157,9 @@ class Workers:
         return None if opened.cancel() else opened.result()
 
     def _set_connected(self, workers: list[ConnectedWorker]) -> None:
+        former = [each.budget for each in self.connected]
+        shared = {each.name: each.budget for each in workers if each.is_shared}  # its old connection may linger
+        self._budgets[:] = [*(each for each in self._budgets if each not in former), *shared.values()]
         self.connected = workers
         for listener in self.on_change:
             listener()
