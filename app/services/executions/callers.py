@@ -44,7 +44,7 @@ class Waiter:
         self._callers = callers
         self._until_gone = until_gone
         self._watch: asyncio.Task[None] | None = None
-        self._workflow_id: str | None = None
+        self._holder: str | None = None
         self.execution_id = ""
         self.call: str | None = None  # as in `ResponseSent`
         self.from_log = False
@@ -62,14 +62,21 @@ class Waiter:
         self._callers.remove(self)
         if self._watch:
             self._watch.cancel()
-        if self._workflow_id is not None:
-            self._callers.budget.release(self._workflow_id)
+        if self._holder is not None:
+            self._callers.budget.release(self._holder)
 
-    def count_against(self, workflow_id: str) -> bool:
-        """False if that workflow has its share of callers. They cannot wait for more, since waiting is what costs."""
-        if self._workflow_id is None and self._callers.budget.try_take(workflow_id):
-            self._workflow_id = workflow_id
-        return self._workflow_id is not None
+    def count_against(self, holder: str) -> bool:
+        """In place of the one before. False if it has its share: nobody can wait for more, as waiting is the cost."""
+        if holder != self._holder:
+            if self._holder is not None:
+                self._callers.budget.release(self._holder)
+            self._holder = holder if self._callers.budget.try_take(holder) else None
+        return self._holder is not None
+
+    def charge(self, holder: str) -> None:
+        """For one that was admitted as another call, and so cannot be refused."""
+        self._holder = holder
+        self._callers.budget.charge(holder)
 
     def expect(self, execution_id: str, call: str | None = None, *, from_log: bool = False) -> None:
         """Comes before the write that leads to the answer, unless that is read `from_log`: as a stream or a repeat."""

@@ -15,6 +15,7 @@ from app.web.webhooks.answers import Answer
 from app.web.webhooks.call import Call
 from app.web.webhooks.intake import Intake
 from app.web.webhooks.resuming import has_ended, initial_state
+from app.web.webhooks.shares import count_against_path, count_against_resumes
 from engine.context.resuming import call_waiting_for
 from engine.context.runtime import Runtime
 from engine.history.derived import FORM_PATH, answer_signature, mark_of, pages_signature, resume_signature
@@ -68,23 +69,14 @@ class WaitingForms:
         addressed, signed = _PATH.fullmatch(call.path), _SIGNATURE.search(call.query)
         if not (addressed and signed):
             raise NotFound
-        stream, link = execution_stream(addressed[1]), await self._link(addressed[1], addressed[2], signed[1].decode())
+        count_against_path(waiter, call.path)
+        begun = await initial_state(self._log, self._catalog, addressed[1])
+        stream, link = execution_stream(addressed[1]), _link(begun, addressed[2], signed[1].decode())
+        count_against_resumes(waiter, begun.workflow.id)
         call.query = call.query[: signed.start()] + b"&" + call.query[signed.end() :]
         while True:
             with suppress(Behind, Duplicate, Stale):
                 return await self._serve(call, waiter, await self._log.read(stream), link)
-
-    async def _link(self, execution_id: str, mark: str | None, signature: str) -> _Link:
-        """Whoever sent a form is led on to its pages, and must not thereby get to approve their own request."""
-        begun = await initial_state(self._log, self._catalog, execution_id)
-        if mark:
-            if hmac.compare_digest(signature, answer_signature(begun, mark)):
-                return _Link(signature, mark=mark)
-        elif hmac.compare_digest(signature, pages_signature(begun.id, begun.created.secret)):
-            return _Link(signature, pages_only=True)
-        elif hmac.compare_digest(signature, resume_signature(begun)):
-            return _Link(signature)
-        raise NotFound
 
     async def _serve(self, call: Call, waiter: Waiter, history: list[Event], link: _Link) -> Answer:
         execution = await replay(self._catalog, history)
@@ -134,6 +126,18 @@ class WaitingForms:
             onward = next_page_url(self._context(execution, awaited), _mark_of(awaited))
             return too_late_page(*_PAGE_CLOSED, answers, onward)
         return too_late_page(*closed, answers, None)
+
+
+def _link(begun: Execution, mark: str | None, signature: str) -> _Link:
+    """Whoever sent a form is led on to its pages, and must not thereby get to approve their own request."""
+    if mark:
+        if hmac.compare_digest(signature, answer_signature(begun, mark)):
+            return _Link(signature, mark=mark)
+    elif hmac.compare_digest(signature, pages_signature(begun.id, begun.created.secret)):
+        return _Link(signature, pages_only=True)
+    elif hmac.compare_digest(signature, resume_signature(begun)):
+        return _Link(signature)
+    raise NotFound
 
 
 def _call_id(request: WebhookRequest, submission: Submission | None) -> str:

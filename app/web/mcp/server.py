@@ -13,10 +13,11 @@ from app.web.mcp import protocol, streams
 from app.web.mcp.protocol import ProtocolError, Request
 from app.web.mcp.sessions import Session, Sessions
 from app.web.webhooks.answers import Answer
-from app.web.webhooks.call import Call, busy
+from app.web.webhooks.call import Call
 from app.web.webhooks.endpoint import WebhookEndpoint
 from app.web.webhooks.intake import Intake
 from app.web.webhooks.routes import Routes, Target
+from app.web.webhooks.shares import count_against_path, count_against_workflow
 from engine.context.runtime import Runtime
 from engine.context.tools import tool_name
 from engine.history.derived import MCP_PATH
@@ -58,8 +59,9 @@ class McpServer:
         if call.method != "POST" and (call.method != "GET" or _SESSION_HEADER in call.headers):
             raise CallRefused(405, "This server takes only POST, and a GET that opens a session.", {"allow": "POST"})
         call.path = MCP_PATH + call.path
+        count_against_path(waiter, call.path)
         target = await self._look_up(Route(call.method, call.path))
-        _count(waiter, target)
+        count_against_workflow(waiter, target.published.workflow.id)
         admitted = await self._intake.admit(call, target.published.workflow.id, target.receiver.guards, self._url)
         if call.method == "GET":
             return self._open_stream(call, target)
@@ -135,8 +137,9 @@ class McpServer:
             self._runtime.threads.use_for(opened.published.workflow.id)
             if execution_id is None:
                 return await self._describe(request, await self._look_up(opened.route))
-            await self._check_origin_of(execution_id, opened)
             with Waiter(self._callers, _never) as waiter:
+                waiter.charge(opened.published.workflow.id)
+                await self._check_origin_of(execution_id, opened)
                 waiter.expect(execution_id, from_log=True)
                 sent = await waiter.next_part()
             assert not isinstance(sent, str)  # no tool streams
@@ -157,11 +160,6 @@ class McpServer:
 
 def _place_of(target: Target) -> tuple[str, str]:
     return target.published.workflow.id, target.node
-
-
-def _count(waiter: Waiter, target: Target) -> None:
-    if not waiter.count_against(target.published.workflow.id):
-        raise busy(503, "This workflow has its share of the calls that the instance can serve at once.")
 
 
 def _check_origin(origin: str | None, url: str) -> None:

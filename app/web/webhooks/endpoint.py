@@ -10,12 +10,13 @@ from app.services.executions.journal import decode_all, execution_id_of, executi
 from app.services.workflows.catalog import Catalog
 from app.web.webhooks.answers import Answer, refusal
 from app.web.webhooks.backlog import Backlog
-from app.web.webhooks.call import Call, RefusedByInstance, busy
+from app.web.webhooks.call import Call, RefusedByInstance
 from app.web.webhooks.cors import cors_headers, method_meant
 from app.web.webhooks.intake import Intake
 from app.web.webhooks.repeats import identity_of, key_misused, key_of_another
 from app.web.webhooks.retries import answer_to_repeat
 from app.web.webhooks.routes import Routes, Target
+from app.web.webhooks.shares import count_against_path, count_against_workflow
 from engine.context.runtime import Runtime
 from engine.history.events import ExecutionCreated, NodeFailed
 from engine.inbound.context import CallContext
@@ -58,10 +59,12 @@ class WebhookEndpoint:
 
     async def __call__(self, call: Call, waiter: Waiter) -> Answer:
         route = Route(method_meant(call.method, call.headers), call.path)
+        if call.method == "OPTIONS" or not (target := self._routes.remembered(route)):
+            count_against_path(waiter, call.path)
+            target = await self._routes.look_up(route)
         if call.method == "OPTIONS":
-            _allow_origin(call, await self._routes.look_up(route))
+            _allow_origin(call, target)
             return Answer(respond_empty(204))
-        target = self._routes.remembered(route) or await self._routes.look_up(route)
         while True:
             try:
                 return await self._serve(call, waiter, route, target)
@@ -79,8 +82,7 @@ class WebhookEndpoint:
         workflow = target.published.workflow
         _allow_origin(call, target)
         self._backlog.check(workflow.id)
-        if not waiter.count_against(workflow.id):
-            raise busy(503, "This workflow has its share of the calls that the instance can serve at once.")
+        count_against_workflow(waiter, workflow.id)
         request = await self._intake.admit(call, workflow.id, target.receiver.guards, self._base_url)
         request.is_test = target.test is not None
         execution_id = target.test.execution_id if target.test else await self._executor.ids.next()

@@ -22,6 +22,7 @@ from app.web.webhooks.cors import cors_headers, method_meant
 from app.web.webhooks.intake import REDACTED, Intake
 from app.web.webhooks.repeats import key_misused, key_of_another, resume_id, resume_prefix
 from app.web.webhooks.retries import answer_to_repeat
+from app.web.webhooks.shares import count_against_path, count_against_resumes
 from engine.context.resuming import call_waiting_for
 from engine.context.runtime import Runtime
 from engine.history.derived import resume_signature
@@ -60,9 +61,11 @@ class ResumeEndpoint:
         if not (addressed and signed):
             raise NotFound(_UNKNOWN)
         execution_id, suffix = addressed[1], (addressed[2] or unquote(signed[2] or "")).strip("/")
+        count_against_path(waiter, call.path)
         begun = await initial_state(self._log, self._catalog, execution_id)
         if not hmac.compare_digest(signed[1].decode(), resume_signature(begun)):
             raise NotFound(_UNKNOWN)
+        count_against_resumes(waiter, begun.workflow.id)
         # The query goes into the log, whose readers must not get to pass the next Wait.
         call.query = call.query[: signed.start(1)] + REDACTED.encode() + b"&" + call.query[signed.end() :]
         call.answer_headers["x-execution-id"] = execution_id

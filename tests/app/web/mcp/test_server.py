@@ -237,6 +237,17 @@ def test_a_draft_takes_one_call_at_its_test_url(server):
     assert server.request("POST", "/mcp-test/draft", message).status == 404
 
 
+def test_calls_that_a_stream_waits_for_count_against_their_workflows_share(cluster, recording_upstream):
+    server = cluster.start(max_callers=5)
+    slow = server.publish(chain(called(), http_post("Slow", f"{recording_upstream.url}/slow")))
+    server.publish(mcp_server("slow", workflow_tool("slow", slow)))
+    server.publish(mcp_server("other", STOCK))
+    recording_upstream.hold("/slow")
+    with stream(server, "slow") as (place, _):
+        eventually(lambda: call(server, place, "slow").status == 503)
+        assert post(server, "other", "ping").status == 200
+
+
 def test_a_call_survives_the_instance_that_took_it_and_a_stream_ends_with_its_own(cluster, recording_upstream):
     doomed, holder = cluster.start(), cluster.start("--role", "webhook")
     steps = [http_post(name, f"{recording_upstream.url}/{name}") for name in ("pay", "ship")]

@@ -1,9 +1,11 @@
 import asyncio
 import gzip
 import http.client
+import select
 import socket
 import zlib
 from contextlib import ExitStack
+from urllib.parse import urlsplit
 
 import brotli
 import pytest
@@ -12,7 +14,7 @@ from app.web.webhooks import bodies
 from app.web.webhooks.call import Call, RefusedByInstance
 from engine.http.compression import zstd
 from tests.support.waiting import DEADLINE_SECONDS, eventually
-from tests.support.workflows import chain, http_post, webhook
+from tests.support.workflows import chain, edit_fields, http_post, wait_for_call, webhook
 
 LIMIT = 100_000
 HEAD = b"POST /webhook/in HTTP/1.1\r\nhost: a\r\ncontent-type: text/plain\r\n"
@@ -119,9 +121,43 @@ def test_callers_past_their_workflows_share_are_turned_away_until_others_leave(s
     eventually(lambda: server.call("slow").status == 200)
 
 
+@pytest.mark.parametrize(("path", "called"), [("cold", "cold"), ("orders/:id", "shop/orders/{}")])
+def test_a_burst_whose_route_is_yet_to_be_found_leaves_room_for_others(server, path, called):
+    server.publish(chain(webhook(path) | {"webhookId": "shop"}))
+    eventually(lambda: server.call("in").status == 200)
+    paths = [*map(called.format, range(30)), "in"]
+    with ExitStack() as stack:
+        links = [stack.enter_context(sending(server, b"GET /healthz HTTP/1.1\r\nhost: a\r\n\r\n")) for _ in paths]
+        assert set(map(status_from, links)) == {200}
+        server.freeze()  # so that it reads them all before the database has answered for any
+        try:
+            for link, each in zip(links, paths, strict=True):
+                link.sendall(f"POST /webhook/{each} HTTP/1.1\r\nhost: a\r\n\r\n".encode())
+        finally:
+            server.thaw()
+        *of_burst, of_other = map(status_from, links)
+    assert (set(of_burst), of_other) == ({200, 503}, 200)
+
+
+def test_resume_calls_have_a_share_of_their_own(server, recording_upstream):
+    recording_upstream.hold("/later")
+    link = edit_fields("Link", {"url": "={{ $execution.resumeUrl }}"})
+    later = http_post("Later", f"{recording_upstream.url}/later")
+    server.publish(chain(webhook("approve"), link, wait_for_call(responseMode="lastNode"), later))
+    url = urlsplit(server.call("approve").json["url"])
+    head = f"POST {url.path}?{url.query} HTTP/1.1\r\nhost: a\r\nidempotency-key: k\r\n\r\n".encode()
+    with ExitStack() as stack:
+        links = [stack.enter_context(sending(server, head)) for _ in range(25)]
+        refused = eventually(lambda: len(found := select.select(links, [], [], 0)[0]) >= 10 and found)
+        assert {status_from(each) for each in refused} == {503}
+        assert (server.call("in").status, server.call("approve").status) == (200, 200)
+    eventually(lambda: b'onceward_budget_used{budget="callers"} 0.0' in server.request("GET", "/metrics").body)
+
+
 def test_callers_past_the_limit_are_turned_away_until_others_leave(server):
     for number in range(20):
         server.publish(chain(webhook(f"unread-{number}")))
+        assert server.call(f"unread-{number}").status == 200
     with ExitStack() as links:
         for number in range(20):
             head = b"POST /webhook/unread-%d HTTP/1.1\r\nhost: a\r\ncontent-length: 9\r\n\r\n" % number
