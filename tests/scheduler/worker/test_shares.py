@@ -199,11 +199,11 @@ async def test_tasks_that_wake_together_stay_within_the_slots(world):
 
     peer = await world.peer()
     await peer.log.append(*jobs_of("w", 40))
-    world.run(*peer.worker(nap, slots=4).loops)
+    world.run(*peer.worker(nap, slots=5).loops)
     await soon(lambda: world.sql.fetchval("select every(state = 'running') from onceward.tasks"))
     alarm.set()
     await soon(lambda: world.sql.fetchval("select not exists (select from onceward.tasks)"))
-    assert most == 4
+    assert most == 4  # one is kept for other holders
 
 
 async def test_a_stop_ends_the_wait_for_a_slot(world):
