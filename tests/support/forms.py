@@ -2,9 +2,12 @@
 
 from html.parser import HTMLParser
 
-from tests.support.workflows import node
+from tests.support.workflows import edit_fields, node
 
 NAME = {"fieldLabel": "Name", "requiredField": True}
+OPTIONS = {"values": [{"option": "a"}, {"option": "b"}]}
+DECISION = {"fieldLabel": "Decision", "fieldType": "radio", "fieldOptions": OPTIONS, "requiredField": True}
+LINK = edit_fields("Link", {"url": "={{ $execution.resumeFormUrl }}"})
 
 
 def trigger(path, fields=(NAME,), options=None, version=2.2, **parameters):
@@ -14,6 +17,15 @@ def trigger(path, fields=(NAME,), options=None, version=2.2, **parameters):
 
 def form_page(label):
     return node(label, "form", {"formFields": {"values": [{"fieldLabel": label}]}})
+
+
+def approval(name="Approve", **parameters):
+    return node(name, "wait", {"resume": "form", "formFields": {"values": [DECISION]}, **parameters})
+
+
+def waiting_link(server, execution_id):
+    runs = server.execution(execution_id, until=["waiting"])["data"]["resultData"]["runData"]
+    return runs["Link"][0]["data"]["main"][0][0]["json"]["url"].removeprefix(server.url)
 
 
 def republish(server, workflow_id, workflow):

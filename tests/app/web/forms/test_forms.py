@@ -4,12 +4,22 @@ import re
 import pytest
 
 from tests.support.cluster import last_output
-from tests.support.forms import NAME, Page, executions_of, form_page, show, submit, trigger
+from tests.support.forms import (
+    LINK,
+    NAME,
+    OPTIONS,
+    Page,
+    approval,
+    executions_of,
+    form_page,
+    show,
+    submit,
+    trigger,
+    waiting_link,
+)
 from tests.support.waiting import eventually
-from tests.support.workflows import chain, edit_fields, node, webhook
+from tests.support.workflows import chain, node, webhook
 
-OPTIONS = {"values": [{"option": "a"}, {"option": "b"}]}
-DECISION = {"fieldLabel": "Decision", "fieldType": "radio", "fieldOptions": OPTIONS, "requiredField": True}
 FIELDS = [
     NAME,
     {"fieldLabel": "Age", "fieldType": "number"},
@@ -22,16 +32,6 @@ FIELDS = [
     {"fieldName": "hid", "fieldType": "hiddenField", "fieldValue": "fixed"},
     {"fieldLabel": "My File!", "fieldType": "file", "acceptFileTypes": ".txt, pdf"},
 ]
-LINK = edit_fields("Link", {"url": "={{ $execution.resumeFormUrl }}"})
-
-
-def approval(name="Approve", **parameters):
-    return node(name, "wait", {"resume": "form", "formFields": {"values": [DECISION]}, **parameters})
-
-
-def waiting_link(server, execution_id):
-    runs = server.execution(execution_id, until=["waiting"])["data"]["resultData"]["runData"]
-    return runs["Link"][0]["data"]["main"][0][0]["json"]["url"].removeprefix(server.url)
 
 
 def test_a_submission_becomes_the_item_that_n8n_gives(server):

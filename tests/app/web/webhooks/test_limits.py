@@ -13,9 +13,9 @@ import pytest
 from app.web.webhooks import bodies
 from app.web.webhooks.call import Call, RefusedByInstance
 from engine.http.compression import zstd
-from tests.support.forms import NAME
+from tests.support.forms import LINK, approval, waiting_link
 from tests.support.waiting import DEADLINE_SECONDS, eventually
-from tests.support.workflows import chain, edit_fields, http_post, node, wait_for_call, webhook
+from tests.support.workflows import chain, edit_fields, http_post, wait_for_call, webhook
 
 LIMIT = 100_000
 HEAD = b"POST /webhook/in HTTP/1.1\r\nhost: a\r\ncontent-type: text/plain\r\n"
@@ -156,12 +156,9 @@ def test_resume_calls_have_a_share_of_their_own(server, recording_upstream):
 
 
 def test_calls_to_a_waiting_form_count_as_resume_calls(server):
-    ask = node("Ask", "wait", {"resume": "form", "formFields": {"values": [NAME]}})
-    link = edit_fields("Link", {"url": "={{ $execution.resumeFormUrl }}"})
-    workflow_id = server.publish(chain(webhook("ask", "onReceived"), link, ask))
-    waiting = server.execution(server.call("ask").execution_id, until=["waiting"])
-    url = urlsplit(waiting["data"]["resultData"]["runData"]["Link"][0]["data"]["main"][0][0]["json"]["url"])
-    head = f"POST {url.path}?{url.query} HTTP/1.1\r\nhost: a\r\ncontent-length: 9\r\n\r\n".encode()
+    workflow_id = server.publish(chain(webhook("ask", "onReceived"), LINK, approval()))
+    link = waiting_link(server, server.call("ask").execution_id)
+    head = f"POST {link} HTTP/1.1\r\nhost: a\r\ncontent-length: 9\r\n\r\n".encode()
     held = f'onceward_budget_held{{budget="callers",workflow="{workflow_id}"}}'.encode()
     with ExitStack() as stack:
 
